@@ -2,14 +2,14 @@
 
 import sys
 
-from benchmarks import models, reward, serving, training, workbench
+from benchmarks import models, reward, serving, soak, training, workbench
 
 BENCHMARKS = {
     "models": models.measure,
     "reward": reward.measure,
     "workbench": workbench.measure,
     "serving": serving.measure,
-    "soak": serving.soak,
+    "soak": soak.measure,
     "training": training.measure,
 }
 

@@ -13,6 +13,7 @@ from captioning import ChangeCaptioner, ThemeCaptioner, load_image
 from captioning.storage import ASSETS
 
 PAIR = [ASSETS / "examples" / f"color-{side}.jpg" for side in ("before", "after")]
+PHOTO_PAIR = [ASSETS / "examples" / f"edited-{side}.jpg" for side in ("before", "after")]
 PHOTO = ASSETS / "examples" / "coffee.jpg"
 
 
@@ -35,13 +36,16 @@ def _pixels(pictures: list[Image.Image], side: int) -> torch.Tensor:
 @torch.no_grad()
 def measure() -> Rows:
     change, resnet, pair = ChangeCaptioner.load(), resnet50().eval(), [load_image(path) for path in PAIR]
+    for_photos, photos = ChangeCaptioner.load("mvam-photo"), [load_image(path) for path in PHOTO_PAIR]
     maps = change.explain(*pair).changed / 2
-    plain, whole, what_if = median_seconds(
+    plain, whole, what_if, of_photos = median_seconds(
         lambda n: resnet(_pixels([unseen(p, n) for p in pair], 224)),
         lambda n: change.explain(unseen(pair[0], n), unseen(pair[1], n)),
         lambda n: change.explain(*pair, changed=maps),
+        lambda n: for_photos.explain(unseen(photos[0], n), unseen(photos[1], n)),
     )
     yield "Plain ResNet-50 ÷ a change explanation", ratio(plain, whole), "≥ 2 with bf16, else ≥ 1"
+    yield "Plain ResNet-50 ÷ a change explanation by `mvam-photo`", ratio(plain, of_photos), "the same"
     yield "A change what-if ÷ plain ResNet-50", ratio(what_if, plain), "≤ 0.2"
 
     theme, dino, photo = ThemeCaptioner.load(), AutoModel.from_pretrained("facebook/dinov2-base"), load_image(PHOTO)

@@ -4,6 +4,7 @@ MAX_PIXELS = 120_000_000  # above a 108-megapixel phone photo
 MAX_UPLOAD_BYTES = 60_000_000
 MAX_UPLOAD_FILES = 40
 MAX_CAPTION_FILE_BYTES = 5_000_000  # of references, predictions or notes uploaded to the page
+MAX_REQUEST_BYTES = 8_000_000  # of anything but an upload; the largest holds the notes of a run
 MAX_CAPTION_WORDS = 80
 MAX_CAPTION_CHARACTERS = 1000
 MAX_BEAM = 10

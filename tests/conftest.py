@@ -1,14 +1,11 @@
 import os
 import shutil
-import socket
-import subprocess
-import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from benchmarks.launching import serving
 from captioning import ChangeCaptioner, ThemeCaptioner
 from captioning.storage import ASSETS
 
@@ -66,29 +63,9 @@ def cat():
     return ASSETS / "examples" / "cat.jpg"
 
 
-@contextmanager
-def serving(*arguments):
-    """`python app.py` on a free loopback port."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    environment = os.environ | {
-        "GRADIO_SERVER_PORT": str(port),
-        "GRADIO_SERVER_NAME": "127.0.0.1",
-        "PYTHONUNBUFFERED": "1",
-    }
-    command = [sys.executable, "app.py", *map(str, arguments)]
-    with subprocess.Popen(command, cwd=ASSETS.parent, env=environment, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            assert any(f":{port}" in line for line in process.stdout), "the app did not start"
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            process.kill()
-
-
 @pytest.fixture(scope="session")
 def address(tmp_path_factory):
     """The app, with a user's checkpoint beside ours."""
     mine = shutil.copytree(ASSETS / "checkpoints" / "mvam", tmp_path_factory.mktemp("checkpoints") / "mine")
-    with serving("--checkpoint", mine) as found:
-        yield found
+    with serving("--checkpoint", mine) as app:
+        yield app.address

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -14,11 +15,13 @@ import pytest
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 
+from benchmarks.launching import serving
 from captioning import ChangeExplanation, InputError, ThemeExplanation
 from captioning.ui import visitor_runs
-from captioning.ui.gate import BUSY, Gate
+from captioning.ui.gate import BUSY, WAITING, WORKING, Gate
 from captioning.ui.library import Library
-from captioning.ui.page import answer
+from captioning.ui.page import answer, build_page
+from captioning.ui.uploads import sweep_empty_folders
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +83,58 @@ def test_a_bad_or_oversized_file(client, address, tmp_path):
     )
 
 
+def leftovers():
+    return set(Path(os.environ["GRADIO_TEMP_DIR"]).rglob("*"))
+
+
+def test_requests_past_a_limit_are_refused_and_leave_nothing(address):
+    before, route = leftovers(), f"{address}/gradio_api"
+    too_many = httpx.post(f"{route}/upload", files=[("files", (f"{n}.jpg", b"x")) for n in range(41)])
+    assert (too_many.status_code, too_many.text) == (400, "An upload may have 40 files.")
+    for content in (bytes(8_000_001), iter([bytes(1_000_000)] * 9)):  # with and without a declared length
+        reply = httpx.post(f"{route}/call/describe", content=content, headers={"content-type": "application/json"})
+        assert reply.status_code == 413 and "8 MB" in reply.text
+    assert leftovers() == before
+    assert len(httpx.post(f"{route}/upload", files=[("files", (f"{n}.jpg", b"x")) for n in range(40)]).json()) == 40
+
+
+def test_an_upload_that_is_broken_off_leaves_nothing(tmp_path):
+    def partial_files():
+        return [file for file in tmp_path.rglob("*") if file.is_file() and file.stat().st_size > 100_000]
+
+    def eventually(condition):
+        return any(condition() or time.sleep(0.1) for _ in range(300))
+
+    def body():
+        yield b'--b\r\nContent-Disposition: form-data; name="files"; filename="a.jpg"\r\n\r\n' + bytes(1_000_000)
+        assert eventually(partial_files)
+        raise InterruptedError
+
+    with serving(TMPDIR=str(tmp_path), GRADIO_TEMP_DIR=str(tmp_path)) as app:
+        with pytest.raises((InterruptedError, httpx.TransportError)):
+            form = {"content-type": "multipart/form-data; boundary=b"}
+            httpx.post(f"{app.address}/gradio_api/upload", content=body(), headers=form)
+        assert eventually(lambda: not partial_files())
+
+
+def test_a_repeated_call_adds_no_temporary_file(client, cat):
+    client.predict(handle_file(cat), api_name="/describe")
+    before = leftovers()
+    client.predict(handle_file(cat), api_name="/describe")
+    assert leftovers() == before
+
+
+def test_only_old_empty_upload_folders_are_swept(tmp_path, monkeypatch):
+    monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
+    for name in ("old", "full", "new"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "full" / "a.jpg").touch()
+    for name in ("old", "full"):
+        os.utime(tmp_path / name, (0, 0))
+    sweep_empty_folders()
+    assert {folder.name for folder in tmp_path.iterdir()} == {"full", "new"}
+
+
 def test_a_url_is_not_fetched(client):
     asked = []
 
@@ -109,6 +164,21 @@ def test_a_full_queue_says_so(library):
     with gate.turn():
         assert answer(library, gate, {"action": "setup"}) == {"error": BUSY}
     assert answer(library, gate, {"action": "setup"})["public"]
+
+
+def test_the_apis_full_queue_says_so(library, cat, monkeypatch):
+    released = threading.Event()
+    monkeypatch.setattr(library, "model", lambda *_: released.wait())
+    page = build_page(library)
+    _, address, _ = page.launch(server_name="127.0.0.1", prevent_thread_lock=True, quiet=True, ssr_mode=False)
+    body = {"data": [{"path": str(upload(cat)), "meta": {"_type": "gradio.FileData"}}, "wwt", 1, "", ""]}
+    try:
+        with httpx.Client(base_url=address) as visitor:
+            replies = [visitor.post("gradio_api/call/describe", json=body) for _ in range(WAITING + WORKING + 1)]
+    finally:
+        released.set()
+        page.close()
+    assert replies[WAITING - 1].is_success and replies[-1].status_code == 503 and "Queue is full" in replies[-1].text
 
 
 def test_the_page_takes_no_server_path(library, cat, tmp_path):

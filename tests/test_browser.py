@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
+from benchmarks.launching import serving
 from captioning import load_image
 from captioning.storage import ASSETS
-from tests.conftest import serving
 
 NO_CHANGE = re.compile(r"no |nothing|same|identical")
 MARKUP = "<img src=x onerror=alert(1)> ${7*7} {{x}}"
@@ -261,7 +261,7 @@ def test_the_workbench_from_a_run_to_its_exports(page, address, tmp_path):
 def test_a_public_host_with_a_visitors_own_run(page, cat, tmp_path):
     (tmp_path / "mine.csv").write_text(f'image,caption\ncat.jpg,"{MARKUP}"\ncoffee.jpg,a cup')
     (tmp_path / "theirs.json").write_text(json.dumps([{"image_id": "cat.jpg", "caption": "a lion"}]))
-    with serving("--public") as address:
+    with serving("--public") as (address, _):
         tab = open_tab(page, f"{address}/?run=scenes&case=val-0-add", "Errors")
         tab.get_by_label("Tags").fill("mine")
         expect(tab).to_contain_text("Saved in this browser")
@@ -280,8 +280,37 @@ def test_a_public_host_with_a_visitors_own_run(page, cat, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["What changed?", "What and where", "Errors"])
-def test_a_phone_needs_no_sideways_scrolling(page, address, name):
-    tab = open_tab(page, f"{address}/?__theme=dark", name)  # on a phone, Gradio folds the tabs into a menu
+def test_a_phone_shows_every_tab_and_an_answer_without_scrolling(page, address, name):
     page.set_viewport_size({"width": 375, "height": 740})
-    page.wait_for_function("innerWidth === 375")
-    assert tab.evaluate("tab => tab.scrollWidth") <= 375
+    tab = open_tab(page, f"{address}/?__theme=dark", name)
+    expect(page.get_by_role("tab")).to_have_count(4)
+    expect(tab.locator(".caption, .listed").first).to_be_in_viewport()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_the_keyboard_alone(page, address):
+    def go_to(control):
+        for _ in range(150):
+            if control.evaluate("node => node === document.activeElement"):
+                return
+            page.keyboard.press("Tab")
+        pytest.fail("Tab does not reach it")
+
+    def use(control):
+        go_to(control)
+        page.keyboard.press("Enter")
+        settle(page)
+
+    tab = open_tab(page, address, "What changed?")
+    use(tab.get_by_text("What if…"))
+    use(tab.get_by_role("button", name="Paint"))
+    use(tab.locator(".overlay").first)
+    expect(tab).to_contain_text("your edits to the map")
+    use(page.get_by_role("tab", name="Errors"))
+    use(turn := tab.get_by_role("button", name="Next"))
+    expect(tab.locator(".pages")).to_contain_text("9–16")
+    expect(turn).to_be_focused()  # though it was drawn anew
+    use(row := tab.locator(".listed > button").nth(2))
+    expect(tab.locator(".case")).to_be_focused()
+    use(tab.get_by_role("button", name="Close", exact=True))
+    expect(row).to_be_focused()

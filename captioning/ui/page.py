@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from starlette.middleware import Middleware
 
 from captioning.analysis.models import explain_all
 from captioning.errors import InputError
@@ -21,6 +22,8 @@ from captioning.ui import viewer_actions, workbench_actions
 from captioning.ui.api import add_routes
 from captioning.ui.gate import WAITING, Gate
 from captioning.ui.library import Library
+from captioning.ui.request_limits import RequestLimits
+from captioning.ui.uploads import sweep_empty_folders
 from captioning.ui.zero_gpu import add_gpu_handler
 
 WEB = Path(__file__).parent / "web"
@@ -88,6 +91,7 @@ def launch(
         theme=gr.themes.Base(primary_hue="violet", font=["system-ui", "sans-serif"], font_mono=["monospace"]),
         css=web_text(VIEWER, "viewer.css") + web_text(WEB, "page.css"),
         max_file_size=MAX_UPLOAD_BYTES,
+        app_kwargs={"middleware": [Middleware(RequestLimits)]},
         footer_links=["api", "gradio"],
         state_session_capacity=100,  # the page keeps nothing there
         ssr_mode=False,
@@ -109,3 +113,4 @@ def _keep_house(library: Library) -> None:
     while True:
         time.sleep(_SWEEP_SECONDS)
         library.visitor_runs.sweep()
+        sweep_empty_folders()

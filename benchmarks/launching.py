@@ -1,0 +1,44 @@
+"""Starts `python app.py` on a free loopback port, for the benchmarks and the tests."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+import httpx
+
+from captioning.storage import ASSETS
+
+
+class App(NamedTuple):
+    address: str
+    pid: int
+
+
+@contextmanager
+def serving(*arguments: object, **environment: str) -> Iterator[App]:
+    """Yields once the page is served."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    environment = os.environ | environment | {"GRADIO_SERVER_PORT": str(port), "GRADIO_SERVER_NAME": "127.0.0.1"}
+    command, address = [sys.executable, "app.py", *map(str, arguments)], f"http://127.0.0.1:{port}"
+    with (
+        subprocess.Popen(command, cwd=ASSETS.parent, env=environment, stdout=subprocess.DEVNULL) as process,
+        httpx.Client(timeout=120) as client,
+    ):
+        try:
+            while process.poll() is None:
+                with suppress(httpx.TransportError):
+                    client.get(address).raise_for_status()
+                    break
+                time.sleep(0.04)
+            else:
+                raise RuntimeError("The app did not start.")
+            yield App(address, process.pid)
+        finally:
+            process.kill()
