@@ -90,6 +90,7 @@ class Overlay {
     node.addEventListener("pointermove", follow);
     for (const name of ["pointerup", "pointercancel"]) node.addEventListener(name, finish);
     for (const name of ["pointerleave", "blur"]) node.addEventListener(name, () => point(null));
+    node.addEventListener("focus", () => node.matches(":focus-visible") && point(cell));
     node.addEventListener("keydown", (event) => {
       const step = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] }[event.key];
       if (step) cell = within(Math.floor(cell / GRID) + step[0]) * GRID + within((cell % GRID) + step[1]);

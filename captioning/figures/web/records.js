@@ -1,6 +1,6 @@
 // One model's explanation, drawn. The page and the static report both use these; nothing here makes a request.
 
-const ATTENTION_LABELS = ["the change", "its setting before", "its setting after"];
+const ATTENTION_LABELS = ["the change", "rest, before", "rest, after"];
 
 function markedWord(tag, record, n, attributes) {
   const mark = { true: "right", false: "wrong" }[record.marks[n]] ?? "";

@@ -32,6 +32,19 @@ async function mount(element, server, upload, start) {
   load();
 }
 
+/** Runs `redraw`. If that replaces the focused control, the focus goes to its namesake, or to what took its place. */
+function keepingFocus(redraw) {
+  const [focused, root] = [document.activeElement, document.activeElement?.closest(".lens")];
+  if (!root) return redraw();
+  const controls = () => [...root.querySelectorAll("button, input, select, summary")].filter((node) => node.offsetParent && !node.disabled);
+  const nameOf = (node) => `${node.className} ${node.ariaLabel ?? node.textContent}`;
+  const place = controls().indexOf(focused);
+  redraw();
+  if (focused.isConnected || root.contains(document.activeElement)) return;
+  const now = controls();
+  (now.find((node) => nameOf(node) === nameOf(focused)) ?? now[Math.min(place, now.length - 1)])?.focus({ preventScroll: true });
+}
+
 /** Shows that work is going on in `node`, and what went wrong. Only the latest task's result is used. */
 class Status {
   constructor(node) {
@@ -45,7 +58,7 @@ class Status {
     this.busy.setAttribute("aria-busy", true);
     try {
       const result = await task();
-      if (mine === this.latest) fill(this.node), use(result);
+      if (mine === this.latest) keepingFocus(() => (fill(this.node), use(result)));
     } catch (error) {
       if (mine === this.latest) fill(this.node, el("p.problem", null, error.message)), failed();
     } finally {

@@ -20,7 +20,7 @@ class Explorer {
     this.doubt = fold("Doubt the map", el("p.small", null, about), this.doubtStatus.node, this.curves);
     this.doubt.addEventListener("toggle", () => this.askDoubt());
     const exported = (format) => app.ask("figure", { ...this.request(), format, view: this.kind, look: this.look });
-    this.body = el("div", { hidden: true }, this.toolbar, this.noisePanel, this.notices, this.stage, this.whatIf.banner, this.truth, this.whatIf.node, this.doubt, downloads("Download the figure", FIGURE_FORMATS, exported));
+    this.body = el("div.shown", { hidden: true }, this.toolbar, this.noisePanel, this.notices, this.stage, this.whatIf.banner, this.truth, this.whatIf.node, this.doubt, downloads("Download the figure", FIGURE_FORMATS, exported));
     this.waiting = el("p.small", null, "Asking the model…");
     this.node = el("div.explorer", null, this.status.node, this.waiting, this.body);
     this.showNoiseControls();

@@ -102,7 +102,8 @@ class Workbench {
     const address = new URL(location.href);
     address.search = new URLSearchParams({ run: this.name, case: id });
     const link = this.app.runs.includes(this.name) && el("a", { href: address.href }, "Link to this case");
-    const close = () => ((this.case.hidden = true), this.list.querySelector("button")?.focus());
+    const place = () => Math.max(this.ranked?.rows.findIndex((found) => found.id === id) ?? 0, 0);
+    const close = () => ((this.case.hidden = true), this.list.querySelectorAll("button")[place()]?.focus());
     this.case.hidden = false;
     this.explorer.show({ subject: { run: this.name, case: id }, models }, () => {
       this.caseId = id;
