@@ -3,7 +3,9 @@
 import io
 import os
 import warnings
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pillow_heif
@@ -13,6 +15,8 @@ from captioning.errors import InputError
 from captioning.limits import MAX_PIXELS
 
 PictureSource = str | os.PathLike[str] | Image.Image
+T = TypeVar("T")
+R = TypeVar("R")
 
 # Listed, because Pillow would also hand PostScript to an external program.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "HEIF", "AVIF", "JPEG2000", "PPM", "ICO")
@@ -31,6 +35,14 @@ pillow_heif.register_heif_opener()
 
 class PictureError(InputError):
     """One file is at fault, so work on the others can go on."""
+
+
+def each_or_its_error(work: Callable[[list[T]], Iterable[R]], items: list[T]) -> list[R | PictureError]:
+    """`work` on a batch, where one bad picture does not cost the others their results. Other errors are raised."""
+    try:
+        return list(work(items))
+    except PictureError as error:
+        return [error] if len(items) == 1 else [each_or_its_error(work, [item])[0] for item in items]
 
 
 def load_image(path: PictureSource) -> Image.Image:

@@ -61,6 +61,7 @@ class Bench:
 
     def __post_init__(self) -> None:
         self.workshop = Workshop(self.recipe, self.paths, self.out)
+        self._trained: dict[Recipe, Checkpoint] = {}
 
     def examples(self) -> list[Example]:
         splits = self.workshop.splits
@@ -69,7 +70,10 @@ class Bench:
         return examples
 
     def train(self, settings: str) -> Checkpoint:
-        return self.workshop.train("row", with_settings(self.recipe, settings.split()))
+        recipe = with_settings(self.recipe, settings.split())
+        if recipe not in self._trained:
+            self._trained[recipe] = self.workshop.train("row", recipe)
+        return self._trained[recipe]
 
     def score(self, settings: str, metrics: Sequence[str] = DEFAULT_METRICS, *, thorough: bool = False) -> Scores:
         model, examples = self.workshop.model(self.train(settings)), self.examples()

@@ -17,7 +17,7 @@ from captioning.analysis.verdicts import judge_caption, where_it_looked
 from captioning.captioner import batches
 from captioning.datasets.record import Example
 from captioning.errors import InputError
-from captioning.images import PictureError
+from captioning.images import PictureError, each_or_its_error
 from captioning.scoring.metrics import caption_ciders
 from captioning.theme.captioner import ThemeCaptioner
 from captioning.tokens import tokenize
@@ -91,16 +91,12 @@ def _about(
 def _explained(
     name: str, model: Model, cases: dict[int, Example], beam: int | None, doubted: set[int]
 ) -> Iterator[tuple[Result, Seen | None]]:
-    try:
-        records = list(explain_all(model, [example.pictures for example in cases.values()], beam))
-    except PictureError as error:  # one bad picture must not cost the others their results
-        if len(cases) == 1:
-            yield Result(name, next(iter(cases)), error=str(error)), None
-            return
-        for n, example in cases.items():
-            yield from _explained(name, model, {n: example}, beam, doubted)
-        return
+    inputs = [example.pictures for example in cases.values()]
+    records = each_or_its_error(lambda batch: explain_all(model, batch, beam), inputs)
     for (n, example), seen in zip(cases.items(), records, strict=True):
+        if isinstance(seen, PictureError):
+            yield Result(name, n, error=str(seen)), None
+            continue
         curves = deletion_curves(model, example.pictures, seen, seed=n).astype(float).round(4) if n in doubted else None
         result = replace(
             _judged(name, n, example, seen.words),

@@ -1,6 +1,6 @@
 """The `change` and `describe` commands."""
 
-from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +12,6 @@ from captioning.errors import InputError
 
 if TYPE_CHECKING:
     from captioning.explanation import Explanation
-    from captioning.theme.captioner import ThemeCaptioner, ThemeExplanation, ThemeQuery
 
 Figure = Annotated[Path | None, typer.Option(help="Draw the figure to this .png, .svg or .pdf file.")]
 Beam = Annotated[int, typer.Option(help="Beam width; 1 is greedy.")]
@@ -84,6 +83,7 @@ def describe(
     from captioning.captioner import Forced, batches
     from captioning.datasets.pictures import pictures_under
     from captioning.figures.cases import MAX_CASES, draw_cases, figure_format
+    from captioning.images import each_or_its_error
     from captioning.theme.captioner import ThemeQuery
 
     files = [file for path in photos for file in (list(pictures_under(path)) or [path] if path.is_dir() else [path])]
@@ -97,9 +97,8 @@ def describe(
     )
     cases, failed = [], False
     for batch in batches(tqdm(files, unit="photo", delay=2, disable=len(files) < 2)):
-        for file, seen in zip(
-            batch, _described(captioner, [ThemeQuery(f, concepts, None, forced) for f in batch], beam), strict=True
-        ):
+        queries = [ThemeQuery(file, concepts, None, forced) for file in batch]
+        for file, seen in zip(batch, each_or_its_error(partial(captioner._answer, beam=beam), queries), strict=True):
             with tqdm.external_write_mode():
                 if isinstance(seen, InputError):
                     failed = True
@@ -114,20 +113,6 @@ def describe(
     if figure and file_format and cases:
         write(figure, draw_cases(cases, file_format))
     raise typer.Exit(int(failed))
-
-
-def _described(
-    model: "ThemeCaptioner", queries: list["ThemeQuery"], beam: int
-) -> Iterator["ThemeExplanation | InputError"]:
-    """A bad picture yields its error. Any other, such as a missing backbone, is raised."""
-    from captioning.images import PictureError
-
-    try:
-        yield from model._answer(queries, beam)
-    except PictureError as error:
-        yield from (
-            [error] if len(queries) == 1 else (seen for query in queries for seen in _described(model, [query], beam))
-        )
 
 
 def _concepts(assignments: list[str]) -> dict[str, float]:
