@@ -107,11 +107,12 @@ def _large_inputs(visitor: Visitor, app: psutil.Process) -> Rows:
         return partial(visitor.ask, request, refused=refused)
 
     usual, _ = _cost(app, explaining(distinct_jpeg(PHOTO, _DISTINCT)))
-    for name, task in {
+    tasks: dict[str, Callable[[], object]] = {
         "A 50-megapixel photo": explaining(_saved(load_image(PHOTO).resize((8160, 6144)), "JPEG")),
         "Refusing 150 megapixels": explaining(_saved(Image.new("1", (15000, 10000)), "PNG"), refused=True),
         "Refusing a 24 MB request": partial(visitor.ask, {"action": "a" * 3 * MAX_REQUEST_BYTES}, refused=True),
-    }.items():
+    }
+    for name, task in tasks.items():
         seconds, memory = _cost(app, task)
         yield f"{name} ÷ a small photo", f"{ratio(seconds, usual)}; {memory:.0f} MB more memory", ""
 

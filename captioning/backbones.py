@@ -77,11 +77,15 @@ class _Dino(nn.Module):
         return self.model(pixels).last_hidden_state.roll(-1, 1)  # the class token goes last
 
 
-class _DinoWithPixels(_Dino):
-    """DINOv2 is trained to overlook colour, which a change captioner must see."""
+class _DinoLayers(_Dino):
+    """Three depths and the pixels, stacked: the last layer blurs a small thing into its setting and ignores colour."""
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return torch.cat([super().forward(pixels), _rows(_thumbnails(pixels))], -1)
+        output = self.model(pixels, output_hidden_states=True)
+        earlier = [F.layer_norm(rows, rows.shape[-1:]) for rows in output.hidden_states[8:4:-3]]
+        return torch.cat(
+            [torch.cat([output.last_hidden_state, *earlier], -1).roll(-1, 1), _rows(_thumbnails(pixels))], -1
+        )
 
 
 class _Random(nn.Module):
@@ -151,6 +155,8 @@ class BackboneSpec:
     side: int  # pictures are resized whole to side × side
     channels: int
     build: Callable[[], nn.Module]
+    # A class token is unlike the cells, so their principal axes would lose what tells a chart from a photo.
+    keeps_summary: bool = False
 
 
 BACKBONES = {
@@ -159,7 +165,7 @@ BACKBONES = {
     "resnet101": BackboneSpec(224, 1024, partial(_torchvision_resnet, "resnet101", 3)),
     "resnet152": BackboneSpec(448, 2048, partial(_torchvision_resnet, "resnet152", 4)),
     "dinov2-small": BackboneSpec(196, 384, partial(_Dino, "facebook/dinov2-small")),
-    "dinov2-small-pixels": BackboneSpec(196, 384 + 48, partial(_DinoWithPixels, "facebook/dinov2-small")),
+    "dinov2-small-layers": BackboneSpec(196, 3 * 384 + 48, partial(_DinoLayers, "facebook/dinov2-small"), True),
     "dinov2-base": BackboneSpec(196, 768, partial(_Dino, "facebook/dinov2-base")),
     "random": BackboneSpec(56, 64, _Random),
 }

@@ -82,7 +82,7 @@ class Captioner:
         return self._encode(list(distinct.values())), [places[id(source)] for source in sources]
 
     def _strangeness_notices(self, *pictures: Encoded) -> list[str]:
-        if sum(self._guard.strangeness(picture.features) for picture in pictures) <= len(pictures):
+        if not self._guard.is_strange([picture.features for picture in pictures]):
             return []
         return ["This is unlike the pictures that the model learned from, so its caption may be nonsense."]
 
@@ -124,7 +124,7 @@ class Captioner:
 def reduction_of(checkpoint: Checkpoint) -> Reduction | None:
     if not (state := checkpoint.part("reduction")):
         return None
-    reduction = Reduction(*state["axes"].shape)
+    reduction = Reduction(checkpoint.record.backbone, state["axes"].shape[1])
     reduction.load_state_dict(state)
     return reduction
 

@@ -12,9 +12,10 @@ from PIL import Image
 from torch import Tensor, nn
 
 from captioning.backbones import backbone_spec, shared_backbone, squash
+from captioning.grid import CELLS
 from captioning.images import PictureSource, load_image
 
-REMEMBERED_PICTURES = 64  # 93 MB for the widest backbone that we ship
+REMEMBERED_PICTURES = 64  # in half precision: 46 MB for the widest backbone that we ship
 
 
 class Reduction(nn.Module):
@@ -23,14 +24,17 @@ class Reduction(nn.Module):
     mean: Tensor
     axes: Tensor
 
-    def __init__(self, channels_in: int, channels: int) -> None:
+    def __init__(self, backbone: str, channels: int) -> None:
         super().__init__()
-        self.channels = channels
-        self.register_buffer("mean", torch.zeros(channels_in))
-        self.register_buffer("axes", torch.zeros(channels_in, channels))
+        self.spec, self.channels = backbone_spec(backbone), channels
+        self.register_buffer("mean", torch.zeros(self.spec.channels))
+        self.register_buffer("axes", torch.zeros(self.spec.channels, channels))
 
     def forward(self, features: Tensor) -> Tensor:
-        return (features - self.mean.to(features.device)) @ self.axes.to(features.device)
+        reduced = (features - self.mean.to(features.device)) @ self.axes.to(features.device)
+        if self.spec.keeps_summary:
+            reduced[..., CELLS, :] = features[..., CELLS, : self.channels]
+        return reduced
 
     def fingerprint(self) -> str:
         stored = torch.cat([self.mean, self.axes.flatten()]).half().cpu()
@@ -65,14 +69,14 @@ class Encoder:
             sizes, squares = zip(*((p.size, squash(p, self._side)) for p in map(load_image, new.values())), strict=True)
             features = shared_backbone(self.backbone, self.device)(squares)
             for key, rows, size in zip(new, features, sizes, strict=True):
-                known[key] = Encoded(rows.clone(), size)
+                known[key] = Encoded(rows.half(), size)
         with self._lock:
             for key, encoded in known.items():
                 self._remembered[key] = encoded
                 self._remembered.move_to_end(key)
             while len(self._remembered) > REMEMBERED_PICTURES:
                 self._remembered.popitem(last=False)
-        return [known[key] for key in keys]
+        return [Encoded(known[key].features.float(), known[key].size) for key in keys]
 
 
 def _content_key(source: PictureSource) -> bytes:

@@ -151,7 +151,8 @@ def test_the_bundled_run_is_the_shipped_models_own():
         assert run.store.about["models"][name]["weights"] == model._digest
         live = model.explain(*case.pictures, caption=stored.caption)
         assert live.changed == pytest.approx(stored.changed, abs=0.1)
-        assert live.probabilities == pytest.approx(stored.probabilities, abs=0.05)
+        # The run holds what bfloat16 features gave; a processor without them is up to 0.07 off on one word.
+        assert live.probabilities == pytest.approx(stored.probabilities, abs=0.1)
     assert list(case.records) == ["mvam-raf", "mvam"] and len(run.ids) == 600
 
 

@@ -161,8 +161,7 @@ def test_twenty_visitors_each_get_their_own_answer(address, cat):
 
 def test_a_full_queue_says_so(library):
     gate = Gate(working=1, waiting=0)
-    with gate.turn():
-        assert answer(library, gate, {"action": "setup"}) == {"error": BUSY}
+    assert gate.run(lambda: answer(library, gate, {"action": "setup"})) == {"error": BUSY}
     assert answer(library, gate, {"action": "setup"})["public"]
 
 

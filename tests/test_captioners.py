@@ -1,6 +1,7 @@
 """The public interface, on the shipped checkpoints."""
 
 import dataclasses
+import io
 import json
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,10 +9,12 @@ import huggingface_hub
 import numpy as np
 import pytest
 import torch
+from matplotlib.figure import Figure
 from PIL import Image
 
 from captioning import ChangeCaptioner, InputError, Perturbation, ThemeCaptioner, backbones, features, load_image
-from captioning.change.choice import model_for
+from captioning.change.choice import choose_model
+from captioning.datasets.generated import HELD_OUT_LOOK, scene_examples
 from captioning.scenes.claims import kind_of
 from captioning.storage import ASSETS
 
@@ -160,11 +163,31 @@ def test_a_missing_backbone_says_what_to_do(monkeypatch):
         backbones.Backbone("dinov2-base", torch.device("cpu"))
 
 
-def test_the_model_is_chosen_and_odd_input_warned_of(change_model, theme_model, pair, cat):
-    assert model_for(change_model, *pair) == "mvam-raf"
-    assert model_for(change_model, cat, cat) == "mvam-photo"
-    assert "unlike the pictures" in theme_model.explain(Image.new("RGB", (300, 200), "white")).notices[0]
-    assert "same place" in ChangeCaptioner.load("mvam-photo").explain(cat, EXAMPLES / "coffee.jpg").notices[0]
+def test_the_model_is_chosen(pair, cat):
+    unusual = next(example.pictures for example in scene_examples(HELD_OUT_LOOK, 1, workers=1))
+    chosen = [choose_model("auto", ChangeCaptioner.load, *pictures) for pictures in (pair, (cat, cat), unusual)]
+    assert [model.name for model in chosen] == ["mvam-raf", "mvam-photo", "mvam-raf"]
+    assert "unlike the pictures" in chosen[-1].explain(*unusual).notices[0]
+
+
+def test_odd_input_is_warned_of_and_an_ordinary_pair_is_not(theme_model, cat):
+    figure, chart = Figure(), io.BytesIO()
+    figure.subplots().bar(["a", "b", "c"], [3, 1, 2])
+    figure.savefig(chart)
+    for_photos = ChangeCaptioner.load("mvam-photo")
+    for picture in (Image.new("RGB", (300, 200), "white"), Image.open(chart)):
+        assert "unlike the pictures" in theme_model.explain(picture).notices[0]
+        assert "unlike the pictures" in for_photos.explain(picture, picture).notices[0]
+    assert "same place" in for_photos.explain(cat, EXAMPLES / "coffee.jpg").notices[-1]
+    assert for_photos.explain(EXAMPLES / "motorcycle.jpg", EXAMPLES / "motorcycle-right.jpg").notices == ()
+
+
+def test_a_second_shot_is_ignored_and_a_far_one_warned_of():
+    model, photo = ChangeCaptioner.load("mvam-photo"), load_image(EXAMPLES / "motorcycle.jpg")
+    near = photo.rotate(3).crop(np.multiply(photo.size * 2, (0.06, 0.04, 0.97, 0.95)).round()).point(lambda v: v * 0.85)
+    seen = model.explain(photo, near)
+    assert kind_of(seen.words) == "none" and seen.notices == ()
+    assert "viewpoint or the light" in model.explain(photo, photo.transpose(Image.Transpose.ROTATE_180)).notices[0]
 
 
 def test_the_wrong_kind_of_checkpoint():

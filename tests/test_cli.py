@@ -109,3 +109,10 @@ def test_from_a_folder_to_exports(tmp_path):
     ]
     assert all(file.stat().st_size > 100 for file in files.values())
     assert "is the run itself" in run("errors", tmp_path / "a.run", "--csv", tmp_path / "a.run").stderr
+
+
+def test_analyze_chooses_the_photo_model_for_photo_pairs(tmp_path):
+    before, after = (ASSETS / "examples" / f"edited-{side}.jpg" for side in ("before", "after"))
+    (tmp_path / "pairs.csv").write_text(f"before,after,caption\nlost.jpg,{after},x\n{before},{after},a man appeared")
+    result = run("analyze", tmp_path / "pairs.csv", "--out", tmp_path / "a.run", "--curves", 0)
+    assert result.stdout.startswith("mvam-photo on") and "1 have no result" in result.stdout

@@ -1,5 +1,7 @@
 """The edited photo pairs that mvam-photo learns from."""
 
+from random import Random
+
 import numpy as np
 import pytest
 import torch
@@ -7,8 +9,9 @@ from PIL import Image
 
 from captioning import load_image
 from captioning.analysis.verdicts import judge_change
-from train.photo_pairs.cutouts import Cutout, Photo, _cut, _things
+from train.photo_pairs.cutouts import Cutout, Photo, _cut, things_in
 from train.photo_pairs.families import make_family
+from train.photo_pairs.removal import lifted
 from train.sources import photo_pairs_in
 
 
@@ -73,9 +76,28 @@ def test_a_thing_needs_one_agreed_name():
         "[/EN#1/people A kid] , [/EN#2/people a lady] , [/EN#3/other a kite]",
     ]
     photo = Photo(None, 1, {"boxes": {"1": box, "2": box, "3": box}, "sentences": sentences})
-    assert [name for name, _ in _things(photo)] == ["child", "something"]
+    assert [name for name, _ in things_in(photo)] == ["child", "something"]
 
 
 def test_the_splits_share_no_photo(data):
     photos = [{photo.path for photo in split} for split in photo_pairs_in(data)._photos.values()]
     assert [len(split) for split in photos] == [8698, 1000, 1300] and len(set.union(*photos)) == 10998
+
+
+def test_a_photos_own_thing_is_covered_and_its_patch_restores_it():
+    photo = Image.new("RGB", (200, 200), "green")
+    photo.paste("red", (60, 80, 100, 120))
+    covered, patch = lifted(photo, "ball", (0.3, 0.4, 0.5, 0.6), Random(0))
+    assert np.asarray(covered)[82:118, 62:98, 0].max() < 10
+    covered.paste(patch.picture, (patch.x, patch.y))
+    assert covered == photo
+
+
+def test_only_training_pairs_lose_a_photos_own_thing(tmp_path):
+    Image.new("RGB", (64, 64)).save(tmp_path / "night.png")
+    Image.new("RGBA", (30, 30), "white").save(tmp_path / "dog.png")
+    entities = {"boxes": {"1": [[0.2, 0.2, 0.4, 0.4]]}, "sentences": ["[/EN#1/animals a pony]"]}
+    photo, cutouts = Photo(tmp_path / "night.png", 1, entities), [Cutout("dog", tmp_path / "dog.png")]
+    for split, dropped in (("train", "horse"), ("val", "dog")):
+        examples = {example.id: example for example in make_family("a", split, photo, cutouts, tmp_path / split)}
+        assert examples["a-original-drop"].thing == dropped

@@ -86,10 +86,14 @@ class Batches:
         rows: list[list[int]] = rng.permutation(order.reshape(-1, self.size)).tolist()
         return rows
 
+    def _some_of(self, group: int, rng: np.random.Generator) -> list[list[int]]:
+        members, most = self.corpus.groups[group], self.schedule.of_a_group
+        return [members[n] for n in rng.permutation(len(members))[:most]] if most else members
+
     def __call__(self, step: int) -> Batch:
         corpus, rng = self.corpus, np.random.default_rng([self.seed, step, 0])
         groups = self._order(step // self.per_epoch)[step % self.per_epoch]
-        everyone = [same[rng.integers(len(same))] for group in groups for same in corpus.groups[group]]
+        everyone = [same[rng.integers(len(same))] for group in groups for same in self._some_of(group, rng)]
         picks = [np.resize(rng.permutation(len(corpus.references[n])), self.schedule.captions) for n in everyone]
         mine = slice(self.rank * len(everyone) // self.processes, (self.rank + 1) * len(everyone) // self.processes)
         indices = everyone[mine]

@@ -8,19 +8,24 @@ from torch import Tensor
 from captioning.analysis.models import Model, explain_all
 from captioning.captioner import batches
 from captioning.change.captioner import ChangeExplanation
+from captioning.datasets.generated import scene_examples
 from captioning.datasets.record import Example
-from captioning.grid import CELLS
-from captioning.guards import summary_likeness
+from captioning.grid import CELLS, GRID
+from captioning.guards import agreement, summary_likeness
 from train.features import Features
 
 _FITTED = 6000
 _FEWEST = 200  # with fewer validation pictures, a 99th percentile is noise
+_SCENES = 20
 _AXES = 192
 _ORDINARY = 0.99
 _MARGIN = 1.15  # visitors' ordinary photos are more varied than a data set's; charts and scans lie further out still
+_PHOTO_PAIR_MARGIN = 1.22  # pasted things make the pairs more alike than plain photos are
 
 
-def fit_guard(model: Model, train: Sequence[Example], val: Sequence[Example], features: Features) -> dict[str, Tensor]:
+def fit_guard(
+    model: Model, train: Sequence[Example], val: Sequence[Example], features: Features, *, photo_pairs: bool
+) -> dict[str, Tensor]:
     seen, held_out = (_summaries(examples, features) for examples in (train, val))
     if min(len(seen), len(held_out)) < _FEWEST:
         return {}
@@ -31,7 +36,8 @@ def fit_guard(model: Model, train: Sequence[Example], val: Sequence[Example], fe
     variances, axes = torch.linalg.eigh(torch.cov((seen - mean).T))
     # The weakest axes are those along which the training pictures never vary, so they tell the most.
     whitening = (axes / (variances.clamp(min=0) + 0.01 * variances.mean()).sqrt())[:, :_AXES]
-    whitening /= ((held_out - mean) @ whitening).norm(dim=1).quantile(_ORDINARY) * _MARGIN
+    margin = _PHOTO_PAIR_MARGIN if photo_pairs else _MARGIN
+    whitening /= ((held_out - mean) @ whitening).norm(dim=1).quantile(_ORDINARY) * margin
     tensors = {"mean": mean, "whitening": whitening}
     if len(val[0].pictures) == 2:
         records = explain_all(model, [example.pictures for example in val[:_FITTED]])
@@ -40,7 +46,24 @@ def fit_guard(model: Model, train: Sequence[Example], val: Sequence[Example], fe
         pairs = torch.stack([features.read(example.pictures)[:, CELLS].float().cpu() for example in val[:_FITTED]])
         # Real second viewpoints differ more than ours, and unrelated pictures score near 0.
         tensors["likeness"] = summary_likeness(pairs[:, 0], pairs[:, 1], mean).quantile(1 - _ORDINARY) - 0.25
+    if photo_pairs:
+        tensors |= _photo_numbers(model, val, features)
     return {f"guard.{name}": tensor.half() for name, tensor in tensors.items()}
+
+
+def _photo_numbers(model: Model, val: Sequence[Example], features: Features) -> dict[str, Tensor]:
+    """The poorest matching of an ordinary pair, and what our scenes look like, for the choice of model."""
+    pairs, agreements = [example.pictures for example in val[:_FITTED]], []
+    for pair, record in zip(pairs, explain_all(model, pairs), strict=True):
+        assert isinstance(record, ChangeExplanation)
+        before, after = features.read(pair).float()
+        agreements.append(agreement(before, after, torch.from_numpy(record.matches @ (GRID, 1)).flatten(1)))
+    scenes = [example for example in scene_examples("train", _SCENES, workers=1) if example.change == "none"]
+    features.add(scenes, together=False)
+    return {
+        "agreement": torch.stack(agreements).quantile((1 - _ORDINARY) / 2),
+        "scenes": _summaries(scenes, features).mean(0),
+    }
 
 
 def _summaries(examples: Sequence[Example], features: Features) -> Tensor:

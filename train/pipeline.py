@@ -135,9 +135,8 @@ class Workshop:
         """Saved before it is scored too, so that a failure in scoring loses nothing."""
         if self.accelerator.is_main_process:
             folder, record = self.out / checkpoint.name, replace(checkpoint.record, command=command)
-            guard = fit_guard(self.model(checkpoint), self.splits.train, self.splits.val, self.features)
-            if not record.training["settings"]["data.warn_if_unlike"]:
-                guard.pop("guard.whitening", None)
+            splits, photo_pairs = self.splits, record.training["settings"]["data.source"] == "photo-pairs"
+            guard = fit_guard(self.model(checkpoint), splits.train, splits.val, self.features, photo_pairs=photo_pairs)
             checkpoint = replace(checkpoint, tensors=checkpoint.tensors | guard)
             save_checkpoint(replace(checkpoint, record=record), folder)
             results = {}

@@ -18,13 +18,20 @@ _MVAM = Recipe(
 _MVAM_RAF = replace(_MVAM, reinforce=Schedule(0.15, 5e-5, batch=4, captions=1, validations=1))
 _MVAM_PHOTO = Recipe(
     "mvam",
-    # After the PCA, this backbone's summary no longer tells a chart from an ordinary photo.
-    data=Data("photo-pairs", scenes=2000, backbone="dinov2-small-pixels", reduced=256, warn_if_unlike=False),
-    change=ChangeConfig(drift_down=0, drift_right=0, hedge=0.4),
-    change_loss=ChangeLoss(sparsity=0, silence=0.5, presence=0, masks=1, distractor_weight=6),
-    entropy=Schedule(6, 2e-3, batch=4, captions=1, weight_decay=0.05, validations=3),
-    balance=Schedule(0.5, 3e-4, batch=4, captions=1, validations=1),
-    reinforce=Schedule(0.15, 5e-5, batch=4, captions=1, validations=1),
+    data=Data("photo-pairs", scenes=2600, backbone="dinov2-small-layers", reduced=384),
+    change=ChangeConfig(
+        pooling="sorting",
+        refinement=32,
+        width=192,
+        drift_down=0,
+        drift_right=0,
+        feature_dropout=0.1,
+        max_words=28,
+        hedge=0.4,
+    ),
+    change_loss=ChangeLoss(words=1, sparsity=0, silence=0.5, presence=0, masks=4, sorting=4),
+    entropy=Schedule(6, 3e-3, batch=4, of_a_group=6, captions=1, weight_decay=0.1, validations=3),
+    reinforce=Schedule(0.15, 5e-5, batch=4, of_a_group=6, captions=1, validations=1),
 )
 _WWT = Recipe(
     "wwt",

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save_file
 
-from captioning.backbones import backbone_spec, shared_backbone
+from captioning.backbones import shared_backbone
 from captioning.datasets.check import content_key
 from captioning.features import Reduction
 from captioning.grid import CELLS
@@ -26,7 +26,7 @@ def fit_reduction(backbone: str, channels: int, pictures: Sequence[Path], device
     if not file.is_file():
         with replacing(file) as scratch:
             save_file(_principal_axes(backbone, channels, pictures, device), scratch)
-    reduction = Reduction(backbone_spec(backbone).channels, channels)
+    reduction = Reduction(backbone, channels)
     reduction.load_state_dict(load_file(file))
     return reduction
 

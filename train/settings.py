@@ -20,7 +20,6 @@ class Data:
     distractors: bool = True
     backbone: str = "resnet50-hypercolumns"
     reduced: int = 0  # channels after PCA; 0 keeps the backbone's
-    warn_if_unlike: bool = True  # fit the warning for pictures unlike the training data
     min_count: int = 1  # rarer words become <unk>
 
 
@@ -29,6 +28,7 @@ class Schedule:
     epochs: float = 0.0  # 0 skips the stage
     learning_rate: float = 1e-3
     batch: int = 32  # groups in a step, over all processes: photos, pairs, or scenes with their pairs
+    of_a_group: int = 0  # at most this many of a group's pairs in a step, drawn anew each time; 0 takes all
     captions: int = 5  # references of each example in a step
     weight_decay: float = 0.0
     cosine: bool = True  # warm up, then decay; otherwise the rate is constant
@@ -43,6 +43,7 @@ class ChangeLoss:
     silence: float = 1.0  # added to that for pairs whose captions say that nothing changed
     presence: float = 0.5  # a picture that must show what the captions report should have a cell near 1
     masks: float = 0.0  # true boxes supervise C
+    sorting: float = 0.0  # a single change's cells should go to its own fate, and tell its name; for sorting pooling
     # From the balance stage on. One pair in eleven of a scene's is a distractor, against one in two of CLEVR-Change's.
     distractor_weight: float = 1.0
     raf: float = 1000.0  # λ in Eq. 19; 0 makes the RAF stage further cross-entropy
@@ -89,7 +90,7 @@ class Recipe:
 
 
 _AT_LEAST_ONE = "batch captions validations hidden width themes attention max_words samples scenes held_out min_count"
-_SHARES = ("dropout", "gamma", "smoothing")
+_SHARES = ("dropout", "feature_dropout", "gamma", "smoothing")
 
 
 def _flattened(section: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:

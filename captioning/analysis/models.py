@@ -1,16 +1,20 @@
 """Either model, behind the few calls that an analysis needs."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache, partial
 
 import torch
 
 from captioning.backbones import device_named
 from captioning.captioner import Forced, batches
 from captioning.change.captioner import ChangeCaptioner, ChangeExplanation, ChangeQuery
+from captioning.change.choice import AUTOMATIC, choose_model, with_companion
 from captioning.checkpoints import Checkpoint, CheckpointSource, damage_reported, load_checkpoint
+from captioning.datasets.record import Example
 from captioning.errors import InputError
 from captioning.features import Encode
-from captioning.images import PictureSource
+from captioning.images import PictureError, PictureSource
 from captioning.theme.captioner import DEFAULT_BEAM, ThemeCaptioner, ThemeExplanation, ThemeQuery
 
 Model = ChangeCaptioner | ThemeCaptioner
@@ -26,6 +30,17 @@ def model_of(checkpoint: Checkpoint, device: torch.device, encode: Encode | None
 
 def load_model(source: CheckpointSource, device: str = "cpu") -> Model:
     return model_of(load_checkpoint(source), device_named(device))
+
+
+def our_models_for(examples: Sequence[Example], device: str) -> list[str]:
+    """The shipped checkpoints that suit the first example whose pictures can be read."""
+    if len(examples[0].pictures) == 1:
+        return ["wwt-rl", "wwt"]
+    load = cache(partial(ChangeCaptioner.load, device=device))
+    for example in examples:
+        with suppress(PictureError):  # the run lists it
+            return with_companion(choose_model(AUTOMATIC, load, *example.pictures).name)
+    return with_companion("mvam-raf")
 
 
 def default_beam(model: Model) -> int:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from captioning.captioner import Captioner, Forced, batches, checked_map
 from captioning.change.config import ChangeConfig
+from captioning.change.hedging import vaguer_start
 from captioning.change.network import ChangeNetwork
 from captioning.change.perturbation import Perturbation, perturbed
 from captioning.checkpoints import Checkpoint, CheckpointSource
@@ -81,17 +82,12 @@ class ChangeCaptioner(Captioner):
             yield from self._answer([ChangeQuery(before, after) for before, after in batch], beam)
 
     def _answer(self, queries: Sequence[ChangeQuery], beam: int = 1) -> list[ChangeExplanation]:
-        records = self._explain(queries, beam)
-        if guesses := [n for n, seen in enumerate(records) if not queries[n].forced.words and self._is_guess(seen)]:
-            vague = [replace(queries[n], forced=Forced(("something",))) for n in guesses]
-            for n, seen in zip(guesses, self._explain(vague, beam), strict=True):
+        records, hedge = self._explain(queries, beam), self._network.config.hedge
+        starts = {n: vaguer_start(seen, len(queries[n].forced.words), hedge) for n, seen in enumerate(records)}
+        if vague := {n: replace(queries[n], forced=Forced(start)) for n, start in starts.items() if start}:
+            for n, seen in zip(vague, self._answer(list(vague.values()), beam), strict=True):
                 records[n] = seen
         return records
-
-    def _is_guess(self, seen: ChangeExplanation) -> bool:
-        """The decoder commits to "a" or "the" before it meets the choice of a name, so it cannot hedge by itself."""
-        names_a_thing = len(seen.words) > 2 and seen.words[0] in ("a", "the") and seen.words[1] not in ("scene", "two")
-        return names_a_thing and bool(seen.probabilities[1] < self._network.config.hedge)
 
     @torch.no_grad()
     def _explain(self, queries: Sequence[ChangeQuery], beam: int) -> list[ChangeExplanation]:
@@ -100,7 +96,7 @@ class ChangeCaptioner(Captioner):
         pairs = torch.tensor(places, device=self._device).view(-1, 2)
         distinct, repeats = pairs.unique(dim=0, return_inverse=True)  # what-ifs on one pair share its matching
         matching = network.match(torch.stack([picture.features[:CELLS] for picture in pictures]), distinct)
-        best = matching.selection.max(-1).indices[repeats].cpu().numpy().reshape(-1, *_MAPS)
+        best = matching.selection.max(-1).indices[repeats]
         matching = type(matching)(*(part[repeats] for part in matching))
 
         unchanged = matching.unchanged.clone()
@@ -116,24 +112,30 @@ class ChangeCaptioner(Captioner):
         readout, _ = network.decoder(memory, previous)
         records = []
         for n, (query, caption) in enumerate(zip(queries, captions, strict=True)):
-            notices = self._notices(pictures[places[2 * n]], pictures[places[2 * n + 1]], 1 - matching.unchanged[n])
+            before, after = (pictures[place] for place in places[2 * n : 2 * n + 2])
+            notices = self._notices(before, after, 1 - matching.unchanged[n], best[n])
             maps = unchanged[n].view(_MAPS).cpu().numpy()
             records.append(
                 ChangeExplanation(
                     **self._words(caption, query.forced, readout.log_probabilities[n, 0], notices),
                     changed=1 - maps,
                     unchanged=maps,
-                    matches=np.stack(np.divmod(best[n], GRID), -1),
+                    matches=np.stack(np.divmod(best[n].view(_MAPS).cpu().numpy(), GRID), -1),
                     drawn=drawn[n].view(_MAPS).cpu().numpy(),
                     attention=readout.attention[n, 0, : len(caption.words)].cpu().numpy(),
                 )
             )
         return records
 
-    def _notices(self, before: Encoded, after: Encoded, changed: Tensor) -> list[str]:
+    def _notices(self, before: Encoded, after: Encoded, changed: Tensor, matches: Tensor) -> list[str]:
         notices = self._strangeness_notices(before, after)
         if self._guard.is_elsewhere(before.features, after.features, changed):
             notices.append("Unusually little matches between the two pictures. They may not show the same place.")
+        elif self._guard.is_far_view(before.features, after.features, matches):
+            notices.append(
+                "The viewpoint or the light differs more than the model learned to ignore, so it may see a change "
+                "where there is none."
+            )
         if before.size and after.size:
             (w1, h1), (w2, h2) = before.size, after.size
             if abs(w1 * h2 / (h1 * w2) - 1) > 0.02:

@@ -1,13 +1,29 @@
 """Chooses between the model for rendered scenes and the model for photographs."""
 
+from collections.abc import Callable
+
 from captioning.change.captioner import ChangeCaptioner
 from captioning.images import PictureSource
 
-# In multiples of the strangeness at which the scene model warns. Photos lie above it, as do very unusual renders.
-_PHOTO_STRANGENESS = 1.25
+AUTOMATIC = "auto"
 
 
-def model_for(scene_model: ChangeCaptioner, before: PictureSource, after: PictureSource) -> str:
-    """A shipped checkpoint's name. The scene model's features are remembered, so choosing it costs nothing."""
-    strangeness = [scene_model._guard.strangeness(picture.features) for picture in scene_model._encode([before, after])]
-    return scene_model.name if sum(strangeness) / 2 < _PHOTO_STRANGENESS else "mvam-photo"
+def with_companion(name: str) -> list[str]:
+    """Fig. 5 sets the model without RAF beside the one with it."""
+    return [name, "mvam"] if name == "mvam-raf" else [name]
+
+
+def choose_model(
+    name: str, load: Callable[[str], ChangeCaptioner], before: PictureSource, after: PictureSource
+) -> ChangeCaptioner:
+    """The model of that name, or for `AUTOMATIC` the shipped one that suits the pictures."""
+    if name != AUTOMATIC:
+        return load(name)
+    # Features are remembered, so a pair that the scene model knows costs nothing to recognise.
+    for_scenes = load("mvam-raf")
+    if not for_scenes._guard.is_strange([picture.features for picture in for_scenes._encode([before, after])]):
+        return for_scenes
+    # To it, a render in a new light is as strange as a photo. The photo model tells the two apart.
+    for_photos = load("mvam-photo")
+    features = [picture.features for picture in for_photos._encode([before, after])]
+    return for_scenes if for_photos._guard.is_rendered(features) else for_photos

@@ -7,8 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from captioning.change.config import ChangeConfig
+from captioning.change.refinement import Refinement
 from captioning.change.viewpoint import expected_distances
-from captioning.grid import GRID
+from captioning.grid import CELLS, GRID
 
 
 class Matching(NamedTuple):
@@ -60,11 +61,10 @@ class ViewpointPrior(nn.Module):
         super().__init__()
         self.log_penalty = nn.Parameter(torch.tensor(-2.0))
 
-    def forward(self, similarity: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, similarity: Tensor, distances: Tensor) -> tuple[Tensor, Tensor]:
         """Also returns how far each cell is in the other picture's view, 0–1: [pairs, 2, cells]."""
-        distances = expected_distances(similarity)
         nearest = torch.stack([distances.amin(2), distances.amin(1)], 1)
-        strayed = distances.sub_(0.8).clamp_(0, 4).square_()  # the grid alone puts a true match up to 0.7 cells off
+        strayed = (distances - 0.8).clamp_(0, 4).square_()  # the grid alone puts a true match up to 0.7 cells off
         return similarity - self.log_penalty.exp() * strayed, (2.6 - 2 * nearest).clamp(0, 1)
 
 
@@ -74,6 +74,9 @@ class Matcher(nn.Module):
         self.similarity = (
             CosineSimilarity(channels, config) if config.similarity == "cosine" else DotSimilarity(channels)
         )
+        self.refinement = Refinement(self.similarity.width, config.refinement) if config.refinement else None
+        self.width = self.similarity.width + config.refinement
+        self.feature_dropout = config.feature_dropout
         self.drift = (config.drift_down, config.drift_right)
         self.prior = ViewpointPrior() if config.viewpoint_prior else None
         # Eq. 3's a and b are learned as multiples of their first values, so that Adam's steps suit their size.
@@ -82,22 +85,37 @@ class Matcher(nn.Module):
 
     def forward(self, cells: Tensor, pairs: Tensor) -> Matching:
         """`cells` is [pictures, cells, channels]; `pairs` [pairs, 2] indexes it, so a shared picture is read once."""
+        if self.training and self.feature_dropout:  # the same channels in every picture, or it would be a change
+            cells = cells * F.dropout(cells.new_ones(cells.shape[-1]), self.feature_dropout)
         features, keys = self.similarity(cells)
         features, keys = _by_pair(_moved(features, self.drift), pairs), _by_pair(keys, pairs)
         with torch.autocast(cells.device.type, enabled=False):  # bfloat16 cannot tell 0.97 from 0.98
             before, after = keys.float().unbind(1)
             similarity = before @ after.transpose(1, 2)  # Eq. 1
-            in_view = similarity.new_ones(())
+            free, in_view = similarity.detach(), similarity.new_ones(len(pairs), 2, CELLS)
+            distances = expected_distances(free) if self.prior or self.refinement else free
             if self.prior:
-                similarity, in_view = self.prior(similarity)
-            sharpened = self.similarity.sharpness * similarity
-            selection = torch.stack([sharpened, sharpened.transpose(1, 2)], 1).softmax(-1)  # Eq. 2, mirrored: Eq. 7, 8
+                similarity, in_view = self.prior(similarity, distances)
+            selection = _mirrored(self.similarity.sharpness * similarity).softmax(-1)  # Eq. 2, 7, 8
             best = torch.stack([similarity.max(2).values, similarity.max(1).values], 1)
             best = _moved(best[..., None], self.drift)[..., 0]
             a, b = self.similarity.threshold
             # With a > 0, the largest sigmoid is that of the largest similarity.
-            unchanged = torch.sigmoid(self.gain.exp() * (a * best + b + self.offset))  # Eq. 3
+            logits = self.gain.exp() * (a * best + b + self.offset)
+            if self.refinement:
+                in_place = _mirrored((1 - distances / 1.2).clamp_(min=1e-6))
+                anywhere = torch.stack([free.amax(2), free.amax(1)], 1)
+                scores = torch.stack([4 * (1 - best), 4 * (anywhere - best), in_view], -1)
+                evidence, correction = self.refinement(
+                    features.float(), selection, in_place.div_(in_place.sum(-1, keepdim=True)), scores
+                )
+                features, logits = torch.cat([features, evidence.to(features.dtype)], -1), logits + correction
+            unchanged = torch.sigmoid(logits)  # Eq. 3
         return Matching(features, selection, 1 - (1 - unchanged) * in_view)
+
+
+def _mirrored(scores: Tensor) -> Tensor:
+    return torch.stack([scores, scores.transpose(1, 2)], 1)
 
 
 def _moved(cells: Tensor, drift: tuple[float, float]) -> Tensor:

@@ -6,6 +6,7 @@ from captioning.change.config import ChangeConfig
 from captioning.change.decoder import TopDownDecoder
 from captioning.change.matching import Matcher
 from captioning.change.pooling import MeanPooling, WeightedPooling
+from captioning.change.sorting import SortingPooling
 from captioning.decoding import Rules, State, Step
 from captioning.vocabulary import Vocabulary
 
@@ -16,8 +17,12 @@ class ChangeNetwork(nn.Module):
         self.config, self.vocabulary = config, vocabulary
         self.rules = Rules(config.max_words)
         self.match = Matcher(channels, config)
-        pooling = WeightedPooling if config.pooling == "weighted" else MeanPooling
-        self.pool = pooling(self.match.similarity.width, config.hidden)
+        self.pool: nn.Module
+        if config.pooling == "sorting":
+            self.pool = SortingPooling(self.match.width, config.hidden, len(vocabulary), config.dropout)
+        else:
+            pooling = WeightedPooling if config.pooling == "weighted" else MeanPooling
+            self.pool = pooling(self.match.width, config.hidden)
         self.decoder = TopDownDecoder(len(vocabulary), config.hidden, config.dropout)
 
     def stepper(self, memory: Tensor) -> Step:

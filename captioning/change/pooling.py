@@ -36,11 +36,11 @@ class WeightedPooling(nn.Module):
 
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()
-        self.fuse = _two_layers(2 * (2 * width + 3), hidden)
+        self.fuse = two_layers(2 * (2 * width + 3), hidden)
         self.interest = nn.Parameter(torch.zeros(_GLANCES, width))
         self.likeness = nn.Linear(width, _GLANCES * width, bias=False)
         self.nearness = nn.Sequential(nn.Linear(3, 16), nn.GELU(), nn.Linear(16, _GLANCES))
-        self.background = _two_layers(_GLANCES * (width + 3) + width + 1, hidden)
+        self.background = two_layers(_GLANCES * (width + 3) + width + 1, hidden)
 
     def forward(self, matching: Matching, unchanged: Tensor) -> Tensor:
         features, changed = matching.features, 1 - unchanged  # Eq. 4
@@ -70,7 +70,7 @@ class WeightedPooling(nn.Module):
         return torch.cat([h_d[:, None], h_b], 1)  # [pairs, 3, hidden]
 
 
-def _two_layers(inputs: int, outputs: int) -> nn.Module:
+def two_layers(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(
         nn.Linear(inputs, 2 * outputs), nn.GELU(), nn.Linear(2 * outputs, outputs), nn.LayerNorm(outputs)
     )

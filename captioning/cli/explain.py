@@ -39,16 +39,14 @@ def change(
     """Say what changed between two pictures."""
     from captioning import ChangeCaptioner, Perturbation
     from captioning.analysis.cases import Case
-    from captioning.change.choice import model_for
+    from captioning.change.choice import choose_model, with_companion
     from captioning.figures.cases import draw_cases, figure_format
 
     file_format = figure and figure_format(figure)
-    chosen = ChangeCaptioner.load("mvam-raf" if model == "auto" else model, device=device)
-    if model == "auto" and (name := model_for(chosen, before, after)) != chosen.name:
-        chosen = ChangeCaptioner.load(name, device=device)
+    load = partial(ChangeCaptioner.load, device=device)
+    chosen = choose_model(model, load, before, after)
     perturb = Perturbation(gamma, c, seed) if gamma else None
-    # Fig. 5 sets the model without RAF beside the one with it.
-    beside = [ChangeCaptioner.load("mvam", device=device)] if figure and chosen._source == "mvam-raf" else []
+    beside = [load(name) for name in with_companion(chosen._source)[1:] if figure]
     records = [
         m.explain(before, after, beam=beam, caption=caption, prefix=prefix, perturb=perturb) for m in [*beside, chosen]
     ]

@@ -17,7 +17,7 @@ def analyze(
     data: DataName,
     out: Annotated[Path, typer.Option(help="The run's file. Give the same command again to finish a killed run.")],
     model: Annotated[
-        list[str] | None, typer.Option(help="A checkpoint's name or folder. Repeatable. [default: ours]")
+        list[str] | None, typer.Option(help="A checkpoint's name or folder. Repeatable. [default: ours for such data]")
     ] = None,
     predictions: Annotated[list[Path] | None, typer.Option(help="Another model's COCO results. Repeatable.")] = None,
     split: Split = None,
@@ -27,13 +27,13 @@ def analyze(
     device: Device = "cpu",
 ) -> None:
     """Run checkpoints over a data set, and store the run for `errors` and the Errors tab."""
-    from captioning.analysis.models import load_model
+    from captioning.analysis.models import load_model, our_models_for
     from captioning.analysis.running import make_run
     from captioning.datasets.coco import read_results
 
     name, examples = examples_of(data, split, limit)
-    ours = ["mvam-raf", "mvam"] if len(examples[0].pictures) == 2 else ["wwt-rl", "wwt"]
-    loaded = {source: load_model(source, device) for source in model or ([] if predictions else ours)}
+    sources = model or ([] if predictions else our_models_for(examples, device))
+    loaded = {source: load_model(source, device) for source in sources}
     names = [captioner.name for captioner in loaded.values()]
     models = {m.name if names.count(m.name) == 1 else source: m for source, m in loaded.items()}
     stems = [file.stem for file in predictions or []]

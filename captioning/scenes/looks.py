@@ -8,8 +8,6 @@ from captioning.scenes.world import COLORS, Camera
 
 Color = tuple[float, float, float]
 FLOOR_PATTERNS = ("plain", "mottled", "planks", "tiles")
-# "studio" is near CLEVR's look. "dusk" is never trained on: its tiles, low warm sun, sizes and steep camera are new.
-STYLES = ("studio", "varied", "dusk")
 
 
 @dataclass(frozen=True)
@@ -41,6 +39,7 @@ class Look:
 
 
 def sample_look(style: str, rng: Random) -> Look:
+    """`style` "studio" is near CLEVR's look and "varied" strays from it. "dusk" is never trained on."""
     wide = style != "studio"
     azimuth = rng.uniform(0, 360)
     field_of_view = rng.uniform(36, 60) if wide else rng.uniform(46, 52)

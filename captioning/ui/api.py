@@ -1,30 +1,30 @@
 """The HTTP interface: /change and /describe."""
 
 import html
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
+from captioning.change.choice import AUTOMATIC
 from captioning.change.perturbation import Perturbation
 from captioning.errors import InputError
+from captioning.explanation import Explanation
 from captioning.theme.captioner import DEFAULT_BEAM, ThemeCaptioner
 from captioning.ui.gate import WORKING, Gate
-from captioning.ui.library import AUTOMATIC, Library
+from captioning.ui.library import Library
 from captioning.ui.uploads import upload_field, uploaded
 
 
 def add_routes(library: Library, gate: Gate) -> None:
     """Call inside a Blocks. The components are invisible: they only give the routes their types and defaults."""
 
-    @contextmanager
-    def answering(*files: str | None) -> Iterator[None]:
+    def answered(explain: Callable[..., Explanation], *files: str | None) -> dict[str, Any]:
         try:
             if not all(files):
                 raise InputError("A picture is missing from the request.")
-            with gate.turn():
-                yield
+            return gate.run(lambda: explain(*map(uploaded, files)).to_dict())
         except InputError as error:
             raise gr.Error(html.escape(str(error), quote=False), print_exception=False) from None
 
@@ -40,22 +40,25 @@ def add_routes(library: Library, gate: Gate) -> None:
         seed: int = 0,
     ) -> dict[str, Any]:
         """What changed between two pictures, with the maps. A gamma above 0 perturbs them as RAF does."""
-        with answering(before, after):
-            pair = uploaded(before), uploaded(after)
+
+        def explain(*pair: Path) -> Explanation:
             perturb = Perturbation(gamma, c, seed) if gamma else None
             chosen = library.change_model(model, *pair)
-            return chosen.explain(
-                *pair, beam=beam, caption=caption or None, prefix=prefix or None, perturb=perturb
-            ).to_dict()
+            return chosen.explain(*pair, beam=beam, caption=caption or None, prefix=prefix or None, perturb=perturb)
+
+        return answered(explain, before, after)
 
     def describe(
         photo: str, model: str = "wwt-rl", beam: int = DEFAULT_BEAM, caption: str = "", prefix: str = ""
     ) -> dict[str, Any]:
         """A caption for a photo, with each word's concepts and map."""
-        with answering(photo):
+
+        def explain(file: Path) -> Explanation:
             chosen = library.model(model, "wwt")
             assert isinstance(chosen, ThemeCaptioner)
-            return chosen.explain(uploaded(photo), beam=beam, caption=caption or None, prefix=prefix or None).to_dict()
+            return chosen.explain(file, beam=beam, caption=caption or None, prefix=prefix or None)
+
+        return answered(explain, photo)
 
     def text(value: str = "") -> gr.Textbox:
         return gr.Textbox(value, visible=False)

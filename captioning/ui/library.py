@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 from captioning.analysis.models import Model, load_model
 from captioning.analysis.slices import Run
 from captioning.change.captioner import ChangeCaptioner
-from captioning.change.choice import model_for
+from captioning.change.choice import AUTOMATIC, choose_model
 from captioning.checkpoints import find_checkpoint, read_record, shipped_names
 from captioning.datasets.manifest import example_from_json
 from captioning.datasets.record import Example
@@ -20,7 +21,6 @@ from captioning.storage import ASSETS
 from captioning.ui.visitor_runs import VisitorRuns
 
 BUNDLED_RUN = "scenes"
-AUTOMATIC = "auto"
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,7 @@ class Library:
             return self._models[name]
 
     def change_model(self, name: str, before: PictureSource, after: PictureSource) -> ChangeCaptioner:
-        model = self.model("mvam-raf" if name == AUTOMATIC else name, "mvam")
-        assert isinstance(model, ChangeCaptioner)
-        return self.change_model(model_for(model, before, after), before, after) if name == AUTOMATIC else model
+        return choose_model(name, lambda name: cast(ChangeCaptioner, self.model(name, "mvam")), before, after)
 
     def model_of_run(self, run: Run, name: str) -> Model:
         """The very weights that made a run's records, or a message."""

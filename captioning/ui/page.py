@@ -36,8 +36,7 @@ _HEADER = "<h1>Caption Lens</h1><p>See why a captioning model said what it said.
 def answer(library: Library, gate: Gate, request: Any) -> dict[str, Any]:
     """The reply to one of the viewer's requests, or {"error": a message}."""
     try:
-        with gate.turn():
-            return _ACTIONS[request["action"]](library, request)
+        return gate.run(lambda: _ACTIONS[request["action"]](library, request))
     except InputError as error:
         return {"error": str(error)}
     except Exception:

@@ -11,6 +11,7 @@ from captioning.analysis.cases import Case, pictures_of
 from captioning.analysis.models import Model, Seen
 from captioning.captioner import Forced
 from captioning.change.captioner import ChangeCaptioner, ChangeQuery
+from captioning.change.choice import AUTOMATIC, with_companion
 from captioning.datasets.record import Example
 from captioning.errors import InputError
 from captioning.explanation import Array
@@ -19,11 +20,10 @@ from captioning.scenes.language import describe
 from captioning.scenes.world import REVERSED, Change
 from captioning.scoring.pointing import true_map
 from captioning.theme.captioner import DEFAULT_BEAM, ThemeQuery
-from captioning.ui.library import AUTOMATIC, Library
+from captioning.ui.library import Library
 from captioning.ui.uploads import uploaded
 
 Request = dict[str, Any]
-_BESIDE = {"mvam-raf": "mvam"}  # as in Fig. 5
 _MOST_MODELS = 4
 
 
@@ -41,7 +41,7 @@ class Question:
             self.beam = next((entry["beam"] for entry in entries.values()), 1)
         elif len(pictures) == 2:
             chosen = [library.change_model(name, *pictures).name for name in names]
-            chosen += [_BESIDE[chosen[0]]] if len(chosen) == 1 and chosen[0] in _BESIDE else []
+            chosen = with_companion(chosen[0]) if len(chosen) == 1 else chosen
             self.models, self.beam = {name: library.model(name) for name in chosen}, 1
         else:
             self.models = {name: library.model(name, "wwt") for name in names}

@@ -7,12 +7,14 @@ from torch import Tensor, nn
 
 from captioning.change.matching import Matching
 from captioning.change.network import ChangeNetwork
+from captioning.change.sorting import SortingPooling
 from captioning.decoding import previous_words
 from captioning.grid import CELLS, GRID, Box
 from captioning.scenes.claims import kind_of
 from captioning.scoring.pointing import true_map
 from train.batches import Batch, Corpus
 from train.objectives.base import Objective, Terms, word_losses, working_precision
+from train.objectives.sorting import sorting_loss
 from train.settings import ChangeLoss
 
 # Which of before and after shows the thing, for each verb of a caption.
@@ -37,9 +39,16 @@ class ChangeEntropy(Objective):
 
     def terms(self, batch: Batch, matching: Matching) -> Terms:
         weights, changed = self.weights, 1 - matching.unchanged
-        memory = self.network.pool(matching, matching.unchanged)
+        pool, losses = self.network.pool, {}
+        if weights.sorting and isinstance(pool, SortingPooling):
+            found = pool.sort(matching, matching.unchanged)
+            memory = pool.read(found, matching, matching.unchanged)
+            examples = [self.corpus.examples[index] for index in batch.indices]
+            losses["sorting"] = weights.sorting * sorting_loss(found, examples, self.corpus.vocabulary)
+        else:
+            memory = pool(matching, matching.unchanged)
         readout, _ = self.network.decoder(memory, previous_words(batch.targets))
-        losses = {"cross-entropy": word_losses(readout.log_probabilities, batch.targets).sum(-1).mean(-1)}  # Eq. 16
+        losses["cross-entropy"] = word_losses(readout.log_probabilities, batch.targets).sum(-1).mean(-1)  # Eq. 16
         mass = changed.sum((1, 2))
         kinds = [self._reported_kind(index) for index in batch.indices]
         silent = changed.new_tensor([kind == "none" for kind in kinds])

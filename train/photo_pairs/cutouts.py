@@ -1,7 +1,7 @@
 """Named things cut out of Flickr photos: an Entities box, narrowed by the backbone's features and then by GrabCut."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,7 @@ import torch.nn.functional as F
 from PIL import Image
 from tqdm import tqdm
 
+from captioning.change.hedging import UNNAMED
 from captioning.datasets.check import content_key
 from captioning.datasets.flickr import PHRASE
 from captioning.grid import CELLS, GRID, Box
@@ -22,7 +23,6 @@ from captioning.scoring.pointing import cells_inside
 from captioning.storage import replacing
 from train.feature_cache import FeatureCache
 
-UNNAMED = "something"
 _NAMES = {
     "man": "man guy gentleman",
     "woman": "woman lady",
@@ -37,7 +37,6 @@ _NAMES = {
     "ball": "ball football basketball",
 }
 _NAME_OF = {word: name for name, words in _NAMES.items() for word in words.split()}
-_MOST_OF_A_NAME = 800
 _WORKING_SIDE = 96  # GrabCut's time grows with the pixels
 
 
@@ -57,13 +56,7 @@ class Cutout:
 def cutouts_of(photos: Sequence[Photo], folder: Path) -> list[Cutout]:
     index = folder / "index.json"
     if not index.is_file():
-        taken: Counter[str] = Counter()
-        wanted = []
-        for photo in photos:
-            for name, box in _things(photo):
-                taken[name] += 1
-                if taken[name] <= _MOST_OF_A_NAME:
-                    wanted.append((photo, name, box))
+        wanted = [(photo, name, box) for photo in photos for name, box in things_in(photo) if _suits(name, box)]
         cache = FeatureCache("dinov2-base", None, torch.device("cuda" if torch.cuda.is_available() else "cpu"))
         keys = [content_key(photo.path) for photo, _, _ in wanted]
         cache.fill([photo.path for photo, _, _ in wanted], keys)
@@ -80,23 +73,28 @@ def cutouts_of(photos: Sequence[Photo], folder: Path) -> list[Cutout]:
     return [Cutout(name, folder / file) for file, name in json.loads(index.read_text()).items()]
 
 
-def _things(photo: Photo) -> Iterator[tuple[str, Box]]:
-    """Single, whole, fairly large things, on whose name the photo's captions agree."""
+def things_in(photo: Photo) -> Iterator[tuple[str, Box]]:
+    """Single things on whose name the photo's captions agree, and single objects for which we have no name."""
     names, kinds = defaultdict(list), {}
     for sentence in photo.entities.get("sentences", ()):
         for chain, kind, phrase in PHRASE.findall(sentence):
             names[chain].append(_NAME_OF.get(phrase.lower().split()[-1] if phrase.strip() else ""))
             kinds[chain] = kind
     for chain, boxes in photo.entities.get("boxes", {}).items():
-        left, top, right, bottom = boxes[0]
-        area, edges = (right - left) * (bottom - top), (left < 0.01) + (top < 0.01) + (right > 0.99) + (bottom > 0.99)
-        if chain not in kinds or len(boxes) > 1 or edges > 1 or area > 0.6 or min(right - left, bottom - top) < 0.1:
+        if chain not in kinds or len(boxes) > 1:
             continue
-        known = {name for name in names[chain] if name}
-        if len(known) == 1 and area > (0.012 if known == {"ball"} else 0.05):
-            yield known.pop(), (left, top, right, bottom)
-        elif not known and kinds[chain] in ("other", "instruments") and 0.04 < area < 0.3 and not edges:
-            yield UNNAMED, (left, top, right, bottom)
+        known, (left, top, right, bottom) = {name for name in names[chain] if name}, boxes[0]
+        if len(known) == 1 or (not known and kinds[chain] in ("other", "instruments")):
+            yield known.pop() if known else UNNAMED, (left, top, right, bottom)
+
+
+def _suits(name: str, box: Box) -> bool:
+    """Whole, and large enough to have an outline."""
+    left, top, right, bottom = box
+    area, edges = (right - left) * (bottom - top), (left < 0.01) + (top < 0.01) + (right > 0.99) + (bottom > 0.99)
+    if edges > 1 or area > 0.6 or min(right - left, bottom - top) < 0.1:
+        return False
+    return 0.04 < area < 0.3 and not edges if name == UNNAMED else area > (0.012 if name == "ball" else 0.05)
 
 
 def _cut(photo: Photo, box: Box, cells: torch.Tensor) -> Image.Image | None:

@@ -14,7 +14,7 @@ from captioning.storage import cache_folder
 from train.photo_pairs.cutouts import Photo, cutouts_of
 from train.photo_pairs.families import make_family
 
-FORMAT = 1  # raise it when the pictures or captions change
+FORMAT = 2  # raise it when the pictures or captions change
 _USUAL_ASPECT = 4 / 3  # for a photo whose original size is not recorded
 
 

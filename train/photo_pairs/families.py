@@ -12,16 +12,19 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from captioning.analysis.verdicts import SEVERAL
+from captioning.change.hedging import UNNAMED
 from captioning.datasets.record import Example
 from captioning.images import load_image
 from captioning.scenes.world import PICTURE_SIZE
 from captioning.storage import replacing
-from train.photo_pairs.cutouts import UNNAMED, Cutout, Photo
+from train.photo_pairs.cutouts import Cutout, Photo, things_in
+from train.photo_pairs.removal import is_removable, lifted
 from train.photo_pairs.shots import TINTS, Pasted, Shot, take_shot
 from train.photo_pairs.wording import Event, describe
 
 KINDS = ("color", "add", "drop", "move")
 _AREA = 256 * 256  # of a shot, in pixels
+_SIDES, _SMALL_SIDES = (0.13, 0.36), (0.07, 0.14)  # a thing's share of the photo's side, as a square of equal area
 Things = dict[str, Pasted]  # by the kind of edit that may touch each
 
 
@@ -30,30 +33,42 @@ def make_family(name: str, split: str, photo: Photo, cutouts: Sequence[Cutout], 
     rng = Random(f"photo pairs {name}")
     size = (round((_AREA * photo.aspect) ** 0.5), round((_AREA / photo.aspect) ** 0.5))
     background = load_image(photo.path).resize(size, Image.Resampling.BICUBIC)
+    own = [(thing, box) for thing, box in things_in(photo) if is_removable(box)]
     if rng.random() < 0.5:
         background = ImageOps.mirror(background)
-    layouts = _layouts(size, cutouts, rng)
-    unsteadiness = rng.uniform(0.05, 1.5)
-    shots = {view: take_shot(background, list(things.values()), unsteadiness, rng) for view, things in layouts.items()}
+        own = [(thing, (1 - right, top, 1 - left, bottom)) for thing, (left, top, right, bottom) in own]
+    # Training pairs are more varied than held-out ones, to prepare the model for real photographs.
+    is_varied, native = split == "train", None
+    if is_varied and own and (found := lifted(background, *rng.choice(own), rng)):
+        background, native = found
+    hardship = Random(f"hardship {name}").choices(("", "far", "small"), (14, 3, 3))[0] if is_varied else ""
+    layouts = _layouts(size, cutouts, native, _SMALL_SIDES if hardship == "small" else _SIDES, rng)
+    unsteadiness = rng.uniform(2, 4) if hardship == "far" else rng.uniform(0.05, 1.9 if is_varied else 1.5)
+    depth = rng.choice((0, 0, 1, 2)) if is_varied else 0
+    shots = {view: take_shot(background, [*each.values()], unsteadiness, depth, rng) for view, each in layouts.items()}
     for view, shot in shots.items():
         with replacing(folder / f"{view}.jpg", durable=False) as scratch:
             shot.picture.save(scratch, quality=rng.choice((55, 75, 90, 95)))
 
-    pairs = [("original", view) for view in (*KINDS, "none")] + rng.sample(list(combinations(KINDS, 2)), 1)
-    if split == "train":
+    pairs = [("original", view) for view in (*KINDS, "none")] + rng.sample([*combinations(KINDS, 2)], 1 + 2 * is_varied)
+    if is_varied:
         pairs += [("none", view) for view in KINDS]
         pairs += [(second, first) for first, second in pairs]
     for first, second in pairs:
         events = list(_events(layouts[first], layouts[second], shots[first], shots[second]))
         if any(event.kind == "color" and not event.color for event in events):
             continue  # back to a colour of which we have no name
+        edited = {*map(id, layouts[first].values())} ^ {*map(id, layouts[second].values())}
+        things = [thing for view in (first, second) for thing in layouts[view].values() if id(thing) in edited]
+        if is_varied and not all(shots[view].shows(thing) for view in (first, second) for thing in things):
+            continue  # one shot misses the place, so no one could tell
         change = "none" if not events else events[0].kind if len(events) == 1 else SEVERAL
         grid = [(size[0] * x, size[1] * y) for x in (0.25, 0.75) for y in (0.25, 0.75)]
         moved = (shots[second].project(grid) - shots[first].project(grid)) * PICTURE_SIZE
         yield Example(
             id=f"{name}-{first}-{second}",
             pictures=(folder / f"{first}.jpg", folder / f"{second}.jpg"),
-            captions=describe(events, rng),
+            captions=describe(events, rng, person_share=0.08 * is_varied),
             split=split,
             group=name,
             change=change,
@@ -74,13 +89,18 @@ def _events(before: Things, after: Things, first: Shot, second: Shot) -> Iterato
             yield Event("add", new.name, None, second.box(new))
 
 
-def _layouts(size: tuple[int, int], cutouts: Sequence[Cutout], rng: Random) -> dict[str, Things]:
+def _layouts(
+    size: tuple[int, int], cutouts: Sequence[Cutout], native: Pasted | None, sides: tuple[float, float], rng: Random
+) -> dict[str, Things]:
+    """`native`, a thing of the photo's own, is the one that is dropped."""
     counts = Counter(cutout.name for cutout in cutouts)
     weights = [counts[cutout.name] ** -0.4 for cutout in cutouts]  # or nearly all would be dogs and people
     while True:
-        things: Things = {}
+        things: Things = {"drop": native} if native else {}
         for key, cutout in zip(KINDS, rng.choices(cutouts, weights, k=len(KINDS)), strict=True):
-            if placed := _placed(_sized(cutout, size, rng), list(things.values()), size, rng):
+            if key in things:
+                continue
+            if placed := _placed(_sized(cutout, size, sides, rng), list(things.values()), size, rng):
                 things[key] = placed
         if len(things) == len(KINDS) and (moved := _placed(things["move"], list(things.values()), size, rng, 0.0)):
             break
@@ -101,10 +121,10 @@ def _is_like(thing: Pasted, tint: str) -> bool:
     return bool(np.linalg.norm(np.subtract(TINTS.get(thing.tint) or opaque[:, :3].mean(0), TINTS[tint])) < 70)
 
 
-def _sized(cutout: Cutout, size: tuple[int, int], rng: Random) -> Pasted:
+def _sized(cutout: Cutout, size: tuple[int, int], sides: tuple[float, float], rng: Random) -> Pasted:
     with Image.open(cutout.path) as opened:
         picture = ImageOps.mirror(opened) if rng.random() < 0.5 else opened.copy()
-    share = math.exp(rng.uniform(math.log(0.13), math.log(0.36)))  # of the photo's side, as a square of equal area
+    share = math.exp(rng.uniform(*map(math.log, sides)))
     scale = share * (_AREA / (picture.width * picture.height)) ** 0.5
     scale = min(scale, 0.6 * size[0] / picture.width, 0.6 * size[1] / picture.height)
     picture = picture.resize((max(4, round(picture.width * scale)), max(4, round(picture.height * scale))))

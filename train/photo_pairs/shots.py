@@ -19,6 +19,7 @@ TINTS = {
     "purple": (135, 55, 175),
     "pink": (245, 140, 185),
 }
+_SLIDE = 0.012  # of the photo's width
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Pasted:
     x: int  # of its top-left corner
     y: int
     tint: str = ""
+    is_native: bool = False  # a piece of the photo itself, which must stay exactly in its place
 
     @property
     def bounds(self) -> tuple[int, int, int, int]:
@@ -42,6 +44,10 @@ class Shot:
     def project(self, points: Sequence[tuple[float, float]]) -> np.typing.NDArray[np.float64]:
         return np.asarray(cv2.perspectiveTransform(np.array([points], np.float64), self.homography)[0], np.float64)
 
+    def shows(self, thing: Pasted) -> bool:
+        x0, y0, x1, y1 = thing.bounds
+        return bool(np.abs(self.project([((x0 + x1) / 2, (y0 + y1) / 2)]) - 0.5).max() < 0.46)
+
     def box(self, thing: Pasted) -> Box:
         x0, y0, x1, y1 = thing.bounds
         corners = self.project([(x0, y0), (x1, y0), (x0, y1), (x1, y1)]).clip(0, 1).round(4)
@@ -49,10 +55,12 @@ class Shot:
         return left, top, right, bottom
 
 
-def take_shot(photo: Image.Image, things: Sequence[Pasted], unsteadiness: float, rng: Random) -> Shot:
+def take_shot(photo: Image.Image, things: Sequence[Pasted], unsteadiness: float, depth: float, rng: Random) -> Shot:
+    """`unsteadiness` scales the camera's move. `depth` adds parallax, in which things slide over the background."""
     scene = photo.copy()
-    for thing in things:
-        scene.paste(_tinted(thing), (thing.x, thing.y), thing.picture)
+    for thing in sorted(things, key=lambda thing: not thing.is_native):
+        slide = round(rng.uniform(-1, 1) * depth * _SLIDE * photo.width) if depth and not thing.is_native else 0
+        scene.paste(_tinted(thing), (thing.x + slide, thing.y), thing.picture)
     size = np.array(photo.size, np.float64)
 
     def stray(spread: float) -> float:
@@ -67,7 +75,8 @@ def take_shot(photo: Image.Image, things: Sequence[Pasted], unsteadiness: float,
     homography = cv2.getPerspectiveTransform(corners.astype(np.float32), unit.astype(np.float32))
     to_pixels = np.diag([*size, 1]) @ homography
     pixels = cv2.warpPerspective(np.asarray(scene), to_pixels, photo.size, borderMode=cv2.BORDER_REFLECT)
-    return Shot(_exposed(_with_parallax(pixels, unsteadiness, rng), rng), np.asarray(homography, np.float64))
+    pixels = _with_parallax(pixels, unsteadiness + depth, rng)
+    return Shot(_exposed(pixels, rng), np.asarray(homography, np.float64))
 
 
 def _tinted(thing: Pasted) -> Image.Image:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from random import Random
 
+from captioning.change.hedging import PEOPLE, PERSON, UNNAMED
 from captioning.grid import Box
 from captioning.scenes.language import NO_CHANGE, VERBS
-from train.photo_pairs.cutouts import UNNAMED
 
 _ORDER = ("add", "drop", "move", "color")  # two changes are always told in this order, so that it can be learned
 _VAGUE = 0.1  # the share of captions that say "something" of a thing that has a name
@@ -20,16 +20,18 @@ class Event:
     color: str = ""
 
 
-def describe(events: list[Event], rng: Random, count: int = 5) -> tuple[str, ...]:
+def describe(events: list[Event], rng: Random, person_share: float, count: int = 5) -> tuple[str, ...]:
+    """`person_share` of the captions call a man, woman or child a person, so that the model has that word."""
     if not events:
         return tuple(rng.sample(NO_CHANGE, count))
     events = sorted(events, key=lambda event: _ORDER.index(event.kind))
-    return tuple(" and ".join(_clause(event, rng) for event in events) for _ in range(count))
+    return tuple(" and ".join(_clause(event, rng, person_share) for event in events) for _ in range(count))
 
 
-def _clause(event: Event, rng: Random) -> str:
+def _clause(event: Event, rng: Random, person_share: float) -> str:
     vague = event.name == UNNAMED or rng.random() < _VAGUE
-    subject = UNNAMED if vague else f"{'a' if event.kind == 'add' else 'the'} {event.name}"
+    name = PERSON if person_share and event.name in PEOPLE and rng.random() < person_share else event.name
+    subject = UNNAMED if vague else f"{'a' if event.kind == 'add' else 'the'} {name}"
     verb, box = rng.choice(VERBS[event.kind]), event.before or event.after
     assert box
     place = ("on the left", "in the middle", "on the right")[(_across(box) > 0.4) + (_across(box) > 0.6)]
