@@ -82,10 +82,9 @@ class _DinoLayers(_Dino):
 
     def forward(self, pixels: Tensor) -> Tensor:
         output = self.model(pixels, output_hidden_states=True)
-        earlier = [F.layer_norm(rows, rows.shape[-1:]) for rows in output.hidden_states[8:4:-3]]
-        return torch.cat(
-            [torch.cat([output.last_hidden_state, *earlier], -1).roll(-1, 1), _rows(_thumbnails(pixels))], -1
-        )
+        earlier = [F.layer_norm(output.hidden_states[n], [self.model.config.hidden_size]) for n in (8, 5)]
+        layers = torch.cat([output.last_hidden_state, *earlier], -1).roll(-1, 1)
+        return torch.cat([layers, _rows(_thumbnails(pixels))], -1)
 
 
 class _Random(nn.Module):

@@ -184,7 +184,7 @@ def test_odd_input_is_warned_of_and_an_ordinary_pair_is_not(theme_model, cat):
 
 def test_a_second_shot_is_ignored_and_a_far_one_warned_of():
     model, photo = ChangeCaptioner.load("mvam-photo"), load_image(EXAMPLES / "motorcycle.jpg")
-    near = photo.rotate(3).crop(np.multiply(photo.size * 2, (0.06, 0.04, 0.97, 0.95)).round()).point(lambda v: v * 0.85)
+    near = photo.rotate(3).crop((38, 17, 621, 410)).point(lambda v: v * 0.85)
     seen = model.explain(photo, near)
     assert kind_of(seen.words) == "none" and seen.notices == ()
     assert "viewpoint or the light" in model.explain(photo, photo.transpose(Image.Transpose.ROTATE_180)).notices[0]

@@ -22,7 +22,7 @@ class ChangeConfig:
     dropout: float = 0.1
     feature_dropout: float = 0.0  # on the backbone's channels, against learning the training things by heart
     max_words: int = 24
-    hedge: float = 0.0  # when the name in "a dog" or "the dog" is less probable than this, say "something"
+    hedge: float = 0.0  # a name less probable than this gives way to "person" or "something"
 
 
 AS_PRINTED = ChangeConfig("dot", False, "mean", drift_down=0, drift_right=0, hidden=512, dropout=0.5, max_words=20)

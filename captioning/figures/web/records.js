@@ -1,6 +1,7 @@
 // One model's explanation, drawn. The page and the static report both use these; nothing here makes a request.
 
 const ATTENTION_LABELS = ["the change", "rest, before", "rest, after"];
+const FILLER = ["a", "the", "has", "been", "newly", "placed", "is", "to", "on", "in"]; // a case opens on a word of its subject
 
 function markedWord(tag, record, n, attributes) {
   const mark = { true: "right", false: "wrong" }[record.marks[n]] ?? "";
@@ -88,7 +89,7 @@ class ChangeRecord {
     });
     this.extra = el("div.extra");
     fill(this.text, el("h3", null, record.title, verdictLine(record)), words.node, this.extra, detail, this.isFirst && plainPictures(this.view));
-    words.select(firstWordToShow(record, (n) => (["the", "has", "been", "is", "to", "on"].includes(record.words[n]) ? 0 : record.probabilities[n])));
+    words.select(firstWordToShow(record, (n) => (n > 4 || FILLER.includes(record.words[n]) ? 0 : record.probabilities[n])));
   }
 
   draw(kind = "changed", changed = this.record.changed) {
