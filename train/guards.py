@@ -40,30 +40,33 @@ def fit_guard(
     whitening /= ((held_out - mean) @ whitening).norm(dim=1).quantile(_ORDINARY) * margin
     tensors = {"mean": mean, "whitening": whitening}
     if len(val[0].pictures) == 2:
-        records = explain_all(model, [example.pictures for example in val[:_FITTED]])
-        masses = [float(record.changed.sum()) for record in records if isinstance(record, ChangeExplanation)]
-        tensors["mass"] = torch.tensor(masses).quantile(_ORDINARY)
-        pairs = torch.stack([features.read(example.pictures)[:, CELLS].float().cpu() for example in val[:_FITTED]])
+        masses, likenesses, agreements = _pair_measures(model, val[:_FITTED], features, mean).unbind(1)
+        tensors["mass"] = masses.quantile(_ORDINARY)
         # Real second viewpoints differ more than ours, and unrelated pictures score near 0.
-        tensors["likeness"] = summary_likeness(pairs[:, 0], pairs[:, 1], mean).quantile(1 - _ORDINARY) - 0.25
-    if photo_pairs:
-        tensors |= _photo_numbers(model, val, features)
+        tensors["likeness"] = likenesses.quantile(1 - _ORDINARY) - 0.25
+        if photo_pairs:
+            tensors["agreement"] = agreements.quantile((1 - _ORDINARY) / 2)
+            tensors["scenes"] = _scene_summary(features)
     return {f"guard.{name}": tensor.half() for name, tensor in tensors.items()}
 
 
-def _photo_numbers(model: Model, val: Sequence[Example], features: Features) -> dict[str, Tensor]:
-    """The poorest matching of an ordinary pair, and what our scenes look like, for the choice of model."""
-    pairs, agreements = [example.pictures for example in val[:_FITTED]], []
+def _pair_measures(model: Model, examples: Sequence[Example], features: Features, mean: Tensor) -> Tensor:
+    """[pairs, 3]: ΣC, the likeness of the summaries, and the agreement of the matches."""
+    pairs, rows = [example.pictures for example in examples], []
     for pair, record in zip(pairs, explain_all(model, pairs), strict=True):
         assert isinstance(record, ChangeExplanation)
-        before, after = features.read(pair).float()
-        agreements.append(agreement(before, after, torch.from_numpy(record.matches @ (GRID, 1)).flatten(1)))
+        before, after = features.read(pair).float().cpu()
+        likeness = summary_likeness(before[CELLS], after[CELLS], mean)
+        matches = torch.from_numpy(record.matches @ (GRID, 1)).flatten(1)
+        rows.append([float(record.changed.sum()), float(likeness), float(agreement(before, after, matches))])
+    return torch.tensor(rows)
+
+
+def _scene_summary(features: Features) -> Tensor:
+    """What our scenes look like to a photo model, for the choice of model."""
     scenes = [example for example in scene_examples("train", _SCENES, workers=1) if example.change == "none"]
     features.add(scenes, together=False)
-    return {
-        "agreement": torch.stack(agreements).quantile((1 - _ORDINARY) / 2),
-        "scenes": _summaries(scenes, features).mean(0),
-    }
+    return _summaries(scenes, features).mean(0)
 
 
 def _summaries(examples: Sequence[Example], features: Features) -> Tensor:

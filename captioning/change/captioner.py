@@ -96,7 +96,11 @@ class ChangeCaptioner(Captioner):
         pairs = torch.tensor(places, device=self._device).view(-1, 2)
         distinct, repeats = pairs.unique(dim=0, return_inverse=True)  # what-ifs on one pair share its matching
         matching = network.match(torch.stack([picture.features[:CELLS] for picture in pictures]), distinct)
-        best = matching.selection.max(-1).indices[repeats]
+        best = matching.selection.max(-1).indices
+        notices = [
+            self._notices(pictures[before], pictures[after], 1 - matching.unchanged[n], best[n])
+            for n, (before, after) in enumerate(distinct.tolist())
+        ]
         matching = type(matching)(*(part[repeats] for part in matching))
 
         unchanged = matching.unchanged.clone()
@@ -111,16 +115,14 @@ class ChangeCaptioner(Captioner):
         captions, previous = self._decode(network.stepper(memory), [q.forced for q in queries], beam, network.rules)
         readout, _ = network.decoder(memory, previous)
         records = []
-        for n, (query, caption) in enumerate(zip(queries, captions, strict=True)):
-            before, after = (pictures[place] for place in places[2 * n : 2 * n + 2])
-            notices = self._notices(before, after, 1 - matching.unchanged[n], best[n])
+        for n, (query, caption, pair) in enumerate(zip(queries, captions, repeats.tolist(), strict=True)):
             maps = unchanged[n].view(_MAPS).cpu().numpy()
             records.append(
                 ChangeExplanation(
-                    **self._words(caption, query.forced, readout.log_probabilities[n, 0], notices),
+                    **self._words(caption, query.forced, readout.log_probabilities[n, 0], list(notices[pair])),
                     changed=1 - maps,
                     unchanged=maps,
-                    matches=np.stack(np.divmod(best[n].view(_MAPS).cpu().numpy(), GRID), -1),
+                    matches=np.stack(np.divmod(best[pair].view(_MAPS).cpu().numpy(), GRID), -1),
                     drawn=drawn[n].view(_MAPS).cpu().numpy(),
                     attention=readout.attention[n, 0, : len(caption.words)].cpu().numpy(),
                 )

@@ -10,6 +10,9 @@ from torch import Tensor, nn
 from captioning.vocabulary import PAD
 from train.batches import Batch
 
+# Which of before and after shows the thing, for each verb of a caption.
+SHOWN_IN = {"color": (1, 1), "material": (1, 1), "move": (1, 1), "drop": (1, 0), "add": (0, 1)}
+
 
 class Terms(NamedTuple):
     """Named values, one for each example of the batch."""

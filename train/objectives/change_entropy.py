@@ -13,12 +13,9 @@ from captioning.grid import CELLS, GRID, Box
 from captioning.scenes.claims import kind_of
 from captioning.scoring.pointing import true_map
 from train.batches import Batch, Corpus
-from train.objectives.base import Objective, Terms, word_losses, working_precision
+from train.objectives.base import SHOWN_IN, Objective, Terms, word_losses, working_precision
 from train.objectives.sorting import sorting_loss
 from train.settings import ChangeLoss
-
-# Which of before and after shows the thing, for each verb of a caption.
-_SHOWN_IN = {"color": (1, 1), "material": (1, 1), "move": (1, 1), "drop": (1, 0), "add": (0, 1)}
 
 
 class ChangeEntropy(Objective):
@@ -57,7 +54,7 @@ class ChangeEntropy(Objective):
         if weights.sparsity or weights.silence:
             losses["sparsity"] = (weights.sparsity + weights.silence * silent) * mass.log1p()
         if weights.presence:
-            shown = changed.new_tensor([_SHOWN_IN.get(kind, (0, 0)) for kind in kinds])
+            shown = changed.new_tensor([SHOWN_IN.get(kind, (0, 0)) for kind in kinds])
             losses["presence"] = -weights.presence * (shown * (changed.amax(-1) + 1e-3).log()).sum(-1)
         if self.guess_words:
             guesses = self.guess_words(memory[:, 0]).float() - 2  # most words are absent

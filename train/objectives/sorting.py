@@ -9,22 +9,17 @@ from captioning.change.hedging import UNNAMED
 from captioning.change.sorting import FATES, Sorted
 from captioning.datasets.record import Example
 from captioning.vocabulary import Vocabulary
+from train.objectives.base import SHOWN_IN
 
-# For each kind of change: the fate of the thing, and which of before and after shows it.
-_PLACES = {
-    "drop": ("only here", [0]),
-    "add": ("only here", [1]),
-    "move": ("moved", [0, 1]),
-    "color": ("recoloured", [0, 1]),
-}
+_FATE_OF = {"drop": "only here", "add": "only here", "move": "moved", "color": "recoloured"}
 
 
 def sorting_loss(found: Sorted, examples: Sequence[Example], vocabulary: Vocabulary) -> Tensor:
     wanted = torch.zeros(found.mass.shape)  # [pairs, 2, fates]
     for row, example in zip(wanted, examples, strict=True):
-        if example.change in _PLACES:
-            fate, sides = _PLACES[example.change]
-            row[sides, FATES.index(fate)] = 1 / len(sides)
+        if example.change in _FATE_OF:
+            shown = torch.tensor(SHOWN_IN[example.change])
+            row[:, FATES.index(_FATE_OF[example.change])] = shown / shown.sum()
     names = torch.tensor(
         vocabulary.encode([example.thing or UNNAMED for example in examples]), device=found.mass.device
     )
