@@ -1,0 +1,53 @@
+"""Small format-1 checkpoints with seeded random weights, and what release 0e1fc7a answered with them in float32.
+
+There is one for each architecture, for mixtures of their parts, and for each backbone that can be downloaded.
+`python -m tests.frozen NAME` stores the answers of a new one. Never store an old one's again.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from captioning import ChangeCaptioner, Perturbation, ThemeCaptioner
+
+FROZEN = Path(__file__).parent
+NAMES = sorted(path.parent.name for path in FROZEN.glob("*/checkpoint.json"))
+PAIR = FROZEN / "before.png", FROZEN / "after.png"
+FIELDS = ("words", "probabilities", "changed", "drawn", "attention", "spatial", "concepts", "detected")
+
+_TWO_BLOBS = np.zeros((2, 14, 14))
+_TWO_BLOBS[0, 3:5, 4:6], _TWO_BLOBS[1, 9:11, 7:10] = 1, 0.6
+PAIR_QUESTIONS = {
+    "plain": {},
+    "beam": {"beam": 3},
+    "emptied": {"changed": np.zeros((2, 14, 14))},
+    "painted": {"changed": _TWO_BLOBS},
+    "perturbed": {"perturb": Perturbation(0.2, 0.3, seed=5)},
+    "forced": {"caption": "the dog is gone and a zebra moved"},
+    "started": {"prefix": "a woman"},
+}
+PHOTO_QUESTIONS = {
+    "plain": {},
+    "greedy": {"beam": 1},
+    "switched": {"concepts": {"dogs": 0.0, "runs": 1.0}},
+    "hidden": {"hidden": np.tri(14)},
+    "forced": {"caption": "a red zebra runs with a ball"},
+    "started": {"prefix": "dogs on"},
+}
+
+
+def answers(name):
+    """Arrays by "question/field". A real backbone gets the plain question alone."""
+    stored = json.loads((FROZEN / name / "checkpoint.json").read_text())
+    if stored["model"] == "mvam":
+        model, pictures, questions = ChangeCaptioner.load(FROZEN / name), PAIR, PAIR_QUESTIONS
+    else:
+        model, pictures, questions = ThemeCaptioner.load(FROZEN / name), PAIR[:1], PHOTO_QUESTIONS
+    found = {}
+    for question in questions if stored["backbone"] == "random" else ["plain"]:
+        seen = model.explain(*pictures, **questions[question])
+        fields = {field: getattr(seen, field, None) for field in FIELDS}
+        found |= {f"{question}/{field}": np.array(value) for field, value in fields.items() if value is not None}
+        found[f"{question}/rivals"] = np.array([[chance for _, chance in rivals] for rivals in seen.rivals], "f")
+    return found
