@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import httpx
 
-from captioning.storage import ASSETS
+from captioning.core.storage import ASSETS
 
 
 class App(NamedTuple):

@@ -10,7 +10,7 @@ from transformers import AutoModel
 
 from benchmarks.timing import Rows, median_seconds, ratio
 from captioning import ChangeCaptioner, ThemeCaptioner, load_image
-from captioning.storage import ASSETS
+from captioning.core.storage import ASSETS
 
 PAIR = [ASSETS / "examples" / f"color-{side}.jpg" for side in ("before", "after")]
 PHOTO_PAIR = [ASSETS / "examples" / f"edited-{side}.jpg" for side in ("before", "after")]

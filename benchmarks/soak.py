@@ -20,7 +20,7 @@ from benchmarks.models import PAIR, PHOTO, PHOTO_PAIR
 from benchmarks.serving import distinct_jpeg
 from benchmarks.timing import Rows, ratio
 from captioning import load_image
-from captioning.limits import MAX_REQUEST_BYTES
+from captioning.core.limits import MAX_REQUEST_BYTES
 
 REQUESTS = 2000
 _VISITORS = 20

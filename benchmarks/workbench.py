@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import Rows, median_seconds, ratio
-from captioning.storage import ASSETS
+from captioning.core.storage import ASSETS
 from captioning.ui import workbench_actions
-from captioning.ui.library import Library
+from captioning.ui.registry import Library
 
 _BUNDLED = 600
 

@@ -7,11 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from captioning.change.captioner import ChangeCaptioner, ChangeExplanation
-    from captioning.change.perturbation import Perturbation
-    from captioning.errors import InputError
-    from captioning.images import load_image
-    from captioning.theme.captioner import ThemeCaptioner, ThemeExplanation
+    from captioning.core.errors import InputError
+    from captioning.core.images import load_image
+    from captioning.models.mvam.captioner import ChangeCaptioner, ChangeExplanation
+    from captioning.models.mvam.perturbation import Perturbation
+    from captioning.models.wwt.captioner import ThemeCaptioner, ThemeExplanation
 
 __all__ = [
     "ChangeCaptioner",
@@ -23,13 +23,13 @@ __all__ = [
     "load_image",
 ]
 _HOMES = {
-    "ChangeCaptioner": "change.captioner",
-    "ChangeExplanation": "change.captioner",
-    "InputError": "errors",
-    "Perturbation": "change.perturbation",
-    "ThemeCaptioner": "theme.captioner",
-    "ThemeExplanation": "theme.captioner",
-    "load_image": "images",
+    "ChangeCaptioner": "models.mvam.captioner",
+    "ChangeExplanation": "models.mvam.captioner",
+    "InputError": "core.errors",
+    "Perturbation": "models.mvam.perturbation",
+    "ThemeCaptioner": "models.wwt.captioner",
+    "ThemeExplanation": "models.wwt.captioner",
+    "load_image": "core.images",
 }
 
 

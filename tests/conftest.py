@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from benchmarks.launching import serving
 from captioning import ChangeCaptioner, ThemeCaptioner
-from captioning.storage import ASSETS
+from captioning.core.storage import ASSETS
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)

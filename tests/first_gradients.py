@@ -10,11 +10,11 @@ from safetensors.torch import save_file
 from train.batches import Batches, Corpus
 from train.loop import backward
 from train.networks import build_network
-from train.objectives.change_entropy import ChangeEntropy
+from train.objectives.change_cross_entropy import ChangeEntropy
 from train.objectives.detection import Detection
 from train.objectives.raf import Raf
 from train.objectives.self_critical import SelfCritical
-from train.objectives.theme_entropy import ThemeEntropy
+from train.objectives.theme_cross_entropy import ThemeEntropy
 from train.pipeline import Workshop
 from train.presets import preset
 from train.settings import with_settings

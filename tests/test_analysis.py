@@ -17,20 +17,20 @@ from PIL import Image
 from captioning import ChangeCaptioner, InputError, load_image
 from captioning.analysis import intervals
 from captioning.analysis.cases import Case, stored_case
+from captioning.analysis.deletion import deletion_curves, has_flat_map
 from captioning.analysis.exports import arrays_npz, table_csv
-from captioning.analysis.faithfulness import deletion_curves, has_flat_map
 from captioning.analysis.notes import Notebook, merged, read_notes
 from captioning.analysis.running import make_run
 from captioning.analysis.slices import Filter, Run
 from captioning.analysis.store import Store
 from captioning.analysis.verdicts import judge_change, where_it_looked
+from captioning.core.storage import ASSETS
+from captioning.datasets.example import Example, Mention
 from captioning.datasets.generated import scene_examples
-from captioning.datasets.record import Example, Mention
-from captioning.figures.cases import draw_cases
-from captioning.figures.report import report_html
-from captioning.figures.scales import SCALES
-from captioning.figures.sheet import Sheet, Style
-from captioning.storage import ASSETS
+from captioning.views.cases import draw_cases
+from captioning.views.report import report_html
+from captioning.views.scales import SCALES
+from captioning.views.sheet import Sheet, Style
 
 BUNDLED = ASSETS / "runs" / "scenes.run"
 AWKWARD = "$x^2$ <b>& </script>"

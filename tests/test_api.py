@@ -18,9 +18,9 @@ from gradio_client.exceptions import AppError
 from benchmarks.launching import serving
 from captioning import ChangeExplanation, InputError, ThemeExplanation
 from captioning.ui import visitor_runs
-from captioning.ui.gate import BUSY, WAITING, WORKING, Gate
-from captioning.ui.library import Library
 from captioning.ui.page import answer, build_page
+from captioning.ui.registry import Library
+from captioning.ui.request_limiter import BUSY, WAITING, WORKING, Gate
 from captioning.ui.uploads import sweep_empty_folders
 
 

@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.launching import serving
 from captioning import load_image
-from captioning.storage import ASSETS
+from captioning.core.storage import ASSETS
 
 NO_CHANGE = re.compile(r"no |nothing|same|identical")
 MARKUP = "<img src=x onerror=alert(1)> ${7*7} {{x}}"

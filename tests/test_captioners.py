@@ -12,11 +12,13 @@ import torch
 from matplotlib.figure import Figure
 from PIL import Image
 
-from captioning import ChangeCaptioner, InputError, Perturbation, ThemeCaptioner, backbones, features, load_image
-from captioning.change.choice import choose_model
+from captioning import ChangeCaptioner, InputError, Perturbation, ThemeCaptioner, load_image
+from captioning.backbones import features
+from captioning.backbones import networks as backbones
+from captioning.core.storage import ASSETS
 from captioning.datasets.generated import HELD_OUT_LOOK, scene_examples
+from captioning.models.mvam.choice import choose_model
 from captioning.scenes.claims import kind_of
-from captioning.storage import ASSETS
 
 EXAMPLES = ASSETS / "examples"
 

@@ -8,13 +8,13 @@ import pytest
 import torch
 
 from captioning import Perturbation
-from captioning.change.config import AS_PRINTED, ChangeConfig
-from captioning.change.decoder import TopDownDecoder
-from captioning.change.matching import Matcher, Matching
-from captioning.change.perturbation import perturbed
-from captioning.change.pooling import MeanPooling, WeightedPooling
-from captioning.change.viewpoint import cell_centres, expected_distances, fit_affine
-from captioning.vocabulary import END, PAD
+from captioning.core.vocabulary import END, PAD
+from captioning.models.mvam.config import AS_PRINTED, ChangeConfig
+from captioning.models.mvam.decoder import TopDownDecoder
+from captioning.models.mvam.matching import Matcher, Matching
+from captioning.models.mvam.perturbation import perturbed
+from captioning.models.mvam.pooling import MeanPooling, WeightedPooling
+from captioning.models.mvam.viewpoint import cell_centres, expected_distances, fit_affine
 from tests.by_hand import linear, lstm_step, sigmoid, softmax
 from train.objectives.base import word_losses
 from train.objectives.raf import raf_loss

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from captioning import ChangeCaptioner, InputError
-from captioning.checkpoints import RECORD, SHIPPED, load_checkpoint, save_checkpoint, shipped_names
+from captioning.core.checkpoints import RECORD, SHIPPED, load_checkpoint, save_checkpoint, shipped_names
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from captioning.cli.main import cli
-from captioning.storage import ASSETS
+from captioning.core.storage import ASSETS
 from train.cli import cli as train_cli
 
 

@@ -5,8 +5,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from captioning.decoding import Rules, ensemble, sample, search
-from captioning.vocabulary import END, PAD, START, UNKNOWN
+from captioning.core.decoding import Rules, ensemble, sample, search
+from captioning.core.vocabulary import END, PAD, START, UNKNOWN
 
 CPU = torch.device("cpu")
 

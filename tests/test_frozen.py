@@ -5,7 +5,8 @@ from functools import cache
 import numpy as np
 import pytest
 
-from captioning import backbones, features
+from captioning.backbones import features
+from captioning.backbones import networks as backbones
 from tests.frozen import FROZEN, NAMES, answers
 
 TOLERANCE = 1e-4
@@ -40,9 +41,9 @@ def test_words_probabilities_and_maps_are_the_releases(name):
 @pytest.mark.parametrize(
     ("name", "constant", "value"),
     [
-        ("mvam-scenes", "captioning.change.viewpoint._ANCHORS", 47),
-        ("mvam-photos", "captioning.change.viewpoint._TOLERANCES", (3.0, 1.5, 1.0, 0.75)),
-        ("wwt-tied", "captioning.theme.network._FLOOR", 1e-5),
+        ("mvam-scenes", "captioning.models.mvam.viewpoint._ANCHORS", 47),
+        ("mvam-photos", "captioning.models.mvam.viewpoint._TOLERANCES", (3.0, 1.5, 1.0, 0.75)),
+        ("wwt-tied", "captioning.models.wwt.network._FLOOR", 1e-5),
     ],
 )
 def test_a_changed_constant_is_noticed(name, constant, value, monkeypatch):

@@ -13,9 +13,9 @@ import yaml
 from packaging.requirements import Requirement
 
 import captioning
-from captioning.backbones import BACKBONES
-from captioning.checkpoints import read_record, shipped_names
-from captioning.storage import ASSETS
+from captioning.backbones.networks import BACKBONES
+from captioning.core.checkpoints import read_record, shipped_names
+from captioning.core.storage import ASSETS
 
 ROOT = ASSETS.parent
 

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 import torch
 
-from captioning.change.config import ChangeConfig
-from captioning.change.hedging import vaguer_start
-from captioning.change.matching import Matcher, Matching
-from captioning.change.sorting import Sorted, SortingPooling
-from captioning.datasets.record import Example
-from captioning.explanation import Explanation, Rival
-from captioning.features import Reduction
-from captioning.vocabulary import SPECIAL, Vocabulary
+from captioning.backbones.features import Reduction
+from captioning.core.explanation import Explanation, Rival
+from captioning.core.vocabulary import SPECIAL, Vocabulary
+from captioning.datasets.example import Example
+from captioning.models.mvam.back_off import vaguer_start
+from captioning.models.mvam.config import ChangeConfig
+from captioning.models.mvam.matching import Matcher, Matching
+from captioning.models.mvam.sorting import Sorted, SortingPooling
 from train.objectives.sorting import sorting_loss
 
 

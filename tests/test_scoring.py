@@ -9,11 +9,11 @@ from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 from typer.testing import CliRunner
 
 from captioning.cli.main import cli
+from captioning.core.tokens import tokenize
 from captioning.scoring import java
 from captioning.scoring.metrics import caption_ciders, score_captions
 from captioning.scoring.pointing import change_pointing, points_at
 from captioning.scoring.wording import is_garbled, thing_marks
-from captioning.tokens import tokenize
 
 needs_java = pytest.mark.skipif(not shutil.which("java"), reason="METEOR and the reference tokenizer need Java")
 TRUTHS = [["a dog runs on the grass"], ["two cats sleep on a sofa"], ["a red bus in the street"]]

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 
-from captioning.theme.config import ThemeConfig
-from captioning.theme.detector import ConceptDetector, noisy_or
-from captioning.theme.network import ThemeNetwork
-from captioning.theme.themes import choose_themes
-from captioning.vocabulary import SPECIAL, Vocabulary
+from captioning.core.vocabulary import SPECIAL, Vocabulary
+from captioning.models.wwt.config import ThemeConfig
+from captioning.models.wwt.detector import ConceptDetector, noisy_or
+from captioning.models.wwt.network import ThemeNetwork
+from captioning.models.wwt.themes import choose_themes
 from tests.by_hand import linear, lstm_step, softmax
 from train.objectives.distinctive import absent_concepts, distinctive_loss, reward_weight
 from train.objectives.self_critical import self_critical_loss

@@ -13,9 +13,10 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from typer.testing import CliRunner
 
-from captioning import ChangeCaptioner, InputError, ThemeCaptioner, backbones
-from captioning.checkpoints import load_checkpoint, read_record
+from captioning import ChangeCaptioner, InputError, ThemeCaptioner
+from captioning.backbones import networks as backbones
 from captioning.cli.main import cli as captioning_cli
+from captioning.core.checkpoints import load_checkpoint, read_record
 from captioning.datasets.generated import scene_examples
 from train import loop, presets
 from train.batches import Batches, Corpus

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from captioning.datasets.record import Example
-from captioning.decoding import padded
+from captioning.core.decoding import padded
+from captioning.core.tokens import tokenize
+from captioning.core.vocabulary import END, UNKNOWN, Vocabulary
+from captioning.datasets.example import Example
 from captioning.scoring.cider import Cider, Numbering
-from captioning.tokens import tokenize
-from captioning.vocabulary import END, UNKNOWN, Vocabulary
 from train.features import Features
 from train.settings import Schedule
 

@@ -27,8 +27,8 @@ def run(
     test: Test = True,
 ) -> None:
     """Check the data, cache features, train every stage, score and save. Run it again to resume."""
-    from captioning.checkpoints import load_checkpoint
-    from captioning.errors import InputError
+    from captioning.core.checkpoints import load_checkpoint
+    from captioning.core.errors import InputError
     from train import presets
     from train.networks import shaped_like
     from train.pipeline import Workshop
@@ -111,8 +111,8 @@ def pairs(
     count: Annotated[int, typer.Option(min=1, help="Photos; each gives about six pairs.")] = 200,
 ) -> None:
     """Write the edited photo pairs as a data set, for `python -m captioning analyze` and `evaluate`."""
+    from captioning.datasets.example import split_name
     from captioning.datasets.manifest import write_manifest
-    from captioning.datasets.record import split_name
     from train.sources import photo_pairs_in
 
     write_manifest(photo_pairs_in(data).examples(split_name(split, "--split") or "val", count), out)

@@ -7,12 +7,12 @@ import torch
 from accelerate import Accelerator
 from torch import Tensor
 
+from captioning.backbones.feature_cache import FeatureCache
+from captioning.backbones.features import Encoded
+from captioning.core.grid import CELLS
+from captioning.core.images import PictureSource
 from captioning.datasets.check import content_key
-from captioning.datasets.record import Example
-from captioning.features import Encoded
-from captioning.grid import CELLS
-from captioning.images import PictureSource
-from train.feature_cache import FeatureCache
+from captioning.datasets.example import Example
 
 
 class Features:

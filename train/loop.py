@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from captioning.errors import InputError
+from captioning.core.errors import InputError
 from train.batches import Batch, Batches
 from train.objectives.base import Objective
 from train.progress import Progress, load_progress, save_progress, snapshot

@@ -5,17 +5,17 @@ from dataclasses import asdict, replace
 
 import torch
 
-from captioning.change.config import ChangeConfig
-from captioning.change.network import ChangeNetwork
-from captioning.checkpoints import Checkpoint, Record
-from captioning.datasets.record import Example
-from captioning.errors import InputError
-from captioning.features import Reduction
-from captioning.theme.config import ThemeConfig
-from captioning.theme.network import ThemeNetwork
-from captioning.theme.themes import choose_themes
-from captioning.tokens import tokenize
-from captioning.vocabulary import SPECIAL, Vocabulary
+from captioning.backbones.features import Reduction
+from captioning.core.checkpoints import Checkpoint, Record
+from captioning.core.errors import InputError
+from captioning.core.tokens import tokenize
+from captioning.core.vocabulary import SPECIAL, Vocabulary
+from captioning.datasets.example import Example
+from captioning.models.mvam.config import ChangeConfig
+from captioning.models.mvam.network import ChangeNetwork
+from captioning.models.wwt.config import ThemeConfig
+from captioning.models.wwt.network import ThemeNetwork
+from captioning.models.wwt.themes import choose_themes
 from train.settings import Recipe
 
 Network = ChangeNetwork | ThemeNetwork

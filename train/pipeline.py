@@ -10,26 +10,26 @@ import torch
 
 from captioning.analysis.evaluation import evaluate
 from captioning.analysis.models import Model, model_of
-from captioning.backbones import backbone_spec
-from captioning.captioner import reduction_of
-from captioning.change.network import ChangeNetwork
-from captioning.checkpoints import Checkpoint, save_checkpoint
-from captioning.errors import InputError
-from captioning.features import Reduction
+from captioning.backbones.feature_cache import FeatureCache
+from captioning.backbones.features import Reduction
+from captioning.backbones.networks import backbone_spec
+from captioning.core.checkpoints import Checkpoint, save_checkpoint
+from captioning.core.errors import InputError
+from captioning.models.mvam.network import ChangeNetwork
+from captioning.models.neural import reduction_of
 from captioning.scoring.metrics import DEFAULT_METRICS, Scores
 from train.batches import Batches, Corpus
 from train.devices import start_accelerator
-from train.feature_cache import FeatureCache
 from train.features import Features
-from train.guards import fit_guard
 from train.loop import run_stage
 from train.networks import build_network, packed
 from train.objectives.base import Objective
-from train.objectives.change_entropy import BalancedEntropy, ChangeEntropy
+from train.objectives.change_cross_entropy import BalancedEntropy, ChangeEntropy
 from train.objectives.detection import Detection
 from train.objectives.raf import Raf
 from train.objectives.self_critical import SelfCritical
-from train.objectives.theme_entropy import ThemeEntropy
+from train.objectives.theme_cross_entropy import ThemeEntropy
+from train.out_of_distribution import fit_guard
 from train.reduction import fit_reduction
 from train.settings import Recipe, Schedule
 from train.sources import gather

@@ -3,9 +3,9 @@
 import difflib
 from dataclasses import replace
 
-from captioning.change.config import AS_PRINTED, ChangeConfig
-from captioning.errors import InputError
-from captioning.theme.config import ThemeConfig, as_printed
+from captioning.core.errors import InputError
+from captioning.models.mvam.config import AS_PRINTED, ChangeConfig
+from captioning.models.wwt.config import ThemeConfig, as_printed
 from train.settings import ChangeLoss, Data, Recipe, Schedule, ThemeLoss, with_settings
 
 _MVAM = Recipe(

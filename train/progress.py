@@ -10,8 +10,8 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from captioning.errors import InputError
-from captioning.storage import check_format, replacing
+from captioning.core.errors import InputError
+from captioning.core.storage import check_format, replacing
 
 FORMAT = 1
 

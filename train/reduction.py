@@ -7,13 +7,13 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save_file
 
-from captioning.backbones import shared_backbone
+from captioning.backbones.feature_cache import FORMAT
+from captioning.backbones.features import Reduction
+from captioning.backbones.networks import shared_backbone
+from captioning.core.grid import CELLS
+from captioning.core.images import load_image
+from captioning.core.storage import cache_folder, replacing
 from captioning.datasets.check import content_key
-from captioning.features import Reduction
-from captioning.grid import CELLS
-from captioning.images import load_image
-from captioning.storage import cache_folder, replacing
-from train.feature_cache import FORMAT
 
 FITTED_PICTURES = 400
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-from captioning.change.config import ChangeConfig
-from captioning.errors import InputError
-from captioning.theme.config import ThemeConfig
+from captioning.core.errors import InputError
+from captioning.models.mvam.config import ChangeConfig
+from captioning.models.wwt.config import ThemeConfig
 
 
 @dataclass(frozen=True)

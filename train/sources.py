@@ -9,11 +9,11 @@ from pathlib import Path
 
 import torch
 
+from captioning.core.errors import InputError
 from captioning.datasets.check import check
+from captioning.datasets.example import Example
 from captioning.datasets.generated import HELD_OUT_LOOK, family_named, scene_examples
 from captioning.datasets.layouts import open_dataset
-from captioning.datasets.record import Example
-from captioning.errors import InputError
 from train.photo_pairs.dataset import PhotoPairs
 from train.settings import Recipe
 

@@ -10,11 +10,11 @@ from captioning.analysis import intervals
 from captioning.analysis.ensembles import ensemble_captions
 from captioning.analysis.evaluation import OWN_SCENES, evaluate, score_against
 from captioning.analysis.models import default_beam
-from captioning.checkpoints import Checkpoint
-from captioning.datasets.record import Example
-from captioning.errors import InputError
+from captioning.core.checkpoints import Checkpoint
+from captioning.core.errors import InputError
+from captioning.core.storage import replacing
+from captioning.datasets.example import Example
 from captioning.scoring.metrics import DEFAULT_METRICS, Scores, caption_ciders
-from captioning.storage import replacing
 from train.pipeline import Workshop
 from train.settings import Recipe, with_settings
 

@@ -8,10 +8,10 @@ from torch.utils.tensorboard import SummaryWriter
 
 from captioning.analysis.evaluation import evaluate
 from captioning.analysis.models import Model, explain_all
-from captioning.backbones import squash
-from captioning.change.captioner import ChangeExplanation
-from captioning.datasets.record import Example
-from captioning.images import load_image
+from captioning.backbones.networks import squash
+from captioning.core.images import load_image
+from captioning.datasets.example import Example
+from captioning.models.mvam.captioner import ChangeExplanation
 
 _SHOWN = 4
 _SIDE = 168

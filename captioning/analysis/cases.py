@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from captioning.analysis.faithfulness import has_flat_map
+from captioning.analysis.deletion import has_flat_map
 from captioning.analysis.models import Seen
 from captioning.analysis.store import Store
 from captioning.analysis.verdicts import judge_caption, where_it_looked
-from captioning.change.captioner import ChangeExplanation
-from captioning.datasets.record import Example
-from captioning.grid import Box
-from captioning.images import PictureSource, load_image
+from captioning.core.grid import Box
+from captioning.core.images import PictureSource, load_image
+from captioning.datasets.example import Example
+from captioning.models.mvam.captioner import ChangeExplanation
 from captioning.scenes.world import PICTURE_SIZE
 
 _RUNNERS_UP = 5

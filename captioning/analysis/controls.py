@@ -4,17 +4,17 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from captioning.analysis.faithfulness import deletion_curves
+from captioning.analysis.deletion import deletion_curves
 from captioning.analysis.models import BATCH, Model, explain_all
-from captioning.captioner import Forced, batches
-from captioning.change.captioner import ChangeCaptioner, ChangeQuery
-from captioning.datasets.record import Example
-from captioning.grid import GRID
+from captioning.core.grid import GRID
+from captioning.core.tokens import tokenize
+from captioning.datasets.example import Example
+from captioning.models.mvam.captioner import ChangeCaptioner, ChangeQuery
+from captioning.models.neural import Forced, batches
+from captioning.models.wwt.captioner import ThemeCaptioner, ThemeExplanation
 from captioning.scenes.claims import kind_of
 from captioning.scenes.world import REVERSED
 from captioning.scoring import pointing
-from captioning.theme.captioner import ThemeCaptioner, ThemeExplanation
-from captioning.tokens import tokenize
 
 Outcomes = Iterator[tuple[str, float]]  # a measure's name, and one case's result from 0 to 1
 SAMPLED = 300  # the first cases of a split; each control costs several explanations

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import torch
 
 from captioning.analysis.models import BATCH, Model
-from captioning.captioner import Forced, batches
-from captioning.datasets.record import Example
-from captioning.decoding import ensemble
-from captioning.errors import InputError
-from captioning.theme.captioner import ThemeCaptioner
+from captioning.core.decoding import ensemble
+from captioning.core.errors import InputError
+from captioning.datasets.example import Example
+from captioning.models.neural import Forced, batches
+from captioning.models.wwt.captioner import ThemeCaptioner
 
 
 @torch.no_grad()

@@ -6,17 +6,17 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from tqdm import tqdm
 
-from captioning.analysis import faithfulness
+from captioning.analysis import deletion
 from captioning.analysis.controls import SAMPLED, Outcomes, controls
 from captioning.analysis.models import Model, explain_all
 from captioning.analysis.verdicts import judge_change
-from captioning.change.captioner import ChangeExplanation
-from captioning.datasets.record import Example
+from captioning.datasets.example import Example
+from captioning.models.mvam.captioner import ChangeExplanation
+from captioning.models.wwt.captioner import ThemeCaptioner, ThemeExplanation
 from captioning.scenes.world import CHANGES
 from captioning.scoring import pointing
 from captioning.scoring.metrics import DEFAULT_METRICS, Scores, score_captions
 from captioning.scoring.wording import is_garbled, thing_marks
-from captioning.theme.captioner import ThemeCaptioner, ThemeExplanation
 
 OWN_SCENES = "Scores on our own scenes and pairs are not comparable with any paper's."
 
@@ -53,7 +53,7 @@ def evaluate(
     if "pointing" in outcomes:
         scores.protocol.append(pointing.PROTOCOL)
     if thorough:
-        scores.protocol.append(f"{faithfulness.PROTOCOL} This and the other controls use the first {SAMPLED} cases.")
+        scores.protocol.append(f"{deletion.PROTOCOL} This and the other controls use the first {SAMPLED} cases.")
     if shifts:
         scores.protocol.append(OWN_SCENES)
     return scores, captions

@@ -6,16 +6,16 @@ from functools import cache, partial
 
 import torch
 
-from captioning.backbones import device_named
-from captioning.captioner import Forced, batches
-from captioning.change.captioner import ChangeCaptioner, ChangeExplanation, ChangeQuery
-from captioning.change.choice import AUTOMATIC, choose_model, with_companion
-from captioning.checkpoints import Checkpoint, CheckpointSource, damage_reported, load_checkpoint
-from captioning.datasets.record import Example
-from captioning.errors import InputError
-from captioning.features import Encode
-from captioning.images import PictureError, PictureSource
-from captioning.theme.captioner import DEFAULT_BEAM, ThemeCaptioner, ThemeExplanation, ThemeQuery
+from captioning.backbones.features import Encode
+from captioning.backbones.networks import device_named
+from captioning.core.checkpoints import Checkpoint, CheckpointSource, damage_reported, load_checkpoint
+from captioning.core.errors import InputError
+from captioning.core.images import PictureError, PictureSource
+from captioning.datasets.example import Example
+from captioning.models.mvam.captioner import ChangeCaptioner, ChangeExplanation, ChangeQuery
+from captioning.models.mvam.choice import AUTOMATIC, choose_model, with_companion
+from captioning.models.neural import Forced, batches
+from captioning.models.wwt.captioner import DEFAULT_BEAM, ThemeCaptioner, ThemeExplanation, ThemeQuery
 
 Model = ChangeCaptioner | ThemeCaptioner
 Seen = ChangeExplanation | ThemeExplanation

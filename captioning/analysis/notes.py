@@ -6,10 +6,10 @@ import threading
 from pathlib import Path
 from typing import Any, TypedDict
 
+from captioning.core.errors import InputError
+from captioning.core.limits import MAX_NOTE_CHARACTERS
+from captioning.core.storage import check_format, replacing
 from captioning.datasets.text import expecting, read_json
-from captioning.errors import InputError
-from captioning.limits import MAX_NOTE_CHARACTERS
-from captioning.storage import check_format, replacing
 
 FORMAT = 1
 _writing = threading.Lock()

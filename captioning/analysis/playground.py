@@ -10,9 +10,9 @@ from PIL import Image
 
 from captioning.analysis.cases import Case
 from captioning.analysis.verdicts import judge_change
-from captioning.change.captioner import ChangeCaptioner
-from captioning.datasets.record import Example
-from captioning.errors import InputError
+from captioning.core.errors import InputError
+from captioning.datasets.example import Example
+from captioning.models.mvam.captioner import ChangeCaptioner
 from captioning.scenes.language import describe
 from captioning.scenes.render import is_in_view, render
 from captioning.scenes.sampling import View, change_between, edited, sample_family

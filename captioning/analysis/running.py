@@ -10,17 +10,17 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from captioning.analysis.faithfulness import deletion_curves, has_flat_map
+from captioning.analysis.deletion import deletion_curves, has_flat_map
 from captioning.analysis.models import BATCH, Model, Seen, default_beam, explain_all, require_fit
 from captioning.analysis.store import Result, Store
 from captioning.analysis.verdicts import judge_caption, where_it_looked
-from captioning.captioner import batches
-from captioning.datasets.record import Example
-from captioning.errors import InputError
-from captioning.images import PictureError, each_or_its_error
+from captioning.core.errors import InputError
+from captioning.core.images import PictureError, each_or_its_error
+from captioning.core.tokens import tokenize
+from captioning.datasets.example import Example
+from captioning.models.neural import batches
+from captioning.models.wwt.captioner import ThemeCaptioner
 from captioning.scoring.metrics import caption_ciders
-from captioning.theme.captioner import ThemeCaptioner
-from captioning.tokens import tokenize
 
 CURVES = 200  # the cases of a run that get deletion curves, which cost ten explanations or more each
 

@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from captioning.analysis import intervals
-from captioning.analysis.faithfulness import DELETED
+from captioning.analysis.deletion import DELETED
 from captioning.analysis.store import Store
 from captioning.analysis.verdicts import LOOKED, MISTAKES, SEVERAL
-from captioning.errors import InputError
+from captioning.core.errors import InputError
+from captioning.core.tokens import tokenize
 from captioning.scenes.world import CHANGES
-from captioning.tokens import tokenize
 
 Mask = NDArray[np.bool_]
 _KINDS = (*CHANGES, SEVERAL)

@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 
 from captioning.analysis.models import Seen
-from captioning.change.captioner import ChangeExplanation
+from captioning.core.errors import InputError
+from captioning.core.explanation import Rival
+from captioning.core.storage import check_format, replacing
+from captioning.datasets.example import Example
 from captioning.datasets.manifest import example_from_json, example_to_json
-from captioning.datasets.record import Example
-from captioning.errors import InputError
-from captioning.explanation import Rival
-from captioning.storage import check_format, replacing
-from captioning.theme.captioner import ThemeExplanation
+from captioning.models.mvam.captioner import ChangeExplanation
+from captioning.models.wwt.captioner import ThemeExplanation
 
 FORMAT = 1
 _APPLICATION = 0x434C454E  # "CLEN", so that another program's database is not mistaken for a run

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from captioning.analysis.models import Seen
-from captioning.change.captioner import ChangeExplanation
-from captioning.datasets.record import Example
+from captioning.core.tokens import tokenize
+from captioning.datasets.example import Example
+from captioning.models.mvam.captioner import ChangeExplanation
 from captioning.scenes.claims import judge, kind_of, read_claim, type_mistake
 from captioning.scoring.pointing import change_pointing, points_at
 from captioning.scoring.wording import thing_marks
-from captioning.tokens import tokenize
 
 SEVERAL = "several"  # the kind of a pair with more than one change
 MISTAKES = (

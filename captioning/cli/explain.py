@@ -8,10 +8,10 @@ import typer
 from tqdm import tqdm
 
 from captioning.cli.reporting import AsJson, Device, complain, printable, reported, say, say_json, write
-from captioning.errors import InputError
+from captioning.core.errors import InputError
 
 if TYPE_CHECKING:
-    from captioning.explanation import Explanation
+    from captioning.core.explanation import Explanation
 
 Figure = Annotated[Path | None, typer.Option(help="Draw the figure to this .png, .svg or .pdf file.")]
 Beam = Annotated[int, typer.Option(help="Beam width; 1 is greedy.")]
@@ -39,8 +39,8 @@ def change(
     """Say what changed between two pictures."""
     from captioning import ChangeCaptioner, Perturbation
     from captioning.analysis.cases import Case
-    from captioning.change.choice import choose_model, with_companion
-    from captioning.figures.cases import draw_cases, figure_format
+    from captioning.models.mvam.choice import choose_model, with_companion
+    from captioning.views.cases import draw_cases, figure_format
 
     file_format = figure and figure_format(figure)
     load = partial(ChangeCaptioner.load, device=device)
@@ -78,11 +78,11 @@ def describe(
     """Caption photos. A bad file is reported and the rest go on; the status is then 1."""
     from captioning import ThemeCaptioner
     from captioning.analysis.cases import Case
-    from captioning.captioner import Forced, batches
+    from captioning.core.images import each_or_its_error
     from captioning.datasets.pictures import pictures_under
-    from captioning.figures.cases import MAX_CASES, draw_cases, figure_format
-    from captioning.images import each_or_its_error
-    from captioning.theme.captioner import ThemeQuery
+    from captioning.models.neural import Forced, batches
+    from captioning.models.wwt.captioner import ThemeQuery
+    from captioning.views.cases import MAX_CASES, draw_cases, figure_format
 
     files = [file for path in photos for file in (list(pictures_under(path)) or [path] if path.is_dir() else [path])]
     file_format = figure and figure_format(figure)

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from captioning.errors import InputError
-from captioning.storage import replacing
+from captioning.core.errors import InputError
+from captioning.core.storage import replacing
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Device = Annotated[str, typer.Option(help="Where the model runs: cpu, cuda or mps.")]

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from captioning.cli.reporting import AsJson, Device, reported, say, say_json, write
-from captioning.errors import InputError
+from captioning.core.errors import InputError
 
 if TYPE_CHECKING:
-    from captioning.datasets.record import Example
+    from captioning.datasets.example import Example
     from captioning.scoring.metrics import Scores
 
 Spice = Annotated[bool, typer.Option("--spice", help="Add SPICE. It needs Java, and downloads CoreNLP the first time.")]

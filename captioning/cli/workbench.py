@@ -9,7 +9,7 @@ import typer
 from captioning.cli.explain import Figure
 from captioning.cli.reporting import AsJson, Device, reported, say, say_json, write
 from captioning.cli.score import DataName, Limit, OwnBeam, Split, examples_of
-from captioning.errors import InputError
+from captioning.core.errors import InputError
 
 
 @reported()
@@ -70,8 +70,8 @@ def errors(
     from captioning.analysis.exports import arrays_npz, table_csv, table_row
     from captioning.analysis.notes import Notebook
     from captioning.analysis.slices import Filter, Run
-    from captioning.figures.cases import draw_cases, figure_format
-    from captioning.figures.report import report_html
+    from captioning.views.cases import draw_cases, figure_format
+    from captioning.views.report import report_html
 
     if any(path and path.resolve() == run.resolve() for path in (figure, arrays, report, csv)):
         raise InputError(f"{run.name} is the run itself. Name another file to write to.")

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from captioning.datasets.record import Example
-from captioning.errors import InputError
-from captioning.images import load_image
-from captioning.tokens import tokenize
+from captioning.core.errors import InputError
+from captioning.core.images import load_image
+from captioning.core.tokens import tokenize
+from captioning.datasets.example import Example
 
 
 def content_key(path: Path) -> str:

@@ -7,13 +7,13 @@ from typing import Any
 
 from tqdm import tqdm
 
-from captioning.datasets.record import Example, split_name
+from captioning.core.errors import InputError
+from captioning.core.grid import Box
+from captioning.core.storage import replacing
+from captioning.datasets.example import Example, split_name
 from captioning.datasets.text import clean, expecting, read_json
-from captioning.errors import InputError
-from captioning.grid import Box
 from captioning.scenes.language import describe
 from captioning.scenes.world import CHANGES, PICTURE_SIZE
-from captioning.storage import replacing
 
 _THEIR_KINDS = {"material": "texture"}
 _WIDTH, _HEIGHT = PICTURE_SIZE

@@ -4,10 +4,10 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+from captioning.core.errors import InputError
+from captioning.datasets.example import Example, split_in, split_name
 from captioning.datasets.pictures import PictureFinder
-from captioning.datasets.record import Example, split_in, split_name
 from captioning.datasets.text import clean, expecting, identifier, read_json
-from captioning.errors import InputError
 
 
 def read_coco(path: Path, content: dict[str, Any]) -> list[Example]:

@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from captioning.core.errors import InputError
+from captioning.core.tokens import tokenize
+from captioning.datasets.example import Example, Mention
 from captioning.datasets.pictures import PictureFinder
-from captioning.datasets.record import Example, Mention
 from captioning.datasets.text import clean, expecting, read_json, read_text
-from captioning.errors import InputError
-from captioning.tokens import tokenize
 
 TOKEN_LINE = re.compile(r"\s*([^\t#]+\.\w+)#\d+(?:\s+(.*))?$")
 PHRASE = re.compile(r"\[/EN#(\d+)/(\S+) ([^\]]*)\]")

@@ -9,12 +9,12 @@ from random import Random
 from PIL import Image, ImageFilter
 from tqdm import tqdm
 
+from captioning.core.storage import cache_folder, replacing
+from captioning.datasets.example import Example
 from captioning.datasets.manifest import read_manifest, write_manifest
-from captioning.datasets.record import Example
 from captioning.scenes.language import describe
 from captioning.scenes.render import render
 from captioning.scenes.sampling import Family, View, sample_family
-from captioning.storage import cache_folder, replacing
 
 FORMAT = 1  # raise it when the generator's pictures or captions change
 HELD_OUT_LOOK = "unseen-look"

@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
+from captioning.core.errors import InputError
 from captioning.datasets.clevr_change import read_clevr_change
 from captioning.datasets.coco import read_coco, read_karpathy
+from captioning.datasets.example import Dataset, Example, split_in
 from captioning.datasets.flickr import TOKEN_LINE, read_tokens, with_flickr_extras
 from captioning.datasets.manifest import read_manifest
 from captioning.datasets.pictures import pictures_under
 from captioning.datasets.plain import read_plain
 from captioning.datasets.real_pairs import read_levir, read_spot_the_diff
-from captioning.datasets.record import Dataset, Example, split_in
 from captioning.datasets.text import clean, expecting, read_json, read_text
-from captioning.errors import InputError
 
 # The first group with a match gives a folder's caption files.
 _PATTERNS = (

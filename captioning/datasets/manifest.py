@@ -7,10 +7,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from captioning.datasets.record import Example, Mention
-from captioning.grid import Box
+from captioning.core.grid import Box
+from captioning.core.storage import replacing
+from captioning.datasets.example import Example, Mention
 from captioning.scenes.world import Camera, Change, Thing
-from captioning.storage import replacing
 
 
 def example_to_json(example: Example, folder: Path | None = None) -> dict[str, Any]:

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from captioning.core.errors import InputError
+from captioning.datasets.example import Example, split_name
 from captioning.datasets.pictures import PictureFinder
-from captioning.datasets.record import Example, split_name
 from captioning.datasets.text import Row, clean, column_key, expecting, identifier, read_json, read_table
-from captioning.errors import InputError
 from captioning.scenes.world import CHANGES
 
 _NAMES = {

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from captioning.datasets.coco import sentences_of
+from captioning.datasets.example import Example, split_in, split_name
 from captioning.datasets.pictures import PictureFinder
-from captioning.datasets.record import Example, split_in, split_name
 from captioning.datasets.text import clean, expecting, identifier
 
 

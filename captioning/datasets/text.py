@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from captioning.errors import InputError
+from captioning.core.errors import InputError
 
 Row = dict[str, Any]
 _MARKS = (

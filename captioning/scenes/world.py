@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from captioning.grid import Box
+from captioning.core.grid import Box
 
 SHAPES = ("cube", "sphere", "cylinder")
 SIZES = ("small", "large")

@@ -8,9 +8,9 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider as ReferenceCider
 from pycocoevalcap.rouge.rouge import Rouge
 
+from captioning.core.tokens import tokenize
 from captioning.scoring import java
 from captioning.scoring.cider import Cider, Numbering, Reals
-from captioning.tokens import tokenize
 
 DEFAULT_METRICS = ("BLEU", "METEOR", "ROUGE-L", "CIDEr")
 PROTOCOL = (

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from captioning.explanation import Array
-from captioning.grid import GRID, Box
+from captioning.core.explanation import Array
+from captioning.core.grid import GRID, Box
 
 PROTOCOL = (
     "Pointing: a hit is the centre of the map's highest cell inside the thing's box; a flat map misses. "

@@ -7,13 +7,13 @@ from typing import Any
 
 import gradio as gr
 
-from captioning.change.choice import AUTOMATIC
-from captioning.change.perturbation import Perturbation
-from captioning.errors import InputError
-from captioning.explanation import Explanation
-from captioning.theme.captioner import DEFAULT_BEAM, ThemeCaptioner
-from captioning.ui.gate import WORKING, Gate
-from captioning.ui.library import Library
+from captioning.core.errors import InputError
+from captioning.core.explanation import Explanation
+from captioning.models.mvam.choice import AUTOMATIC
+from captioning.models.mvam.perturbation import Perturbation
+from captioning.models.wwt.captioner import DEFAULT_BEAM, ThemeCaptioner
+from captioning.ui.registry import Library
+from captioning.ui.request_limiter import WORKING, Gate
 from captioning.ui.uploads import upload_field, uploaded
 
 

@@ -14,17 +14,17 @@ import gradio as gr
 from starlette.middleware import Middleware
 
 from captioning.analysis.models import explain_all
-from captioning.errors import InputError
-from captioning.figures.report import WEB as VIEWER
-from captioning.figures.report import web_text
-from captioning.limits import MAX_UPLOAD_BYTES, UPLOAD_LIFETIME_SECONDS
+from captioning.core.errors import InputError
+from captioning.core.limits import MAX_UPLOAD_BYTES, UPLOAD_LIFETIME_SECONDS
 from captioning.ui import viewer_actions, workbench_actions
 from captioning.ui.api import add_routes
-from captioning.ui.gate import WAITING, Gate
-from captioning.ui.library import Library
-from captioning.ui.request_limits import RequestLimits
+from captioning.ui.registry import Library
+from captioning.ui.request_limiter import WAITING, Gate
+from captioning.ui.request_size import RequestLimits
 from captioning.ui.uploads import sweep_empty_folders
 from captioning.ui.zero_gpu import add_gpu_handler
+from captioning.views.report import WEB as VIEWER
+from captioning.views.report import web_text
 
 WEB = Path(__file__).parent / "web"
 _ACTIONS = {action.__name__: action for action in (*viewer_actions.ACTIONS, *workbench_actions.ACTIONS)}

@@ -9,18 +9,18 @@ import numpy as np
 
 from captioning.analysis.cases import Case, pictures_of
 from captioning.analysis.models import Model, Seen
-from captioning.captioner import Forced
-from captioning.change.captioner import ChangeCaptioner, ChangeQuery
-from captioning.change.choice import AUTOMATIC, with_companion
-from captioning.datasets.record import Example
-from captioning.errors import InputError
-from captioning.explanation import Array
-from captioning.grid import CELLS, GRID
+from captioning.core.errors import InputError
+from captioning.core.explanation import Array
+from captioning.core.grid import CELLS, GRID
+from captioning.datasets.example import Example
+from captioning.models.mvam.captioner import ChangeCaptioner, ChangeQuery
+from captioning.models.mvam.choice import AUTOMATIC, with_companion
+from captioning.models.neural import Forced
+from captioning.models.wwt.captioner import DEFAULT_BEAM, ThemeQuery
 from captioning.scenes.language import describe
 from captioning.scenes.world import REVERSED, Change
 from captioning.scoring.pointing import true_map
-from captioning.theme.captioner import DEFAULT_BEAM, ThemeQuery
-from captioning.ui.library import Library
+from captioning.ui.registry import Library
 from captioning.ui.uploads import uploaded
 
 Request = dict[str, Any]

@@ -8,8 +8,8 @@ from typing import Any
 import gradio as gr
 from gradio.utils import get_upload_folder
 
-from captioning.errors import InputError
-from captioning.limits import UPLOAD_LIFETIME_SECONDS
+from captioning.core.errors import InputError
+from captioning.core.limits import UPLOAD_LIFETIME_SECONDS
 
 _ONLY_UPLOADS = "Upload the file itself: a path on the server or a URL is not accepted."
 _FOLDER_SECONDS = 60  # a younger empty folder may be waiting for its file

@@ -5,20 +5,20 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from captioning.analysis.cases import Case, title_of, view_of
+from captioning.analysis.deletion import deletion_curves
 from captioning.analysis.exports import arrays_npz
-from captioning.analysis.faithfulness import deletion_curves
 from captioning.analysis.slices import curve_summary
-from captioning.change.captioner import ChangeCaptioner, ChangeExplanation
-from captioning.change.draws import DRAWS, count_flips
-from captioning.change.perturbation import Perturbation
-from captioning.figures.cases import draw_cases
-from captioning.figures.report import case_view, picture_url
-from captioning.figures.scales import scales_for_browser
-from captioning.figures.sheet import Style
-from captioning.limits import MAX_BEAM, MAX_DRAWS, MAX_NOTE_CHARACTERS, MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES
-from captioning.ui.library import Library
+from captioning.core.limits import MAX_BEAM, MAX_DRAWS, MAX_NOTE_CHARACTERS, MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES
+from captioning.models.mvam.captioner import ChangeCaptioner, ChangeExplanation
+from captioning.models.mvam.draws import DRAWS, count_flips
+from captioning.models.mvam.perturbation import Perturbation
 from captioning.ui.questions import Question, Request
+from captioning.ui.registry import Library
 from captioning.ui.uploads import uploaded
+from captioning.views.cases import draw_cases
+from captioning.views.report import case_view, picture_url
+from captioning.views.scales import scales_for_browser
+from captioning.views.sheet import Style
 
 Reply = dict[str, Any]
 PICTURE_SIDE = 800

@@ -11,12 +11,12 @@ from pathlib import Path
 from captioning.analysis.models import Model
 from captioning.analysis.running import make_run
 from captioning.analysis.slices import Run
+from captioning.core.errors import InputError
+from captioning.core.limits import MAX_CAPTION_FILE_BYTES, MAX_UPLOAD_FILES, UPLOAD_LIFETIME_SECONDS
 from captioning.datasets.coco import read_results
+from captioning.datasets.example import Example
 from captioning.datasets.layouts import open_dataset
-from captioning.datasets.record import Example
 from captioning.datasets.text import read_json
-from captioning.errors import InputError
-from captioning.limits import MAX_CAPTION_FILE_BYTES, MAX_UPLOAD_FILES, UPLOAD_LIFETIME_SECONDS
 
 _KEPT = 30
 _TEXT = (".csv", ".tsv", ".txt", ".token", ".json", ".jsonl")

@@ -7,15 +7,15 @@ from captioning.analysis.exports import table_csv, table_row
 from captioning.analysis.notes import Notebook, Notes, checked_note, merged, read_notes
 from captioning.analysis.slices import Filter, Run
 from captioning.analysis.verdicts import judge_caption
-from captioning.datasets.record import Example
-from captioning.errors import InputError
-from captioning.figures.cases import MAX_CASES
-from captioning.figures.report import REPORTED_CASES, picture_url, report_html, stored_view
-from captioning.limits import MAX_CAPTION_FILE_BYTES
-from captioning.ui.library import Library
+from captioning.core.errors import InputError
+from captioning.core.limits import MAX_CAPTION_FILE_BYTES
+from captioning.datasets.example import Example
 from captioning.ui.questions import Request
+from captioning.ui.registry import Library
 from captioning.ui.uploads import uploaded
 from captioning.ui.viewer_actions import PICTURE_SIDE, Reply, download, exported
+from captioning.views.cases import MAX_CASES
+from captioning.views.report import REPORTED_CASES, picture_url, report_html, stored_view
 
 PAGE = 8
 _THUMBNAIL = (144, 96)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from captioning.vocabulary import PAD
+from captioning.core.vocabulary import PAD
 from train.batches import Batch
 
 # Which of before and after shows the thing, for each verb of a caption.

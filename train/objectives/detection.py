@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from captioning.grid import CELLS
-from captioning.theme.detector import noisy_or
-from captioning.theme.network import ThemeNetwork
+from captioning.core.grid import CELLS
+from captioning.models.wwt.detector import noisy_or
+from captioning.models.wwt.network import ThemeNetwork
 from train.batches import Batch, Corpus
 from train.objectives.base import Objective, Terms, working_precision
 from train.settings import ThemeLoss

@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor
 
-from captioning.change.matching import Matching
-from captioning.change.perturbation import Perturbation, perturbed
-from captioning.decoding import search
-from captioning.vocabulary import END
+from captioning.core.decoding import search
+from captioning.core.vocabulary import END
+from captioning.models.mvam.matching import Matching
+from captioning.models.mvam.perturbation import Perturbation, perturbed
 from train.batches import Batch
 from train.objectives.base import Terms, deciding
-from train.objectives.change_entropy import BalancedEntropy
+from train.objectives.change_cross_entropy import BalancedEntropy
 
 
 def raf_loss(unchanged: Tensor, perturbed_maps: Tensor, gain: Tensor) -> Tensor:

@@ -4,12 +4,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from captioning.decoding import policy, previous_words, sample, search
-from captioning.theme.network import Readout
-from captioning.vocabulary import END, PAD
+from captioning.core.decoding import policy, previous_words, sample, search
+from captioning.core.vocabulary import END, PAD
+from captioning.models.wwt.network import Readout
 from train.batches import Batch
 from train.objectives.base import Terms, deciding, word_losses
-from train.objectives.theme_entropy import ThemeEntropy
+from train.objectives.theme_cross_entropy import ThemeEntropy
 
 
 def self_critical_loss(surprise: Tensor, rewards: Tensor, baseline: Tensor, weight: Tensor, scale: float) -> Tensor:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from captioning.change.hedging import UNNAMED
-from captioning.change.sorting import FATES, Sorted
-from captioning.datasets.record import Example
-from captioning.vocabulary import Vocabulary
+from captioning.core.vocabulary import Vocabulary
+from captioning.datasets.example import Example
+from captioning.models.mvam.back_off import UNNAMED
+from captioning.models.mvam.sorting import FATES, Sorted
 from train.objectives.base import SHOWN_IN
 
 _FATE_OF = {"drop": "only here", "add": "only here", "move": "moved", "color": "recoloured"}

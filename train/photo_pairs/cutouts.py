@@ -14,14 +14,14 @@ import torch.nn.functional as F
 from PIL import Image
 from tqdm import tqdm
 
-from captioning.change.hedging import UNNAMED
+from captioning.backbones.feature_cache import FeatureCache
+from captioning.core.grid import CELLS, GRID, Box
+from captioning.core.images import load_image
+from captioning.core.storage import replacing
 from captioning.datasets.check import content_key
 from captioning.datasets.flickr import PHRASE
-from captioning.grid import CELLS, GRID, Box
-from captioning.images import load_image
+from captioning.models.mvam.back_off import UNNAMED
 from captioning.scoring.pointing import cells_inside
-from captioning.storage import replacing
-from train.feature_cache import FeatureCache
 
 _NAMES = {
     "man": "man guy gentleman",

@@ -6,11 +6,11 @@ from random import Random
 
 from tqdm import tqdm
 
+from captioning.core.errors import InputError
+from captioning.core.storage import cache_folder
+from captioning.datasets.example import Example
 from captioning.datasets.manifest import read_manifest, write_manifest
-from captioning.datasets.record import Example
 from captioning.datasets.text import expecting, read_json
-from captioning.errors import InputError
-from captioning.storage import cache_folder
 from train.photo_pairs.cutouts import Photo, cutouts_of
 from train.photo_pairs.families import make_family
 

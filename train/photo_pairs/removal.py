@@ -5,7 +5,7 @@ from random import Random
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from captioning.grid import Box
+from captioning.core.grid import Box
 from train.photo_pairs.shots import Pasted
 
 _RIM = 5  # pixels around the thing's box, over which the cover fades out

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageFilter
 
-from captioning.grid import Box
+from captioning.core.grid import Box
 
 TINTS = {
     "red": (205, 35, 35),

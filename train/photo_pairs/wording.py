@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from random import Random
 
-from captioning.change.hedging import PEOPLE, PERSON, UNNAMED
-from captioning.grid import Box
+from captioning.core.grid import Box
+from captioning.models.mvam.back_off import PEOPLE, PERSON, UNNAMED
 from captioning.scenes.language import NO_CHANGE, VERBS
 
 _ORDER = ("add", "drop", "move", "color")  # two changes are always told in this order, so that it can be learned

@@ -1,0 +1,64 @@
+"""Backbone features on disk: one file a picture, named by its content, so that any run can resume or share them."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from captioning.backbones.features import Reduction
+from captioning.backbones.networks import backbone_spec, shared_backbone, squash
+from captioning.core.grid import CELLS
+from captioning.core.images import load_image
+from captioning.core.storage import cache_folder, replacing
+
+FORMAT = 1  # raise it when a backbone's output changes
+
+
+class FeatureCache:
+    """Each file holds raw little-endian float16, [197, channels]."""
+
+    def __init__(self, backbone: str, reduction: Reduction | None, device: torch.device) -> None:
+        self.backbone, self.reduction, self.device = backbone, reduction, device
+        self.channels = reduction.channels if reduction else backbone_spec(backbone).channels
+        variant = f"-{reduction.fingerprint()}" if reduction else ""
+        self.folder = cache_folder() / f"features-v{FORMAT}" / f"{backbone}{variant}"
+        self.bytes_per_picture = (CELLS + 1) * self.channels * 2
+
+    def fill(self, paths: Sequence[Path], keys: Sequence[str], *, progress: bool = True) -> None:
+        """Run the backbone on the pictures that have no file yet."""
+        missing = [(key, path) for key, path in dict(zip(keys, paths, strict=True)).items() if not self._holds(key)]
+        if not missing:
+            return
+        backbone = shared_backbone(self.backbone, self.device)
+        size = 8 if self.device.type == "cpu" else 128  # small batches stay in a processor's cache
+        bar = tqdm(desc="Features", total=len(missing), unit="picture", disable=not progress)
+        with bar, ThreadPoolExecutor(torch.get_num_threads()) as decoders:
+            for start in range(0, len(missing), size):
+                batch_keys, batch_paths = zip(*missing[start : start + size], strict=True)
+                pictures = decoders.map(lambda path: squash(load_image(path), backbone.spec.side), batch_paths)
+                features = backbone(list(pictures))
+                if self.reduction:
+                    features = self.reduction(features)
+                for key, rows in zip(batch_keys, features.half().cpu().numpy(), strict=True):
+                    with replacing(self._file(key), durable=False) as scratch:
+                        scratch.write_bytes(rows.astype("<f2").tobytes())
+                bar.update(len(batch_keys))
+
+    def read(self, keys: Sequence[str]) -> Tensor:
+        features = np.empty((len(keys), CELLS + 1, self.channels), "<f2")
+        for key, rows in zip(keys, features, strict=True):
+            with self._file(key).open("rb", buffering=0) as file:
+                if file.readinto(rows.data) != self.bytes_per_picture:
+                    raise OSError(f"{self._file(key)} changed during the run. Run the same command again.")
+        return torch.from_numpy(features)
+
+    def _file(self, key: str) -> Path:
+        return self.folder / key[:2] / key
+
+    def _holds(self, key: str) -> bool:
+        file = self._file(key)
+        return file.is_file() and file.stat().st_size == self.bytes_per_picture  # a power cut can leave a short one

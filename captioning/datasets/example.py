@@ -1,0 +1,73 @@
+"""The one record that every reader returns."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from captioning.core.errors import InputError
+from captioning.core.grid import Box
+from captioning.scenes.world import Change
+
+_SPLITS = {
+    **dict.fromkeys(("train", "training", "restval"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    """A phrase of a caption, and where the thing that it names is."""
+
+    caption: str
+    start: int  # word positions in the tokenized caption; `stop` is one past the last
+    stop: int
+    boxes: tuple[Box, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    id: str
+    pictures: tuple[Path, ...]  # a photo, or before and after
+    captions: tuple[str, ...] = ()
+    split: str = ""  # empty where the files name none
+    group: str = ""  # examples that share pictures, which stay together in batches and splits
+    change: str = ""  # the kind of change, where known
+    thing: str = ""  # the name of what changed, where known
+    boxes: tuple[tuple[Box, ...], ...] = ()  # for each picture, around what changed
+    shift: float | None = None  # of the viewpoint, in pixels of a 480×320 picture
+    truth: Change | None = None  # for our own scenes
+    mentions: tuple[Mention, ...] = ()
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    layout: str
+    examples: Sequence[Example]
+
+    @property
+    def is_pairs(self) -> bool:
+        return len(self.examples[0].pictures) == 2
+
+    def split(self, name: str) -> list[Example]:
+        """The examples of one split; "all" gives every one."""
+        chosen = [example for example in self.examples if name in (example.split, "all")]
+        if not chosen:
+            present = sorted({example.split for example in self.examples} - {""})
+            raise InputError(f"{self.name}: there is no {name!r} split. Choose from: {', '.join([*present, 'all'])}.")
+        return chosen
+
+
+def split_name(written: str, where: str) -> str:
+    """ "train", "val" or "test" for any usual spelling; "" stays ""."""
+    name = written.strip().lower()
+    if name and name not in _SPLITS:
+        raise InputError(f"{where}: {written!r} is not a split. Use train, val or test.")
+    return _SPLITS.get(name, "")
+
+
+def split_in(file_name: str) -> str:
+    """The split that a name like captions_val2014 tells, or ""."""
+    return next((_SPLITS[word] for word in re.findall("[a-z]+", file_name.lower()) if word in _SPLITS), "")

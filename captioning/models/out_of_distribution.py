@@ -1,0 +1,55 @@
+"""Checks that an input is of the kind that a model knows. `train/guards.py` fits their numbers."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from captioning.core.grid import CELLS
+
+_RENDERED = 0.65  # renders score above it, most photos near 0, and photos of toy blocks on a table up to 0.6
+
+
+class Guard:
+    """A checkpoint without the numbers for a check never fails it."""
+
+    def __init__(self, tensors: dict[str, Tensor]) -> None:
+        self.tensors = tensors
+
+    def is_strange(self, pictures: Sequence[Tensor]) -> bool:
+        """Whether the summaries' mean Mahalanobis distance from the training pictures' is past the limit, 1."""
+        if "whitening" not in self.tensors:
+            return False
+        return bool(((_summaries(pictures) - self.tensors["mean"]) @ self.tensors["whitening"]).norm(dim=1).mean() > 1)
+
+    def is_rendered(self, pictures: Sequence[Tensor]) -> bool:
+        """Whether the pictures look like our generated scenes, to a model that learned from photos."""
+        if "scenes" not in self.tensors:
+            return False
+        likeness = summary_likeness(_summaries(pictures), self.tensors["scenes"], self.tensors["mean"])
+        return bool(likeness.mean() > _RENDERED)
+
+    def is_elsewhere(self, before: Tensor, after: Tensor, changed: Tensor) -> bool:
+        """Whether more changed, or the summaries differ more, than between two views of one place."""
+        if "mass" not in self.tensors:
+            return False
+        likeness = summary_likeness(before[CELLS].cpu(), after[CELLS].cpu(), self.tensors["mean"])
+        return bool(changed.sum().cpu() > self.tensors["mass"] or likeness < self.tensors["likeness"])
+
+    def is_far_view(self, before: Tensor, after: Tensor, matches: Tensor) -> bool:
+        """Whether even the best matches are poorer than between two shots that the model learned to compare."""
+        return "agreement" in self.tensors and bool(agreement(before, after, matches) < self.tensors["agreement"])
+
+
+def agreement(before: Tensor, after: Tensor, matches: Tensor) -> Tensor:
+    """The mean cosine of each cell's features with its match's. `matches` [2, cells] indexes the other picture."""
+    own, matched = torch.cat([before[:CELLS], after[:CELLS]]), torch.cat([after[matches[0]], before[matches[1]]])
+    return torch.cosine_similarity(own, matched).mean().cpu()
+
+
+def _summaries(pictures: Sequence[Tensor]) -> Tensor:
+    return torch.stack([features[CELLS] for features in pictures]).cpu()
+
+
+def summary_likeness(before: Tensor, after: Tensor, mean: Tensor) -> Tensor:
+    return torch.cosine_similarity(before - mean, after - mean, dim=-1)

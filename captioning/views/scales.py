@@ -1,0 +1,59 @@
+"""Colour scales, shared by the figures and the page. They are fixed, so that a flat map looks flat."""
+
+from dataclasses import asdict, dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+
+from captioning.core.explanation import Array
+from captioning.core.grid import CELLS
+
+_FADE = 0.3  # of a scale's length
+STEPS = np.linspace(0, 1, 65, dtype=np.float32)
+RIGHT, WRONG = "#1d5fd1", "#d1242f"
+
+
+@dataclass(frozen=True)
+class Scale:
+    label: str
+    colors: str  # perceptually uniform, and safe for colour-blind readers
+    low: float
+    high: float
+    ticks: tuple[str, ...]  # evenly spaced
+    logarithmic: bool = False
+    fades: bool = True  # a broad map on a colourful photo needs the rest dimmed instead
+
+    def rgba(self, positions: Array) -> Array:
+        """Colours from 0 to 1. They fade out toward the value 0, so that the picture shows where the map is silent."""
+        silent = 0.5 if self.low < 0 else 0.0
+        rgba = np.asarray(colormaps[self.colors](positions), np.float32)
+        rgba[..., 3] = np.clip(np.abs(positions - silent) / _FADE, 0, 1) if self.fades else 1
+        return rgba
+
+    def positions(self, values: Array) -> Array:
+        """0 at the scale's low end and 1 at its high end."""
+        values = np.clip(values, self.low, self.high)
+        if self.logarithmic:
+            return np.asarray(np.log(values / self.low) / np.log(self.high / self.low), np.float32)
+        return np.asarray((values - self.low) / (self.high - self.low), np.float32)
+
+
+SCALES = {
+    "changed": Scale("chance that a cell changed", "inferno", 0, 1, ("0", "0.5", "1")),
+    "unchanged": Scale("chance that a cell is unchanged", "viridis", 0, 1, ("0", "0.5", "1")),
+    "perturbed": Scale("chance that a cell changed, after the noise", "inferno", 0, 1, ("0", "0.5", "1")),
+    "difference": Scale("perturbed minus original", "PuOr_r", -0.3, 0.3, ("≤ −0.3", "0", "≥ +0.3")),
+    "attention": Scale(
+        "attention, against an even spread", "inferno", 1 / CELLS, 9 / CELLS, ("≤ 1×", "3×", "≥ 9×"), True, False
+    ),
+}
+
+
+@cache
+def scales_for_browser() -> dict[str, Any]:
+    return {
+        name: {**asdict(scale), "colors": (255 * scale.rgba(STEPS)).round().astype(int).tolist()}
+        for name, scale in SCALES.items()
+    }

@@ -1,0 +1,75 @@
+"""Fits the numbers behind a checkpoint's warnings, so that at most about one ordinary input in a hundred gets each."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from captioning.analysis.models import Model, explain_all
+from captioning.core.grid import CELLS, GRID
+from captioning.datasets.example import Example
+from captioning.datasets.generated import scene_examples
+from captioning.models.mvam.captioner import ChangeExplanation
+from captioning.models.neural import batches
+from captioning.models.out_of_distribution import agreement, summary_likeness
+from train.features import Features
+
+_FITTED = 6000
+_FEWEST = 200  # with fewer validation pictures, a 99th percentile is noise
+_SCENES = 20
+_AXES = 192
+_ORDINARY = 0.99
+_MARGIN = 1.15  # visitors' ordinary photos are more varied than a data set's; charts and scans lie further out still
+_PHOTO_PAIR_MARGIN = 1.22  # pasted things make the pairs more alike than plain photos are
+
+
+def fit_guard(
+    model: Model, train: Sequence[Example], val: Sequence[Example], features: Features, *, photo_pairs: bool
+) -> dict[str, Tensor]:
+    seen, held_out = (_summaries(examples, features) for examples in (train, val))
+    if min(len(seen), len(held_out)) < _FEWEST:
+        return {}
+    # The validation pictures may be of one source only, so the end of the training set helps to set the limit.
+    kept = len(seen) * 9 // 10
+    seen, held_out = seen[:kept], torch.cat([held_out, seen[kept:]])
+    mean = seen.mean(0)
+    variances, axes = torch.linalg.eigh(torch.cov((seen - mean).T))
+    # The weakest axes are those along which the training pictures never vary, so they tell the most.
+    whitening = (axes / (variances.clamp(min=0) + 0.01 * variances.mean()).sqrt())[:, :_AXES]
+    margin = _PHOTO_PAIR_MARGIN if photo_pairs else _MARGIN
+    whitening /= ((held_out - mean) @ whitening).norm(dim=1).quantile(_ORDINARY) * margin
+    tensors = {"mean": mean, "whitening": whitening}
+    if len(val[0].pictures) == 2:
+        masses, likenesses, agreements = _pair_measures(model, val[:_FITTED], features, mean).unbind(1)
+        tensors["mass"] = masses.quantile(_ORDINARY)
+        # Real second viewpoints differ more than ours, and unrelated pictures score near 0.
+        tensors["likeness"] = likenesses.quantile(1 - _ORDINARY) - 0.25
+        if photo_pairs:
+            tensors["agreement"] = agreements.quantile((1 - _ORDINARY) / 2)
+            tensors["scenes"] = _scene_summary(features)
+    return {f"guard.{name}": tensor.half() for name, tensor in tensors.items()}
+
+
+def _pair_measures(model: Model, examples: Sequence[Example], features: Features, mean: Tensor) -> Tensor:
+    """[pairs, 3]: ΣC, the likeness of the summaries, and the agreement of the matches."""
+    pairs, rows = [example.pictures for example in examples], []
+    for pair, record in zip(pairs, explain_all(model, pairs), strict=True):
+        assert isinstance(record, ChangeExplanation)
+        before, after = features.read(pair).float().cpu()
+        likeness = summary_likeness(before[CELLS], after[CELLS], mean)
+        matches = torch.from_numpy(record.matches @ (GRID, 1)).flatten(1)
+        rows.append([float(record.changed.sum()), float(likeness), float(agreement(before, after, matches))])
+    return torch.tensor(rows)
+
+
+def _scene_summary(features: Features) -> Tensor:
+    """What our scenes look like to a photo model, for the choice of model."""
+    scenes = [example for example in scene_examples("train", _SCENES, workers=1) if example.change == "none"]
+    features.add(scenes, together=False)
+    return _summaries(scenes, features).mean(0)
+
+
+def _summaries(examples: Sequence[Example], features: Features) -> Tensor:
+    paths = list(dict.fromkeys(path for example in examples for path in example.pictures))
+    paths = paths[:: -(-len(paths) // _FITTED)]
+    return torch.cat([features.read(batch)[:, CELLS].float().cpu() for batch in batches(paths, 128)])
