@@ -8,22 +8,23 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import Rows, median_seconds, ratio
+from captioning.core.recent import Recent
 from captioning.core.storage import ASSETS
-from captioning.ui import workbench_actions
-from captioning.ui.registry import Library
+from captioning.ui import run_actions
+from captioning.ui.registry import Registry
+from captioning.views.requests import CaseRequest, RankRequest
 
 _BUNDLED = 600
 
 
 def _enlarged(path: Path, cases: int) -> Path:
     shutil.copyfile(ASSETS / "runs" / "scenes.run", path)
-    columns = "caption, cider, confidence, judged, mistake, said, looked, flat, '', error"
+    columns = "caption, cider, confidence, judged, mistake, said, looked, flat, '', error, has_map, pointing"
     with closing(sqlite3.connect(path)) as db, db:
         for start in range(_BUNDLED, cases, _BUNDLED):
             source = f"WHERE n < {min(_BUNDLED, cases - start)}"
-            db.execute(
-                f"INSERT INTO cases SELECT n + {start}, id || '+{start}', change, shift, example FROM cases {source}"
-            )
+            case = f"n + {start}, id || '+{start}', change, shift, example, keys"
+            db.execute(f"INSERT INTO cases SELECT {case} FROM cases {source}")
             db.execute(f"INSERT INTO results SELECT model, n + {start}, {columns} FROM results {source}")
             db.execute(f"INSERT INTO records SELECT model, n + {start}, record FROM records {source}")
     return path
@@ -31,17 +32,16 @@ def _enlarged(path: Path, cases: int) -> Path:
 
 def measure() -> Rows:
     with tempfile.TemporaryDirectory() as folder:
-        library = Library(runs=[_enlarged(Path(folder, f"{cases}.run"), cases) for cases in (50_000, 5_000)])
+        registry = Registry(runs=[_enlarged(Path(folder, f"{cases}.run"), cases) for cases in (50_000, 5_000)])
 
         def narrow(run: str, number: int) -> None:
-            workbench_actions._thumbnails.cache_clear()
+            run_actions.thumbnails = Recent(run_actions.PAGE)  # so that none is remembered
             wanted = {"word": "the", "against": "mvam", "facets": {"change": ("move", "add", "color")[number % 3]}}
-            workbench_actions.rank(library, {"run": run, "filter": wanted})
+            run_actions.rank(registry, RankRequest.model_validate({"run": run, "filter": wanted}))
 
         def open_case(run: str, number: int) -> None:
-            workbench_actions.open_case(
-                library, {"subject": {"run": run, "case": f"val-{number + len(run) * 16}-move+4200"}}
-            )
+            subject = {"run": run, "case": f"val-{number + len(run) * 16}-move+4200"}
+            run_actions.open_case(registry, CaseRequest.model_validate({"subject": subject}))
 
         for name, task in (("Filtering", narrow), ("Opening a case", open_case)):
             yield (

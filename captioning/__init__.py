@@ -1,4 +1,4 @@
-"""Caption Lens: two captioners that show why they said what they said.
+"""Caption Lens: see why a captioning model said what it said.
 
 The names in `__all__` are the public interface. They are imported on first use, so `--help` needs no torch.
 """
@@ -7,29 +7,44 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from captioning.analysis.run import open_run
+    from captioning.analyzing import analyze
     from captioning.core.errors import InputError
+    from captioning.core.explanation import ChangeExplanation, Explanation, ThemeExplanation
     from captioning.core.images import load_image
-    from captioning.models.mvam.captioner import ChangeCaptioner, ChangeExplanation
-    from captioning.models.mvam.perturbation import Perturbation
-    from captioning.models.wwt.captioner import ThemeCaptioner, ThemeExplanation
+    from captioning.core.protocol import ModelInfo, Perturbation, Query
+    from captioning.models.fronts import ChangeCaptioner, ThemeCaptioner
+    from captioning.models.registry import load
 
 __all__ = [
     "ChangeCaptioner",
     "ChangeExplanation",
+    "Explanation",
     "InputError",
+    "ModelInfo",
     "Perturbation",
+    "Query",
     "ThemeCaptioner",
     "ThemeExplanation",
+    "analyze",
+    "load",
     "load_image",
+    "open_run",
 ]
 _HOMES = {
-    "ChangeCaptioner": "models.mvam.captioner",
-    "ChangeExplanation": "models.mvam.captioner",
+    "ChangeCaptioner": "models.fronts",
+    "ChangeExplanation": "core.explanation",
+    "Explanation": "core.explanation",
     "InputError": "core.errors",
-    "Perturbation": "models.mvam.perturbation",
-    "ThemeCaptioner": "models.wwt.captioner",
-    "ThemeExplanation": "models.wwt.captioner",
+    "ModelInfo": "core.protocol",
+    "Perturbation": "core.protocol",
+    "Query": "core.protocol",
+    "ThemeCaptioner": "models.fronts",
+    "ThemeExplanation": "core.explanation",
+    "analyze": "analyzing",
+    "load": "models.registry",
     "load_image": "core.images",
+    "open_run": "analysis.run",
 }
 
 

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 from pathlib import Path
@@ -8,11 +9,17 @@ from hypothesis import HealthCheck, settings
 from benchmarks.launching import serving
 from captioning import ChangeCaptioner, ThemeCaptioner
 from captioning.core.storage import ASSETS
+from captioning.datasets.predictions import Predictions
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def predictions_file(path, captions):
+    path.write_text(json.dumps([{"image_id": key, "caption": caption} for key, caption in captions.items()]))
+    return Predictions(path)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -65,7 +72,17 @@ def cat():
 
 @pytest.fixture(scope="session")
 def address(tmp_path_factory):
-    """The app, with a user's checkpoint beside ours."""
+    """The app, with a user's checkpoint and a user's model beside ours."""
     mine = shutil.copytree(ASSETS / "checkpoints" / "mvam", tmp_path_factory.mktemp("checkpoints") / "mine")
-    with serving("--checkpoint", mine) as app:
+    with serving("--checkpoint", mine, "--model", "examples.toy_model:model") as app:
         yield app.address
+
+
+@pytest.fixture
+def steps_taken(monkeypatch):
+    """A list that grows by one with each training step."""
+    from train import loop
+
+    steps, backward = [], loop.backward
+    monkeypatch.setattr(loop, "backward", lambda *arguments: steps.append(1) or backward(*arguments))
+    return steps

@@ -16,21 +16,25 @@ from PIL import Image
 
 from captioning import ChangeCaptioner, InputError, load_image
 from captioning.analysis import intervals
-from captioning.analysis.cases import Case, stored_case
+from captioning.analysis.asking import query_about
+from captioning.analysis.cases import Case
 from captioning.analysis.deletion import deletion_curves, has_flat_map
 from captioning.analysis.exports import arrays_npz, table_csv
 from captioning.analysis.notes import Notebook, merged, read_notes
-from captioning.analysis.running import make_run
-from captioning.analysis.slices import Filter, Run
+from captioning.analysis.run import Run
+from captioning.analysis.running import Plan, make_run
+from captioning.analysis.slices import Filter
 from captioning.analysis.store import Store
 from captioning.analysis.verdicts import judge_change, where_it_looked
+from captioning.core.pictures import Picture
 from captioning.core.storage import ASSETS
 from captioning.datasets.example import Example, Mention
 from captioning.datasets.generated import scene_examples
-from captioning.views.cases import draw_cases
+from captioning.views.figures import draw_cases
 from captioning.views.report import report_html
 from captioning.views.scales import SCALES
-from captioning.views.sheet import Sheet, Style
+from captioning.views.sheet import Sheet, Style, saved
+from tests.conftest import predictions_file
 
 BUNDLED = ASSETS / "runs" / "scenes.run"
 AWKWARD = "$x^2$ <b>& </script>"
@@ -45,12 +49,14 @@ def planted(tmp_path_factory):
         return {e.id: "nothing has changed" if e.change in missed else e.captions[0] for e in examples}
 
     new = captions(["add"]) | {"val-0-none": "the cube moved"}
-    make_run(path, "scenes", examples, {}, {"new": new, "old": captions(["add", "move"])})
+    said = {"new": new, "old": captions(["add", "move"])}
+    files = {name: predictions_file(path.with_name(f"{name}.json"), texts) for name, texts in said.items()}
+    make_run(path, "scenes", examples, Plan(predictions=files))
     return Run(path)
 
 
 def test_slices_count_the_planted_mistakes(planted):
-    summary = planted.summary(Filter())
+    summary = planted.slices.summary(Filter())
     assert {name: found["cases"] for name, found in summary["slices"]["mistake"].items()} == {
         "missed change": 2,
         "false alarm": 1,
@@ -69,7 +75,7 @@ def test_slices_count_the_planted_mistakes(planted):
 
 def test_ranking_and_filters(planted):
     def ids(**chosen):
-        return [planted.ids[n] for n in planted.ranked(Filter(**chosen))]
+        return [planted.ids[n] for n in planted.slices.ranked(Filter(**chosen))]
 
     assert set(ids()[:3]) == set(ids(facets=(("mistake", "any"),))) == {"val-0-add", "val-1-add", "val-0-none"}
     assert (
@@ -83,7 +89,7 @@ def test_ranking_and_filters(planted):
 
 
 def test_comparing(planted):
-    compared = planted.summary(Filter(against="old"))["comparison"]
+    compared = planted.slices.summary(Filter(against="old"))["comparison"]
     assert (compared["fixed"], compared["broken"], compared["unchanged"]) == (2, 1, 9)
     assert compared["right"].value == pytest.approx(100 / 12) and compared["right"].low < 0 < compared["right"].high
 
@@ -112,31 +118,36 @@ def test_a_stopped_run_resumes_and_a_bad_picture_costs_one_case(change_model, pa
 
     monkeypatch.setattr(Store, "add", dying)
     with pytest.raises(KeyboardInterrupt):
-        make_run(path, "mine", examples, {"m": change_model}, curves=0)
-    assert Run(path).summary(Filter())["not run"] == 4
-    make_run(path, "mine", examples, {"m": change_model}, curves=0)
+        make_run(path, "mine", examples, Plan({"m": change_model}, curves=0))
+    assert Run(path).slices.summary(Filter())["not run"] == 4
+    make_run(path, "mine", examples, Plan({"m": change_model}, curves=0))
     assert batches[:4] == [[0, 1], "killed", [2, 3], [4, 5]]
-    summary = Run(path).summary(Filter())
+    summary = Run(path).slices.summary(Filter())
     assert summary["cases"] == 5 and "gone.png: no such file" in summary["errors"][0]
     with pytest.raises(InputError, match="a run of other data"):
-        make_run(path, "mine", examples[:3], {"m": change_model})
+        make_run(path, "mine", examples[:3], Plan({"m": change_model}))
 
 
 @pytest.mark.parametrize(
     ("damage", "message"),
-    [("newer", "saved in format 2"), ("cut", "damaged"), ("text", "damaged"), ("other", "not an analysis run")],
+    [("newer", "saved in format 3"), ("cut", "damaged"), ("text", "damaged"), ("other", "not an analysis run")],
 )
 def test_a_damaged_or_newer_run_is_named_and_left(planted, tmp_path, damage, message):
     path = Path(shutil.copy(planted.store.path, tmp_path / "mine.run"))
     if damage in ("newer", "other"):
         with closing(sqlite3.connect(path)) as db:
-            db.execute("PRAGMA user_version = 2" if damage == "newer" else "PRAGMA application_id = 7")
+            db.execute("PRAGMA user_version = 3" if damage == "newer" else "PRAGMA application_id = 7")
     else:
         path.write_bytes(path.read_bytes()[:5000] if damage == "cut" else b"my notes " * 99)
     before = path.read_bytes()
     for attempt in (
         lambda: Run(path),
-        lambda: make_run(path, "x", scene_examples("val", 1), {}, {"p": {"val-0-add": "a"}}),
+        lambda: make_run(
+            path,
+            "x",
+            scene_examples("val", 1),
+            Plan(predictions={"p": predictions_file(tmp_path / "p.json", {"val-0-add": "a"})}),
+        ),
     ):
         with pytest.raises(InputError, match=f"mine.run: .*{message}"):
             attempt()
@@ -145,10 +156,10 @@ def test_a_damaged_or_newer_run_is_named_and_left(planted, tmp_path, damage, mes
 
 def test_the_bundled_run_is_the_shipped_models_own():
     run = Run(BUNDLED)
-    case = stored_case(run.store, run.number_of("val-1-color"))
+    case = run.case(run.slices.number_of("val-1-color"))
     for name, stored in case.records.items():
         model = ChangeCaptioner.load(name)
-        assert run.store.about["models"][name]["weights"] == model._digest
+        assert run.about.models[name].weights == model.info.fingerprint
         live = model.explain(*case.pictures, caption=stored.caption)
         assert live.changed == pytest.approx(stored.changed, abs=0.1)
         # The run holds what bfloat16 features gave; a processor without them is up to 0.07 off on one word.
@@ -194,7 +205,7 @@ def test_verdicts_on_photo_pairs(pair):
 
 def test_deleting_top_cells_hurts_and_random_ones_do_not(change_model, pair):
     seen = change_model.explain(*pair)
-    ((top, random),) = deletion_curves(change_model, pair, seen, counts=(0, 30))
+    ((top, random),) = deletion_curves(change_model, query_about(pair), seen, counts=(0, 30))
     assert top[0] == pytest.approx(seen.probabilities.mean(), abs=1e-4) and top[0] - top[1] > 0.1 > 3 * abs(
         random[0] - random[1]
     )
@@ -235,7 +246,7 @@ def test_a_note_stays_text_in_the_report(planted):
 
 def test_figures_hold_real_text(change_model, theme_model, pair, cat):
     for pictures, seen in ((pair, change_model.explain(*pair)), ((cat,), theme_model.explain(cat))):
-        case = Case(Example("x", pictures, (AWKWARD,)), pictures, {seen.model: seen})
+        case = Case(Example("x", pictures, (AWKWARD,)), tuple(map(Picture.of, pictures)), {seen.model: seen})
         text = " ".join("".join(ET.fromstring(draw_cases([case, case], "svg")).itertext()).split())
         assert text.count(AWKWARD) == 2 and all(word in text for word in seen.words)
         assert draw_cases([case], "pdf").startswith(b"%PDF")
@@ -247,18 +258,18 @@ def test_a_figures_map_covers_a_wide_picture_cell_for_cell():
     cells[0, 13] = 1
     sheet = Sheet(Style(opacity=1, smooth=False))
     sheet.picture(Image.new("RGB", (280, 70), "blue"), (0, 0, 2.8, 0.7), (cells, SCALES["changed"]))
-    pixels = np.asarray(load_image(Image.open(io.BytesIO(sheet.saved("png")))), int)
+    pixels = np.asarray(load_image(Image.open(io.BytesIO(saved(sheet.finished(), "png")))), int)
     picture, lit = np.argwhere(pixels[..., 0] < 50), np.argwhere((pixels[..., 2] < 200) & (pixels[..., 0] > 200))
     assert np.ptp(lit, 0) + 1 == pytest.approx((10, 40), abs=1)
     assert (lit[:, 0].min(), lit[:, 1].max()) == pytest.approx((picture[:, 0].min(), picture[:, 1].max()), abs=1)
 
 
 def test_an_even_spread_is_at_the_bottom_of_the_attention_scale():
-    assert SCALES["attention"].positions(np.array([1, 3, 9, 196]) / 196).tolist() == pytest.approx([0, 1 / 2, 1, 1])
+    assert SCALES["attention"].positions(np.array([1, 3, 9, 196])).tolist() == pytest.approx([0, 1 / 2, 1, 1])
 
 
 def test_exported_arrays_come_with_their_settings():
-    case = stored_case(Run(BUNDLED).store, 0)
+    case = Run(BUNDLED).case(0)
     arrays = np.load(io.BytesIO(arrays_npz([case])))
     about = json.loads(arrays["about"].item())
     assert (arrays["0/mvam/changed"] == case.records["mvam"].changed).all()

@@ -1,12 +1,12 @@
 """The HTTP interface and its limits, against an app on loopback."""
 
+import asyncio
 import json
 import os
 import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import fields
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -16,12 +16,19 @@ from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 
 from benchmarks.launching import serving
-from captioning import ChangeExplanation, InputError, ThemeExplanation
-from captioning.ui import visitor_runs
-from captioning.ui.page import answer, build_page
-from captioning.ui.registry import Library
-from captioning.ui.request_limiter import BUSY, WAITING, WORKING, Gate
+from captioning import InputError
+from captioning.ui import actions, visitor_runs
+from captioning.ui.api import CALLS_AT_ONCE
+from captioning.ui.page import build_page
+from captioning.ui.registry import Registry
+from captioning.ui.request_limiter import BUSY, WAITING, RequestLimiter
 from captioning.ui.uploads import sweep_empty_folders
+
+OF_EVERY_RECORD = "caption model words probabilities rivals cut_off notices map_method edits back_offs".split()
+
+
+def answer(registry, request, limiter=None):
+    return asyncio.run(actions.answer(registry, limiter or RequestLimiter(), request))
 
 
 @pytest.fixture(scope="module")
@@ -30,23 +37,23 @@ def client(address):
 
 
 @pytest.fixture(scope="module")
-def library():
-    return Library(public=True)
+def registry():
+    return Registry(public=True)
 
 
 def upload(source, name=None):
     folder = Path(os.environ["GRADIO_TEMP_DIR"], "visitor")
     folder.mkdir(exist_ok=True)
-    return shutil.copy(source, folder / (name or source.name))
+    return str(shutil.copy(source, folder / (name or source.name)))
 
 
 def test_both_routes_need_only_files(client, change_model, theme_model, pair, cat):
     assert set(client.view_api(return_format="dict")["named_endpoints"]) == {"/change", "/describe"}
     change = client.predict(*map(handle_file, pair), api_name="/change")
-    assert set(change) == {"caption", *(field.name for field in fields(ChangeExplanation))}
+    assert set(change) == {*OF_EVERY_RECORD, "changed", "unchanged", "matches", "drawn", "attention"}
     assert (change["caption"], change["model"]) == (change_model.explain(*pair).caption, "mvam-raf")
     photo = client.predict(handle_file(cat), api_name="/describe")
-    assert set(photo) == {"caption", *(field.name for field in fields(ThemeExplanation))}
+    assert set(photo) == {*OF_EVERY_RECORD, "spatial", "concepts", "detected", "concept_names"}
     assert photo["caption"] == theme_model.explain(cat).caption
 
 
@@ -159,61 +166,61 @@ def test_twenty_visitors_each_get_their_own_answer(address, cat):
         assert [reply["words"][0] for reply in replies] == [f"visitor{n}" for n in range(20)]
 
 
-def test_a_full_queue_says_so(library):
-    gate = Gate(working=1, waiting=0)
-    assert gate.run(lambda: answer(library, gate, {"action": "setup"})) == {"error": BUSY}
-    assert answer(library, gate, {"action": "setup"})["public"]
+def test_a_full_queue_says_so(registry):
+    limiter = RequestLimiter({"page": (1, 0)})
+    assert asyncio.run(limiter.run("page", lambda: answer(registry, {"action": "setup"}, limiter))) == {"error": BUSY}
+    assert answer(registry, {"action": "setup"}, limiter)["public"]
 
 
-def test_the_apis_full_queue_says_so(library, cat, monkeypatch):
+def test_the_apis_full_queue_says_so(registry, cat, monkeypatch):
     released = threading.Event()
-    monkeypatch.setattr(library, "model", lambda *_: released.wait())
-    page = build_page(library)
+    monkeypatch.setattr(registry, "model", lambda *_: released.wait())
+    page = build_page(registry, RequestLimiter())
     _, address, _ = page.launch(server_name="127.0.0.1", prevent_thread_lock=True, quiet=True, ssr_mode=False)
     body = {"data": [{"path": str(upload(cat)), "meta": {"_type": "gradio.FileData"}}, "wwt", 1, "", ""]}
     try:
         with httpx.Client(base_url=address) as visitor:
-            replies = [visitor.post("gradio_api/call/describe", json=body) for _ in range(WAITING + WORKING + 1)]
+            replies = [visitor.post("gradio_api/call/describe", json=body) for _ in range(WAITING + CALLS_AT_ONCE + 1)]
     finally:
         released.set()
         page.close()
     assert replies[WAITING - 1].is_success and replies[-1].status_code == 503 and "Queue is full" in replies[-1].text
 
 
-def test_the_page_takes_no_server_path(library, cat, tmp_path):
-    assert "not accepted" in answer(library, Gate(), {"action": "explain", "subject": {"uploads": [str(cat)]}})["error"]
+def test_the_page_takes_no_server_path(registry, cat, tmp_path):
+    assert "not accepted" in answer(registry, {"action": "explain", "subject": {"uploads": [str(cat)]}})["error"]
     (tmp_path / "list.csv").write_text(f"image,caption\n{cat},a cat")
     request = {"action": "upload_run", "pairs": False, "models": ["wwt"], "uploads": [upload(tmp_path / "list.csv")]}
-    assert "names none of the uploaded pictures" in answer(library, Gate(), request)["error"]
+    assert "names none of the uploaded pictures" in answer(registry, request)["error"]
 
 
-def test_limits_on_the_pages_requests(library, cat):
+def test_limits_on_the_pages_requests(registry, cat):
     def error(**request):
-        return answer(library, Gate(), request)["error"]
+        return answer(registry, request)["error"]
 
     assert "from 1 to 128" in error(
         action="noise", subject={"example": "color"}, noise={"gamma": 0.1, "c": 0.1, "seed": 0, "draws": 129}
     )
     assert "1 to 40 files" in error(action="upload_run", pairs=False, models=["wwt"], uploads=[upload(cat)] * 41)
     assert "keeps no notes" in error(action="save_note", run="scenes", case="x", note={"tags": [], "text": "a"})
-    assert len(json.dumps(answer(library, Gate(), {"action": "rank", "run": "scenes"}))) < 120_000
+    assert len(json.dumps(answer(registry, {"action": "rank", "run": "scenes"}))) < 120_000
 
 
-def test_a_visitors_run_is_deleted_in_time(library, cat, monkeypatch):
-    name = answer(
-        library, Gate(), {"action": "upload_run", "pairs": False, "models": ["wwt"], "uploads": [upload(cat)]}
-    )["run"]
-    folder = library.run(name).store.path.parent
+def test_a_visitors_run_is_deleted_in_time(registry, cat, monkeypatch):
+    name = answer(registry, {"action": "upload_run", "pairs": False, "models": ["wwt"], "uploads": [upload(cat)]})[
+        "run"
+    ]
+    folder = registry.run(name).store.path.parent
     monkeypatch.setattr(visitor_runs, "UPLOAD_LIFETIME_SECONDS", 0)
-    library.visitor_runs.sweep()
+    registry.visitor_runs.sweep()
     with pytest.raises(InputError, match="not here"):
-        library.run(name)
+        registry.run(name)
     assert not folder.exists()
 
 
-def test_the_examples_marked_as_failures_fail_and_no_others(library):
-    for key, piece in library.showpieces.items():
+def test_the_examples_marked_as_failures_fail_and_no_others(registry):
+    for key, piece in registry.examples.items():
         if len(piece.example.pictures) == 2:
-            record = answer(library, Gate(), {"action": "explain", "subject": {"example": key}})["records"][0]
+            record = answer(registry, {"action": "explain", "subject": {"example": key}})["records"][0]
             assert bool(record["mistake"]) == piece.title.startswith("A failure"), (key, record["words"])
         assert piece.credit

@@ -149,7 +149,7 @@ def test_what_and_where(page, address, cat, tmp_path):
     tab.locator(".record .overlay").first.click()
     expect(tab).to_contain_text("1 hidden cells")
     tab.get_by_label("Model").select_option(label="Side by side")
-    expect(tab.locator(".record")).to_have_count(2)
+    expect(tab.locator(".record")).to_have_count(3)  # with the toy model
 
 
 def test_paste_and_webcam(page, address, cat):

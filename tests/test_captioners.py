@@ -13,11 +13,12 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from captioning import ChangeCaptioner, InputError, Perturbation, ThemeCaptioner, load_image
+from captioning.backbones import backbone as backbones
 from captioning.backbones import features
-from captioning.backbones import networks as backbones
+from captioning.core.pictures import Picture
 from captioning.core.storage import ASSETS
 from captioning.datasets.generated import HELD_OUT_LOOK, scene_examples
-from captioning.models.mvam.choice import choose_model
+from captioning.models.choice import suited_to
 from captioning.scenes.claims import kind_of
 
 EXAMPLES = ASSETS / "examples"
@@ -142,7 +143,7 @@ def test_features_are_remembered_by_content_and_bounded(monkeypatch, tmp_path):
     encode = features.Encoder("random", torch.device("cpu"))
     for color in ("red", "red", "green", "blue", "red"):
         Image.new("RGB", (9, 9), color).save(tmp_path / "same-name.png")
-        encode([tmp_path / "same-name.png"])
+        encode([Picture.of(tmp_path / "same-name.png")])
     assert passes == [1, 1, 1, 1]
 
 
@@ -156,10 +157,9 @@ def test_float32_and_bfloat16_features_agree(change_model, pair):
 
 
 def test_a_missing_backbone_says_what_to_do(monkeypatch):
-    def offline(*_):
+    def offline(*_, **__):
         raise ConnectionError
 
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
     with pytest.raises(InputError, match=r"could not be downloaded.*hf download facebook/dinov2-base"):
         backbones.Backbone("dinov2-base", torch.device("cpu"))
@@ -167,9 +167,10 @@ def test_a_missing_backbone_says_what_to_do(monkeypatch):
 
 def test_the_model_is_chosen(pair, cat):
     unusual = next(example.pictures for example in scene_examples(HELD_OUT_LOOK, 1, workers=1))
-    chosen = [choose_model("auto", ChangeCaptioner.load, *pictures) for pictures in (pair, (cat, cat), unusual)]
-    assert [model.name for model in chosen] == ["mvam-raf", "mvam-photo", "mvam-raf"]
-    assert "unlike the pictures" in chosen[-1].explain(*unusual).notices[0]
+    inputs = [list(map(Picture.of, pictures)) for pictures in (pair, (cat, cat), unusual)]
+    chosen = [suited_to(pictures, ChangeCaptioner.load)[0] for pictures in inputs]
+    assert chosen == ["mvam-raf", "mvam-photo", "mvam-raf"]
+    assert "unlike the pictures" in ChangeCaptioner.load(chosen[-1]).explain(*unusual).notices[0]
 
 
 def test_odd_input_is_warned_of_and_an_ordinary_pair_is_not(theme_model, cat):

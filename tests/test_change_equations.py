@@ -9,15 +9,13 @@ import torch
 
 from captioning import Perturbation
 from captioning.core.vocabulary import END, PAD
+from captioning.models.mvam import paper
 from captioning.models.mvam.config import AS_PRINTED, ChangeConfig
-from captioning.models.mvam.decoder import TopDownDecoder
-from captioning.models.mvam.matching import Matcher, Matching
-from captioning.models.mvam.perturbation import perturbed
-from captioning.models.mvam.pooling import MeanPooling, WeightedPooling
+from captioning.models.mvam.network import build_matcher
+from captioning.models.mvam.paper import Matching
+from captioning.models.mvam.scenes import WeightedPooling
 from captioning.models.mvam.viewpoint import cell_centres, expected_distances, fit_affine
 from tests.by_hand import linear, lstm_step, sigmoid, softmax
-from train.objectives.base import word_losses
-from train.objectives.raf import raf_loss
 
 PAIR = torch.tensor([[0, 1]])
 
@@ -32,7 +30,7 @@ def test_eq_1_to_4_and_their_mirror():
     cells = torch.zeros(2, 196, 2)
     cells[0, 5], cells[1, 7], cells[1, 8] = torch.tensor([2.0, 0]), torch.tensor([1.0, 0]), torch.tensor([0, 3.0])
     with torch.no_grad():
-        matching = Matcher(2, AS_PRINTED)(cells, PAIR)
+        matching = build_matcher(AS_PRINTED, 2)(cells, PAIR)
     best = math.e**2 / (math.e**2 + 195)
     assert matching.selection[0, 0, 5, 7] == pytest.approx(best)
     assert matching.selection[0, 1, 7, 5] == pytest.approx(best)
@@ -47,7 +45,7 @@ def test_eq_5_6_and_9_to_11():
     features = torch.tensor([[[[1.0], [3.0]], [[2.0], [6.0]]]])
     crossed = torch.tensor([[0.0, 1], [1, 0]]).expand(1, 2, 2, 2)
     unchanged = torch.tensor([[[1.0, 0.5], [0.0, 0.25]]])
-    pooling = MeanPooling(1, 2)
+    pooling = paper.Pooling(1, 2)
     with torch.no_grad():
         pooling.fuse.weight.copy_(torch.eye(2)), pooling.fuse.bias.zero_()
         pooling.background.weight.fill_(1), pooling.background.bias.zero_()
@@ -59,7 +57,7 @@ def test_eq_5_6_and_9_to_11():
 
 @torch.no_grad()
 def test_eq_12_to_15():
-    decoder, memory, previous = TopDownDecoder(5, 3, 0), torch.randn(1, 3, 3), [0, 3, 4]
+    decoder, memory, previous = paper.Decoder(5, 3, 0), torch.randn(1, 3, 3), [0, 3, 4]
     readout, _ = decoder(memory, torch.tensor([[previous]]))
     vectors, (h1, c1, h2, c2) = memory[0].numpy(), np.zeros((4, 3))
     for step, word in enumerate(previous):
@@ -76,23 +74,23 @@ def test_eq_12_to_15():
 
 def test_eq_16_counts_the_end_and_not_the_padding():
     chances = torch.tensor([[0.1, 0.2, 0.3, 0.4]]).expand(3, 4)
-    assert word_losses(chances.log(), torch.tensor([3, END, PAD])).sum() == pytest.approx(-math.log(0.4 * 0.2))
+    assert paper.cross_entropy(chances.log(), torch.tensor([3, END, PAD])) == pytest.approx(-math.log(0.4 * 0.2))
 
 
 def test_eq_17_draws_a_share_gamma_with_deviation_c():
     half = torch.full((2, 196), 0.5)
-    draws = [perturbed(half, Perturbation(0.25, 0.1, seed)) for seed in range(40)]
+    draws = [paper.perturb(half, Perturbation(0.25, 0.1, seed)) for seed in range(40)]
     maps, drawn = (torch.stack(part) for part in zip(*draws, strict=True))
     assert drawn.float().mean() == pytest.approx(0.25, abs=0.015)
     assert (maps[~drawn] == 0.5).all()
     assert (maps[drawn].mean(), maps[drawn].std()) == pytest.approx((0.5, 0.1), abs=0.005)
-    wild, _ = perturbed(half, Perturbation(1, 5, 0))
+    wild, _ = paper.perturb(half, Perturbation(1, 5, 0))
     assert (wild.min(), wild.max()) == (0, 1)
 
 
 def test_eq_18_pulls_only_toward_better_captions():
     unchanged = torch.tensor([[[0.5, 0.5]], [[0.5, 0.5]]], requires_grad=True)
-    loss = raf_loss(unchanged, unchanged + torch.tensor([0.1, -0.2]), gain=torch.tensor([2.0, -3.0]))
+    loss = paper.raf_loss(unchanged, unchanged + torch.tensor([0.1, -0.2]), gain=torch.tensor([2.0, -3.0]), weight=1)
     loss.sum().backward()
     assert loss.tolist() == pytest.approx([2 * (0.01 + 0.04), 0])
     assert unchanged.grad.flatten().tolist() == pytest.approx([-0.4, 0.8, 0, 0])
@@ -100,7 +98,7 @@ def test_eq_18_pulls_only_toward_better_captions():
 
 @torch.no_grad()
 def test_an_empty_map_leaves_nothing_of_the_pictures():
-    matching = Matcher(8, ChangeConfig(width=16))(torch.randn(4, 196, 8), torch.tensor([[0, 1], [2, 3]]))
+    matching = build_matcher(ChangeConfig(width=16), 8)(torch.randn(4, 196, 8), torch.tensor([[0, 1], [2, 3]]))
     pooling = WeightedPooling(16, 12)
     assert not torch.allclose(*pooling(matching, matching.unchanged * 0.5))
     assert torch.allclose(*pooling(matching, torch.ones(2, 2, 196)), atol=1e-6)
@@ -124,7 +122,7 @@ def test_the_prior_keeps_a_moved_cell_from_matching_itself():
     assert expected_distances((keys[0] @ keys[1].T)[None])[0, 5 * 14 + 5, 5 * 14 + 6] < 0.1
     config = ChangeConfig(drift_down=0, drift_right=0)
     with_prior, without = (
-        Matcher(64, replace(config, viewpoint_prior=on))(cells, PAIR).unchanged for on in (True, False)
+        build_matcher(replace(config, viewpoint_prior=on), 64)(cells, PAIR).unchanged for on in (True, False)
     )
     assert without[0, 0, 3 * 14 + 3] > 0.99
     assert with_prior[0, 0, 3 * 14 + 3] < 0.9 < with_prior[0, 0, 5 * 14 + 5]

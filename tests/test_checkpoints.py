@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from captioning import ChangeCaptioner, InputError
-from captioning.core.checkpoints import RECORD, SHIPPED, load_checkpoint, save_checkpoint, shipped_names
+from captioning.core.checkpoints import METADATA, SHIPPED, load_checkpoint, save_checkpoint, shipped_names
 
 
 @pytest.fixture
@@ -16,13 +16,13 @@ def folder(tmp_path):
 
 
 def edit_record(folder, **changes):
-    (folder / RECORD).write_text(json.dumps(json.loads((folder / RECORD).read_text()) | changes))
+    (folder / METADATA).write_text(json.dumps(json.loads((folder / METADATA).read_text()) | changes))
 
 
 def test_the_shipped_checkpoints_say_how_they_were_made():
     assert shipped_names() == ["mvam", "mvam-photo", "mvam-raf", "wwt", "wwt-rl"]
     for name in shipped_names():
-        record = load_checkpoint(name).record
+        record = load_checkpoint(name).metadata
         assert (
             record.command.startswith(f"python -m train run {name}")
             and record.data
@@ -42,8 +42,8 @@ def test_a_copy_loads_by_its_path(folder, pair):
         (lambda f: edit_record(f, format=2), "saved in format 2.*Upgrade"),
         (lambda f: edit_record(f, config={"width": 3}), "damaged.*size mismatch"),
         (lambda f: edit_record(f, vocabulary=None), "damaged"),
-        (lambda f: (f / RECORD).write_text("{"), r"checkpoint\.json: the checkpoint is damaged"),
-        (lambda f: (f / RECORD).unlink(), "not a folder with a checkpoint.json"),
+        (lambda f: (f / METADATA).write_text("{"), r"checkpoint\.json: the checkpoint is damaged"),
+        (lambda f: (f / METADATA).unlink(), "not a folder with a checkpoint.json"),
         (lambda f: next(f.glob("weights*")).write_bytes(b"half"), "safetensors: .*checksum"),
         (lambda f: next(f.glob("weights*")).unlink(), "safetensors: .*damaged"),
     ],

@@ -1,12 +1,15 @@
 """A shipped architecture or backbone never changes its numbers. A better model is a new architecture."""
 
-from functools import cache
+import inspect
+import sys
+from contextlib import suppress
+from importlib import import_module
 
 import numpy as np
 import pytest
 
-from captioning.backbones import features
-from captioning.backbones import networks as backbones
+from captioning import InputError
+from captioning.backbones import backbone, features
 from tests.frozen import FROZEN, NAMES, answers
 
 TOLERANCE = 1e-4
@@ -15,8 +18,8 @@ TOLERANCE = 1e-4
 @pytest.fixture(autouse=True)
 def _in_float32(monkeypatch):
     """With backbones and remembered features of its own, as other tests' may be in bfloat16."""
-    monkeypatch.setattr(backbones, "has_fast_bfloat16", lambda device: False)
-    monkeypatch.setattr(backbones, "_load", cache(backbones.Backbone))
+    monkeypatch.setattr(backbone, "has_fast_bfloat16", lambda device: False)
+    monkeypatch.setattr(backbone, "_shared", {})
     monkeypatch.setattr(features, "_encoders", {})
 
 
@@ -38,14 +41,29 @@ def test_words_probabilities_and_maps_are_the_releases(name):
     assert departures(name) == []
 
 
+def constants_of(name, *modules):
+    """The named numbers of an architecture's files."""
+    for module_name in modules:
+        module = import_module(f"captioning.models.{module_name}")
+        for constant, value in vars(module).items():
+            is_own = f"\n{constant} = " in inspect.getsource(module)
+            if is_own and isinstance(value, int | float) and not constant.startswith("FIRST_"):  # trained away
+                yield pytest.param(name, module, constant, id=f"{module_name}.{constant}")
+
+
 @pytest.mark.parametrize(
-    ("name", "constant", "value"),
+    ("name", "module", "constant"),
     [
-        ("mvam-scenes", "captioning.models.mvam.viewpoint._ANCHORS", 47),
-        ("mvam-photos", "captioning.models.mvam.viewpoint._TOLERANCES", (3.0, 1.5, 1.0, 0.75)),
-        ("wwt-tied", "captioning.models.wwt.network._FLOOR", 1e-5),
+        *constants_of("mvam-scenes", "mvam.viewpoint", "mvam.pooling", "mvam.scenes"),
+        *constants_of("mvam-photos", "mvam.photos"),
+        *constants_of("wwt-tied", "wwt.network", "wwt.tied"),
     ],
 )
-def test_a_changed_constant_is_noticed(name, constant, value, monkeypatch):
-    monkeypatch.setattr(constant, value)
-    assert departures(name)
+def test_a_changed_constant_is_noticed(name, module, constant, monkeypatch):
+    value = getattr(module, constant)
+    changed = value - max(1, value // 4) if isinstance(value, int) else value * 0.75
+    for user in [each for key, each in sys.modules.items() if key.startswith("captioning.models")]:
+        if getattr(user, constant, None) == value:
+            monkeypatch.setattr(user, constant, changed)
+    with suppress(InputError):  # a changed size no longer fits the weights
+        assert departures(name)

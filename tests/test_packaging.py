@@ -13,8 +13,8 @@ import yaml
 from packaging.requirements import Requirement
 
 import captioning
-from captioning.backbones.networks import BACKBONES
-from captioning.core.checkpoints import read_record, shipped_names
+from captioning.backbones.specs import BACKBONES
+from captioning.core.checkpoints import read_metadata, shipped_names
 from captioning.core.storage import ASSETS
 
 ROOT = ASSETS.parent
@@ -32,9 +32,8 @@ def test_the_readmes_front_matter_makes_a_space():
     )
     assert (front["sdk"], front["app_file"], front["python_version"]) == ("gradio", "app.py", "3.12")
     assert front["sdk_version"] in gradio.specifier and len(front["short_description"]) <= 60
-    used = {BACKBONES[read_record(name).backbone].build.args[0] for name in shipped_names()}
-    preloaded = {entry.split()[0] for entry in front["preload_from_hub"]}
-    assert preloaded == {name for name in used if isinstance(name, str)} | {"timm/resnet50.a1_in1k"}
+    used = {BACKBONES[read_metadata(name).backbone].weights for name in shipped_names()}
+    assert set(front["preload_from_hub"]) == {f"{w.repository} {','.join(w.files)} {w.revision}" for w in used}
 
 
 def test_the_public_names():
@@ -55,9 +54,10 @@ def test_a_wheel_runs_outside_the_checkout_and_offline(tmp_path, change_model, p
     )
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site"), "HF_HUB_OFFLINE": "1"}
     script = (
-        "from captioning.ui.page import *; import captioning; library = Library(); build_page(library); "
-        "pair = library.showpieces['color'].example.pictures; "
-        "print(captioning.__file__, library.model('mvam-raf').explain(*pair).caption)"
+        "from captioning.ui.page import *; import captioning; registry = Registry(); "
+        "build_page(registry, RequestLimiter()); "
+        "pair = registry.examples['color'].example.pictures; "
+        "print(captioning.__file__, registry.model('mvam-raf').explain(*pair).caption)"
     )
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True, check=True

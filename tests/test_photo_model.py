@@ -1,4 +1,4 @@
-"""What M-VAM gains for photographs: the refined map, the sorting pooling and hedging."""
+"""What M-VAM gains for photographs: the refined map, the sorting pooling and backing off."""
 
 import math
 
@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 import torch
 
-from captioning.backbones.features import Reduction
+from captioning.backbones.reduction import Reduction
 from captioning.core.explanation import Explanation, Rival
 from captioning.core.vocabulary import SPECIAL, Vocabulary
 from captioning.datasets.example import Example
-from captioning.models.mvam.back_off import vaguer_start
+from captioning.models.mvam.back_off import first_back_off
 from captioning.models.mvam.config import ChangeConfig
-from captioning.models.mvam.matching import Matcher, Matching
-from captioning.models.mvam.sorting import Sorted, SortingPooling
+from captioning.models.mvam.network import build_matcher
+from captioning.models.mvam.paper import Matching
+from captioning.models.mvam.photos import Sorted, SortingPooling
 from train.objectives.sorting import sorting_loss
 
 
@@ -24,7 +25,7 @@ def _seeded():
 
 @torch.no_grad()
 def test_an_empty_map_leaves_nothing_of_the_pictures():
-    matcher = Matcher(8, ChangeConfig(width=16, refinement=4))
+    matcher = build_matcher(ChangeConfig(width=16, refinement=4), 8)
     matching, pooling = matcher(torch.randn(4, 196, 8), torch.tensor([[0, 1], [2, 3]])), SortingPooling(20, 12, 9, 0)
     assert not torch.allclose(*pooling(matching, matching.unchanged * 0.5))
     assert torch.allclose(*pooling(matching, torch.ones(2, 2, 196)), atol=1e-6)
@@ -41,7 +42,7 @@ def test_sorting_shares_out_the_map_and_keeps_its_place():
     assert (found.place[0, 1] / presence[:, None]).flatten().tolist() == pytest.approx([6.5 / 7, -6.5 / 7] * 3)
 
 
-def test_the_sorting_loss_reads_the_true_fate_in_the_true_picture():
+def test_the_sorting_loss_reads_the_true_change_type_in_the_true_picture():
     vocabulary = Vocabulary([*SPECIAL, "dog", "something"])
     mass = torch.tensor([[1.0, 1, 2], [3, 1, 0]]).expand(3, 2, 3)
     examples = [Example("a", (), change=kind, thing="dog") for kind in ("add", "move", "several")]
@@ -67,7 +68,11 @@ def test_a_doubtful_name_gives_way_to_a_vaguer_word(caption, name, chances, forc
     probabilities[name] = chances[words[name]]
     rivals[name] = tuple(Rival(word, chance) for word, chance in chances.items() if word != words[name])
     seen = Explanation("", words, probabilities, tuple(rivals), False, ())
-    assert " ".join(vaguer_start(seen, forced, 0.55)) == start
+    found = first_back_off(seen, forced, 0.55)
+    if start:
+        assert found == (tuple(start.split()), (len(start.split()) - 1, words[name], probabilities[name]))
+    else:
+        assert found is None
 
 
 def test_a_class_token_passes_the_reduction_as_it_is():

@@ -9,11 +9,11 @@ import torch
 from captioning.core.vocabulary import SPECIAL, Vocabulary
 from captioning.models.wwt.config import ThemeConfig
 from captioning.models.wwt.detector import ConceptDetector, noisy_or
-from captioning.models.wwt.network import ThemeNetwork
+from captioning.models.wwt.paper import distinctive_loss, reward_weight, self_critical_loss
 from captioning.models.wwt.themes import choose_themes
+from captioning.models.wwt.variants import build_network
 from tests.by_hand import linear, lstm_step, softmax
-from train.objectives.distinctive import absent_concepts, distinctive_loss, reward_weight
-from train.objectives.self_critical import self_critical_loss
+from train.objectives.theme_cross_entropy import absent_concepts
 
 
 def test_themes_merge_inflections_and_synonyms():
@@ -46,7 +46,7 @@ def test_eq_1_to_5_and_the_gate(tied):
     torch.manual_seed(0)
     config = ThemeConfig(3, hidden=4, attention=2, tied=tied, dropout=0)
     themes = {"dog": ("dog",), "grass": ("grass",), "ball": ("ball",)}
-    net = ThemeNetwork(config, 5, Vocabulary([*SPECIAL, "a", *themes]), themes)
+    net = build_network(config, 5, Vocabulary([*SPECIAL, "a", *themes]), themes)
     net.detector.score.weight.normal_()
     features, previous = torch.randn(1, 197, 5), [0, 3, 4]
     readout, _ = net(net.encode(features), torch.tensor([[previous]]))

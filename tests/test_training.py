@@ -14,17 +14,17 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from typer.testing import CliRunner
 
 from captioning import ChangeCaptioner, InputError, ThemeCaptioner
-from captioning.backbones import networks as backbones
+from captioning.backbones import backbone as backbones
 from captioning.cli.main import cli as captioning_cli
-from captioning.core.checkpoints import load_checkpoint, read_record
+from captioning.core.checkpoints import load_checkpoint, read_metadata
 from captioning.datasets.generated import scene_examples
 from train import loop, presets
+from train.architectures import ARCHITECTURES
 from train.batches import Batches, Corpus
 from train.cli import cli
-from train.networks import build_network
 from train.objectives.raf import Raf
-from train.pipeline import Workshop
 from train.settings import with_settings
+from train.trainer import Trainer
 
 ROOT = Path(__file__).parent.parent
 BRIEF = ["entropy.epochs=0.25", "reinforce.epochs=0.1", "entropy.validations=1", "data.held_out=1"]
@@ -52,7 +52,7 @@ def out(tmp_path_factory):
 
 def test_tiny_mvam_learns(out, pair):
     assert train("run", "tiny-mvam", "--out", out).exit_code == 0
-    record = read_record(out / "tiny-mvam")
+    record = read_metadata(out / "tiny-mvam")
     stages = record.training["stages"]
     assert list(stages) == ["entropy", "balance", "raf"] and stages["raf"]["log"][-1]["flipped"] > 0
     halfway, final = (row["cross-entropy"] for row in stages["entropy"]["log"])
@@ -66,7 +66,7 @@ def test_tiny_mvam_learns(out, pair):
 
 def test_tiny_wwt_learns(out):
     assert train("run", "tiny-wwt", "--out", out, "--no-test").exit_code == 0
-    record = read_record(out / "tiny-wwt")
+    record = read_metadata(out / "tiny-wwt")
     stages = record.training["stages"]
     assert list(stages) == ["detector", "entropy", "self-critical"] and list(record.scores) == ["val"]
     assert stages["detector"]["log"][-1]["detection"] < 0.8 * stages["detector"]["log"][0]["detection"]
@@ -136,17 +136,20 @@ def test_two_processes_give_the_gradients_of_one(tmp_path):
             check=True,
         )
     one, two = (load_file(tmp_path / name / "gradients.safetensors") for name in ("one", "two"))
-    assert {name.split("/")[0] for name in two} == {"ChangeEntropy", "Raf", "Detection", "ThemeEntropy", "SelfCritical"}
-    assert read_record(tmp_path / "two" / "tiny-wwt").scores["val"]["cases"] == 28
+    assert {name.split("/")[0] for name in two} == {
+        *(f"tiny-mvam {stage}" for stage in ("entropy", "balance", "raf")),
+        *(f"tiny-wwt {stage}" for stage in ("detector", "entropy", "self-critical")),
+    }
+    assert read_metadata(tmp_path / "two" / "tiny-wwt").scores["val"]["cases"] == 28
     for name, gradient in one.items():
         assert torch.allclose(two[name], gradient, rtol=1e-3, atol=1e-4 * max(1, float(gradient.abs().max()))), name
 
 
 def test_eq_19_adds_lambda_times_eq_18(out):
     recipe = presets.preset("tiny-mvam")
-    workshop = Workshop(recipe, [], out)
-    network = build_network(recipe, workshop.splits.train, 64, workshop.train("trained", recipe))
-    corpus = Corpus(workshop.splits.train, network.vocabulary, workshop.features, 20)
+    trainer = Trainer(recipe, [], out)
+    network = ARCHITECTURES[recipe.model].build(recipe, trainer.splits.train, 64, trainer.train("trained", recipe))
+    corpus = Corpus(trainer.splits.train, network.vocabulary, trainer.features, 20)
     batch = Batches(corpus, with_settings(recipe, ["reinforce.batch=8"]).reinforce, 0)(0)
     once, thrice = (
         Raf(network, corpus, with_settings(recipe, [f"change_loss.raf={n}"]).change_loss)(batch).losses for n in (1, 3)
@@ -164,27 +167,27 @@ def test_the_best_validated_weights_are_kept(tmp_path, monkeypatch):
     scores, kept = iter([1.0, 5.0, 2.0]), []
 
     def validate(model, *_):
-        kept.append(model._network.decoder.predict.bias.clone())
+        kept.append(model.model.network.decoder.predict.bias.clone())
         return {"score": next(scores)}
 
-    monkeypatch.setattr("train.pipeline.validate", validate)
+    monkeypatch.setattr("train.trainer.validate", validate)
     recipe = with_settings(
         presets.preset("tiny-mvam"), [*BRIEF, "entropy.validations=3", "balance.epochs=0", "reinforce.epochs=0"]
     )
-    final = Workshop(recipe, [], tmp_path).train("x", recipe).part("network")["decoder.predict.bias"]
+    final = Trainer(recipe, [], tmp_path).train("x", recipe).part("network")["decoder.predict.bias"]
     assert [torch.equal(final, bias) for bias in kept] == [False, True, False]
 
 
 def test_the_cache_is_by_content_and_mends_itself(tmp_path, monkeypatch):
     recipe = presets.preset("tiny-mvam")
-    features, path = Workshop(recipe, [], tmp_path).features, scene_examples("val", 1)[0].pictures[0]
+    features, path = Trainer(recipe, [], tmp_path).features, scene_examples("val", 1)[0].pictures[0]
     whole = features.read([path])
     features.cache._file(features.key(path)).write_bytes(b"cut short")
     passes, run = [], backbones.Backbone.__call__
     monkeypatch.setattr(
         backbones.Backbone, "__call__", lambda self, pictures: passes.append(len(pictures)) or run(self, pictures)
     )
-    features = Workshop(recipe, [], tmp_path).features
+    features = Trainer(recipe, [], tmp_path).features
     assert passes == [1] and torch.allclose(features.read([path]), whole, atol=0.02)
     from_disk = features.read([path])
     features.hold_on_device(free_bytes=10**10)
@@ -213,7 +216,7 @@ def test_fine_tuning_on_a_users_folder_learns_new_words(tmp_path):
         settings=settings,
     )
     assert result.exit_code == 0 and "Missing pictures" in result.stdout
-    old, new = read_record("mvam").vocabulary, read_record(tmp_path / "tuned").vocabulary
+    old, new = read_metadata("mvam").vocabulary, read_metadata(tmp_path / "tuned").vocabulary
     assert new[: len(old)] == old and {"gizmo", "wobbled"} <= set(new[len(old) :])
     assert (
         ChangeCaptioner.load(tmp_path / "tuned").explain(*scene_examples("val", 1)[0].pictures).caption
@@ -252,16 +255,19 @@ def test_a_paper_preset_takes_a_step(name, tmp_path):
     recipe = with_settings(
         recipe, ["data.source=scenes", "data.scenes=4", "data.held_out=1", "data.backbone=random", *narrow, *few]
     )
-    stages = Workshop(recipe, [], tmp_path).train(name, recipe).record.training["stages"]
+    stages = Trainer(recipe, [], tmp_path).train(name, recipe).metadata.training["stages"]
     assert [stage["steps"] for stage in stages.values()] == [1] * (2 if recipe.model == "mvam" else 3)
 
 
 @pytest.mark.parametrize(("name", "channels"), [("resnet101", 1024), ("resnet152", 2048)])
-def test_the_papers_backbones_give_the_grid(name, channels, monkeypatch, cat):
-    import torchvision.models
+def test_the_papers_backbones_give_the_grid(name, channels, monkeypatch, cat, tmp_path):
+    """With random weights under the name of torchvision's own file."""
+    from torchvision.models import get_model, get_model_weights
 
-    build = torchvision.models.get_model
-    monkeypatch.setattr(torchvision.models, "get_model", lambda name, weights: build(name))
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    file = tmp_path / "hub" / "checkpoints" / get_model_weights(name).IMAGENET1K_V1.url.rpartition("/")[2]
+    file.parent.mkdir(parents=True)
+    torch.save(get_model(name).state_dict(), file)
     from captioning import load_image
 
     assert backbones.Backbone(name, torch.device("cpu"))([load_image(cat)]).shape == (1, 197, channels)

@@ -30,17 +30,17 @@ def run(
     from captioning.core.checkpoints import load_checkpoint
     from captioning.core.errors import InputError
     from train import presets
-    from train.networks import shaped_like
-    from train.pipeline import Workshop
+    from train.architectures import ARCHITECTURES
     from train.settings import with_settings
+    from train.trainer import Trainer
 
     if preset == "all" and (start or name or not data):
         raise InputError("`all` needs --data with the Flickr8k and COCO folder, and takes neither --from nor --name.")
     origin = load_checkpoint(start) if start else None
     recipes = {key: presets.preset(key) for key in (presets.SHIPPED if preset == "all" else [preset])}
-    recipes = {
-        key: with_settings(shaped_like(r, origin) if origin else r, settings or []) for key, r in recipes.items()
-    }
+    if origin:
+        recipes = {key: ARCHITECTURES[recipe.model].shaped_like(recipe, origin) for key, recipe in recipes.items()}
+    recipes = {key: with_settings(recipe, settings or []) for key, recipe in recipes.items()}
     for key, recipe in recipes.items():
         if origin and Path(origin.source) == (out / (name or key)).resolve():
             raise InputError(f"The result would replace {start}, which it starts from. Give it another --name.")
@@ -51,8 +51,8 @@ def run(
             *(["--from", origin.name] if origin else []),
             *(word for s in settings or [] for word in ("--set", s)),
         ]
-        workshop = Workshop(recipe, paths, out, origin)
-        workshop.publish(workshop.train(name or key, recipe), f"python -m train run {shlex.join(words)}", test=test)
+        trainer = Trainer(recipe, paths, out, origin)
+        trainer.publish(trainer.train(name or key, recipe), f"python -m train run {shlex.join(words)}", test=test)
 
 
 @reported()

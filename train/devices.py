@@ -9,7 +9,7 @@ import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, PartialState
 from accelerate.state import AcceleratorState
 
-from captioning.backbones.networks import has_fast_bfloat16
+from captioning.backbones.devices import has_fast_bfloat16
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
@@ -23,7 +23,8 @@ def start_accelerator(precision: str) -> Accelerator:
         precision = "bf16" if has_fast_bfloat16(device) else "fp16" if device.type == "cuda" else "no"
     if on_cpu:
         _tune_processor()
-    AcceleratorState._reset_state()  # it would refuse a second run in this process with another precision
+    # It would refuse a second run in this process with another precision, and has no public way to start afresh.
+    AcceleratorState._reset_state()  # noqa: SLF001
     unused = DistributedDataParallelKwargs(find_unused_parameters=True)  # a variant leaves some weights out
     return Accelerator(cpu=on_cpu, mixed_precision=precision, kwargs_handlers=[unused])
 

@@ -9,9 +9,7 @@ from torch import Tensor
 
 from captioning.backbones.feature_cache import FeatureCache
 from captioning.backbones.features import Encoded
-from captioning.core.grid import CELLS
-from captioning.core.images import PictureSource
-from captioning.datasets.check import content_key
+from captioning.core.pictures import Picture, content_key
 from captioning.datasets.example import Example
 
 
@@ -38,7 +36,7 @@ class Features:
         paths = list(self._keys)
         if len(paths) * self.cache.bytes_per_picture > free_bytes / 2:
             return
-        held = torch.empty(len(paths), CELLS + 1, self.cache.channels, dtype=torch.half, device=self.accelerator.device)
+        held = torch.empty(len(paths), *self.cache.shape, dtype=torch.half, device=self.accelerator.device)
         for start in range(0, len(paths), 256):
             held[start : start + 256] = self.read(paths[start : start + 256])
         self._held, self._rows = held, {path: row for row, path in enumerate(paths)}
@@ -52,6 +50,6 @@ class Features:
             return self._held[[self._rows[path] for path in paths]]
         return self.cache.read([self._keys[path] for path in paths]).to(self.accelerator.device)
 
-    def encode(self, sources: Sequence[PictureSource]) -> list[Encoded]:
+    def encode(self, pictures: Sequence[Picture]) -> list[Encoded]:
         """Stands in for a captioner's backbone."""
-        return [Encoded(rows) for rows in self.read([Path(str(source)) for source in sources]).float()]
+        return [Encoded(rows) for rows in self.read([picture.path for picture in pictures if picture.path]).float()]

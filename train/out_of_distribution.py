@@ -5,14 +5,15 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from captioning.analysis.models import Model, explain_all
-from captioning.core.grid import CELLS, GRID
+from captioning.analysis.asking import explain_examples
+from captioning.backbones.grid import CELLS, GRID
+from captioning.core.batching import batches
+from captioning.core.captioner import Captioner
 from captioning.datasets.example import Example
 from captioning.datasets.generated import scene_examples
-from captioning.models.mvam.captioner import ChangeExplanation
-from captioning.models.neural import batches
 from captioning.models.out_of_distribution import agreement, summary_likeness
 from train.features import Features
+from train.sources import Splits
 
 _FITTED = 6000
 _FEWEST = 200  # with fewer validation pictures, a 99th percentile is noise
@@ -23,9 +24,8 @@ _MARGIN = 1.15  # visitors' ordinary photos are more varied than a data set's; c
 _PHOTO_PAIR_MARGIN = 1.22  # pasted things make the pairs more alike than plain photos are
 
 
-def fit_guard(
-    model: Model, train: Sequence[Example], val: Sequence[Example], features: Features, *, photo_pairs: bool
-) -> dict[str, Tensor]:
+def fit_checks(model: Captioner, splits: Splits, features: Features, *, photo_pairs: bool) -> dict[str, Tensor]:
+    train, val = splits.train, splits.val
     seen, held_out = (_summaries(examples, features) for examples in (train, val))
     if min(len(seen), len(held_out)) < _FEWEST:
         return {}
@@ -50,12 +50,12 @@ def fit_guard(
     return {f"guard.{name}": tensor.half() for name, tensor in tensors.items()}
 
 
-def _pair_measures(model: Model, examples: Sequence[Example], features: Features, mean: Tensor) -> Tensor:
+def _pair_measures(model: Captioner, examples: Sequence[Example], features: Features, mean: Tensor) -> Tensor:
     """[pairs, 3]: ΣC, the likeness of the summaries, and the agreement of the matches."""
-    pairs, rows = [example.pictures for example in examples], []
-    for pair, record in zip(pairs, explain_all(model, pairs), strict=True):
-        assert isinstance(record, ChangeExplanation)
-        before, after = features.read(pair).float().cpu()
+    rows = []
+    for example, record in zip(examples, explain_examples(model, examples), strict=True):
+        assert record.changed is not None and record.matches is not None
+        before, after = features.read(example.pictures).float().cpu()
         likeness = summary_likeness(before[CELLS], after[CELLS], mean)
         matches = torch.from_numpy(record.matches @ (GRID, 1)).flatten(1)
         rows.append([float(record.changed.sum()), float(likeness), float(agreement(before, after, matches))])

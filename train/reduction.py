@@ -7,13 +7,13 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save_file
 
-from captioning.backbones.feature_cache import FORMAT
-from captioning.backbones.features import Reduction
-from captioning.backbones.networks import shared_backbone
-from captioning.core.grid import CELLS
+from captioning.backbones.backbone import shared_backbone
+from captioning.backbones.feature_cache import features_folder
+from captioning.backbones.grid import CELLS
+from captioning.backbones.reduction import Reduction
 from captioning.core.images import load_image
-from captioning.core.storage import cache_folder, replacing
-from captioning.datasets.check import content_key
+from captioning.core.pictures import content_key
+from captioning.core.storage import replacing
 
 FITTED_PICTURES = 400
 
@@ -22,7 +22,8 @@ def fit_reduction(backbone: str, channels: int, pictures: Sequence[Path], device
     """Fitted once and kept: a refit would differ in its last digits, and miss every cached feature."""
     pictures = pictures[:FITTED_PICTURES]
     digest = hashlib.blake2b("".join(map(content_key, pictures)).encode(), digest_size=6).hexdigest()
-    file = cache_folder() / f"features-v{FORMAT}" / f"{backbone}-{channels}-{digest}.safetensors"
+    # Beside the revisions' folders, where every release looks for it: a refit would orphan unfinished stages.
+    file = features_folder(backbone).parent / f"{backbone}-{channels}-{digest}.safetensors"
     if not file.is_file():
         with replacing(file) as scratch:
             save_file(_principal_axes(backbone, channels, pictures, device), scratch)

@@ -43,7 +43,7 @@ class ChangeLoss:
     silence: float = 1.0  # added to that for pairs whose captions say that nothing changed
     presence: float = 0.5  # a picture that must show what the captions report should have a cell near 1
     masks: float = 0.0  # true boxes supervise C
-    sorting: float = 0.0  # a single change's cells should go to its own fate, and tell its name; for sorting pooling
+    sorting: float = 0.0  # a single change's cells should go to its change type, and tell its name; for sorting pooling
     # From the balance stage on. One pair in eleven of a scene's is a distractor, against one in two of CLEVR-Change's.
     distractor_weight: float = 1.0
     raf: float = 1000.0  # λ in Eq. 19; 0 makes the RAF stage further cross-entropy

@@ -10,10 +10,12 @@ from pathlib import Path
 import torch
 
 from captioning.core.errors import InputError
+from captioning.core.protocol import KINDS_OF_INPUT
 from captioning.datasets.check import check
 from captioning.datasets.example import Example
 from captioning.datasets.generated import HELD_OUT_LOOK, family_named, scene_examples
 from captioning.datasets.layouts import open_dataset
+from train.architectures import ARCHITECTURES
 from train.photo_pairs.dataset import PhotoPairs
 from train.settings import Recipe
 
@@ -60,7 +62,7 @@ def gather(recipe: Recipe, paths: Sequence[Path], say: Callable[[str], None]) ->
 def _scenes(recipe: Recipe) -> Splits:
     def examples(split: str, count: int = recipe.data.held_out) -> list[Example]:
         made = scene_examples(split, count, workers=torch.get_num_threads())
-        return made if recipe.model == "mvam" else _as_photos(made, split, count)
+        return made if ARCHITECTURES[recipe.model].pictures == 2 else _as_photos(made, split, count)
 
     tests = {"test": lambda: examples("test"), HELD_OUT_LOOK: lambda: examples(HELD_OUT_LOOK)}
     return Splits(
@@ -155,9 +157,9 @@ def _sharing_pictures(examples: list[Example]) -> list[list[Example]]:
 
 def _checked(named: dict[str, list[Example]], recipe: Recipe, say: Callable[[str], None]) -> Splits:
     for name, examples in named.items():
-        if examples and len(examples[0].pictures) != (2 if recipe.model == "mvam" else 1):
-            held, model = ("single photos", "wwt") if recipe.model == "mvam" else ("pairs", "mvam")
-            raise InputError(f"{name} holds {held}: train it with a {model} preset.")
+        if examples and (pictures := len(examples[0].pictures)) != ARCHITECTURES[recipe.model].pictures:
+            model = next(model for model, architecture in ARCHITECTURES.items() if architecture.pictures == pictures)
+            raise InputError(f"{name} holds {KINDS_OF_INPUT[pictures]}: train it with a {model} preset.")
     source_of = {example.pictures: name for name, examples in named.items() for example in examples}
     findings = check([example for examples in named.values() for example in examples])
     for line in findings.report(most=10):

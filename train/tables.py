@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from captioning.analysis import intervals
-from captioning.analysis.ensembles import ensemble_captions
-from captioning.analysis.evaluation import OWN_SCENES, evaluate, score_against
-from captioning.analysis.models import default_beam
+from captioning.analysis.evaluation import OWN_SCENES, evaluate
+from captioning.core.captioner import Captioner
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.errors import InputError
 from captioning.core.storage import replacing
 from captioning.datasets.example import Example
+from captioning.models.wwt.ensemble import Ensemble
 from captioning.scoring.metrics import DEFAULT_METRICS, Scores, caption_ciders
-from train.pipeline import Workshop
 from train.settings import Recipe, with_settings
+from train.trainer import Trainer
 
 _NO_RL = "reinforce.epochs=0"
 _PLAIN = "theme_loss.distinctive=0 theme_loss.reward_weight=false"
@@ -60,23 +60,23 @@ class Bench:
     test: bool
 
     def __post_init__(self) -> None:
-        self.workshop = Workshop(self.recipe, self.paths, self.out)
+        self.trainer = Trainer(self.recipe, self.paths, self.out)
         self._trained: dict[Recipe, Checkpoint] = {}
 
     def examples(self) -> list[Example]:
-        splits = self.workshop.splits
+        splits = self.trainer.splits
         examples = next(iter(splits.tests.values()))() if self.test and splits.tests else splits.val
-        self.workshop.features.add(examples)
+        self.trainer.features.add(examples)
         return examples
 
     def train(self, settings: str) -> Checkpoint:
         recipe = with_settings(self.recipe, settings.split())
         if recipe not in self._trained:
-            self._trained[recipe] = self.workshop.train("row", recipe)
+            self._trained[recipe] = self.trainer.train("row", recipe)
         return self._trained[recipe]
 
     def score(self, settings: str, metrics: Sequence[str] = DEFAULT_METRICS, *, thorough: bool = False) -> Scores:
-        model, examples = self.workshop.model(self.train(settings)), self.examples()
+        model, examples = self.trainer.model(self.train(settings)), self.examples()
         return self.with_interval(*evaluate(model, examples, metrics=metrics, thorough=thorough), examples)
 
     def with_interval(self, scores: Scores, captions: Sequence[str], examples: Sequence[Example]) -> Scores:
@@ -102,12 +102,10 @@ def _wwt(bench: Bench) -> Iterator[str]:
     row, examples = ["Ensemble of the last three"], bench.examples()
     for stage in (_NO_RL, ""):
         members = [
-            bench.workshop.model(bench.train(f"{settings} {stage}")) for settings in list(WWT_VARIANTS.values())[-3:]
+            bench.trainer.model(bench.train(f"{settings} {stage}")) for settings in list(WWT_VARIANTS.values())[-3:]
         ]
-        captions = ensemble_captions(members, examples, default_beam(members[0]))
-        row += _cells(
-            bench.with_interval(score_against(captions, examples, DEFAULT_METRICS), captions, examples), names
-        )
+        scores, captions = evaluate(Captioner(Ensemble(members)), examples, thorough=False)
+        row += _cells(bench.with_interval(scores, captions, examples), names)
     yield _markdown(["Table 1", *(f"{stage} {name}" for stage in ("MLE", "RL") for name in names)], [*rows, row])
 
 
@@ -141,7 +139,7 @@ def _raf(bench: Bench) -> Iterator[str]:
         seeded = [f"{settings} reinforce_seed={seed}" for seed in _SEEDS]
         found = [bench.score(each, ["CIDEr"]).values for each in seeded]
         flips = [
-            100 * bench.train(each).record.training["stages"]["raf"]["log"][-1].get("flipped", np.nan)
+            100 * bench.train(each).metadata.training["stages"]["raf"]["log"][-1].get("flipped", np.nan)
             for each in seeded
         ]
         columns = [*([values.get(name, np.nan) for values in found] for name in names), flips]
@@ -185,7 +183,7 @@ def write_table(name: str, recipe: Recipe, paths: Sequence[Path], out: Path, *, 
     if recipe.model != model or not (recipe.reinforce.epochs or name.endswith("departures")):
         raise InputError(f"The {name} table needs a {model} preset with a reinforcement stage, such as tiny-{model}.")
     bench = Bench(recipe, paths, out, test)
-    splits, examples = bench.workshop.splits, bench.examples()
+    splits, examples = bench.trainer.splits, bench.examples()
     notes = (
         f"Trained on {' and '.join(splits.description)} ({len(splits.train)} examples) "
         f"for {recipe.entropy.epochs:g} epochs; reinforcement, where a row has it, for {recipe.reinforce.epochs:g}. "
@@ -193,7 +191,7 @@ def write_table(name: str, recipe: Recipe, paths: Sequence[Path], out: Path, *, 
         '"± CIDEr" is half of its 95% interval over those examples. "–" was not measured; METEOR needs Java.'
     )
     text = "\n\n".join([*tables(bench), notes, *[OWN_SCENES] * (examples[0].shift is not None)]) + "\n"
-    if bench.workshop.accelerator.is_main_process:
+    if bench.trainer.accelerator.is_main_process:
         with replacing(out / f"table-{name}.md") as scratch:
             scratch.write_text(text, encoding="utf-8")
         print(f"\n{text}\nSaved in {out / f'table-{name}.md'}")

@@ -6,26 +6,27 @@ import numpy as np
 from PIL import Image
 from torch.utils.tensorboard import SummaryWriter
 
+from captioning.analysis.asking import explain_examples
 from captioning.analysis.evaluation import evaluate
-from captioning.analysis.models import Model, explain_all
-from captioning.backbones.networks import squash
+from captioning.backbones.backbone import squash
+from captioning.core.captioner import Captioner
 from captioning.core.images import load_image
 from captioning.datasets.example import Example
-from captioning.models.mvam.captioner import ChangeExplanation
 
 _SHOWN = 4
 _SIDE = 168
 _WATCHED = ("caption right", "CIDEr", "type right", "thing named", "pointing", "own theme dominates")
 
 
-def validate(model: Model, examples: Sequence[Example], board: SummaryWriter, step: int) -> dict[str, float]:
+def validate(model: Captioner, examples: Sequence[Example], board: SummaryWriter, step: int) -> dict[str, float]:
     """Greedy captions. Where the truth is known it ranks checkpoints, as CIDEr also rewards a lucky synonym."""
     scores, _ = evaluate(model, examples, beam=1, metrics=("CIDEr",), thorough=False)
     shown = examples[:_SHOWN]
-    for example, seen in zip(shown, explain_all(model, [e.pictures for e in shown], 1), strict=True):
-        if isinstance(seen, ChangeExplanation):
+    for example, seen in zip(shown, explain_examples(model, shown, beam=1), strict=True):
+        if seen.changed is not None:
             tiles = list(zip(example.pictures, seen.changed, strict=True))
         else:
+            assert seen.spatial is not None
             tiles = [(example.pictures[0], cells / cells.max()) for cells in seen.spatial]
         strip = np.hstack([_lit(load_image(path), cells) for path, cells in tiles])
         board.add_image(f"maps/{example.id}", strip, step, dataformats="HWC")

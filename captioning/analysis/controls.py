@@ -1,56 +1,64 @@
-"""Questions beyond the plain caption, which test whether the maps are true."""
+"""Questions beyond the plain caption, which test whether the maps are true. Each is put if the model accepts it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from captioning.analysis.asking import ask_all, explain_examples, query_about
 from captioning.analysis.deletion import deletion_curves
-from captioning.analysis.models import BATCH, Model, explain_all
-from captioning.core.grid import GRID
+from captioning.core.captioner import Captioner
+from captioning.core.explanation import Explanation
+from captioning.core.grid import grid_of
+from captioning.core.protocol import Query
 from captioning.core.tokens import tokenize
 from captioning.datasets.example import Example
-from captioning.models.mvam.captioner import ChangeCaptioner, ChangeQuery
-from captioning.models.neural import Forced, batches
-from captioning.models.wwt.captioner import ThemeCaptioner, ThemeExplanation
 from captioning.scenes.claims import kind_of
 from captioning.scenes.world import REVERSED
-from captioning.scoring import pointing
+from captioning.scoring.pointing import centre_map, points_at
 
 Outcomes = Iterator[tuple[str, float]]  # a measure's name, and one case's result from 0 to 1
 SAMPLED = 300  # the first cases of a split; each control costs several explanations
+_DELETED = 10  # cells
 
 
-def controls(model: Model, examples: Sequence[Example], beam: int | None) -> Outcomes:
+def controls(model: Captioner, examples: Sequence[Example], beam: int | None) -> Outcomes:
     sample = examples[:SAMPLED]
-    for n, (example, seen) in enumerate(
-        zip(sample, explain_all(model, [e.pictures for e in sample], beam), strict=True)
-    ):
-        for top, random in deletion_curves(model, example.pictures, seen, seed=n, counts=(0, 10)):
+    checks: list[tuple[str, Query, str]] = []
+    for n, (example, seen) in enumerate(zip(sample, explain_examples(model, sample, beam), strict=True)):
+        query = query_about(example.pictures)
+        for top, random in deletion_curves(model, query, seen, seed=n, counts=(0, _DELETED)):
             yield "deletion drop (ten top cells)", top[0] - top[1]
             yield "deletion drop (ten random cells)", random[0] - random[1]
-    yield from _noun_pointing(model, examples) if isinstance(model, ThemeCaptioner) else _pair_controls(model, sample)
+        if len(example.pictures) == 2:
+            checks += _pair_checks(model, example, seen)
+
+    answers = ask_all(model, (query for _, query, _ in checks))
+    for (name, _, right_kind), seen in zip(checks, answers, strict=True):
+        yield name, kind_of(seen.words) == right_kind
+    if model.accepts("caption"):
+        yield from _phrase_pointing(model, examples)
 
 
-def _pair_controls(model: ChangeCaptioner, examples: Sequence[Example]) -> Outcomes:
-    questions = []
-    for example in examples:
-        before, after = example.pictures
-        questions.append(("emptied map: no change", ChangeQuery(before, after, np.zeros((2, GRID, GRID))), "none"))
-        questions.append(("one picture twice: no change", ChangeQuery(after, after), "none"))
-        if example.change in REVERSED:
-            questions.append(("swapped add or drop reversed", ChangeQuery(after, before), REVERSED[example.change]))
-    for batch in batches(questions, BATCH):
-        for (name, _, kind), seen in zip(batch, model._answer([query for _, query, _ in batch]), strict=True):
-            yield name, kind_of(seen.words) == kind
+def _pair_checks(model: Captioner, example: Example, seen: Explanation) -> Iterator[tuple[str, Query, str]]:
+    """Each with its name, and the kind of change that a right answer reports."""
+    before, after = example.pictures
+    if model.accepts("changed") and seen.changed is not None:
+        yield "emptied map: no change", query_about([before, after], changed=np.zeros_like(seen.changed)), "none"
+    yield "one picture twice: no change", query_about([after, after]), "none"
+    if example.change in REVERSED:
+        yield "swapped add or drop reversed", query_about([after, before]), REVERSED[example.change]
 
 
-def _noun_pointing(model: ThemeCaptioner, examples: Iterable[Example]) -> Outcomes:
-    cases = [(e, caption) for e in examples for caption in dict.fromkeys(mention.caption for mention in e.mentions)]
-    forced = [Forced(tuple(tokenize(caption)), whole=True) for _, caption in cases]
-    records = explain_all(model, [example.pictures for example, _ in cases], forced=forced)
-    for (example, caption), seen in zip(cases, records, strict=True):
-        assert isinstance(seen, ThemeExplanation)
+def _phrase_pointing(model: Captioner, examples: Sequence[Example]) -> Outcomes:
+    """With each reference forced whose phrases have boxes."""
+    cases = [
+        (example, caption)
+        for example in examples
+        for caption in dict.fromkeys(mention.caption for mention in example.mentions)
+    ]
+    queries = (query_about(example.pictures, caption=tuple(tokenize(caption))) for example, caption in cases)
+    for (example, caption), seen in zip(cases, ask_all(model, queries), strict=True):
         for mention in example.mentions:
-            if mention.caption == caption and mention.stop <= len(seen.words):
-                yield "pointing", pointing.points_at(seen.spatial[mention.stop - 1], mention.boxes)
-                yield "pointing (centre cell)", pointing.points_at(pointing.CENTRE_MAP, mention.boxes)
+            if seen.spatial is not None and mention.caption == caption and mention.stop <= len(seen.words):
+                yield "pointing", points_at(seen.spatial[mention.stop - 1], mention.boxes)
+                yield "pointing (centre cell)", points_at(centre_map(grid_of(seen.spatial)), mention.boxes)

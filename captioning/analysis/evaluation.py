@@ -1,18 +1,21 @@
-"""Scores a checkpoint on a split: the caption metrics, and whatever else the data's truth allows. All in per cent."""
+"""Scores a model on a split: the caption metrics, and whatever else the data's truth allows. All in per cent."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from tqdm import tqdm
 
 from captioning.analysis import deletion
+from captioning.analysis.asking import explain_examples
 from captioning.analysis.controls import SAMPLED, Outcomes, controls
-from captioning.analysis.models import Model, explain_all
-from captioning.analysis.verdicts import judge_change
+from captioning.analysis.verdicts import judge_caption, pointing_of
+from captioning.core.captioner import Captioner
+from captioning.core.errors import InputError
+from captioning.core.explanation import Explanation
+from captioning.core.grid import grid_of
 from captioning.datasets.example import Example
-from captioning.models.mvam.captioner import ChangeExplanation
-from captioning.models.wwt.captioner import ThemeCaptioner, ThemeExplanation
+from captioning.datasets.predictions import Predictions
 from captioning.scenes.world import CHANGES
 from captioning.scoring import pointing
 from captioning.scoring.metrics import DEFAULT_METRICS, Scores, score_captions
@@ -22,7 +25,7 @@ OWN_SCENES = "Scores on our own scenes and pairs are not comparable with any pap
 
 
 def evaluate(
-    model: Model,
+    model: Captioner,
     examples: Sequence[Example],
     *,
     beam: int | None = None,
@@ -31,17 +34,19 @@ def evaluate(
     progress: bool = False,
 ) -> tuple[Scores, list[str]]:
     """The scores, and the captions that earned them. `thorough` adds the controls, and pointing for photos."""
-    outcomes, captions = defaultdict(list), []
+    outcomes = defaultdict(list)
+    captions = []
     shifts = [example.shift for example in examples if example.shift is not None]
     large_shift = float(np.quantile(shifts, 0.75)) if shifts else 0.0
-    records = explain_all(model, [example.pictures for example in examples], beam)
-    for example, seen in zip(tqdm(examples, "Scoring", unit="case", disable=not progress), records, strict=True):
+    concept_of = {word: concept for concept, words in model.info.concepts.items() for word in words}
+    shown = tqdm(examples, "Scoring", unit="case", disable=not progress)
+    for example, seen in zip(shown, explain_examples(model, examples, beam), strict=True):
         captions.append(seen.caption)
-        if isinstance(seen, ChangeExplanation):
+        outcomes["warned"].append(float(bool(seen.notices)))
+        if len(example.pictures) == 2:
             found = _change_outcomes(seen, example, large_shift)
         else:
-            assert isinstance(model, ThemeCaptioner)
-            found = _photo_outcomes(seen, example, model)
+            found = _photo_outcomes(seen, example, concept_of)
         for name, value in found:
             outcomes[name].append(value)
     for name, value in controls(model, examples, beam) if thorough else ():
@@ -52,7 +57,7 @@ def evaluate(
     scores.values |= {"distinct captions": 100 * len(set(captions)) / len(captions), "cases": len(captions)}
     if "pointing" in outcomes:
         scores.protocol.append(pointing.PROTOCOL)
-    if thorough:
+    if "deletion drop (ten top cells)" in outcomes:
         scores.protocol.append(f"{deletion.PROTOCOL} This and the other controls use the first {SAMPLED} cases.")
     if shifts:
         scores.protocol.append(OWN_SCENES)
@@ -72,9 +77,25 @@ def score_against(captions: Sequence[str], examples: Sequence[Example], metrics:
     )
 
 
-def _change_outcomes(seen: ChangeExplanation, example: Example, large_shift: float) -> Outcomes:
-    verdict = judge_change(seen.words, example)
-    yield "warned", bool(seen.notices)
+def add_pointing_of_predictions(scores: Scores, predictions: Predictions, examples: Mapping[str, Example]) -> None:
+    """`examples` are by image id. A map that cannot be used costs this measure and no other."""
+    try:
+        hits = [
+            pointing_of(predictions.explanation(key, "", len(example.pictures)), example)
+            for key, example in examples.items()
+        ]
+    except InputError as error:
+        scores.skipped["pointing"] = str(error)
+        return
+    if known := [hit for hit in hits if hit is not None]:
+        scores.values["pointing"] = 100 * float(np.mean(known))
+        scores.protocol.append(f"{pointing.OWN_CAPTION_PROTOCOL} {len(known)} cases count.")
+    else:
+        scores.skipped["pointing"] = "the references have no box for anything that a caption with a map names"
+
+
+def _change_outcomes(seen: Explanation, example: Example, large_shift: float) -> Outcomes:
+    verdict = judge_caption(seen.words, example)
     if example.change:
         right = verdict.said == example.change
         yield from (("type right", right), (f"type right ({example.change})", right))
@@ -84,22 +105,22 @@ def _change_outcomes(seen: ChangeExplanation, example: Example, large_shift: flo
         yield "caption right", not verdict.mistake
     if verdict.named is not None:
         yield "thing named", verdict.named
-    if (hit := pointing.change_pointing(seen.changed, example.boxes)) is not None:
-        yield "pointing", hit
-        yield (
-            "pointing (centre cell)",
-            pointing.change_pointing(np.stack([pointing.CENTRE_MAP] * 2), example.boxes) or 0,
-        )
-        inside = np.stack([pointing.true_map(boxes) for boxes in example.boxes])
-        yield "map on the thing", float((seen.changed * inside).sum() / max(seen.changed.sum(), 1e-9))
+    if seen.changed is None or (hit := pointing.change_pointing(seen.changed, example.boxes)) is None:
+        return
+    grid = grid_of(seen.changed)
+    centres = np.stack([pointing.centre_map(grid)] * 2)
+    inside = np.stack([pointing.true_map(boxes, grid) for boxes in example.boxes])
+    yield "pointing", hit
+    yield "pointing (centre cell)", pointing.change_pointing(centres, example.boxes) or 0
+    yield "map on the thing", float((seen.changed * inside).sum() / max(seen.changed.sum(), 1e-9))
 
 
-def _photo_outcomes(seen: ThemeExplanation, example: Example, model: ThemeCaptioner) -> Outcomes:
-    yield "warned", bool(seen.notices)
+def _photo_outcomes(seen: Explanation, example: Example, concept_of: Mapping[str, str]) -> Outcomes:
     yield "garbled", is_garbled(seen.words) or seen.cut_off
-    for word, concepts in zip(seen.words, seen.concepts, strict=True):
-        if word in model._theme_of:
-            yield "own theme dominates", concepts.argmax() == model._theme_of[word]
+    if seen.concepts is not None and seen.concept_names:
+        for word, attention in zip(seen.words, seen.concepts, strict=True):
+            if word in concept_of:
+                yield "own theme dominates", seen.concept_names[attention.argmax()] == concept_of[word]
     if example.captions:
         marks = [mark for mark in thing_marks(seen.words, example.captions) if mark is not None]
         yield "captions with an unsupported thing", not all(marks)

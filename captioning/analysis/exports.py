@@ -10,16 +10,17 @@ import numpy as np
 
 from captioning.analysis.cases import Case
 from captioning.analysis.notes import Notes
+from captioning.analysis.schema import Result
 from captioning.analysis.store import Store
+from captioning.datasets.example import Example
 
 ARRAYS_FORMAT = 1
 
 
-def table_row(store: Store, model: str, n: int) -> dict[str, Any]:
-    example, result = store.example(n), store.result(model, n)
+def table_row(example: Example, result: Result) -> dict[str, Any]:
     return {
         "id": example.id,
-        "model": model,
+        "model": result.model,
         "caption": result.caption,
         "references": list(example.captions),
         "mistake": result.mistake,
@@ -30,6 +31,7 @@ def table_row(store: Store, model: str, n: int) -> dict[str, Any]:
         "confidence": None if result.confidence is None else round(result.confidence, 3),
         "shift": example.shift,
         "flat map": bool(result.flat),
+        "pointing": result.pointing,
     }
 
 
@@ -37,9 +39,9 @@ def table_csv(store: Store, model: str, numbers: Iterable[int], notes: Notes) ->
     """With a byte-order mark, without which Excel misreads UTF-8."""
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow([*table_row(store, model, 0), "tags", "note"])
+    writer.writerow([*table_row(store.example(0), store.result(model, 0)), "tags", "note"])
     for n in numbers:
-        row = table_row(store, model, int(n))
+        row = table_row(store.example(int(n)), store.result(model, int(n)))
         note = notes.get(row["id"], {"tags": [], "text": ""})
         writer.writerow(map(_as_text, [*row.values(), note["tags"], note["text"]]))
     return text.getvalue().encode("utf-8-sig", "replace")
@@ -61,9 +63,9 @@ def arrays_npz(cases: Sequence[Case]) -> bytes:
     for number, case in enumerate(cases):
         records = {}
         for name, seen in case.records.items():
-            found = {field: value for field, value in vars(seen).items() if isinstance(value, np.ndarray)}
-            arrays |= {f"{number}/{name}/{field}": value for field, value in found.items()}
-            records[name] = {field: value for field, value in vars(seen).items() if field not in found}
+            own = seen.arrays() | {map_name: found.values for map_name, found in seen.maps.items()}
+            arrays |= {f"{number}/{name}/{field}": values for field, values in own.items()}
+            records[name] = {field: value for field, value in seen.values().items() if field not in own}
         pictures = [path.name for path in case.example.pictures]
         about.append({"id": case.example.id, "pictures": pictures, "settings": case.settings, "records": records})
     buffer = io.BytesIO()

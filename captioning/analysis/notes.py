@@ -4,7 +4,9 @@ import json
 import os
 import threading
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
+
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from captioning.core.errors import InputError
 from captioning.core.limits import MAX_NOTE_CHARACTERS
@@ -49,14 +51,17 @@ def merged(ours: Notes, theirs: Notes) -> Notes:
 
 
 class Notebook:
-    """A run's notes on this computer. They are kept by the run's identity, so they follow a renamed file."""
+    """A run's notes on this computer. They are kept by its pictures, so they follow a renamed or a remade run."""
 
-    def __init__(self, run_id: str) -> None:
+    def __init__(self, run_id: str, earlier_id: str = "") -> None:
+        """Until the first note is saved, those that format 1 kept for the same run, under `earlier_id`, are read."""
         data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
-        self.path = data / "caption-lens" / "notes" / f"{Path(run_id).name}.json"
+        folder = data / "caption-lens" / "notes"
+        self.path = folder / f"{Path(run_id).name}.json"
+        self._earlier_path = folder / f"{Path(earlier_id or run_id).name}.json"
 
     def read(self) -> Notes:
-        return read_notes(self.path) if self.path.exists() else {}
+        return next((read_notes(path) for path in (self.path, self._earlier_path) if path.exists()), {})
 
     def write(self, case_id: str, note: Note) -> Notes:
         """An empty note is removed."""

@@ -6,13 +6,14 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from PIL import Image
-
+from captioning.analysis.asking import ask_all
 from captioning.analysis.cases import Case
-from captioning.analysis.verdicts import judge_change
+from captioning.analysis.verdicts import judge_caption
+from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
+from captioning.core.pictures import Picture
+from captioning.core.protocol import Query
 from captioning.datasets.example import Example
-from captioning.models.mvam.captioner import ChangeCaptioner
 from captioning.scenes.language import describe
 from captioning.scenes.render import is_in_view, render
 from captioning.scenes.sampling import View, change_between, edited, sample_family
@@ -47,8 +48,8 @@ def things_in(seed: int) -> list[str]:
 
 
 @lru_cache(32)
-def _picture(seed: int, scene: Scene, camera: Camera) -> Image.Image:
-    return render(scene, camera, _first_view(seed)[0].look)
+def _picture(seed: int, scene: Scene, camera: Camera) -> Picture:
+    return Picture.of(render(scene, camera, _first_view(seed)[0].look))
 
 
 def build(order: Order) -> Case:
@@ -73,20 +74,20 @@ def build(order: Order) -> Case:
         shift=change.viewpoint_shift(),
         truth=change,
     )
-    pictures = [_picture(order.seed, first.scene, first.camera), _picture(order.seed, scene, camera)]
-    return Case(example, pictures, {})
+    pictures = (_picture(order.seed, first.scene, first.camera), _picture(order.seed, scene, camera))
+    return Case(example, pictures)
 
 
-def sweep(model: ChangeCaptioner, order: Order) -> list[dict[str, Any]]:
+def sweep(model: Captioner, order: Order) -> list[dict[str, Any]]:
     """The model's answer at each turn of the camera."""
     cases = [build(replace(order, turn=turn)) for turn in SWEEP]
-    records = model.explain_many((case.pictures[0], case.pictures[1]) for case in cases)
+    records = ask_all(model, (Query(case.pictures) for case in cases), batch=8)
     return [
         {
             "turn": turn,
             "caption": seen.caption,
-            "mistake": judge_change(seen.words, case.example).mistake,
-            "mass": round(float(seen.changed.sum()), 2),
+            "mistake": judge_caption(seen.words, case.example).mistake,
+            "mass": 0 if seen.changed is None else round(float(seen.changed.sum()), 2),
         }
         for turn, case, seen in zip(SWEEP, cases, records, strict=True)
     ]

@@ -1,127 +1,141 @@
-"""Runs checkpoints over examples into a stored run. The same call goes on where a killed one stopped."""
+"""Runs models over examples into a stored run. The same call goes on where a killed one stopped."""
 
-import hashlib
-import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
-from captioning.analysis.deletion import deletion_curves, has_flat_map
-from captioning.analysis.models import BATCH, Model, Seen, default_beam, explain_all, require_fit
-from captioning.analysis.store import Result, Store
-from captioning.analysis.verdicts import judge_caption, where_it_looked
+from captioning.analysis import identity
+from captioning.analysis.answerers import Answerer, AskedModel, ReadPredictions
+from captioning.analysis.asking import BATCH
+from captioning.analysis.case_pictures import picture_keys
+from captioning.analysis.schema import About, ModelEntry
+from captioning.analysis.store import Store
+from captioning.analysis.verdicts import pointing_of
+from captioning.core.batching import batches
+from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
-from captioning.core.images import PictureError, each_or_its_error
-from captioning.core.tokens import tokenize
+from captioning.core.pictures import Picture, PictureFile
 from captioning.datasets.example import Example
-from captioning.models.neural import batches
-from captioning.models.wwt.captioner import ThemeCaptioner
+from captioning.datasets.predictions import Predictions
 from captioning.scoring.metrics import caption_ciders
 
 CURVES = 200  # the cases of a run that get deletion curves, which cost ten explanations or more each
 
 
-def make_run(
-    path: Path,
-    data: str,
-    examples: Sequence[Example],
-    models: Mapping[str, Model],
-    predictions: Mapping[str, Mapping[str, str]] | None = None,
-    *,
-    beam: int | None = None,
-    curves: int = CURVES,
-    progress: bool = True,
-) -> None:
-    """`predictions` holds other models' captions, by a name and then by example id."""
-    predictions = predictions or {}
-    about = _about(data, examples, models, predictions, beam)
-    if not path.exists():
-        Store.create(path, about, examples)
-    with closing(Store(path, writable=True)) as store:
-        if store.about["id"] != about["id"]:
-            raise InputError(f"{path.name} is a run of other data or models. It was left as it is; name another file.")
-        names = [*models, *predictions]
-        done = {name: {result.n for result in store.results(name) if not result.error} for name in names}
-        doubted = set(np.random.default_rng(0).permutation(len(examples))[:curves].tolist())
-        left = [n for n in range(len(examples)) if not all(n in done[name] for name in names)]
-        with tqdm(
-            desc=data, total=len(examples), initial=len(examples) - len(left), unit="case", disable=not progress
-        ) as bar:
-            for numbers in batches(left, BATCH):  # all models take a batch in turn, while its features are remembered
-                cases = {n: examples[n] for n in numbers}
-                found = [row for name, model in models.items() for row in _explained(name, model, cases, beam, doubted)]
-                for name, captions in predictions.items():
-                    found += [(_predicted(name, n, example, captions), None) for n, example in cases.items()]
-                store.add(found)
-                bar.update(len(numbers))
-        for name in names:
-            _add_ciders(store, name, examples)
+@dataclass(frozen=True)
+class Plan:
+    """What to put into a run, each under its name."""
+
+    models: Mapping[str, Captioner] = field(default_factory=dict)
+    predictions: Mapping[str, Predictions] = field(default_factory=dict)
+    beam: int | None = None
+    curves: int = CURVES
+    progress: bool = True
+
+    def answerers(self, data: str, examples: Sequence[Example]) -> dict[str, Answerer]:
+        """Whatever does not fit the examples is refused here, before a file is touched."""
+        tested = set(np.random.default_rng(0).permutation(len(examples))[: self.curves].tolist())
+        answerers: dict[str, Answerer] = {
+            name: AskedModel(model, data, examples, self.beam, tested) for name, model in self.models.items()
+        }
+        for name, predictions in self.predictions.items():
+            if name in answerers:
+                raise InputError(f"{name}: a model has this name too. Rename the predictions file.")
+            answerers[name] = ReadPredictions(predictions, data, examples)
+        return answerers
 
 
-def _about(
-    data: str,
-    examples: Sequence[Example],
-    models: Mapping[str, Model],
-    predictions: Mapping[str, Mapping[str, str]],
-    beam: int | None,
-) -> dict[str, object]:
+def make_run(path: Path, data: str, examples: Sequence[Example], plan: Plan) -> None:
+    """A run of the same cases that is already at `path` is finished, gains what is new, and follows moved pictures."""
     if not examples:
         raise InputError(f"{data}: there is nothing to run on.")
-    entries: dict[str, dict[str, object]] = {}
-    for name, model in models.items():
-        require_fit(model, len(examples[0].pictures), data)
-        entries[name] = {"source": model._source, "weights": model._digest, "beam": beam or default_beam(model)}
-        if isinstance(model, ThemeCaptioner):
-            entries[name]["concepts"] = model._names
-    for name, captions in predictions.items():
-        if name in entries:
-            raise InputError(f"{name}: a checkpoint has this name too. Rename the predictions file.")
-        if not any(example.id in captions for example in examples):
-            raise InputError(f"{name}: none of its image ids is in {data}, whose first is {examples[0].id!r}.")
-        entries[name] = {"weights": hashlib.sha256(json.dumps(dict(captions), sort_keys=True).encode()).hexdigest()}
-    made_of = [[(e.id, e.captions) for e in examples], [(k, v["weights"], v.get("beam")) for k, v in entries.items()]]
-    identity = hashlib.sha256(json.dumps(made_of).encode()).hexdigest()[:16]
-    return {"id": identity, "data": data, "pairs": len(examples[0].pictures) == 2, "models": entries}
-
-
-def _explained(
-    name: str, model: Model, cases: dict[int, Example], beam: int | None, doubted: set[int]
-) -> Iterator[tuple[Result, Seen | None]]:
-    inputs = [example.pictures for example in cases.values()]
-    records = each_or_its_error(lambda batch: explain_all(model, batch, beam), inputs)
-    for (n, example), seen in zip(cases.items(), records, strict=True):
-        if isinstance(seen, PictureError):
-            yield Result(name, n, error=str(seen)), None
-            continue
-        curves = deletion_curves(model, example.pictures, seen, seed=n).astype(float).round(4) if n in doubted else None
-        result = replace(
-            _judged(name, n, example, seen.words),
-            confidence=float(seen.probabilities.mean()),
-            looked=where_it_looked(seen, example),
-            flat=has_flat_map(seen),
-            deletion="" if curves is None else json.dumps(curves.tolist()),
+    answerers = plan.answerers(data, examples)
+    entries = _entries(answerers)
+    keys = [picture_keys(example) for example in examples]
+    is_new = not path.exists()
+    if is_new:
+        about = About(
+            id=identity.run_id(examples, keys),
+            earlier_id=identity.format_1_id(examples, entries),
+            data=data,
+            pairs=len(examples[0].pictures) == 2,
+            models=entries,
         )
-        yield result, seen
+        Store.create(path, about, examples, keys)
+    else:
+        with closing(Store(path)) as earlier:
+            keys = identity.require_same_cases(earlier, examples, keys)
+            identity.require_same_models(earlier, entries)
+
+    with closing(Store(path, writable=True)) as store:
+        if not is_new:
+            store.update_cases(examples, keys)
+            store.about.data = data
+        _fill(store, examples, lambda n: tuple(map(PictureFile, examples[n].pictures)), answerers, plan.progress)
 
 
-def _predicted(name: str, n: int, example: Example, captions: Mapping[str, str]) -> Result:
-    if example.id not in captions:
-        return Result(name, n, error=f"{name} has no prediction for {example.id}.")
-    return _judged(name, n, example, tokenize(captions[example.id]))
+def extend_run(source: Path, path: Path, plan: Plan) -> None:
+    """Adds to a stored run's own cases. If `path` is another file, the source is left as it is."""
+    with closing(Store(source)) as earlier:
+        examples = earlier.examples()
+        answerers = plan.answerers(earlier.about.data, examples)
+        identity.require_same_models(earlier, _entries(answerers))
+        if not path.exists():
+            earlier.copy_to(path)
+        elif not path.samefile(source):
+            raise InputError(f"{path.name} exists, and was left as it is. Name a new file, or add to that run itself.")
+    with closing(Store(path, writable=True)) as store:
+        _fill(store, examples, store.pictures, answerers, plan.progress)
 
 
-def _judged(name: str, n: int, example: Example, words: Sequence[str]) -> Result:
-    verdict, judged = judge_caption(words, example), bool(example.captions or example.change)
-    return Result(name, n, " ".join(words), judged=judged, mistake=verdict.mistake, said=verdict.said)
+def _entries(answerers: Mapping[str, Answerer]) -> dict[str, ModelEntry]:
+    return {name: answerer.entry for name, answerer in answerers.items()}
+
+
+def _fill(
+    store: Store,
+    examples: Sequence[Example],
+    pictures_of: Callable[[int], tuple[Picture, ...]],
+    answerers: Mapping[str, Answerer],
+    progress: bool,
+) -> None:
+    store.about.models |= _entries(answerers)
+    store.save_about()
+    done = {name: {result.n for result in store.results(name) if not result.error} for name in answerers}
+    left = [n for n in range(len(examples)) if any(n not in numbers for numbers in done.values())]
+    already = len(examples) - len(left)
+    with tqdm(desc=store.about.data, total=len(examples), initial=already, unit="case", disable=not progress) as bar:
+        for numbers in batches(left, BATCH):  # all models take a batch in turn, while its features are remembered
+            pictures = {n: pictures_of(n) for n in numbers}
+            answers = []
+            for name, answerer in answerers.items():
+                answers += answerer.answer(name, {n: pictures[n] for n in numbers if n not in done[name]})
+            store.add(answers)
+            bar.update(len(numbers))
+    for name in store.about.models:
+        _add_ciders(store, name, examples)
+        if name not in answerers or done[name]:
+            _add_pointing(store, name, examples)
 
 
 def _add_ciders(store: Store, name: str, examples: Sequence[Example]) -> None:
     """Last, because the document frequencies are those of all the run's references."""
     results = [result for result in store.results(name) if not result.error and examples[result.n].captions]
-    if len(results) > 1 and any(result.cider is None for result in results):
-        ciders = caption_ciders([result.caption for result in results], [examples[r.n].captions for r in results])
-        store.add((replace(r, cider=100 * float(cider)), None) for r, cider in zip(results, ciders, strict=True))
+    if len(results) < 2 or all(result.cider is not None for result in results):
+        return
+    captions = [result.caption for result in results]
+    ciders = caption_ciders(captions, [examples[result.n].captions for result in results])
+    store.add((replace(result, cider=100 * float(cider)), None) for result, cider in zip(results, ciders, strict=True))
+
+
+def _add_pointing(store: Store, name: str, examples: Sequence[Example]) -> None:
+    """Format 1 kept the maps but not this measure, which a comparison with new answers needs."""
+    updated = []
+    for result in store.results(name):
+        if result.has_map and result.pointing is None and (seen := store.record(name, result.n)):
+            updated.append((replace(result, pointing=pointing_of(seen, examples[result.n])), None))
+    store.add(updated)

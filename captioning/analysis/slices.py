@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,6 +52,7 @@ class _Columns:
         results.sort(key=lambda r: (not r.mistake, r.cider or 0, r.confidence or 0))
         self.n = np.array([r.n for r in results], np.int64)
         self.cider = np.array([r.cider for r in results], np.float64)
+        self.pointing = 100 * np.array([r.pointing for r in results], np.float64)
         self.judged = np.array([r.judged for r in results], bool)
         self.wrong = np.array([bool(r.mistake) for r in results], bool)
         self.curves = np.array([c for r in results if r.deletion for c in json.loads(r.deletion)])
@@ -65,14 +65,14 @@ class _Columns:
             self.edges[facet] = np.quantile(values[known], np.linspace(0, 1, 5)).tolist() if known.any() else []
             self.codes[facet] = np.where(known, np.digitize(values, self.edges[facet][1:4]), -1).astype(np.int8)
         self.codes |= {
-            "said": _coded("said", (r.said or "other" * store.about["pairs"] for r in results)),
+            "said": _coded("said", (r.said or "other" * store.about.pairs for r in results)),
             "mistake": _coded("mistake", (r.mistake or "none" * r.judged for r in results)),
             "looked": _coded("looked", (r.looked for r in results)),
-            "map": _coded("map", ("" if r.confidence is None else "flat" if r.flat else "peaked" for r in results)),
+            "map": _coded("map", (("flat" if r.flat else "peaked") if r.has_map else "" for r in results)),
         }
         rows_with = defaultdict(list)
         for row, result in enumerate(results):
-            for word in set(result.caption.split()):
+            for word in set(tokenize(result.caption)):
                 rows_with[word].append(row)
         self.rows_with = {word: np.array(rows) for word, rows in rows_with.items()}
 
@@ -82,29 +82,47 @@ def _coded(facet: str, values: Iterable[str]) -> NDArray[np.int8]:
     return np.array([numbers.get(value, -1) for value in values], np.int8)
 
 
-class Run:
-    def __init__(self, path: Path) -> None:
-        self.store = Store(path)
-        self.models = list(self.store.about["models"])
-        cases = self.store.query("SELECT id, change, shift FROM cases ORDER BY n")
+class _Comparison(NamedTuple):
+    """For each of a model's rows, against another model on the same case."""
+
+    outcome: NDArray[np.int8]  # its number in FACETS["outcome"], or −1
+    cider: NDArray[np.float64]  # gains; NaN where either has no value
+    pointing: NDArray[np.float64]
+
+
+class Slices:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        cases = store.query("SELECT id, change, shift FROM cases ORDER BY n")
         self.ids: list[str] = [case[0] for case in cases]
         self._change = _coded("change", (case[1] for case in cases))
         self._shift = np.array([case[2] for case in cases], np.float64)
-        self._columns, self._paired = cache(self._read_columns), cache(self._pair)
+        self._columns = cache(self._read_columns)
+        self._compared = cache(self._compare)
+
+    def model_named(self, model: str) -> str:
+        """The run's first for no name."""
+        models = list(self._store.about.models)
+        if model and model not in models:
+            raise InputError(f"The run has no model {model!r}. Choose from: {', '.join(models)}.")
+        return model or models[0]
 
     def _read_columns(self, model: str) -> _Columns:
-        if model and model not in self.models:
-            raise InputError(f"The run has no model {model!r}. Choose from: {', '.join(self.models)}.")
-        return _Columns(self.store, model, self._change, self._shift) if model else self._columns(self.models[0])
+        if model != (name := self.model_named(model)):
+            return self._columns(name)
+        return _Columns(self._store, model, self._change, self._shift)
 
-    def _pair(self, model: str, against: str) -> tuple[NDArray[np.int8], NDArray[np.float64]]:
-        """For each of the model's rows: the outcome's code, and the gain in CIDEr."""
+    def _compare(self, model: str, against: str) -> _Comparison:
         ours, theirs = self._columns(model), self._columns(against)
-        was_wrong, their_cider = np.full((2, len(self.ids)), np.nan)
-        was_wrong[theirs.n[theirs.judged]], their_cider[theirs.n] = theirs.wrong[theirs.judged], theirs.cider
-        gain = was_wrong[ours.n] - ours.wrong
-        outcome = np.select([gain == 1, gain == -1, gain == 0], [0, 1, 2], -1).astype(np.int8)
-        return outcome, ours.cider - their_cider[ours.n]
+
+        def gain(own: NDArray[Any], other: NDArray[Any]) -> NDArray[np.float64]:
+            by_case = np.full(len(self.ids), np.nan)
+            by_case[theirs.n] = other
+            return np.asarray(own - by_case[ours.n], np.float64)
+
+        more_right = gain(np.where(ours.judged, ~ours.wrong, np.nan), np.where(theirs.judged, ~theirs.wrong, np.nan))
+        outcome = np.select([more_right == 1, more_right == -1, more_right == 0], [0, 1, 2], -1).astype(np.int8)
+        return _Comparison(outcome, gain(ours.cider, theirs.cider), gain(ours.pointing, theirs.pointing))
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
@@ -116,7 +134,7 @@ class Run:
         return self._numbers[case_id]
 
     def _codes(self, chosen: Filter) -> dict[str, NDArray[np.int8]]:
-        outcome = {"outcome": self._paired(chosen.model, chosen.against)[0]} if chosen.against else {}
+        outcome = {"outcome": self._compared(chosen.model, chosen.against).outcome} if chosen.against else {}
         return self._columns(chosen.model).codes | outcome
 
     def _mask(self, chosen: Filter) -> Mask:
@@ -167,6 +185,7 @@ class Run:
             "errors": columns.errors[:5],
             "wrong": intervals.share(int((state == 2).sum()), int((state > 0).sum())),
             "CIDEr": _mean_of_known(columns.cider[rows]),
+            "pointing": _mean_of_known(columns.pointing[rows], within=(0, 100)),
             "slices": {facet: found for facet, found in slices.items() if found},
             "quarters": columns.edges,
             "confusion": {
@@ -177,13 +196,15 @@ class Run:
             "deletion": curve_summary(columns.curves),
         }
         if chosen.against:
+            gains = self._compared(chosen.model, chosen.against)
             _, fixed, broken, unchanged = np.bincount(codes["outcome"], minlength=4).tolist()
             summary["comparison"] = {
                 "fixed": fixed,
                 "broken": broken,
                 "unchanged": unchanged,
                 "right": intervals.paired_share(fixed, broken, fixed + broken + unchanged),
-                "CIDEr": _mean_of_known(self._paired(chosen.model, chosen.against)[1][rows]),
+                "CIDEr": _mean_of_known(gains.cider[rows]),
+                "pointing": _mean_of_known(gains.pointing[rows], within=(-100, 100)),
             }
         return summary
 
@@ -195,5 +216,9 @@ def curve_summary(curves: NDArray[Any]) -> dict[str, Any] | None:
     return {"maps": len(curves), "deleted": DELETED, "top": top, "random": random}
 
 
-def _mean_of_known(values: NDArray[np.float64]) -> intervals.Estimate | None:
-    return intervals.mean(values[~np.isnan(values)])
+def _mean_of_known(
+    values: NDArray[np.float64], within: tuple[float, float] = (-np.inf, np.inf)
+) -> intervals.Estimate | None:
+    if not (mean := intervals.mean(values[~np.isnan(values)])):
+        return None
+    return intervals.Estimate(mean.n, mean.value, max(mean.low, within[0]), min(mean.high, within[1]))

@@ -1,12 +1,12 @@
 """What is wrong with one caption, as far as its example's truth can tell."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from captioning.analysis.models import Seen
+from captioning.core.explanation import Explanation
+from captioning.core.grid import Box
 from captioning.core.tokens import tokenize
 from captioning.datasets.example import Example
-from captioning.models.mvam.captioner import ChangeExplanation
 from captioning.scenes.claims import judge, kind_of, read_claim, type_mistake
 from captioning.scoring.pointing import change_pointing, points_at
 from captioning.scoring.wording import thing_marks
@@ -33,7 +33,15 @@ class Verdict:
 
 
 def judge_caption(words: Sequence[str], example: Example) -> Verdict:
-    return judge_change(words, example) if len(example.pictures) == 2 else _judge_things(words, example)
+    """Another model's word may have capitals and punctuation, so it is judged by its tokens."""
+    tokens = [(position, token) for position, word in enumerate(words) for token in tokenize(word)]
+    plain = [token for _, token in tokens]
+    verdict = judge_change(plain, example) if len(example.pictures) == 2 else _judge_things(plain, example)
+    marks: list[bool | None] = [None] * len(words)
+    for (position, _), mark in zip(tokens, verdict.marks, strict=True):
+        if mark is not None and marks[position] is not False:
+            marks[position] = mark
+    return replace(verdict, marks=tuple(marks))
 
 
 def judge_change(words: Sequence[str], example: Example) -> Verdict:
@@ -53,14 +61,32 @@ def judge_change(words: Sequence[str], example: Example) -> Verdict:
     return Verdict(marks, type_mistake(said, true) or ("wrong attribute" if misnamed else ""), said, named)
 
 
-def where_it_looked(seen: Seen, example: Example) -> str:
+def pointing_of(seen: Explanation, example: Example) -> float | None:
+    """The share of the things with a known box on which the caption's own maps peak."""
+    if seen.changed is not None:
+        return change_pointing(seen.changed, example.boxes)
+    if seen.spatial is None:
+        return None
+    boxes_of: dict[str, list[Box]] = {}
+    for mention in example.mentions:
+        boxes_of.setdefault(tokenize(mention.caption)[mention.stop - 1], []).extend(mention.boxes)
+    named = [
+        (cells, boxes_of.get(" ".join(tokenize(word)))) for word, cells in zip(seen.words, seen.spatial, strict=True)
+    ]
+    hits = [points_at(cells, boxes) for cells, boxes in named if boxes]
+    return sum(hits) / len(hits) if hits else None
+
+
+def where_it_looked(seen: Explanation, example: Example) -> str:
     """One of LOOKED for a wrong caption whose true boxes are known; otherwise ""."""
     verdict = judge_caption(seen.words, example)
     if not verdict.mistake:
         return ""
-    if isinstance(seen, ChangeExplanation):
+    if seen.changed is not None:
         hit = change_pointing(seen.changed, example.boxes)
         return "" if hit is None else LOOKED[hit >= 0.5]
+    if seen.spatial is None:
+        return ""
     # A box around the whole field or sky would make every look a right one.
     boxes = [b for mention in example.mentions for b in mention.boxes if (b[2] - b[0]) * (b[3] - b[1]) < 0.5]
     return LOOKED[points_at(seen.spatial[verdict.marks.index(False)], boxes)] if boxes else ""

@@ -1,5 +1,6 @@
 """Backbone features on disk: one file a picture, named by its content, so that any run can resume or share them."""
 
+import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,13 +10,18 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from captioning.backbones.features import Reduction
-from captioning.backbones.networks import backbone_spec, shared_backbone, squash
-from captioning.core.grid import CELLS
+from captioning.backbones.backbone import shared_backbone, squash
+from captioning.backbones.reduction import Reduction
+from captioning.backbones.specs import backbone_spec
 from captioning.core.images import load_image
 from captioning.core.storage import cache_folder, replacing
 
 FORMAT = 1  # raise it when a backbone's output changes
+
+
+def features_folder(backbone: str) -> Path:
+    """Named by the weights' revision, so that features of other weights are never read."""
+    return cache_folder() / f"features-v{FORMAT}" / backbone_spec(backbone).weights.revision[:8]
 
 
 class FeatureCache:
@@ -23,10 +29,11 @@ class FeatureCache:
 
     def __init__(self, backbone: str, reduction: Reduction | None, device: torch.device) -> None:
         self.backbone, self.reduction, self.device = backbone, reduction, device
-        self.channels = reduction.channels if reduction else backbone_spec(backbone).channels
-        variant = f"-{reduction.fingerprint()}" if reduction else ""
-        self.folder = cache_folder() / f"features-v{FORMAT}" / f"{backbone}{variant}"
-        self.bytes_per_picture = (CELLS + 1) * self.channels * 2
+        spec = backbone_spec(backbone)
+        self.shape = (spec.rows, reduction.channels if reduction else spec.channels)
+        self.name = f"{backbone}-{reduction.fingerprint()}" if reduction else backbone
+        self.folder = features_folder(backbone) / self.name
+        self.bytes_per_picture = math.prod(self.shape) * np.dtype("<f2").itemsize
 
     def fill(self, paths: Sequence[Path], keys: Sequence[str], *, progress: bool = True) -> None:
         """Run the backbone on the pictures that have no file yet."""
@@ -49,7 +56,7 @@ class FeatureCache:
                 bar.update(len(batch_keys))
 
     def read(self, keys: Sequence[str]) -> Tensor:
-        features = np.empty((len(keys), CELLS + 1, self.channels), "<f2")
+        features = np.empty((len(keys), *self.shape), "<f2")
         for key, rows in zip(keys, features, strict=True):
             with self._file(key).open("rb", buffering=0) as file:
                 if file.readinto(rows.data) != self.bytes_per_picture:

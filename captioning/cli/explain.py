@@ -1,20 +1,23 @@
 """The `change` and `describe` commands."""
 
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from tqdm import tqdm
 
-from captioning.cli.reporting import AsJson, Device, complain, printable, reported, say, say_json, write
+from captioning.cli.reporting import AsJson, Device, complain, note, printable, reported, say, say_json, write
 from captioning.core.errors import InputError
 
 if TYPE_CHECKING:
     from captioning.core.explanation import Explanation
 
+OWN_MODEL = "a checkpoint's folder, or package.module:object"
 Figure = Annotated[Path | None, typer.Option(help="Draw the figure to this .png, .svg or .pdf file.")]
-Beam = Annotated[int, typer.Option(help="Beam width; 1 is greedy.")]
+Beam = Annotated[
+    int | None, typer.Option(help="Beam width; 1 is greedy. [default: ours use 3 for photos, 1 for pairs]")
+]
 Caption = Annotated[str | None, typer.Option(help="Force this caption, to see its words' probabilities and maps.")]
 Prefix = Annotated[str | None, typer.Option(help="Force the caption's start.")]
 
@@ -23,8 +26,8 @@ Prefix = Annotated[str | None, typer.Option(help="Force the caption's start.")]
 def change(
     before: Path,
     after: Path,
-    model: Annotated[str, typer.Option(help="auto, mvam-raf, mvam, mvam-photo or a checkpoint's folder.")] = "auto",
-    beam: Beam = 1,
+    model: Annotated[str, typer.Option(help=f"auto, mvam-raf, mvam, mvam-photo, {OWN_MODEL}.")] = "auto",
+    beam: Beam = None,
     caption: Caption = None,
     prefix: Prefix = None,
     gamma: Annotated[
@@ -37,37 +40,37 @@ def change(
     as_json: AsJson = False,
 ) -> None:
     """Say what changed between two pictures."""
-    from captioning import ChangeCaptioner, Perturbation
     from captioning.analysis.cases import Case
-    from captioning.models.mvam.choice import choose_model, with_companion
-    from captioning.views.cases import draw_cases, figure_format
+    from captioning.core.edits import checked_query
+    from captioning.core.protocol import Perturbation
+    from captioning.core.shipped import AUTOMATIC, with_companions
+    from captioning.models.choice import suited_to
+    from captioning.models.registry import load
+    from captioning.views.figures import draw_cases, figure_format
 
     file_format = figure and figure_format(figure)
-    load = partial(ChangeCaptioner.load, device=device)
-    chosen = choose_model(model, load, before, after)
     perturb = Perturbation(gamma, c, seed) if gamma else None
-    beside = [load(name) for name in with_companion(chosen._source)[1:] if figure]
-    records = [
-        m.explain(before, after, beam=beam, caption=caption, prefix=prefix, perturb=perturb) for m in [*beside, chosen]
-    ]
+    query = checked_query([before, after], beam=beam, caption=caption, prefix=prefix, perturb=perturb)
+    load_once = cache(partial(load, device=device))
+    name, *companions = suited_to(query.pictures, load_once) if model == AUTOMATIC else with_companions(model)
+    (seen,) = load_once(name).run([query])
     if as_json:
-        say_json(records[-1].to_dict())
+        say_json(seen.to_dict())
     else:
-        say(records[-1].caption)
-        typer.echo(f"Model: {chosen.name}", err=True)
-        _warn(records[-1], "")
+        say(seen.caption)
+        typer.echo(printable(f"Model: {seen.model}"), err=True)
+        _remark(seen, "")
     if figure and file_format:
-        write(
-            figure,
-            draw_cases([Case.of([before, after], records)], file_format, view="perturbed" if perturb else "changed"),
-        )
+        beside = [load_once(companion).run([query])[0] for companion in companions]
+        case = Case.of(query.pictures, [*beside, seen])
+        write(figure, draw_cases([case], file_format, view="perturbed" if perturb else "changed"))
 
 
 @reported()
 def describe(
     photos: Annotated[list[Path], typer.Argument(help="Photos, or folders of them.")],
-    model: Annotated[str, typer.Option(help="wwt-rl, wwt or a checkpoint's folder.")] = "wwt-rl",
-    beam: Beam = 3,
+    model: Annotated[str, typer.Option(help=f"wwt-rl, wwt, {OWN_MODEL}.")] = "wwt-rl",
+    beam: Beam = None,
     caption: Caption = None,
     prefix: Prefix = None,
     concept: Annotated[list[str] | None, typer.Option(help="Overwrite a concept, as in dog=0. Repeatable.")] = None,
@@ -76,38 +79,42 @@ def describe(
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each photo.")] = False,
 ) -> None:
     """Caption photos. A bad file is reported and the rest go on; the status is then 1."""
-    from captioning import ThemeCaptioner
     from captioning.analysis.cases import Case
-    from captioning.core.images import each_or_its_error
+    from captioning.core.batching import batches
+    from captioning.core.captioner import BATCH
+    from captioning.core.edits import checked_query
+    from captioning.core.pictures import each_or_its_error
     from captioning.datasets.pictures import pictures_under
-    from captioning.models.neural import Forced, batches
-    from captioning.models.wwt.captioner import ThemeQuery
-    from captioning.views.cases import MAX_CASES, draw_cases, figure_format
+    from captioning.models.registry import load
+    from captioning.views.figures import MAX_CASES, draw_cases, figure_format
 
-    files = [file for path in photos for file in (list(pictures_under(path)) or [path] if path.is_dir() else [path])]
+    files: list[Path] = []
+    for path in photos:
+        inside = list(pictures_under(path)) if path.is_dir() else []
+        files += inside or [path]  # an empty folder is reported like a bad file
     file_format = figure and figure_format(figure)
     if figure and len(files) > MAX_CASES:
         raise InputError(f"A figure holds {MAX_CASES} photos, not {len(files)}.")
-    captioner, forced, concepts = (
-        ThemeCaptioner.load(model, device=device),
-        Forced.of(caption, prefix),
-        _concepts(concept or []),
-    )
+    captioner = load(model, device=device)
+    concepts = _concepts(concept or [])
+    is_one_file = files == photos[:1]
+
     cases, failed = [], False
-    for batch in batches(tqdm(files, unit="photo", delay=2, disable=len(files) < 2)):
-        queries = [ThemeQuery(file, concepts, None, forced) for file in batch]
-        for file, seen in zip(batch, each_or_its_error(partial(captioner._answer, beam=beam), queries), strict=True):
+    for batch in batches(tqdm(files, unit="photo", delay=2, disable=len(files) < 2), BATCH):
+        queries = [checked_query([f], beam=beam, caption=caption, prefix=prefix, concepts=concepts) for f in batch]
+        for file, query, seen in zip(batch, queries, each_or_its_error(captioner.run, queries), strict=True):
             with tqdm.external_write_mode():
                 if isinstance(seen, InputError):
                     failed = True
                     complain(seen)
-                elif as_json:
+                    continue
+                if as_json:
                     say_json({"file": str(file), **seen.to_dict()})
                 else:
-                    say(seen.caption if files == photos[:1] else f"{file}: {seen.caption}")
-                    _warn(seen, f"{file.name}: ")
-            if figure and not isinstance(seen, InputError):
-                cases.append(Case.of([file], [seen]))
+                    say(seen.caption if is_one_file else f"{file}: {seen.caption}")
+                    _remark(seen, f"{file.name}: ")
+            if figure:
+                cases.append(Case.of(query.pictures, [seen]))
     if figure and file_format and cases:
         write(figure, draw_cases(cases, file_format))
     raise typer.Exit(int(failed))
@@ -120,6 +127,6 @@ def _concepts(assignments: list[str]) -> dict[str, float]:
         raise InputError("--concept takes a name and a value from 0 to 1, as in dog=0.") from None
 
 
-def _warn(seen: "Explanation", about: str) -> None:
-    for notice in seen.notices:
-        typer.echo(printable(f"Note: {about}{notice}"), err=True)
+def _remark(seen: "Explanation", about: str) -> None:
+    for remark in seen.remarks():
+        note(f"{about}{remark}")

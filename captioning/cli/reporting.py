@@ -54,6 +54,10 @@ def say(text: object) -> None:
     typer.echo(printable(text))
 
 
+def note(text: object) -> None:
+    typer.echo(printable(f"Note: {text}"), err=True)
+
+
 def say_json(content: object) -> None:
     typer.echo(json.dumps(content))
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from captioning.cli.reporting import AsJson, Device, reported, say, say_json, write
+from captioning.cli.explain import OWN_MODEL
+from captioning.cli.reporting import AsJson, Device, note, reported, say, say_json, write
 from captioning.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,31 +30,40 @@ def score(
     ] = None,
     spice: Spice = False,
     as_json: AsJson = False,
+    split: Annotated[str, typer.Option(help="Take the references from this split alone.")] = "all",
 ) -> None:
-    """Score captions against references: BLEU-1 to 4, METEOR, ROUGE-L and CIDEr, ×100."""
-    from captioning.datasets.coco import read_results
+    """Score captions against references: BLEU-1 to 4, METEOR, ROUGE-L and CIDEr, ×100. Maps get pointing."""
+    from captioning.analysis.evaluation import add_pointing_of_predictions
+    from captioning.datasets.predictions import Predictions
     from captioning.scoring.metrics import DEFAULT_METRICS, score_captions
 
-    said, truths = read_results(predictions), _references(references)
-    if unknown := [key for key in said if key not in truths]:
+    said = Predictions(predictions)
+    examples = _references(references, split)
+    keys = said.keys_by_example(examples)
+    matched = set(keys.values())
+    if unknown := [key for key in said.captions if key not in matched]:
         raise InputError(
             f"{predictions.name}: {len(unknown)} images, such as {unknown[0]}, have no caption in {references.name}."
         )
     scores = score_captions(
-        list(said.values()),
-        [truths[key] for key in said],
+        [said.captions[key] for key in keys.values()],
+        [examples[position].captions for position in keys],
         metrics=(*DEFAULT_METRICS, *["SPICE"] * spice),
-        corpus=(corpus.name, list(_references(corpus).values())) if corpus else None,
+        corpus=(corpus.name, [example.captions for example in _references(corpus, "all")]) if corpus else None,
     )
-    scores.values["cases"] = len(said)
-    if len(said) < len(truths):
-        scores.protocol.append(f"Scored on the {len(said)} of {len(truths)} images that have a prediction.")
+    if said.has_maps:
+        add_pointing_of_predictions(scores, said, {key: examples[position] for position, key in keys.items()})
+    scores.values["cases"] = len(keys)
+    if len(keys) < len(examples):
+        scores.protocol.append(f"Scored on the {len(keys)} of {len(examples)} images that have a prediction.")
+    for notice in said.notices():
+        note(notice)
     _show(scores, as_json)
 
 
 @reported()
 def evaluate(
-    checkpoint: Annotated[str, typer.Argument(help="A shipped checkpoint's name, or a folder.")],
+    checkpoint: Annotated[str, typer.Argument(help=f"A shipped checkpoint's name, {OWN_MODEL}.")],
     data: DataName,
     split: Split = None,
     limit: Limit = None,
@@ -66,20 +76,23 @@ def evaluate(
     device: Device = "cpu",
     as_json: AsJson = False,
 ) -> None:
-    """Score a checkpoint on a split: the caption metrics, and pointing where boxes are known."""
+    """Score a model on a split: the caption metrics, and pointing where boxes are known."""
     from captioning.analysis import evaluation
-    from captioning.analysis.ensembles import ensemble_captions
-    from captioning.analysis.models import default_beam, load_model, require_fit
+    from captioning.analysis.asking import beam_of
+    from captioning.core.edits import checked_beam
+    from captioning.datasets.selection import select_examples
+    from captioning.models.registry import load
+    from captioning.models.wwt.ensemble import Ensemble
     from captioning.scoring.metrics import DEFAULT_METRICS
 
-    model, (name, examples) = load_model(checkpoint, device), examples_of(data, split, limit)
-    require_fit(model, len(examples[0].pictures), name)
-    metrics, beam = (*DEFAULT_METRICS, *["SPICE"] * spice), beam or default_beam(model)
+    model = load(checkpoint, device=device)
+    name, examples = select_examples(data, split, limit)
+    model.require_pictures(len(examples[0].pictures), name)
     if ensemble:
-        captions = ensemble_captions([model, *(load_model(other, device) for other in ensemble)], examples, beam)
-        scores = evaluation.score_against(captions, examples, metrics)
-    else:
-        scores, captions = evaluation.evaluate(model, examples, beam=beam, metrics=metrics, progress=True)
+        model = load(Ensemble([model, *(load(other, device=device) for other in ensemble)]))
+    metrics = (*DEFAULT_METRICS, *["SPICE"] * spice)
+    beam = checked_beam(beam_of(model, beam))
+    scores, captions = evaluation.evaluate(model, examples, beam=beam, metrics=metrics, progress=True)
     scores.protocol.insert(0, f"{' + '.join([checkpoint, *(ensemble or [])])} on {name}, beam {beam}.")
     _show(scores, as_json)
     if results:
@@ -87,25 +100,11 @@ def evaluate(
         write(results, json.dumps([{"image_id": k, "caption": c} for k, c in zip(ids, captions, strict=True)]).encode())
 
 
-def examples_of(data: str, split: str | None, limit: int | None) -> tuple[str, list["Example"]]:
-    """A name to show, and the examples."""
+def _references(path: Path, split: str) -> list["Example"]:
+    from captioning.datasets.ids import with_unique_ids
     from captioning.datasets.layouts import open_dataset
 
-    if data == "scenes" and not Path(data).exists():
-        from captioning.datasets.generated import HELD_OUT_SCENES, SCENE_SPLITS, scene_examples
-
-        if (split := split or "val") not in SCENE_SPLITS:
-            raise InputError(f"scenes: there is no {split!r} split. Choose from: {', '.join(SCENE_SPLITS)}.")
-        return f"our scenes ({split})", scene_examples(split, -(-limit // 6) if limit else HELD_OUT_SCENES)[:limit]
-    dataset = open_dataset(Path(data))
-    split = split or ("val" if any(example.split == "val" for example in dataset.examples) else "all")
-    return f"{dataset.name} ({split})", dataset.split(split)[:limit]
-
-
-def _references(path: Path) -> dict[str, tuple[str, ...]]:
-    from captioning.datasets.layouts import open_dataset
-
-    return {example.id: example.captions for example in open_dataset(path).examples if example.captions}
+    return with_unique_ids([example for example in open_dataset(path).split(split) if example.captions])
 
 
 def _show(scores: "Scores", as_json: bool) -> None:

@@ -19,8 +19,12 @@ def app(
     public: Annotated[
         bool, typer.Option("--public", help="Keep notes in each visitor's browser, not on this disk.")
     ] = False,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(help="A model to offer beside ours: a checkpoint's folder, or package.module:object. Repeatable."),
+    ] = None,
 ) -> None:
     """Serve the page and the API, on GRADIO_SERVER_PORT (7860 if unset)."""
     from captioning.ui.page import launch
 
-    launch(checkpoint or (), run or (), public=public)
+    launch([*(checkpoint or ()), *(model or ())], run or (), public=public)

@@ -1,46 +1,60 @@
 """The `analyze` and `errors` commands."""
 
+import shlex
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from captioning.cli.explain import Figure
-from captioning.cli.reporting import AsJson, Device, reported, say, say_json, write
-from captioning.cli.score import DataName, Limit, OwnBeam, Split, examples_of
+from captioning.cli.explain import OWN_MODEL, Figure
+from captioning.cli.reporting import AsJson, Device, note, reported, say, say_json, write
+from captioning.cli.score import Limit, OwnBeam, Split
 from captioning.core.errors import InputError
 
 
 @reported()
 def analyze(
-    data: DataName,
-    out: Annotated[Path, typer.Option(help="The run's file. Give the same command again to finish a killed run.")],
-    model: Annotated[
-        list[str] | None, typer.Option(help="A checkpoint's name or folder. Repeatable. [default: ours for such data]")
+    data: Annotated[
+        str,
+        typer.Argument(metavar="DATA", help='A data set\'s folder or file, "scenes" for our own, or a run to add to.'),
+    ],
+    out: Annotated[
+        Path | None, typer.Option(help="The run's file. Give the same command again to finish a killed run.")
     ] = None,
-    predictions: Annotated[list[Path] | None, typer.Option(help="Another model's COCO results. Repeatable.")] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(help=f"A shipped name, {OWN_MODEL}. Repeatable. [default: ours for such data]")
+    ] = None,
+    predictions: Annotated[
+        list[Path] | None, typer.Option(help="Another model's COCO results, with or without maps. Repeatable.")
+    ] = None,
     split: Split = None,
     limit: Limit = None,
     beam: OwnBeam = None,
     curves: Annotated[int, typer.Option(min=0, help="How many cases get deletion curves.")] = 200,
     device: Device = "cpu",
 ) -> None:
-    """Run checkpoints over a data set, and store the run for `errors` and the Errors tab."""
-    from captioning.analysis.models import load_model, our_models_for
-    from captioning.analysis.running import make_run
-    from captioning.datasets.coco import read_results
+    """Run models over a data set, and store the run for `errors` and the Errors tab."""
+    from captioning import analyzing
 
-    name, examples = examples_of(data, split, limit)
-    sources = model or ([] if predictions else our_models_for(examples, device))
-    loaded = {source: load_model(source, device) for source in sources}
-    names = [captioner.name for captioner in loaded.values()]
-    models = {m.name if names.count(m.name) == 1 else source: m for source, m in loaded.items()}
-    stems = [file.stem for file in predictions or []]
-    others = {f.stem if stems.count(f.stem) == 1 else str(f): read_results(f) for f in predictions or []}
-    make_run(out, name, examples, models, others, beam=beam, curves=curves)
-    errors(out, top=0)
-    say(f"\nTo open it: python -m captioning app --run {out}")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", analyzing.PassedOver)  # `errors` prints the same notices
+        run = analyzing.analyze(
+            data,
+            model or (),
+            out=out,
+            predictions=predictions or (),
+            split=split,
+            limit=limit,
+            beam=beam,
+            curves=curves,
+            device=device,
+        )
+    errors(run.store.path, top=0)
+    if len(run.models) > 1:
+        say(f"\nThe run holds {', '.join(run.models)}. `errors` takes any of them as --model and --against.")
+    say(f"\nTo open it: python -m captioning app --run {shlex.quote(str(run.store.path))}")
 
 
 @reported()
@@ -66,36 +80,42 @@ def errors(
     as_json: AsJson = False,
 ) -> None:
     """Rank, slice, compare and export a run's cases, worst first."""
-    from captioning.analysis.cases import stored_case
     from captioning.analysis.exports import arrays_npz, table_csv, table_row
-    from captioning.analysis.notes import Notebook
-    from captioning.analysis.slices import Filter, Run
-    from captioning.views.cases import draw_cases, figure_format
+    from captioning.analysis.run import Run
+    from captioning.analysis.slices import Filter
+    from captioning.views.figures import draw_cases, figure_format
     from captioning.views.report import report_html
 
     if any(path and path.resolve() == run.resolve() for path in (figure, arrays, report, csv)):
         raise InputError(f"{run.name} is the run itself. Name another file to write to.")
     opened = Run(run)
-    store, model = opened.store, model or opened.models[0]
+    store, slices = opened.store, opened.slices
+    model = slices.model_named(model)
     for key in case or []:
-        opened.number_of(key)  # or says that there is no such case
+        slices.number_of(key)  # or says that there is no such case
     facets = tuple((facet.strip(), value.strip()) for facet, _, value in (text.partition("=") for text in where or []))
     chosen = Filter(model, against, word, facets, tuple(case) if case else None)
-    summary, numbers = opened.summary(chosen), opened.ranked(chosen).tolist()
-    rows = [table_row(store, model, n) for n in numbers[:top]]
+    summary = slices.summary(chosen)
+    numbers = slices.ranked(chosen).tolist()
+    listed = numbers[:top]
+
+    rows = [table_row(store.example(n), store.result(model, n)) for n in listed]
+    for notice in opened.notices():
+        note(notice)
     if as_json:
         say_json({"summary": summary, "cases": rows})
     else:
-        say("\n".join([f"{model} on {store.about['data']}", *_summary_lines(summary), *_case_lines(rows)]))
-    names = [model, *filter(None, [against])]
+        say("\n".join([f"{model} on {opened.about.data}", *_summary_lines(summary), *_case_lines(rows)]))
+
+    names = [model, against] if against else [model]
     if figure:
-        write(figure, draw_cases([stored_case(store, n, names) for n in numbers[:top]], figure_format(figure)))
+        write(figure, draw_cases([opened.case(n, names) for n in listed], figure_format(figure)))
     if arrays:
-        write(arrays, arrays_npz([stored_case(store, n, names) for n in numbers[:top]]))
+        write(arrays, arrays_npz([opened.case(n, names) for n in listed]))
     if report:
-        write(report, report_html(opened, chosen, numbers[:top], Notebook(store.about["id"]).read()))
+        write(report, report_html(opened, chosen, listed, opened.notebook.read()))
     if csv:
-        write(csv, table_csv(store, model, numbers, Notebook(store.about["id"]).read()))
+        write(csv, table_csv(store, model, numbers, opened.notebook.read()))
 
 
 def _summary_lines(summary: dict[str, Any]) -> Iterator[str]:
@@ -106,10 +126,15 @@ def _summary_lines(summary: dict[str, Any]) -> Iterator[str]:
         yield f"With a mistake, %: {summary['wrong']}"
     if summary["CIDEr"]:
         yield f"CIDEr: {summary['CIDEr']}"
+    if summary["pointing"]:
+        yield f"The map peaks on the thing, %: {summary['pointing']}"
     if compared := summary.get("comparison"):
         yield "Fixed {fixed}, broken {broken}, unchanged {unchanged}. Points gained in captions right: {right}".format(
             **compared
         )
+        for measure in ("CIDEr", "pointing"):
+            if compared[measure]:
+                yield f"Points gained in {measure}: {compared[measure]}"
     if curves := summary["deletion"]:
         for kind in ("top", "random"):
             yield f"Probability after deleting {curves['deleted']} {kind} cells: " + ", ".join(

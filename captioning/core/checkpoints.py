@@ -10,19 +10,20 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+from pydantic import TypeAdapter
 from torch import Tensor
 
-from captioning.core.errors import InputError
+from captioning.core.errors import InputError, cause_of
 from captioning.core.storage import ASSETS, check_format, replacing
 
 FORMAT = 1
-RECORD = "checkpoint.json"
+METADATA = "checkpoint.json"
 SHIPPED = ASSETS / "checkpoints"
 CheckpointSource = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
-class Record:
+class Metadata:
     model: str  # "mvam" or "wwt"
     config: dict[str, Any]
     backbone: str
@@ -36,10 +37,13 @@ class Record:
     scores: dict[str, Any] = field(default_factory=dict)
 
 
+_METADATA = TypeAdapter(Metadata)
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     name: str
-    record: Record
+    metadata: Metadata
     tensors: dict[str, Tensor]  # "network.*", and where present "reduction.*" and "guard.*"
     source: str = ""  # the shipped name or the folder that it was loaded from
     digest: str = ""  # SHA-256 of its weights file
@@ -50,7 +54,7 @@ class Checkpoint:
 
 
 def shipped_names() -> list[str]:
-    return sorted(path.parent.name for path in SHIPPED.glob(f"*/{RECORD}"))
+    return sorted(path.parent.name for path in SHIPPED.glob(f"*/{METADATA}"))
 
 
 def find_checkpoint(source: CheckpointSource) -> Path:
@@ -60,8 +64,8 @@ def find_checkpoint(source: CheckpointSource) -> Path:
         return SHIPPED / source
     folder = Path(source).expanduser()
     folder = folder.parent if folder.is_file() else folder
-    if not (folder / RECORD).is_file():
-        raise InputError(f"{source}: not a folder with a {RECORD}, nor a shipped checkpoint ({', '.join(shipped)}).")
+    if not (folder / METADATA).is_file():
+        raise InputError(f"{source}: not a folder with a {METADATA}, nor a shipped checkpoint ({', '.join(shipped)}).")
     return folder
 
 
@@ -72,17 +76,17 @@ def damage_reported(name: object) -> Iterator[None]:
     except InputError:
         raise
     except (OSError, ValueError, TypeError, KeyError, AttributeError, RuntimeError) as error:
-        cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+        cause = cause_of(error)
         raise InputError(f"{name}: the checkpoint is damaged ({cause}). Copy or train it again.") from error
 
 
-def read_record(source: CheckpointSource) -> Record:
+def read_metadata(source: CheckpointSource) -> Metadata:
     return _read(find_checkpoint(source))[0]
 
 
 def load_checkpoint(source: CheckpointSource) -> Checkpoint:
     folder = find_checkpoint(source)
-    record, weights, digest = _read(folder)
+    metadata, weights, digest = _read(folder)
     with damage_reported(weights):
         content = weights.read_bytes()
         if hashlib.sha256(content).hexdigest() != digest:
@@ -90,11 +94,11 @@ def load_checkpoint(source: CheckpointSource) -> Checkpoint:
             raise ValueError("only its Git LFS pointer is here" if pointer else "its checksum is not the recorded one")
         name = folder.resolve().name
         source = name if folder.parent == SHIPPED else str(folder.resolve())
-        return Checkpoint(name, record, safetensors.torch.load(content), source, digest)
+        return Checkpoint(name, metadata, safetensors.torch.load(content), source, digest)
 
 
 def save_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:
-    """New weights get a new name and the record is replaced last, so a crash or a full disk damages nothing."""
+    """New weights get a new name and the metadata is replaced last, so a crash or a full disk damages nothing."""
     content = safetensors.torch.save(
         {name: t.detach().half().cpu().contiguous() for name, t in checkpoint.tensors.items()}
     )
@@ -102,17 +106,17 @@ def save_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:
     weights = folder / f"weights-{digest[:8]}.safetensors"
     with replacing(weights) as scratch:
         scratch.write_bytes(content)
-    fields = {"format": FORMAT, "weights": weights.name, "sha256": digest, **asdict(checkpoint.record)}
-    with replacing(folder / RECORD) as scratch:
+    fields = {"format": FORMAT, "weights": weights.name, "sha256": digest, **asdict(checkpoint.metadata)}
+    with replacing(folder / METADATA) as scratch:
         lines = [f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in fields.items()]
         scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
     for older in set(folder.glob("weights-????????.safetensors")) - {weights}:
         older.unlink()
 
 
-def _read(folder: Path) -> tuple[Record, Path, str]:
-    with damage_reported(folder / RECORD):
-        fields = json.loads((folder / RECORD).read_bytes())
-        check_format(fields.pop("format"), FORMAT, folder / RECORD)
+def _read(folder: Path) -> tuple[Metadata, Path, str]:
+    with damage_reported(folder / METADATA):
+        fields = json.loads((folder / METADATA).read_bytes())
+        check_format(fields.pop("format"), FORMAT, folder / METADATA)
         weights, digest = folder / Path(fields.pop("weights")).name, fields.pop("sha256")
-        return Record(**fields), weights, digest
+        return _METADATA.validate_python(fields), weights, digest

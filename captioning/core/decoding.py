@@ -1,7 +1,7 @@
 """Greedy, beam and sampled decoding for any network that gives the next word's probabilities.
 
 Axes, here and in both networks: inputs (photos or pairs), captions (beams, samples or references of one input),
-steps (words), cells (196), words (the vocabulary).
+steps (words), cells, words (the vocabulary).
 """
 
 from collections.abc import Callable, Sequence
@@ -124,3 +124,9 @@ def padded(captions: Sequence[Sequence[int]], device: torch.device, length: int 
 def previous_words(targets: Tensor) -> Tensor:
     """What a decoder reads while it is made to write `targets` [..., steps]."""
     return torch.cat([torch.full_like(targets[..., :1], START), targets[..., :-1]], -1)
+
+
+def negative_log_likelihood(log_probabilities: Tensor, targets: Tensor) -> Tensor:
+    """−log p of each target word [..., steps], and 0 after a caption's end."""
+    of_targets = log_probabilities.gather(-1, targets[..., None])[..., 0]
+    return -of_targets * (targets != PAD)

@@ -1,5 +1,16 @@
 """The one error that is meant for the user's eyes."""
 
+_LONGEST_CAUSE = 200  # characters
+
 
 class InputError(ValueError):
     """A file or setting cannot be used. The message names it, gives the cause, and is plain text."""
+
+
+def cause_of(error: Exception) -> str:
+    """A library's complaint, on one line. Of pydantic's list of faults it gives the first, with its place."""
+    if callable(faults := getattr(error, "errors", None)):
+        fault = faults()[0]
+        place = ".".join(map(str, fault["loc"]))
+        return f"{place}: {fault['msg']}" if place else str(fault["msg"])
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:_LONGEST_CAUSE]}"

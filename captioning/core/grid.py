@@ -1,6 +1,24 @@
-"""The grid of cells on which every map is drawn."""
+"""A map is a grid of cells that covers its whole picture, with row 0 at the top. Its grid is its shape."""
 
-GRID = 14
-CELLS = GRID * GRID
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
 
+Array = NDArray[np.float32]
 Box = tuple[float, float, float, float]  # left, top, right, bottom, as shares of the picture's width and height
+Grid = tuple[int, int]  # rows, columns
+
+
+def grid_of(maps: NDArray[np.generic]) -> Grid:
+    rows, columns = maps.shape[-2:]
+    return rows, columns
+
+
+def regridded(maps: Array, grid: Grid) -> Array:
+    """[..., rows, columns] on another grid. A new cell holds the mean of the old ones that it covers."""
+    if grid_of(maps) == grid:
+        return maps
+    rows, columns = grid
+    planes = maps.astype(np.float32).reshape(-1, *grid_of(maps))
+    resized = [Image.fromarray(plane).resize((columns, rows), Image.Resampling.BOX) for plane in planes]
+    return np.array(resized, np.float32).reshape(*maps.shape[:-2], rows, columns)

@@ -3,20 +3,18 @@
 import io
 import os
 import warnings
-from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 import pillow_heif
+from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from captioning.core.errors import InputError
 from captioning.core.limits import MAX_PIXELS
 
-PictureSource = str | os.PathLike[str] | Image.Image
-T = TypeVar("T")
-R = TypeVar("R")
+PictureSource = str | os.PathLike[str] | Image.Image | NDArray[Any]
 
 # Listed, because Pillow would also hand PostScript to an external program.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "HEIF", "AVIF", "JPEG2000", "PPM", "ICO")
@@ -29,6 +27,8 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_CHANNEL_COUNTS = (1, 3, 4)  # grey, RGB and RGBA
+_FLOAT_OVERSHOOT = 0.5  # resampled float pictures stray this far past 0 and 1
 
 pillow_heif.register_heif_opener()
 
@@ -37,21 +37,18 @@ class PictureError(InputError):
     """One file is at fault, so work on the others can go on."""
 
 
-def each_or_its_error(work: Callable[[list[T]], Iterable[R]], items: list[T]) -> list[R | PictureError]:
-    """`work` on a batch, where one bad picture does not cost the others their results. Other errors are raised."""
-    try:
-        return list(work(items))
-    except PictureError as error:
-        return [error] if len(items) == 1 else [each_or_its_error(work, [item])[0] for item in items]
-
-
 def load_image(path: PictureSource) -> Image.Image:
     """Return the picture as upright 8-bit RGB on white; of an animation, the first frame.
 
-    Raises `InputError`, naming the file and the cause, when it cannot be read.
+    `path` may also be a PIL image or a NumPy array. Raises `InputError`, naming the file and the cause, when it
+    cannot be read.
     """
     if isinstance(path, Image.Image):
         return _decode(path, "The picture")
+    if isinstance(path, np.ndarray):
+        return _decode(_from_array(path), "The array")
+    if not isinstance(path, str | os.PathLike):
+        raise PictureError(f"A picture is a path, a PIL image or a NumPy array, not a {type(path).__name__}.")
     file = Path(path)
     try:
         if file.is_file() and file.stat().st_size == 0:
@@ -85,12 +82,15 @@ def _damaged(name: str, error: Exception) -> PictureError:
     return PictureError(f"{name}: the file is truncated or damaged ({error}).")
 
 
-def _decode(image: Image.Image, name: str) -> Image.Image:
-    width, height = image.size
+def _check_pixels(width: int, height: int, name: str) -> None:
     if width * height > MAX_PIXELS:
         raise PictureError(f"{name}: {width}×{height} is more than the limit of {MAX_PIXELS // 10**6} megapixels.")
     if width * height == 0:
         raise PictureError(f"{name}: it has no pixels.")
+
+
+def _decode(image: Image.Image, name: str) -> Image.Image:
+    _check_pixels(*image.size, name)
     try:
         image.load()
     except Exception as error:  # so does each decoder
@@ -111,7 +111,8 @@ def _orientation(image: Image.Image) -> Image.Transpose | None:
 def _to_rgb(image: Image.Image) -> Image.Image:
     """Always a new image, so that the caller's is never changed."""
     if image.mode == "F" or image.mode.startswith("I"):
-        return _deep_grey_to_bytes(image).convert("RGB")
+        grey = _to_bytes(np.asarray(image), may_be_shares=image.mode == "F")
+        return Image.fromarray(grey).convert("RGB")
     if image.mode == "LAB":
         to_srgb = ImageCms.buildTransform(ImageCms.createProfile("LAB"), ImageCms.createProfile("sRGB"), "LAB", "RGB")
         return to_srgb.apply(image)
@@ -130,13 +131,34 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     return image.convert("RGB")
 
 
-def _deep_grey_to_bytes(image: Image.Image) -> Image.Image:
-    """Files rarely say how many bits they use, so white is the smallest usual range that holds the data."""
-    values = np.nan_to_num(np.array(image, dtype=np.float32), copy=False, posinf=0, neginf=0)
+def _from_array(array: NDArray[Any]) -> Image.Image:
+    """[height, width], with or without an axis of grey, RGB or RGBA channels after or before them."""
+    shape = array.shape
+    if array.ndim == 3 and shape[0] in _CHANNEL_COUNTS and shape[2] not in _CHANNEL_COUNTS:
+        array = np.moveaxis(array, 0, -1)
+    has_channels = array.ndim == 3 and array.shape[2] in _CHANNEL_COUNTS
+    if not (array.ndim == 2 or has_channels) or array.dtype.kind not in "biuf" or not array.size:
+        raise PictureError(
+            f"An array of shape {shape} and type {array.dtype} is not a picture. Give numbers as [height, width, 3]."
+        )
+    _check_pixels(array.shape[1], array.shape[0], "The array")
+    if has_channels and array.shape[2] == 1:
+        array = array[..., 0]
+    if array.dtype == np.uint8:
+        return Image.fromarray(array)
+    if array.min() < -_FLOAT_OVERSHOOT:
+        raise PictureError("The array has negative values, as after normalising. Give values from 0 to 1, or to 255.")
+    return Image.fromarray(_to_bytes(array, may_be_shares=array.dtype.kind in "bf"))
+
+
+def _to_bytes(pixels: NDArray[Any], *, may_be_shares: bool) -> NDArray[np.uint8]:
+    """Files and arrays rarely say how many bits they use, so white is the smallest usual range that holds the data."""
+    values = np.nan_to_num(pixels.astype(np.float32), copy=False, posinf=0, neginf=0)
     brightest = float(values.max())
-    ranges = [1.0] if image.mode == "F" else []
-    ranges += [2.0**bits - 1 for bits in (8, 10, 12, 14, 16)]
-    # Resampled float pictures overshoot 1 a little.
-    slack = 1.5 if image.mode == "F" else 1.0
-    values *= 255 / next((white for white in ranges if brightest <= white * slack), brightest)
-    return Image.fromarray(values.round(out=values).clip(0, 255, out=values).astype(np.uint8))
+    whites = [2.0**bits - 1 for bits in (8, 10, 12, 14, 16)]
+    slack = 1.0
+    if may_be_shares:
+        whites.insert(0, 1.0)
+        slack += _FLOAT_OVERSHOOT
+    values *= 255 / next((white for white in whites if brightest <= white * slack), brightest)
+    return values.round(out=values).clip(0, 255, out=values).astype(np.uint8)

@@ -1,6 +1,5 @@
 """Finds what would spoil a training run, before it starts."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -10,12 +9,9 @@ from tqdm import tqdm
 
 from captioning.core.errors import InputError
 from captioning.core.images import load_image
+from captioning.core.pictures import content_key
 from captioning.core.tokens import tokenize
 from captioning.datasets.example import Example
-
-
-def content_key(path: Path) -> str:
-    return hashlib.blake2b(path.read_bytes(), digest_size=16).hexdigest()
 
 
 @dataclass

@@ -1,13 +1,12 @@
-"""COCO's caption and result files, and Karpathy's splits."""
+"""COCO's caption files, and Karpathy's splits."""
 
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from captioning.core.errors import InputError
 from captioning.datasets.example import Example, split_in, split_name
 from captioning.datasets.pictures import PictureFinder
-from captioning.datasets.text import clean, expecting, identifier, read_json
+from captioning.datasets.text import clean, expecting, identifier
 
 
 def read_coco(path: Path, content: dict[str, Any]) -> list[Example]:
@@ -44,15 +43,3 @@ def captions_by_image(entries: list[dict[str, Any]]) -> dict[str, list[str]]:
     for entry in entries:
         captions[identifier(entry["image_id"])].append(clean(entry["caption"]))
     return dict(captions)
-
-
-def read_results(path: Path) -> dict[str, str]:
-    """A list of {image_id, caption} → id → caption."""
-    content = read_json(path)
-    with expecting("COCO results", path):
-        captions = captions_by_image(content["annotations"] if isinstance(content, dict) else content)
-    if not captions:
-        raise InputError(f"{path.name}: it holds no predictions.")
-    if repeated := [key for key, texts in captions.items() if len(set(texts)) > 1]:
-        raise InputError(f"{path.name}: image {repeated[0]} has several predictions; keep one. Are these references?")
-    return {key: texts[0] for key, texts in captions.items()}

@@ -15,8 +15,8 @@ from captioning.datasets.manifest import read_manifest, write_manifest
 from captioning.scenes.language import describe
 from captioning.scenes.render import render
 from captioning.scenes.sampling import Family, View, sample_family
+from captioning.scenes.world import GENERATOR_VERSION
 
-FORMAT = 1  # raise it when the generator's pictures or captions change
 HELD_OUT_LOOK = "unseen-look"
 SCENE_SPLITS = ("train", "val", "test", HELD_OUT_LOOK)
 HELD_OUT_SCENES = 200  # six pairs each
@@ -25,7 +25,7 @@ _TRAINING_SIZE = (224, 224)  # the backbone's input: a third of the rays of a wh
 
 def scene_examples(split: str, scenes: int, *, workers: int = 1, progress: bool = True) -> list[Example]:
     """The first `scenes` scenes of a split. Splits have seeds of their own, so no scene is in two."""
-    folder = cache_folder() / f"scenes-v{FORMAT}" / split
+    folder = cache_folder() / f"scenes-v{GENERATOR_VERSION}" / split
 
     def examples_of(number: int) -> list[Example]:
         manifest = folder / f"{number:06d}" / "pairs.jsonl"

@@ -101,21 +101,21 @@ def read_table(path: Path, known: Mapping[str, str]) -> list[tuple[int, Row]]:
     quoting: Any = csv.QUOTE_NONE if is_kaggle else csv.QUOTE_MINIMAL
     reader = csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=True, quoting=quoting, strict=False)
     try:
-        records = [(start + reader.line_num, cells) for cells in reader]
+        lines_of_cells = [(start + reader.line_num, cells) for cells in reader]
     except csv.Error as error:
         raise InputError(
             f"{path.name}, line {start + reader.line_num}: {error}. Is a quotation mark unclosed?"
         ) from None
-    return list(_rows(path, records, delimiter, known))
+    return list(_rows(path, lines_of_cells, delimiter, known))
 
 
 def _rows(
-    path: Path, records: list[tuple[int, list[str]]], delimiter: str, known: Mapping[str, str]
+    path: Path, lines_of_cells: list[tuple[int, list[str]]], delimiter: str, known: Mapping[str, str]
 ) -> Iterator[tuple[int, Row]]:
-    header = [column_key(cell) for cell in records[0][1]]
+    header = [column_key(cell) for cell in lines_of_cells[0][1]]
     if repeated := [name for name in header if name in known and header.count(name) > 1]:
         raise InputError(f"{path.name}: two columns are called {repeated[0]!r}. Rename or number them.")
-    for line, cells in records[1:]:
+    for line, cells in lines_of_cells[1:]:
         if not any(cell.strip() for cell in cells) or [column_key(cell) for cell in cells] == header:
             continue
         if any(re.search(rf"\n[^\n]*\.(?:jpe?g|png)\"?{re.escape(delimiter)}", cell, re.I) for cell in cells):

@@ -1,148 +1,120 @@
-"""What the two captioners share: loading, features, forced words, and the words' part of a record."""
+"""What our two models share: a checkpoint's features, decoding, and the words' part of an explanation."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
-from typing import Any, ClassVar, TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 from torch import Tensor
 
-from captioning.backbones.features import Encode, Encoded, Reduction, shared_encoder
-from captioning.backbones.networks import backbone_spec, device_named
-from captioning.core.checkpoints import Checkpoint, CheckpointSource, damage_reported, load_checkpoint
+from captioning.backbones.features import Encode, Encoded, shared_encoder
+from captioning.backbones.reduction import reduction_of
+from captioning.backbones.specs import backbone_spec
+from captioning.core.checkpoints import Checkpoint
 from captioning.core.decoding import Decoded, Rules, Step, padded, previous_words, search
 from captioning.core.errors import InputError
-from captioning.core.explanation import Rival
-from captioning.core.images import PictureSource
-from captioning.core.limits import MAX_BEAM, MAX_CAPTION_CHARACTERS, MAX_CAPTION_WORDS
-from captioning.core.tokens import tokenize
-from captioning.core.vocabulary import END, START, UNKNOWN, Vocabulary
-from captioning.models.out_of_distribution import Guard
+from captioning.core.explanation import Explanation, Rival
+from captioning.core.pictures import Picture
+from captioning.core.protocol import ModelInfo, Query
+from captioning.core.vocabulary import END, SPECIAL, START, UNKNOWN, Vocabulary
+from captioning.models.out_of_distribution import OutOfDistribution
 
 RIVALS = 4
-BATCH = 8
-T = TypeVar("T")
-C = TypeVar("C", bound="Captioner")
+_UNFAMILIAR = "This is unlike the pictures that the model learned from, so its caption may be nonsense."
 
 
-@dataclass(frozen=True)
-class Forced:
-    """Words that the caller puts in the model's mouth."""
-
-    words: tuple[str, ...] = ()
-    whole: bool = False
-
-    @classmethod
-    def of(cls, caption: str | None, prefix: str | None = None) -> "Forced":
-        if caption is not None and prefix is not None:
-            raise InputError("Give a whole caption or a prefix, not both.")
-        text = caption or prefix or ""
-        if len(text) > MAX_CAPTION_CHARACTERS or len(words := tokenize(text)) > MAX_CAPTION_WORDS:
-            raise InputError(f"A caption may have {MAX_CAPTION_WORDS} words and {MAX_CAPTION_CHARACTERS} characters.")
-        if caption is not None and not words:
-            raise InputError("The caption has no words.")
-        return cls(tuple(words), whole=caption is not None)
-
-
-class Captioner:
-    """Holds no state of a request, so any number of threads can share one."""
-
-    _MODEL: ClassVar[str]
-    _PURPOSE: ClassVar[str]
+class NeuralModel(ABC):
+    info: ModelInfo
 
     def __init__(self, checkpoint: Checkpoint, device: torch.device, encode: Encode | None = None) -> None:
         """`encode` stands in for the backbone and the reduction: training reads features from its cache."""
-        if checkpoint.record.model != self._MODEL:
-            raise InputError(f"{checkpoint.name}: this checkpoint does not {self._PURPOSE}.")
-        self.name, self._record, self._device = checkpoint.name, checkpoint.record, device
-        self._source, self._digest = checkpoint.source, checkpoint.digest
-        self._vocabulary = Vocabulary(checkpoint.record.vocabulary)
+        self.device = device
+        self.vocabulary = Vocabulary(checkpoint.metadata.vocabulary)
+        self.out_of_distribution = OutOfDistribution(checkpoint.part("guard"))
+        self.encode = encode or self._encode_with_backbone
+        self._backbone = checkpoint.metadata.backbone
         self._reduction = reduction_of(checkpoint)
-        self._channels = self._reduction.channels if self._reduction else backbone_spec(self._record.backbone).channels
-        self._guard = Guard(checkpoint.part("guard"))
-        self._encode = encode or self._encode_with_backbone
+        self.channels = self._reduction.channels if self._reduction else backbone_spec(self._backbone).channels
 
-    @classmethod
-    def _load(cls: type[C], source: CheckpointSource, device: str) -> C:
-        checkpoint = load_checkpoint(source)
-        with damage_reported(source):
-            return cls(checkpoint, device_named(device))
+    def run(self, queries: Sequence[Query]) -> list[Explanation]:
+        answers: dict[Query, Explanation] = {}
+        for beam in {query.beam for query in queries}:  # one search has one width
+            alike = [query for query in queries if query.beam == beam]
+            with torch.no_grad():
+                answers.update(zip(alike, self._explain(alike), strict=True))
+        return [answers[query] for query in queries]
 
-    def _encode_with_backbone(self, sources: Sequence[PictureSource]) -> list[Encoded]:
-        encoded = shared_encoder(self._record.backbone, self._device)(sources)
-        return [Encoded(self._reduction(e.features), e.size) for e in encoded] if self._reduction else encoded
+    @abstractmethod
+    def _explain(self, queries: Sequence[Query]) -> Sequence[Explanation]:
+        """Of queries that share a beam."""
 
-    def _encode_distinct(self, sources: Sequence[PictureSource]) -> tuple[list[Encoded], list[int]]:
-        """Each object's features once, and where each source is among them."""
-        distinct = {id(source): source for source in sources}
-        places = {key: place for place, key in enumerate(distinct)}
-        return self._encode(list(distinct.values())), [places[id(source)] for source in sources]
+    def _encode_with_backbone(self, pictures: Sequence[Picture]) -> list[Encoded]:
+        encoded = shared_encoder(self._backbone, self.device)(pictures)
+        if not self._reduction:
+            return encoded
+        return [Encoded(self._reduction(each.features), each.size) for each in encoded]
 
-    def _strangeness_notices(self, *pictures: Encoded) -> list[str]:
-        if not self._guard.is_strange([picture.features for picture in pictures]):
-            return []
-        return ["This is unlike the pictures that the model learned from, so its caption may be nonsense."]
+    def _encode_distinct(self, queries: Sequence[Query]) -> tuple[list[Encoded], Tensor]:
+        """Each picture's features once, and where each query's pictures are among them: [queries, 1 or 2]."""
+        distinct = {picture.path or picture: picture for query in queries for picture in query.pictures}
+        place_of = {identity: place for place, identity in enumerate(distinct)}
+        places = [[place_of[picture.path or picture] for picture in query.pictures] for query in queries]
+        return self.encode(list(distinct.values())), torch.tensor(places, device=self.device)
 
-    def _decode(self, step: Step, forced: Sequence[Forced], beam: int, rules: Rules) -> tuple[list[Decoded], Tensor]:
-        """The captions, and the words to feed a network so that it retraces them: [inputs, 1, steps]."""
-        if not isinstance(beam, int | np.integer) or not 1 <= beam <= MAX_BEAM:
-            raise InputError(f"beam is a whole number from 1 to {MAX_BEAM}, not {beam}.")
-        starts = [self._vocabulary.encode(f.words) + [END] * f.whole for f in forced]
-        if all(f.whole for f in forced):
-            decoded = [Decoded(start[:-1], cut_off=False) for start in starts]
+    def _unfamiliarity_notices(self, *pictures: Encoded) -> list[str]:
+        is_unfamiliar = self.out_of_distribution.is_unfamiliar([picture.features for picture in pictures])
+        return [_UNFAMILIAR] if is_unfamiliar else []
+
+    def _decode(self, step: Step, queries: Sequence[Query], rules: Rules) -> tuple[list[Decoded], Tensor]:
+        """The captions, and the words to feed a network so that it retraces them: [queries, 1, steps]."""
+        forced = [self.vocabulary.encode(query.forced) for query in queries]
+        if all(query.caption for query in queries):
+            captions = [Decoded(words, cut_off=False) for words in forced]
         else:
-            decoded = search(step, starts, beam, rules, self._device)
-        return decoded, previous_words(padded([caption.words for caption in decoded], self._device))[:, None]
+            starts = [[*words, END] if query.caption else words for words, query in zip(forced, queries, strict=True)]
+            captions = search(step, starts, queries[0].beam, rules, self.device)
+        targets = padded([caption.words for caption in captions], self.device)
+        return captions, previous_words(targets)[:, None]
 
-    def _words(self, caption: Decoded, forced: Forced, log_probabilities: Tensor, notices: list[str]) -> dict[str, Any]:
-        """The fields of `Explanation`, from one caption's [steps, words]."""
+    def _word_fields(
+        self, caption: Decoded, query: Query, log_probabilities: Tensor, notices: Sequence[str]
+    ) -> dict[str, Any]:
+        """The fields that every explanation has, from one caption's [steps, words]."""
         steps = torch.arange(len(caption.words))
         probabilities = log_probabilities[: len(steps)].exp().cpu()
         own = probabilities[steps, caption.words]
-        probabilities[steps, caption.words] = probabilities[:, [START, UNKNOWN]] = -1
-        chances, rivals = (part.tolist() for part in probabilities.topk(min(RIVALS, len(self._vocabulary) - 3)))
-        if unknown := [word for word in dict.fromkeys(forced.words) if word not in self._vocabulary]:
+
+        notices = list(notices)
+        if unknown := [word for word in dict.fromkeys(query.forced) if word not in self.vocabulary]:
             notices.append(f"Not in this model's vocabulary, so read as an unknown word: {', '.join(unknown)}.")
         if caption.cut_off:
             notices.append(f"The caption was cut off after {len(steps)} words.")
+
+        # A forced word that the model does not know is shown as it was typed.
+        written = self.vocabulary.decode(caption.words[len(query.forced) :])
         return {
-            "model": self.name,
-            "words": (*forced.words, *self._vocabulary.decode(caption.words[len(forced.words) :])),
+            "model": self.info.name,
+            "words": (*query.forced, *written),
             "probabilities": own.numpy(),
-            "rivals": tuple(
-                tuple(map(Rival, self._vocabulary.decode(words), chance))
-                for words, chance in zip(rivals, chances, strict=True)
-            ),
+            "rivals": self._rivals(probabilities, caption.words),
             "cut_off": caption.cut_off,
             "notices": tuple(notices),
         }
 
-
-def reduction_of(checkpoint: Checkpoint) -> Reduction | None:
-    if not (state := checkpoint.part("reduction")):
-        return None
-    reduction = Reduction(checkpoint.record.backbone, state["axes"].shape[1])
-    reduction.load_state_dict(state)
-    return reduction
-
-
-def checked_map(values: ArrayLike, shape: tuple[int, ...], name: str) -> Tensor:
-    """A caller's map as a tensor of its own, with the last two axes joined."""
-    try:
-        array = np.array(values, np.float32)
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must be an array of numbers with shape {shape}.") from None
-    if array.shape != shape:
-        raise InputError(f"{name} must have shape {shape}, not {array.shape}.")
-    if not ((array >= 0) & (array <= 1)).all():
-        raise InputError(f"{name} must hold values from 0 to 1.")
-    return torch.from_numpy(array).flatten(-2)
+    def _rivals(self, probabilities: Tensor, words: list[int]) -> tuple[tuple[Rival, ...], ...]:
+        others = probabilities.clone()
+        others[torch.arange(len(words)), words] = -1
+        others[:, [START, UNKNOWN]] = -1
+        chances, numbers = others.topk(min(RIVALS, len(self.vocabulary) - len(SPECIAL)))
+        return tuple(
+            tuple(map(Rival, self.vocabulary.decode(of_a_step), their_chances))
+            for of_a_step, their_chances in zip(numbers.tolist(), chances.tolist(), strict=True)
+        )
 
 
-def batches(items: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
-    iterator = iter(items)
-    while batch := list(islice(iterator, size)):
-        yield batch
+def by_cell(maps: NDArray[Any], shape: tuple[int, ...], name: str) -> Tensor:
+    """A query's map as a tensor, with its rows and columns joined into cells."""
+    if maps.shape != shape:
+        raise InputError(f"{name} must have shape {shape}, not {maps.shape}.")
+    return torch.tensor(maps).flatten(-2)

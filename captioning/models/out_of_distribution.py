@@ -1,26 +1,27 @@
-"""Checks that an input is of the kind that a model knows. `train/guards.py` fits their numbers."""
+"""Checks that an input is of the kind that a model knows. `train/out_of_distribution.py` fits their numbers."""
 
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from captioning.core.grid import CELLS
+from captioning.backbones.grid import CELLS
 
 _RENDERED = 0.65  # renders score above it, most photos near 0, and photos of toy blocks on a table up to 0.6
 
 
-class Guard:
+class OutOfDistribution:
     """A checkpoint without the numbers for a check never fails it."""
 
     def __init__(self, tensors: dict[str, Tensor]) -> None:
         self.tensors = tensors
 
-    def is_strange(self, pictures: Sequence[Tensor]) -> bool:
-        """Whether the summaries' mean Mahalanobis distance from the training pictures' is past the limit, 1."""
+    def is_unfamiliar(self, pictures: Sequence[Tensor]) -> bool:
+        """Whether the summaries' mean Mahalanobis distance from the training pictures' is past the limit."""
         if "whitening" not in self.tensors:
             return False
-        return bool(((_summaries(pictures) - self.tensors["mean"]) @ self.tensors["whitening"]).norm(dim=1).mean() > 1)
+        whitened = (_summaries(pictures) - self.tensors["mean"]) @ self.tensors["whitening"]
+        return bool(whitened.norm(dim=1).mean() > 1)  # the whitening is scaled so that the limit is 1
 
     def is_rendered(self, pictures: Sequence[Tensor]) -> bool:
         """Whether the pictures look like our generated scenes, to a model that learned from photos."""
@@ -38,18 +39,21 @@ class Guard:
 
     def is_far_view(self, before: Tensor, after: Tensor, matches: Tensor) -> bool:
         """Whether even the best matches are poorer than between two shots that the model learned to compare."""
-        return "agreement" in self.tensors and bool(agreement(before, after, matches) < self.tensors["agreement"])
+        if "agreement" not in self.tensors:
+            return False
+        return bool(agreement(before, after, matches) < self.tensors["agreement"])
 
 
 def agreement(before: Tensor, after: Tensor, matches: Tensor) -> Tensor:
     """The mean cosine of each cell's features with its match's. `matches` [2, cells] indexes the other picture."""
-    own, matched = torch.cat([before[:CELLS], after[:CELLS]]), torch.cat([after[matches[0]], before[matches[1]]])
+    own = torch.cat([before[:CELLS], after[:CELLS]])
+    matched = torch.cat([after[matches[0]], before[matches[1]]])
     return torch.cosine_similarity(own, matched).mean().cpu()
-
-
-def _summaries(pictures: Sequence[Tensor]) -> Tensor:
-    return torch.stack([features[CELLS] for features in pictures]).cpu()
 
 
 def summary_likeness(before: Tensor, after: Tensor, mean: Tensor) -> Tensor:
     return torch.cosine_similarity(before - mean, after - mean, dim=-1)
+
+
+def _summaries(pictures: Sequence[Tensor]) -> Tensor:
+    return torch.stack([features[CELLS] for features in pictures]).cpu()

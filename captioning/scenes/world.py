@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from captioning.core.grid import Box
 
+GENERATOR_VERSION = 1  # raise it when a seed gives other pictures or captions
+
 SHAPES = ("cube", "sphere", "cylinder")
 SIZES = ("small", "large")
 MATERIALS = ("rubber", "metal")

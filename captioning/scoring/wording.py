@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from captioning.core.tokens import tokenize
 from captioning.core.vocabulary import DANGLING
-from captioning.models.wwt.themes import FUNCTION_WORDS, OWN_WORDS, root_of
+from captioning.core.words import FUNCTION_WORDS, OWN_WORDS, root_of
 
 _QUALITIES = frozenset(
     """black white red blue green yellow brown orange pink purple gray grey tan gold silver dark bright colorful blond

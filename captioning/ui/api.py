@@ -1,34 +1,49 @@
 """The HTTP interface: /change and /describe."""
 
 import html
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
 from captioning.core.errors import InputError
-from captioning.core.explanation import Explanation
-from captioning.models.mvam.choice import AUTOMATIC
-from captioning.models.mvam.perturbation import Perturbation
-from captioning.models.wwt.captioner import DEFAULT_BEAM, ThemeCaptioner
-from captioning.ui.registry import Library
-from captioning.ui.request_limiter import WORKING, Gate
+from captioning.core.pictures import Picture
+from captioning.core.protocol import Perturbation
+from captioning.core.shipped import AUTOMATIC, FOR_PHOTOS
+from captioning.ui.registry import Registry
+from captioning.ui.request_limiter import RequestLimiter
 from captioning.ui.uploads import upload_field, uploaded
 
+_PHOTO_BEAM = 3
+# Calls of one route that Gradio's queue lets through. More than work at once, as some may be waiting for a backbone.
+CALLS_AT_ONCE = 8
 
-def add_routes(library: Library, gate: Gate) -> None:
+
+def add_routes(registry: Registry, limiter: RequestLimiter) -> None:
     """Call inside a Blocks. The components are invisible: they only give the routes their types and defaults."""
 
-    def answered(explain: Callable[..., Explanation], *files: str | None) -> dict[str, Any]:
-        try:
+    async def answered(
+        files: list[str], name: str, beam: int, caption: str, prefix: str, noise: tuple[float, float, int] | None = None
+    ) -> dict[str, Any]:
+        def explain() -> dict[str, Any]:
             if not all(files):
                 raise InputError("A picture is missing from the request.")
-            return gate.run(lambda: explain(*map(uploaded, files)).to_dict())
+            pictures = [Picture.of(uploaded(file)) for file in files]
+            model = registry.model_for(name, pictures)
+            seen = model.explain(
+                pictures,
+                beam=beam if model.accepts("beam") else None,  # a route always sends one
+                caption=caption or None,
+                prefix=prefix or None,
+                perturb=Perturbation(*noise) if noise else None,
+            )
+            return seen.to_dict()
+
+        try:
+            return await limiter.run("models", explain)
         except InputError as error:
             raise gr.Error(html.escape(str(error), quote=False), print_exception=False) from None
 
-    def change(
+    async def change(
         before: str,
         after: str,
         model: str = AUTOMATIC,
@@ -40,25 +55,14 @@ def add_routes(library: Library, gate: Gate) -> None:
         seed: int = 0,
     ) -> dict[str, Any]:
         """What changed between two pictures, with the maps. A gamma above 0 perturbs them as RAF does."""
+        noise = (gamma, c, seed) if gamma else None
+        return await answered([before, after], model, beam, caption, prefix, noise)
 
-        def explain(*pair: Path) -> Explanation:
-            perturb = Perturbation(gamma, c, seed) if gamma else None
-            chosen = library.change_model(model, *pair)
-            return chosen.explain(*pair, beam=beam, caption=caption or None, prefix=prefix or None, perturb=perturb)
-
-        return answered(explain, before, after)
-
-    def describe(
-        photo: str, model: str = "wwt-rl", beam: int = DEFAULT_BEAM, caption: str = "", prefix: str = ""
+    async def describe(
+        photo: str, model: str = FOR_PHOTOS[0], beam: int = _PHOTO_BEAM, caption: str = "", prefix: str = ""
     ) -> dict[str, Any]:
         """A caption for a photo, with each word's concepts and map."""
-
-        def explain(file: Path) -> Explanation:
-            chosen = library.model(model, "wwt")
-            assert isinstance(chosen, ThemeCaptioner)
-            return chosen.explain(file, beam=beam, caption=caption or None, prefix=prefix or None)
-
-        return answered(explain, photo)
+        return await answered([photo], model, beam, caption, prefix)
 
     def text(value: str = "") -> gr.Textbox:
         return gr.Textbox(value, visible=False)
@@ -78,8 +82,8 @@ def add_routes(library: Library, gate: Gate) -> None:
             number(Perturbation.c),
             number(0),
         ],
-        describe: [upload_field("photo"), text("wwt-rl"), number(DEFAULT_BEAM), *forced],
+        describe: [upload_field("photo"), text(FOR_PHOTOS[0]), number(_PHOTO_BEAM), *forced],
     }
     for route, inputs in routes.items():
         record = gr.JSON(label="record", visible=False)
-        gr.Button(visible=False).click(route, inputs, record, api_name=route.__name__, concurrency_limit=WORKING)
+        gr.Button(visible=False).click(route, inputs, record, api_name=route.__name__, concurrency_limit=CALLS_AT_ONCE)

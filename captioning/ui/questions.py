@@ -1,113 +1,113 @@
-"""Turns what the viewer asks (a subject, models and what-ifs) into a case with records."""
+"""Puts what the page asks (a subject, models and what-ifs) to each model, as far as that model accepts it."""
 
-from dataclasses import replace
-from pathlib import Path
-from random import Random
+from dataclasses import asdict, replace
 from typing import Any
 
-import numpy as np
-
-from captioning.analysis.cases import Case, pictures_of
-from captioning.analysis.models import Model, Seen
-from captioning.core.errors import InputError
-from captioning.core.explanation import Array
-from captioning.core.grid import CELLS, GRID
-from captioning.datasets.example import Example
-from captioning.models.mvam.captioner import ChangeCaptioner, ChangeQuery
-from captioning.models.mvam.choice import AUTOMATIC, with_companion
-from captioning.models.neural import Forced
-from captioning.models.wwt.captioner import DEFAULT_BEAM, ThemeQuery
-from captioning.scenes.language import describe
-from captioning.scenes.world import REVERSED, Change
-from captioning.scoring.pointing import true_map
-from captioning.ui.registry import Library
-from captioning.ui.uploads import uploaded
-
-Request = dict[str, Any]
-_MOST_MODELS = 4
+from captioning.analysis.asking import beam_of
+from captioning.analysis.cases import Case
+from captioning.core.captioner import Captioner
+from captioning.core.edits import checked_query, edits_in
+from captioning.core.explanation import Explanation
+from captioning.core.protocol import ABILITIES, Perturbation, Query
+from captioning.core.shipped import AUTOMATIC, with_companions
+from captioning.ui.brush import hidden_cells, painted_map, painting_edits
+from captioning.ui.registry import Registry
+from captioning.ui.subjects import subject_of
+from captioning.views.requests import MOST_MODELS, CaseRequest
 
 
 class Question:
-    def __init__(self, library: Library, request: Request) -> None:
-        self.what_if: Request = request.get("whatIf") or {}
-        self.beam = request.get("beam", DEFAULT_BEAM)
-        self.case = _subject(library, request["subject"])
-        pictures, names = self.case.pictures, list(request.get("models") or [AUTOMATIC])[:_MOST_MODELS]
-        self.models: dict[str, Model]
-        if "run" in request["subject"]:
-            run = library.run(request["subject"]["run"])
-            entries = {name: entry for name, entry in run.store.about["models"].items() if "source" in entry}
-            self.models = {name: library.model_of_run(run, name) for name in names if name in entries}
-            self.beam = next((entry["beam"] for entry in entries.values()), 1)
-        elif len(pictures) == 2:
-            chosen = [library.change_model(name, *pictures).name for name in names]
-            chosen = with_companion(chosen[0]) if len(chosen) == 1 else chosen
-            self.models, self.beam = {name: library.model(name) for name in chosen}, 1
-        else:
-            self.models = {name: library.model(name, "wwt") for name in names}
+    """A case of a run has one source: whatever is not edited is read from its stored records, under its beam."""
 
-    def answered(self) -> Case:
-        records = {name: self._record(model) for name, model in self.models.items()}
-        weights = {name: {"weights": model._digest, "beam": self.beam} for name, model in self.models.items()}
-        return replace(self.case, records=records, settings={"models": weights, "what-if": self.what_if})
+    def __init__(self, registry: Registry, request: CaseRequest) -> None:
+        self._registry = registry
+        self._what_if = request.what_if
+        self._run = None if request.subject.run is None else registry.run(request.subject.run)
+        self.case = subject_of(registry, request)
+        self._own = dict(self.case.records)
+        self._unedited = checked_query(self.case.pictures, beam=request.beam)
+        if not self._run:
+            self.case = self._with_models(request.models[:MOST_MODELS] or [AUTOMATIC])
+        self.names = list(self.case.records if self._run else self.case.accepts)
 
-    def change_query(self, model: ChangeCaptioner) -> ChangeQuery:
-        before, after = self.case.pictures
-        return ChangeQuery(before, after, self._changed(model), forced=self._forced())
+    def _with_models(self, wanted: list[str]) -> Case:
+        names = [self._registry.model_for(name, self.case.pictures).name for name in wanted]
+        if len(self.case.pictures) == 2 and len(names) == 1:
+            names = list(with_companions(names[0]))
+        models = {name: self._registry.model(name) for name in names}
+        settings = {
+            name: {"weights": model.info.fingerprint, "beam": beam_of(model, self._unedited.beam)}
+            for name, model in models.items()
+        }
+        accepts = {name: model.info.accepts for name, model in models.items()}
+        return replace(self.case, accepts=accepts, settings={"models": settings})
 
-    def _record(self, model: Model) -> Seen:
-        if isinstance(model, ChangeCaptioner):
-            return model._answer([self.change_query(model)], self.beam)[0]
-        hidden = np.isin(np.arange(CELLS), self.what_if.get("hidden", [])).reshape(GRID, GRID)
-        query = ThemeQuery(self.case.pictures[0], self.what_if.get("concepts"), hidden, self._forced())
-        return model._answer([query], self.beam)[0]
+    def model(self, name: str) -> Captioner:
+        return self._registry.model_of_run(self._run, name) if self._run else self._registry.model(name)
 
-    def _forced(self) -> Forced:
-        return Forced.of(self.what_if.get("caption"), self.what_if.get("prefix"))
+    def accepts(self, name: str, *abilities: str) -> bool:
+        return set(abilities) <= set(self.case.accepts[name])
 
-    def _changed(self, model: ChangeCaptioner) -> Array | None:
-        """The model's own map, the true one or an empty one; then the strokes of the brush."""
-        base, strokes = self.what_if.get("base", "own"), self.what_if.get("paint", {})
-        if base == "own" and not strokes:
-            return None
-        changed = np.zeros((2, GRID, GRID), np.float32)
-        if base == "own":
-            changed += model.explain(*self.case.pictures, caption="no").changed
-        elif base == "true":
-            if not self.case.example.boxes:
-                raise InputError("The true map of these pictures is not known.")
-            changed += np.stack([true_map(boxes) for boxes in self.case.example.boxes])
-        for cell, value in strokes.items():
-            changed.flat[int(cell)] = value
-        return changed
+    def answered(self, perturb: Perturbation | None = None) -> Case:
+        records = {name: self.answer(name, perturb) for name in self.names}
+        settings: dict[str, Any] = {"what-if": self._what_if.model_dump(exclude_defaults=True)}
+        if perturb:
+            settings["perturb"] = asdict(perturb)
+        return replace(self.case, records=records, settings=self.case.settings | settings)
 
+    def answer(self, name: str, perturb: Perturbation | None = None) -> Explanation:
+        """A model that cannot take the edits gives its own answer, with a notice that says so."""
+        needed = self.needs(perturb)
+        if not needed:
+            return self._own_answer(name)
+        if lacking := [ability for ability in needed if not self.accepts(name, ability)]:
+            own = self._own_answer(name)
+            notice = f"{name} cannot {ABILITIES[lacking[0]]}, so this is its own answer."
+            return replace(own, notices=(*own.notices, notice))
+        query = self.query(name, perturb)
+        return self.described(self.model(name).run([query])[0], query)
 
-def _subject(library: Library, subject: Request) -> Case:
-    if "uploads" in subject:
-        paths = [uploaded(path) for path in subject["uploads"]]
-        if len(paths) not in (1, 2):
-            raise InputError("Give one photo, or a before and an after picture.")
-        case = Case.of(paths, [])
-    elif "scene" in subject:
-        from captioning.analysis.playground import Order, build  # numba is slow to import
+    def needs(self, perturb: Perturbation | None = None) -> list[str]:
+        """The abilities that the what-if takes."""
+        what_if = self._what_if
+        used = {
+            "caption": what_if.caption is not None,
+            "prefix": what_if.prefix,
+            "changed": painting_edits(what_if),
+            "perturb": perturb,
+            "concepts": what_if.concepts,
+            "hidden": what_if.hidden,
+        }
+        return [ability for ability, is_used in used.items() if is_used]
 
-        case = build(Order(**subject["scene"]))
-    elif "run" in subject:
-        run = library.run(subject["run"])
-        example = run.store.example(run.number_of(subject["case"]))
-        case = Case(example, pictures_of(example), {})
-    else:
-        example = library.showpieces[subject["example"]].example
-        case = Case(example, example.pictures, {})
-    return Case(_swapped(case.example), case.pictures[::-1], {}) if subject.get("swapped") else case
+    def query(self, name: str, perturb: Perturbation | None = None) -> Query:
+        what_if = self._what_if
+        changed = hidden = None
+        # A model reads a stored case through the stored map, so that only the edit differs from what is shown.
+        reads_stored_map = self._run is not None and self.accepts(name, "changed") and not what_if.hidden
+        if (painting_edits(what_if) or reads_stored_map) and (own := self._own_answer(name).changed) is not None:
+            changed = painted_map(what_if, own, self.case.example)
+        if what_if.hidden and (grid := self._own_answer(name).grid):
+            hidden = hidden_cells(what_if, len(self.case.pictures), grid)
+        return checked_query(
+            self.case.pictures,
+            beam=self._beam(name),
+            caption=what_if.caption,
+            prefix=what_if.prefix,
+            changed=changed,
+            perturb=perturb,
+            concepts=what_if.concepts,
+            hidden=hidden,
+        )
 
+    def described(self, seen: Explanation, query: Query) -> Explanation:
+        """The query only holds the finished map. The page knows how it was made."""
+        return replace(seen, edits=(*painting_edits(self._what_if), *edits_in(replace(query, changed=None))))
 
-def _swapped(example: Example) -> Example:
-    pictures: tuple[Path, ...] = example.pictures[::-1]
-    if not (truth := example.truth):
-        return Example(example.id, pictures)
-    truth = Change(
-        REVERSED.get(truth.kind, truth.kind), truth.after, truth.before, truth.camera_after, truth.camera_before
-    )
-    captions = tuple(describe(truth, Random(0), 1))
-    return Example(example.id, pictures, captions, change=truth.kind, boxes=truth.boxes(), truth=truth)
+    def _own_answer(self, name: str) -> Explanation:
+        if name not in self._own:
+            (self._own[name],) = self.model(name).run([replace(self._unedited, beam=self._beam(name))])
+        return self._own[name]
+
+    def _beam(self, name: str) -> int:
+        return int(self.case.settings["models"][name]["beam"])

@@ -1,90 +1,101 @@
-"""The checkpoints, examples and runs that one app offers. Visitors name them; they never give a path."""
+"""The models, examples and runs that one app offers. Visitors choose among them by name, and can add none."""
 
 import json
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from pathlib import Path
-from typing import cast
 
-from captioning.analysis.models import Model, load_model
-from captioning.analysis.slices import Run
-from captioning.core.checkpoints import find_checkpoint, read_record, shipped_names
+from captioning.analysis.run import Run
+from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
-from captioning.core.images import PictureSource
+from captioning.core.pictures import Picture
+from captioning.core.shipped import AUTOMATIC, FOR_PHOTOS, TITLES
 from captioning.core.storage import ASSETS
 from captioning.datasets.example import Example
 from captioning.datasets.manifest import example_from_json
-from captioning.models.mvam.captioner import ChangeCaptioner
-from captioning.models.mvam.choice import AUTOMATIC, choose_model
+from captioning.models.choice import suited_to
+from captioning.models.imported import names_code
+from captioning.models.registry import ModelSource, load, load_trained
 from captioning.ui.visitor_runs import VisitorRuns
 
 BUNDLED_RUN = "scenes"
 
 
 @dataclass(frozen=True)
-class Showpiece:
+class CreditedExample:
     title: str
     credit: str
     example: Example
 
 
-class Library:
-    def __init__(self, checkpoints: Sequence[Path] = (), runs: Sequence[Path] = (), *, public: bool = False) -> None:
-        """A damaged checkpoint or run of the user's is refused here, before the page opens."""
-        self.public, self.visitor_runs = public, VisitorRuns()
+class Registry:
+    def __init__(self, models: Sequence[ModelSource] = (), runs: Sequence[Path] = (), *, public: bool = False) -> None:
+        """`models` come from whoever starts the app. A damaged model or run is refused here, before the page opens."""
+        self.public = public
+        self.visitor_runs = VisitorRuns()
+        self.pictures_of = {name: 1 if name in FOR_PHOTOS else 2 for name in TITLES}  # of every model on offer
         self._lock = threading.Lock()
-        self._models: dict[str, Model] = {}
-        self.kinds = {name: read_record(name).model for name in shipped_names()}
-        for folder in map(find_checkpoint, checkpoints):
-            model = load_model(folder)
-            model.name = _unused(model.name, [*self.kinds, AUTOMATIC])
-            self._models[model.name], self.kinds[model.name] = model, model._record.model
+        self._loaded: dict[str, Captioner] = {}
+        self._of_runs: dict[str, Captioner] = {}  # checkpoints that only a run names, by fingerprint
+        for source in models:
+            model = load(source)
+            model.name = _unused(model.name, [*self.pictures_of, AUTOMATIC])
+            self._loaded[model.name] = model
+            self.pictures_of[model.name] = model.info.pictures
         self.runs: dict[str, Run] = {}
         for path in runs:
             self.runs[_unused(path.stem, [*self.runs, BUNDLED_RUN])] = Run(path)
         self.runs[BUNDLED_RUN] = Run(ASSETS / "runs" / f"{BUNDLED_RUN}.run")
 
-    def model(self, name: str, kind: str | None = None) -> Model:
-        offered = [known for known, own_kind in self.kinds.items() if kind in (None, own_kind)]
+    def model(self, name: str, pictures: int | None = None) -> Captioner:
+        offered = [known for known, reads in self.pictures_of.items() if pictures in (None, reads)]
         if name not in offered:
             raise InputError(f"There is no model {str(name)[:40]!r} for this. Choose from: {', '.join(offered)}.")
         with self._lock:
-            if name not in self._models:
-                self._models[name] = load_model(name)
-            return self._models[name]
+            if name not in self._loaded:
+                self._loaded[name] = load_trained(name)
+            return self._loaded[name]
 
-    def change_model(self, name: str, before: PictureSource, after: PictureSource) -> ChangeCaptioner:
-        return choose_model(name, lambda name: cast(ChangeCaptioner, self.model(name, "mvam")), before, after)
+    def model_for(self, name: str, pictures: Sequence[Picture]) -> Captioner:
+        """The model of that name, or for `AUTOMATIC` the shipped one that suits the pictures."""
+        return self.model(suited_to(pictures, self.model)[0] if name == AUTOMATIC else name, len(pictures))
 
-    def model_of_run(self, run: Run, name: str) -> Model:
-        """The very weights that made a run's records, or a message."""
-        entry = run.store.about["models"][name]
-        offered = (self.model(known) for known in self.kinds if known in (entry["source"], name))
-        if found := next((model for model in offered if model._digest == entry["weights"]), None):
-            return found
-        key = f"run: {entry['weights']}"
+    def model_of_run(self, run: Run, name: str) -> Captioner:
+        """The very model that made a run's records, or a message. A run is a file, so code that it names is not run."""
+        entry = run.about.models[name]
+        if entry.source in TITLES:
+            self.model(entry.source)
         with self._lock:
-            model = self._models.get(key) or load_model(entry["source"])
-            if model._digest != entry["weights"]:
-                raise InputError(
-                    f"{name} has changed since this run was made, so only its stored records can be shown."
-                )
-            return self._models.setdefault(key, model)
+            known = [*self._loaded.values(), *self._of_runs.values()]
+        for model in known:
+            is_namesake = entry.source == model.source or name == model.info.name
+            if is_namesake and model.info.fingerprint == entry.weights:
+                return model
+
+        if not entry.source or names_code(entry.source):
+            how = f"--model {entry.source}" if entry.source else "--model package.module:object"
+            raise InputError(f"To ask {name} a what-if, start the app with {how}, as it was when the run was made.")
+        model = load_trained(entry.source)
+        if model.info.fingerprint != entry.weights:
+            raise InputError(f"{name} has changed since this run was made, so only its stored records can be shown.")
+        with self._lock:
+            return self._of_runs.setdefault(entry.weights, model)
 
     def run(self, name: str) -> Run:
         return self.runs.get(name) or self.visitor_runs.get(name)
 
     @cached_property
-    def showpieces(self) -> dict[str, Showpiece]:
+    def examples(self) -> dict[str, CreditedExample]:
         folder = ASSETS / "examples"
         entries = json.loads((folder / "examples.json").read_bytes())
-        return {
-            e["example"]["id"]: Showpiece(e["title"], e["credit"], example_from_json(e["example"], folder))
-            for e in entries
-        }
+        credited = [CreditedExample(e["title"], e["credit"], example_from_json(e["example"], folder)) for e in entries]
+        return {each.example.id: each for each in credited}
 
 
-def _unused(name: str, taken: Sequence[str]) -> str:
-    return next(n for n in (name, *(f"{name} ({k})" for k in range(2, len(taken) + 3))) if n not in taken)
+def _unused(name: str, taken: Collection[str]) -> str:
+    if name not in taken:
+        return name
+    return next(numbered for number in count(2) if (numbered := f"{name} ({number})") not in taken)

@@ -5,21 +5,18 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from captioning.analysis.models import Model
-from captioning.analysis.running import make_run
-from captioning.analysis.slices import Run
+from captioning.analysis.run import Run
+from captioning.analysis.running import Plan, extend_run, make_run
+from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
-from captioning.core.limits import MAX_CAPTION_FILE_BYTES, MAX_UPLOAD_FILES, UPLOAD_LIFETIME_SECONDS
-from captioning.datasets.coco import read_results
-from captioning.datasets.example import Example
-from captioning.datasets.layouts import open_dataset
-from captioning.datasets.text import read_json
+from captioning.core.limits import MAX_COPIED_RUN_BYTES, MAX_UPLOAD_FILES, UPLOAD_LIFETIME_SECONDS
+from captioning.ui.uploaded_data import examples_among, predictions_among
 
 _KEPT = 30
-_TEXT = (".csv", ".tsv", ".txt", ".token", ".json", ".jsonl")
+_CURVES = 4
 
 
 class VisitorRuns:
@@ -45,22 +42,51 @@ class VisitorRuns:
                     run.store.close()
                     shutil.rmtree(run.store.path.parent, ignore_errors=True)
 
-    def make(self, files: Sequence[Path], pairs: bool, models: Mapping[str, Model]) -> str:
-        if not 0 < len(files) <= MAX_UPLOAD_FILES:
+    def make(self, uploads: Sequence[Path], pictures_each: int, models: Mapping[str, Captioner]) -> str:
+        def write(path: Path, files: list[Path]) -> None:
+            plan = Plan(models, predictions_among(files), curves=_CURVES, progress=False)
+            if not (plan.models or plan.predictions):
+                raise InputError("Choose a model, or add a predictions file.")
+            make_run(path, "your uploads", examples_among(files, pictures_each), plan)
+
+        return self._new(uploads, write)
+
+    def extend(self, run: Run, uploads: Sequence[Path]) -> str:
+        """A copy of the run that also holds the uploaded predictions."""
+        source = run.store.path
+        if source.stat().st_size > MAX_COPIED_RUN_BYTES:
+            raise InputError(
+                f"This run is over the limit of {MAX_COPIED_RUN_BYTES // 10**6} MB for adding to it on the page. "
+                "Use `python -m captioning analyze RUN --predictions FILE`."
+            )
+
+        def write(path: Path, files: list[Path]) -> None:
+            if not (predictions := predictions_among(files)):
+                raise InputError("None of these files holds predictions: a JSON list of {image_id, caption}.")
+            extend_run(source, path, Plan(predictions=predictions, progress=False))
+
+        # A copy of a visitor's run shows that run's pictures, so it is as old as they are.
+        with self._lock:
+            made = next((made for made, known in self._runs.values() if known is run), None)
+        return self._new(uploads, write, made)
+
+    def _new(
+        self, uploads: Sequence[Path], write: Callable[[Path, list[Path]], None], made: float | None = None
+    ) -> str:
+        if not 0 < len(uploads) <= MAX_UPLOAD_FILES:
             raise InputError(
                 f"A run here takes 1 to {MAX_UPLOAD_FILES} files. For more, use `python -m captioning analyze`."
             )
         name = secrets.token_hex(12)
         folder = Path(self._root.name, name).resolve()
         try:
-            examples, predictions = _read(_linked(files, folder / "files"), pairs)
-            make_run(folder / "uploads.run", "your uploads", examples, models, predictions, curves=4, progress=False)
+            write(folder / "uploads.run", _linked(uploads, folder / "files"))
             run = Run(folder / "uploads.run")
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
         with self._lock:
-            self._runs[name] = (time.monotonic(), run)
+            self._runs[name] = (made or time.monotonic(), run)
         self.sweep()
         return name
 
@@ -76,36 +102,3 @@ def _linked(files: Sequence[Path], folder: Path) -> list[Path]:
         except OSError:
             shutil.copyfile(file, folder / file.name)
     return sorted(folder.iterdir())
-
-
-def _read(files: list[Path], pairs: bool) -> tuple[list[Example], dict[str, dict[str, str]]]:
-    texts = [file for file in files if file.suffix.lower() in _TEXT]
-    pictures = [file for file in files if file not in texts]
-    if large := [file for file in texts if file.stat().st_size > MAX_CAPTION_FILE_BYTES]:
-        raise InputError(f"{large[0].name}: more than the limit of {MAX_CAPTION_FILE_BYTES // 10**6} MB for captions.")
-    predictions = {file: read_results(file) for file in texts if _is_results(file)}
-    references = [file for file in texts if file not in predictions]
-    if len(references) > 1:
-        raise InputError(f"Both {references[0].name} and {references[1].name} could hold the references. Upload one.")
-    # A caption file may name any path; only rows whose pictures came with it are kept.
-    listed = open_dataset(references[0]).examples if references else []
-    examples = [example for example in listed if set(example.pictures) <= set(pictures)][:MAX_UPLOAD_FILES]
-    if references and not examples:
-        raise InputError(f"{references[0].name}: it names none of the uploaded pictures.")
-    rest = [file for file in pictures if not any(file in example.pictures for example in examples)]
-    if pairs and len(rest) % 2:
-        raise InputError(f"{rest[-1].name} has no partner. Pictures are paired in name order, as 1a.jpg and 1b.jpg.")
-    groups = [rest[n : n + 1 + pairs] for n in range(0, len(rest), 1 + pairs)]
-    for group in groups:
-        group.sort(key=lambda file: "after" in file.name.lower())
-    examples += [Example(" → ".join(file.name for file in group), tuple(group)) for group in groups]
-    if any(len(example.pictures) != 1 + pairs for example in examples):
-        raise InputError(
-            f"{references[0].name} lists {'single photos' if pairs else 'pairs'}. Choose that kind of run."
-        )
-    return examples, {file.name: captions for file, captions in predictions.items()}
-
-
-def _is_results(file: Path) -> bool:
-    content = read_json(file) if file.suffix.lower() == ".json" else None
-    return isinstance(content, list) and bool(content) and isinstance(content[0], dict) and "image_id" in content[0]

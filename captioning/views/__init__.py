@@ -1,1 +1,1 @@
-"""Matplotlib figures and the static report, drawn from records."""
+"""What is shown of records: typed requests and replies, Matplotlib figures, the report and the notebook view."""

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 
-from captioning.core.explanation import Array
-from captioning.core.grid import CELLS
+from captioning.core.grid import Array
 
 _FADE = 0.3  # of a scale's length
 STEPS = np.linspace(0, 1, 65, dtype=np.float32)
@@ -45,9 +44,8 @@ SCALES = {
     "unchanged": Scale("chance that a cell is unchanged", "viridis", 0, 1, ("0", "0.5", "1")),
     "perturbed": Scale("chance that a cell changed, after the noise", "inferno", 0, 1, ("0", "0.5", "1")),
     "difference": Scale("perturbed minus original", "PuOr_r", -0.3, 0.3, ("≤ −0.3", "0", "≥ +0.3")),
-    "attention": Scale(
-        "attention, against an even spread", "inferno", 1 / CELLS, 9 / CELLS, ("≤ 1×", "3×", "≥ 9×"), True, False
-    ),
+    # Of a map times its number of cells, so that 1 is an even share on any grid.
+    "attention": Scale("attention, against an even spread", "inferno", 1, 9, ("≤ 1×", "3×", "≥ 9×"), True, False),
 }
 
 

@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -13,11 +14,11 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Rectangle
 from matplotlib.textpath import TextToPath
 from matplotlib.transforms import Bbox
+from numpy.typing import NDArray
 from PIL import Image
 
 from captioning.core.errors import InputError
-from captioning.core.explanation import Array
-from captioning.core.grid import GRID, Box
+from captioning.core.grid import Array, Box
 from captioning.views.scales import RIGHT, STEPS, WRONG, Scale
 
 FORMATS = ("png", "svg", "pdf")
@@ -25,7 +26,7 @@ LINE = 0.17  # inches from one line of text to the next
 _CANVAS = 100  # inches; only a reference, since the saved part is cut to fit
 _REAL_TEXT = {"svg.fonttype": "none", "pdf.fonttype": 42}
 # Matplotlib's settings and fonts are shared by all threads.
-drawing = threading.Lock()
+drawing = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,24 @@ class Style:
     boxes: bool = False  # the true ones, where known
 
 
+class PaperFigure(Figure):
+    """Saved with real text, and shown by a notebook without pyplot."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with matplotlib.rc_context(_REAL_TEXT), warnings.catch_warnings():  # type: ignore[arg-type]
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            options.setdefault("dpi", 200)
+            super().savefig(*arguments, **options)
+
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png", dpi=120)
+        return buffer.getvalue()
+
+
 class Sheet:
     def __init__(self, style: Style) -> None:
-        self.figure, self.style = Figure(figsize=(_CANVAS, _CANVAS)), style
+        self.figure, self.style = PaperFigure(figsize=(_CANVAS, _CANVAS)), style
         self.right = self.bottom = 0.0
 
     def _claim(self, x: float, y: float, width: float, height: float) -> tuple[float, float, float, float]:
@@ -50,7 +66,7 @@ class Sheet:
         place: tuple[float, float, float, float],
         overlay: tuple[Array, Scale] | None = None,
         boxes: Sequence[Box] = (),
-        outlined: Array | None = None,
+        outlined: NDArray[np.bool_] | None = None,
     ) -> None:
         """Fitted into `place` (x, y, width, height). The map is stretched over exactly the whole picture."""
         axes = self.figure.add_axes(self._claim(*place))
@@ -63,7 +79,7 @@ class Sheet:
             drawn += self.style.opacity * rgba[..., 3:] * (255 * rgba[..., :3] - drawn)
         aspect = picture.height / picture.width
         axes.imshow(drawn.round().astype(np.uint8), extent=(0, 1, 1, 0), aspect=aspect, interpolation="none")
-        cells = [] if outlined is None else [np.array([c, r, c + 1, r + 1]) / GRID for r, c in np.argwhere(outlined)]
+        cells = [] if outlined is None else _cell_boxes(outlined)
         for color, found in (("#5eead4", boxes if self.style.boxes else ()), ("white", cells)):
             for left, top, right, bottom in found:
                 axes.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False, ec=color, lw=0.7))
@@ -108,9 +124,7 @@ class Sheet:
         self.text(scale.label, x + 2.15, y - 0.03, size=8)
         self._claim(x, y, 0, 0.25)
 
-    def saved(self, file_format: str) -> bytes:
-        if file_format not in FORMATS:
-            raise InputError(f"A figure is saved as {', '.join(FORMATS)}, not {file_format!r}.")
+    def finished(self) -> Figure:
         # Shrink the canvas to what was drawn: a renderer would allocate all of it.
         width, height = self.right + 0.16, self.bottom + 0.16
         scale = np.array([_CANVAS / width, _CANVAS / height])
@@ -123,11 +137,20 @@ class Sheet:
             axes.set_position(Bbox(moved(axes.get_position(original=True).get_points())))
         for text in self.figure.texts:
             text.set_position(tuple(moved(text.get_position())))
-        buffer = io.BytesIO()
-        with matplotlib.rc_context(_REAL_TEXT), warnings.catch_warnings():  # type: ignore[arg-type]
-            warnings.filterwarnings("ignore", "Glyph .* missing")
-            self.figure.savefig(buffer, format=file_format, dpi=200)
-        return buffer.getvalue()
+        return self.figure
+
+
+def saved(figure: Figure, file_format: str) -> bytes:
+    if file_format not in FORMATS:
+        raise InputError(f"A figure is saved as {', '.join(FORMATS)}, not {file_format!r}.")
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=file_format)
+    return buffer.getvalue()
+
+
+def _cell_boxes(chosen: NDArray[np.bool_]) -> list[Box]:
+    rows, columns = chosen.shape
+    return [(c / columns, r / rows, (c + 1) / columns, (r + 1) / rows) for r, c in np.argwhere(chosen)]
 
 
 def _width(text: str, size: float, bold: bool) -> float:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from captioning.core.vocabulary import PAD
 from train.batches import Batch
 
 # Which of before and after shows the thing, for each verb of a caption.
@@ -31,11 +30,6 @@ class Objective(nn.Module):
 def working_precision(features: Tensor) -> Tensor:
     kind = features.device.type
     return features.to(torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else torch.float32)
-
-
-def word_losses(log_probabilities: Tensor, targets: Tensor) -> Tensor:
-    """−log p of each target word, and 0 after a caption's end."""
-    return -log_probabilities.gather(-1, targets[..., None])[..., 0] * (targets != PAD)
 
 
 @contextmanager

@@ -4,12 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from captioning.core.grid import CELLS
+from captioning.backbones.grid import CELLS
 from captioning.models.wwt.detector import noisy_or
 from captioning.models.wwt.network import ThemeNetwork
 from train.batches import Batch, Corpus
 from train.objectives.base import Objective, Terms, working_precision
-from train.settings import ThemeLoss
 
 
 def theme_labels(word_themes: Tensor, themes: int, corpus: Corpus, batch: Batch) -> Tensor:
@@ -21,7 +20,7 @@ def theme_labels(word_themes: Tensor, themes: int, corpus: Corpus, batch: Batch)
 
 
 class Detection(Objective):
-    def __init__(self, network: ThemeNetwork, corpus: Corpus, weights: ThemeLoss) -> None:
+    def __init__(self, network: ThemeNetwork, corpus: Corpus) -> None:
         super().__init__()
         # Only the detector is held, so that variants of the rest can share this stage.
         self.detector, self.word_themes, self.corpus = network.detector, network.word_themes, corpus

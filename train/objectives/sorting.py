@@ -8,18 +8,18 @@ from torch import Tensor
 from captioning.core.vocabulary import Vocabulary
 from captioning.datasets.example import Example
 from captioning.models.mvam.back_off import UNNAMED
-from captioning.models.mvam.sorting import FATES, Sorted
+from captioning.models.mvam.photos import CHANGE_TYPES, Sorted
 from train.objectives.base import SHOWN_IN
 
-_FATE_OF = {"drop": "only here", "add": "only here", "move": "moved", "color": "recoloured"}
+_SORTED_AS = {"drop": "only here", "add": "only here", "move": "moved", "color": "recoloured"}
 
 
 def sorting_loss(found: Sorted, examples: Sequence[Example], vocabulary: Vocabulary) -> Tensor:
-    wanted = torch.zeros(found.mass.shape)  # [pairs, 2, fates]
+    wanted = torch.zeros(found.mass.shape)  # [pairs, 2, change types]
     for row, example in zip(wanted, examples, strict=True):
-        if example.change in _FATE_OF:
+        if example.change in _SORTED_AS:
             shown = torch.tensor(SHOWN_IN[example.change])
-            row[:, FATES.index(_FATE_OF[example.change])] = shown / shown.sum()
+            row[:, CHANGE_TYPES.index(_SORTED_AS[example.change])] = shown / shown.sum()
     names = torch.tensor(
         vocabulary.encode([example.thing or UNNAMED for example in examples]), device=found.mass.device
     )

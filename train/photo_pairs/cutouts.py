@@ -15,10 +15,11 @@ from PIL import Image
 from tqdm import tqdm
 
 from captioning.backbones.feature_cache import FeatureCache
-from captioning.core.grid import CELLS, GRID, Box
+from captioning.backbones.grid import CELLS, GRID
+from captioning.core.grid import Box
 from captioning.core.images import load_image
+from captioning.core.pictures import content_key
 from captioning.core.storage import replacing
-from captioning.datasets.check import content_key
 from captioning.datasets.flickr import PHRASE
 from captioning.models.mvam.back_off import UNNAMED
 from captioning.scoring.pointing import cells_inside
@@ -98,7 +99,7 @@ def _suits(name: str, box: Box) -> bool:
 
 
 def _cut(photo: Photo, box: Box, cells: torch.Tensor) -> Image.Image | None:
-    inside = torch.from_numpy(cells_inside([box])).flatten() > 0
+    inside = torch.from_numpy(cells_inside([box], (GRID, GRID))).flatten() > 0
     if not inside.any():
         return None
     # A cell belongs to the thing if nothing outside the box looks like it.

@@ -1,26 +1,39 @@
-"""A vague word beats a guess. The decoder commits to "a" or "the" before it meets the choice of a name, so it cannot
-hedge by itself."""
+"""A vague word beats a guess.
 
-from captioning.core.explanation import Explanation
+The decoder commits to "a" or "the" before it meets the choice of a name, so it cannot back off by itself.
+"""
+
+from captioning.core.explanation import BackOff, Explanation
 
 UNNAMED = "something"
 PERSON = "person"
 PEOPLE = ("man", "woman", "child")
+_ARTICLES = ("a", "the")
 _NOT_NAMES = ("scene", "two")  # as in "the scene remains the same"
 
 
-def vaguer_start(seen: Explanation, forced: int, least: float) -> tuple[str, ...]:
-    """The caption up to its first name that is less probable than `least`, with a vaguer word for it; or nothing.
+def first_back_off(seen: Explanation, forced: int, least: float) -> tuple[tuple[str, ...], BackOff] | None:
+    """The caption up to its first name that is less probable than `least`, ending in a vaguer word for that name.
 
     The first `forced` words are the caller's, and stay.
     """
     words = seen.words
-    for n in range(forced + 1, len(words)):
-        opens_a_clause = words[n - 1] in ("a", "the") and (n == 1 or words[n - 2] == "and")
-        if not opens_a_clause or words[n] in _NOT_NAMES or seen.probabilities[n] >= least:
+    assert seen.probabilities is not None
+    for position in range(forced + 1, len(words)):
+        name, probability = words[position], float(seen.probabilities[position])
+        if not _is_a_subject(words, position) or probability >= least:
             continue
-        chances = {words[n]: float(seen.probabilities[n]), **dict(seen.rivals[n])}
-        if PERSON in chances and sum(chances.get(word, 0) for word in (*PEOPLE, PERSON)) >= least:
-            return (*words[:n], PERSON)
-        return (*words[: n - 1], UNNAMED)
-    return ()
+        chances = {name: probability, **dict(seen.rivals[position])}
+        of_any_person = sum(chances.get(word, 0) for word in (*PEOPLE, PERSON))
+        if PERSON in chances and of_any_person >= least:
+            start = (*words[:position], PERSON)
+        else:
+            start = (*words[: position - 1], UNNAMED)  # which takes no article
+        return start, BackOff(len(start) - 1, name, probability)
+    return None
+
+
+def _is_a_subject(words: tuple[str, ...], position: int) -> bool:
+    follows_an_article = words[position - 1] in _ARTICLES
+    opens_a_clause = position == 1 or words[position - 2] == "and"
+    return follows_an_article and opens_a_clause and words[position] not in _NOT_NAMES

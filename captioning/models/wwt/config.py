@@ -1,22 +1,21 @@
-"""WWT's shape. The defaults are the shipped model's; `as_printed` gives the paper's."""
+"""WWT's parts and sizes. Checkpoints store these fields, and `--set theme.NAME` sets them."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class ThemeConfig:
-    themes: int = 512  # also the channels of V_c, which Eq. 5's gate multiplies by T
-    hidden: int = 256
+    themes: int = 512  # also the channels of V_c, which the gate after Eq. 5 multiplies by T
+    hidden: int = 256  # the size of the LSTMs' states
     attention: int = 32  # l in Eq. 4
     concept_attention: bool = True
     spatial_attention: bool = True
-    # Ties α to T, the map to α's themes, and a theme's words to α. Without it Fig. 2 shows nothing that decides a word.
-    tied: bool = True
+    tied: bool = True  # the architecture "wwt-tied"; otherwise "wwt-paper"
     tie_strength: float = 1.5  # the power of α in a theme word's probability
     dropout: float = 0.3
     max_words: int = 20
     tidy: bool = True  # decoding never ends on "a" or "with", and never repeats three words in a row
-    # The next two apply only to a finished model. In training the decoder would learn to undo them.
+    # The next two apply only to a finished model.
     final_tie_strength: float = 3.0
     caution: float = 1.0  # the power of T in a theme word's probability, against naming what was hardly detected
 

@@ -1,4 +1,4 @@
-"""WWT (Xiao et al., AAAI 2019): for each word, attend to a concept (what) and to a region (where). Eq. 1–5."""
+"""The architecture "wwt-paper": the printed equations, with our guesses wherever the paper is silent."""
 
 from typing import NamedTuple
 
@@ -6,22 +6,27 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from captioning.backbones.grid import CELLS
 from captioning.core.decoding import Rules, State, Step
-from captioning.core.grid import CELLS
 from captioning.core.vocabulary import DANGLING, Vocabulary
+from captioning.models.wwt import paper
 from captioning.models.wwt.config import ThemeConfig
 from captioning.models.wwt.detector import ConceptDetector, noisy_or
 from captioning.models.wwt.themes import Themes
 
-_FLOOR = 1e-6  # inside logarithms
+SUMMARY_SHRINK = 4  # v_f is far larger than T, and would saturate the tanh that joins them
+# T ⊙ α and T ⊙ a^c are tiny, so they are normalised for the decoder. These lift them clear of the norm's epsilon.
+CONCEPT_GAIN = 100
+REGION_GAIN = 10
+LOGIT_GAIN = 2  # an LSTM's output lies within ±1, too little for a sure word
 
 
-class WhatIf(NamedTuple):
-    """A row for each question; several may be about one photo."""
+class Edits(NamedTuple):
+    """A row for each query; several may be about one photo."""
 
-    photos: Tensor  # [questions], into the features
-    hidden: Tensor  # [questions, cells]
-    detected: Tensor  # [questions, themes]: replaces T wherever it is not NaN
+    photos: Tensor  # [queries], into the features
+    hidden_cells: Tensor  # [queries, cells]
+    detected: Tensor  # [queries, themes]: replaces T wherever it is not NaN
 
 
 class Memory(NamedTuple):
@@ -32,7 +37,7 @@ class Memory(NamedTuple):
     context: Tensor  # T and v_f together [photos, hidden]
     values: Tensor  # V_c [photos, cells, themes]
     keys: Tensor  # W^c V_c + b^c [photos, cells, attention]
-    hidden: Tensor  # cells that attention must keep off [photos, cells]
+    hidden_cells: Tensor  # those that attention must keep off [photos, cells]
 
 
 class Readout(NamedTuple):
@@ -42,23 +47,20 @@ class Readout(NamedTuple):
 
 
 class ThemeNetwork(nn.Module):
-    word_themes: Tensor
+    word_themes: Tensor  # each word's theme; a word without one gets the number after the last theme's
 
-    def __init__(
-        self, config: ThemeConfig, channels: int, vocabulary: Vocabulary, themes: Themes, *, final: bool = False
-    ) -> None:
+    def __init__(self, config: ThemeConfig, channels: int, vocabulary: Vocabulary, themes: Themes) -> None:
         super().__init__()
-        self.config, self.vocabulary, self.themes = config, vocabulary, themes
-        self.tie_strength, self.caution = (
-            (config.final_tie_strength, config.caution) if final else (config.tie_strength, 0.0)
-        )
+        self.config = config
+        self.vocabulary = vocabulary
+        self.themes = themes
         never_last = tuple(vocabulary.encode(sorted(DANGLING))) if config.tidy else ()
-        self.rules = Rules(config.max_words, never_last, config.tidy)
+        self.rules = Rules(config.max_words, never_last, no_repeats=config.tidy)
+
         count, hidden = len(themes), config.hidden
-        theme_of = {word: number for number, words in enumerate(themes.values()) for word in words}
-        # A word without a theme gets the number after the last theme's.
-        word_themes = torch.tensor([theme_of.get(word, count) for word in vocabulary.words])
-        self.register_buffer("word_themes", word_themes, persistent=False)
+        self.theme_of = {word: number for number, words in enumerate(themes.values()) for word in words}
+        word_themes = [self.theme_of.get(word, count) for word in vocabulary.words]
+        self.register_buffer("word_themes", torch.tensor(word_themes), persistent=False)
 
         self.detector = ConceptDetector(channels, count)
         self.dropout = nn.Dropout(config.dropout)
@@ -78,78 +80,73 @@ class ThemeNetwork(nn.Module):
         self.spatial_query = nn.Linear(hidden, config.attention, bias=False)  # W^hc
         self.spatial_score = nn.Linear(config.attention, 1, bias=False)  # W^αc; a softmax ignores b^αc
 
-        # T ⊙ α and T ⊙ a^c are tiny beside a hidden state, so they are normalised on their way to the decoder.
         self.read_concept = nn.Sequential(nn.Linear(count, hidden, bias=False), nn.LayerNorm(hidden))
         self.read_region = nn.Sequential(nn.Linear(count, hidden, bias=False), nn.LayerNorm(hidden))
         self.decoder_lstm = nn.LSTM(3 * hidden, hidden, batch_first=True)
         self.word_bias = nn.Parameter(torch.zeros(len(vocabulary)))
 
-    def encode(self, features: Tensor, what_if: WhatIf | None = None) -> Memory:
-        """`features` is [photos, 197, channels]."""
-        cells, summary = features[:, :CELLS].contiguous(), features[:, CELLS]
+    def finish(self) -> None:
+        """Called once the network is trained, before it captions for a user."""
+        self.eval()
+
+    def encode(self, features: Tensor, edits: Edits | None = None) -> Memory:
+        """`features` is [photos, 197, channels]. With `edits`, the memory has a row for each of theirs."""
+        cells = features[:, :CELLS].contiguous()
+        summary = features[:, CELLS]
         values = self.to_values(cells).relu()
         keys = self.spatial_key(values)
         with torch.no_grad():  # the detector is trained first, and then left alone
             evidence = self.detector(cells)
-        hidden = torch.zeros(cells.shape[:2], dtype=torch.bool, device=cells.device)
-        if what_if:
-            evidence, values, keys, summary = (part[what_if.photos] for part in (evidence, values, keys, summary))
-            hidden = what_if.hidden
-            evidence.masked_fill_(hidden[..., None], 0)
-        total = evidence.sum(1)
-        detected = noisy_or(total)
-        if what_if:
-            detected = torch.where(what_if.detected.isnan(), detected, what_if.detected)
-        theme_maps = evidence.div_(total[:, None] + 1e-20).transpose(1, 2)
-        context = torch.tanh(self.to_context(torch.cat([detected, self.dropout(summary) / 4], -1)))
-        return Memory(detected, theme_maps, context, values, keys, hidden)
+
+        hidden_cells = torch.zeros(cells.shape[:2], dtype=torch.bool, device=cells.device)
+        if edits:
+            evidence, values, keys, summary = (part[edits.photos] for part in (evidence, values, keys, summary))
+            hidden_cells = edits.hidden_cells
+            evidence.masked_fill_(hidden_cells[..., None], 0)
+
+        total_evidence = evidence.sum(1)
+        detected = noisy_or(total_evidence)
+        if edits:
+            detected = torch.where(edits.detected.isnan(), detected, edits.detected)
+        theme_maps = evidence.div_(total_evidence[:, None] + 1e-20).transpose(1, 2)
+        whole_photo = torch.cat([detected, self.dropout(summary) / SUMMARY_SHRINK], -1)
+        context = torch.tanh(self.to_context(whole_photo))
+        return Memory(detected, theme_maps, context, values, keys, hidden_cells)
 
     def forward(self, memory: Memory, previous: Tensor, state: State = ()) -> tuple[Readout, State]:
-        """`previous` [photos, captions, steps] holds the word before each step."""
-        sentence_state, concept_state, spatial_state, decoder_state = (state[n : n + 2] for n in (0, 2, 4, 6))
+        """`previous` [photos, captions, steps] holds the word before each step. `state` has h and c of four LSTMs."""
+        of_sentence, of_concepts, of_cells, of_decoder = state[0:2], state[2:4], state[4:6], state[6:8]
         words = self.dropout(self.embedding(previous) * self.config.hidden**0.5)
-        sentence, sentence_state = _run(self.sentence_lstm, words, sentence_state)  # Eq. 1
-        guide = torch.cat([memory.context[:, None, None].expand_as(sentence), sentence], -1)
-        detected = memory.detected[:, None, None]
+        h_s, of_sentence = paper.sentence_state(self.sentence_lstm, words, of_sentence)
 
-        concepts = torch.full_like(detected, 1 / detected.shape[-1]).expand(*previous.shape, -1)
-        if self.config.concept_attention:
-            h_t, concept_state = _run(self.concept_lstm, guide, concept_state)  # Eq. 1
-            concepts = self._attend_to_concepts(memory, h_t)
-        spatial = (~memory.hidden / (~memory.hidden).sum(1, keepdim=True))[:, None, None].expand(*previous.shape, -1)
-        if self.config.spatial_attention:
-            h_c, spatial_state = _run(self.spatial_lstm, guide, spatial_state)  # Eq. 3
-            spatial = self._attend_to_cells(memory, h_c, concepts)
+        alpha_t, of_concepts = self.attend_to_concepts(memory, h_s, of_concepts)
+        alpha_c, of_cells = self.attend_to_cells(memory, h_s, alpha_t, of_cells)
+        concept = paper.attended_concept(memory.detected, alpha_t)
+        region = paper.attended_region(memory.detected, alpha_c, memory.values)
 
-        concept = detected * concepts  # Eq. 2: a_t
-        region = detected * _weighted(spatial, memory.values)  # Eq. 5, and the gate c_t after it
-        # The factor lifts T ⊙ α clear of the norm's epsilon.
-        seen = torch.cat([self.read_concept(100 * concept), self.read_region(10 * region)], -1)
-        decoded, decoder_state = _run(self.decoder_lstm, torch.cat([self.dropout(seen), sentence], -1), decoder_state)
-        logits = F.linear(2 * self.dropout(decoded), self.embedding.weight, self.word_bias).float()
-        if self.config.tied and self.config.concept_attention:
-            # Measured from the strongest theme, so that α picks among themes and the decoder says when one is due.
-            preference = self.tie_strength * (concepts + _FLOOR).log()
-            preference = preference - preference.amax(-1, keepdim=True) + self.caution * (detected + _FLOOR).log()
-            preference = F.pad(preference, (0, 1))
-            logits = logits + preference.gather(-1, self.word_themes.expand_as(logits))
-        unused = sentence_state  # stands in for the state of an LSTM that a variant leaves out
-        state = (*sentence_state, *(concept_state or unused), *(spatial_state or unused), *decoder_state)
-        return Readout(logits.log_softmax(-1), concepts, spatial), state
+        attended = torch.cat([self.read_concept(CONCEPT_GAIN * concept), self.read_region(REGION_GAIN * region)], -1)
+        h_d, of_decoder = paper.run_lstm(self.decoder_lstm, torch.cat([self.dropout(attended), h_s], -1), of_decoder)
+        log_probabilities = self.word_logits(memory, h_d, alpha_t).log_softmax(-1)
+        return Readout(log_probabilities, alpha_t, alpha_c), (*of_sentence, *of_concepts, *of_cells, *of_decoder)
 
-    def _attend_to_concepts(self, memory: Memory, h_t: Tensor) -> Tensor:
-        z = torch.tanh(self.concept_key(memory.detected)[:, None, None] + self.concept_query(self.dropout(h_t)))
-        scores = self.concept_score(z).float()  # Eq. 2
-        if self.config.tied:
-            scores = scores + (memory.detected + _FLOOR).log()[:, None, None]
-        return scores.softmax(-1)
+    def attend_to_concepts(self, memory: Memory, h_s: Tensor, state: State) -> tuple[Tensor, State]:
+        h_t, state = paper.attention_state(self.concept_lstm, memory.context, h_s, state)
+        return self.concept_scores(memory, self.dropout(h_t)).softmax(-1), state  # Eq. 2: α^t
 
-    def _attend_to_cells(self, memory: Memory, h_c: Tensor, concepts: Tensor) -> Tensor:
-        z = (memory.keys[:, None, None] + self.spatial_query(h_c)[..., None, :]).tanh_()
-        scores = self.spatial_score(z)[..., 0].float()  # Eq. 4
-        if self.config.tied and self.config.concept_attention:
-            scores = scores + (_weighted(concepts, memory.theme_maps).float() + _FLOOR).log()
-        return scores.masked_fill(memory.hidden[:, None, None], float("-inf")).softmax(-1)
+    def attend_to_cells(self, memory: Memory, h_s: Tensor, alpha_t: Tensor, state: State) -> tuple[Tensor, State]:
+        h_c, state = paper.attention_state(self.spatial_lstm, memory.context, h_s, state)
+        scores = self.cell_scores(memory, h_c, alpha_t)
+        scores = scores.masked_fill(paper.for_each_word(memory.hidden_cells), float("-inf"))
+        return scores.softmax(-1), state  # Eq. 4: α^c
+
+    def concept_scores(self, memory: Memory, h_t: Tensor) -> Tensor:
+        return paper.concept_scores(self.concept_key, self.concept_query, self.concept_score, memory.detected, h_t)
+
+    def cell_scores(self, memory: Memory, h_c: Tensor, alpha_t: Tensor) -> Tensor:
+        return paper.cell_scores(self.spatial_query, self.spatial_score, memory.keys, h_c)
+
+    def word_logits(self, memory: Memory, h_d: Tensor, alpha_t: Tensor) -> Tensor:
+        return F.linear(LOGIT_GAIN * self.dropout(h_d), self.embedding.weight, self.word_bias).float()
 
     def stepper(self, memory: Memory) -> Step:
         def step(words: Tensor, state: State) -> tuple[Tensor, State]:
@@ -157,15 +154,3 @@ class ThemeNetwork(nn.Module):
             return readout.log_probabilities[:, :, 0], state
 
         return step
-
-
-def _weighted(weights: Tensor, rows: Tensor) -> Tensor:
-    """[photos, captions, steps, n] × [photos, n, m], without a copy of `rows` for each caption."""
-    return (weights.flatten(1, 2) @ rows).unflatten(1, weights.shape[1:3])
-
-
-def _run(lstm: nn.LSTM, inputs: Tensor, state: State) -> tuple[Tensor, State]:
-    shape = inputs.shape[:2]
-    start = tuple(part.flatten(0, 1)[None].contiguous() for part in state) or None
-    outputs, end = lstm(inputs.flatten(0, 1), start)
-    return outputs.unflatten(0, shape), tuple(part[0].unflatten(0, shape) for part in end)

@@ -20,7 +20,7 @@ function lineChart({ xLabel, yLabel, labels, series, top, dots }) {
 }
 
 function deletionChart(title, curves) {
-  if (!curves) return el("p.small", null, `${title}: the caption names nothing, so there is no map to test.`);
+  if (typeof curves === "string") return el("p.small", null, `${title}: ${curves}`);
   const ten = curves.deleted.indexOf(10);
   const [whole, top, random] = [curves.top[0], curves.top[ten], curves.random[ten]].map((p) => p.toFixed(2));
   const series = [{ values: curves.random, kind: "random" }, { values: curves.top, kind: "top" }];

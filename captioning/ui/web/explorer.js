@@ -27,7 +27,7 @@ class Explorer {
   }
 
   request() {
-    return { ...this.question, whatIf: this.whatIf.state, noise: this.noise };
+    return { ...this.question, whatIf: { ...this.whatIf.state, grid: this.whatIf.grid }, noise: this.noise };
   }
 
   /** `question` is {subject, models, beam}, or a function that finds it, as by uploading. A stored case opens as stored. */
@@ -40,9 +40,9 @@ class Explorer {
       Object.assign(this, { question: found, view, records: [] });
       this.whatIf.clear();
       this.whatIf.offer(view);
-      this.records = view.records.map((record) => new (record.changed ? ChangeRecord : ThemeRecord)(view, record, this));
-      const bare = !this.records.length && view.pictures.map((url) => el("img.bare", { src: url || null, alt: "" }));
-      fill(this.stage, this.records.map((record) => record.node), bare);
+      const { records, nodes } = drawnRecords(view, this);
+      this.records = records;
+      fill(this.stage, nodes);
       fill(this.truth, truthLines(view));
       this.showToolbar();
       this.waiting.hidden = true;
@@ -66,27 +66,30 @@ class Explorer {
   refreshed() {
     const records = this.records.map(({ record }) => record);
     this.whatIf.describe();
-    this.whatIf.node.hidden = this.doubt.hidden = this.toolbar.hidden = !records.length;
-    fill(this.notices, [...new Set(records.flatMap((record) => record.notices))].map((text) => el("p.notice", null, text)));
-    if (records[0]?.detected) this.whatIf.showConcepts(records[0].detected);
-    if (this.whatIf.state.caption != null) this.records.forEach((shown) => shown.text.children[1].after(disagreement(shown.record)));
+    this.toolbar.hidden = !records.some((record) => record.grid);
+    this.whatIf.node.hidden = !records.some((record) => record.accepts.some((ability) => ability !== "beam"));
+    this.doubt.hidden = this.toolbar.hidden || this.whatIf.node.hidden;
+    fill(this.notices, [...new Set(records.flatMap((record) => record.remarks))].map((text) => el("p.notice", null, text)));
+    const detected = records.find((record) => record.detected)?.detected;
+    if (detected) this.whatIf.showConcepts(detected);
+    if (this.whatIf.state.caption != null) this.records.forEach((shown) => shown.record.edits.length > 0 && shown.text.children[1].after(disagreement(shown.record)));
     this.draw();
     this.askDoubt();
-    if (records[0]?.changed) this.askNoise(); // ahead of need, so that choosing a map makes no request
+    if (this.whatIf.can("perturb")) this.askNoise(); // ahead of need, so that choosing a map makes no request
   }
 
   askNoise() {
     const [asked, draws] = [this.records.map(({ record }) => record), this.noise.draws];
     this.noiseStatus.run(
       () => this.app.ask("noise", this.request()),
-      (reply) => (reply.records.forEach((noisy, n) => (asked[n].perturbed = { ...noisy, draws })), this.draw()),
+      (reply) => (reply.records.forEach((noisy, n) => noisy && (asked[n].perturbed = { ...noisy, draws })), this.draw()),
     );
   }
 
   askDoubt() {
-    if (!this.doubt.open) return;
+    if (!this.doubt.open || this.doubt.hidden) return;
     const use = ({ curves }) => fill(this.curves, Object.entries(curves).map(([title, found]) => deletionChart(title, found)));
-    this.doubtStatus.run(() => this.app.ask("doubt", this.request()), use);
+    this.doubtStatus.run(() => this.app.ask("deletion_test", this.request()), use);
   }
 
   draw() {
@@ -96,12 +99,14 @@ class Explorer {
     this.stage.classList.toggle("painting", this.whatIf.brush !== "look");
     fill(this.bar, colorBar(this.scales[isPair ? this.kind : "attention"]));
     for (const shown of this.records) {
-      if (!isPair) {
-        shown.draw(this.whatIf.hidden());
+      const { changed, perturbed, grid, accepts } = shown.record;
+      const hidden = accepts.includes("hidden") ? this.whatIf.hiddenBoxes() : [[], []];
+      if (!changed) {
+        shown.draw(hidden[0]);
         continue;
       }
-      const { changed, perturbed } = shown.record;
-      shown.draw(this.kind, changed.map((cells, side) => cells.map((value, cell) => this.whatIf.stroke?.[side * GRID * GRID + cell] ?? value)));
+      const stroke = (side, cell) => (accepts.includes("changed") ? this.whatIf.strokeAt(side, cell, grid) : null);
+      shown.draw(this.kind, changed.map((cells, side) => cells.map((value, cell) => stroke(side, cell) ?? value)), hidden);
       fill(shown.extra, isNoisy && perturbed && [el("b", null, "Perturbed:"), plainCaption(perturbed), el("p.flips", null, `${perturbed.flips} of ${perturbed.draws} draws flip the caption.`)]);
     }
   }
@@ -110,9 +115,11 @@ class Explorer {
     const { look, view } = this;
     const set = (name) => (value) => ((look[name] = value), this.draw());
     const boxes = el("input", { type: "checkbox", checked: look.boxes, onchange: () => set("boxes")(boxes.checked) });
+    const kinds = this.whatIf.can("perturb") ? MAP_KINDS : MAP_KINDS.slice(0, 2);
+    if (!kinds.some(([kind]) => kind === this.kind)) this.kind = "changed";
     fill(
       this.toolbar,
-      view.pictures.length === 2 && segments("Map", MAP_KINDS, this.kind, (kind) => ((this.kind = kind), this.draw())),
+      view.pictures.length === 2 && segments("Map", kinds, this.kind, (kind) => ((this.kind = kind), this.draw())),
       segments("Drawing", [[false, "Cells"], [true, "Smooth"]], look.smooth, set("smooth")),
       slider("Opacity", [0, 1, 0.05], look.opacity, set("opacity"), "input"),
       view.boxes.some((found) => found.length) && field("True box", boxes),
@@ -142,8 +149,8 @@ class Explorer {
   }
 
   // What a record asks of its host.
-  press(...place) {
-    return this.whatIf.press(place.length === 2 ? place[0] * GRID * GRID + place[1] : place[0]);
+  press(side, cell, grid) {
+    return this.whatIf.press(side, cell, grid);
   }
 
   release() {

@@ -5,14 +5,14 @@ const NOTES_FORMAT = 1;
 class Notes {
   /** `run` is the reply to "open_run"; `changed()` is called after each save. */
   constructor(app, name, run, changed) {
-    Object.assign(this, { app, name, changed, key: `caption-lens-notes-${run.id}`, saving: Promise.resolve() });
+    Object.assign(this, { app, name, changed, key: `caption-lens-notes-${run.id}`, earlierKey: `caption-lens-notes-${run.earlierId || run.id}`, saving: Promise.resolve() });
     this.all = new Map(Object.entries(run.notes ?? this.inBrowser()));
   }
 
   inBrowser() {
     let stored;
     try {
-      stored = localStorage.getItem(this.key);
+      stored = localStorage.getItem(this.key) ?? localStorage.getItem(this.earlierKey);
     } catch {
       return {}; // storage is blocked; saving will say so
     }

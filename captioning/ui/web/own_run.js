@@ -14,8 +14,8 @@ function ownRun(app, opened) {
         uploads.push(await app.upload(file));
       }
       fill(working, "Running the models…");
-      const models = kind.startsWith("=") ? [kind.slice(1)] : kind.split(" ");
-      return app.ask("upload_run", { uploads, models, pairs: app.models.find(({ name }) => name === models[0]).pairs });
+      const models = kind.startsWith("=") ? [kind.slice(1)] : kind.startsWith("no model") ? [] : kind.split(" ");
+      return app.ask("upload_run", { uploads, models, pairs: app.models.find(({ name }) => name === models[0])?.pairs ?? kind === "no model, pairs" });
     };
     status.run(task, ({ run }) => (fill(working), opened(run)), () => fill(working));
   };
@@ -25,7 +25,7 @@ function ownRun(app, opened) {
   const help = [
     `Choose up to ${app.limits.files} files at once. Pairs are taken in name order: 1a.jpg with 1b.jpg.`,
     "For references, add a CSV with the columns image and caption (or before, after and caption), or COCO's JSON.",
-    "To rank another model's captions too, add its COCO results file.",
+    "To rank another model's captions too, add its COCO results file. With words, probabilities and maps (and any .npy files), it gets the same viewer as ours.",
   ];
-  return fill(node, el("ul", null, help.map((line) => el("li", null, line))), row(choice("They are", [...kinds, ...theirs], kind, (value) => (kind = value)), fileButton("Choose files", make, { multiple: true }), working), status.node);
+  return fill(node, el("ul", null, help.map((line) => el("li", null, line))), row(choice("They are", [...kinds, ...theirs, ["no model", "Single photos, with my predictions alone"], ["no model, pairs", "Pairs, with my predictions alone"]], kind, (value) => (kind = value)), fileButton("Choose files", make, { multiple: true }), working), status.node);
 }

@@ -37,12 +37,12 @@ function confusionMatrix({ confusion }, narrow) {
   );
 }
 
-function headline({ cases, of, wrong, CIDEr, comparison, errors, ...summary }, narrow) {
+function headline({ cases, of, wrong, CIDEr, pointing, comparison, errors, ...summary }, narrow) {
   const outcomes = comparison && ["fixed", "broken", "unchanged"].map((outcome) => button(`${comparison[outcome]} ${outcome}`, () => narrow({ outcome })));
   return [
-    el("p", { role: "status" }, el("b", null, `${cases} of ${of} cases. `), wrong[0] > 0 && `With a mistake: ${estimate(wrong)}. `, CIDEr && `CIDEr: ${estimate(CIDEr, "")}. `, el("span.small", null, "Brackets hold 95% intervals.")),
+    el("p", { role: "status" }, el("b", null, `${cases} of ${of} cases. `), wrong[0] > 0 && `With a mistake: ${estimate(wrong)}. `, CIDEr && `CIDEr: ${estimate(CIDEr, "")}. `, pointing && `The map peaks on the thing: ${estimate(pointing)}. `, el("span.small", null, "Brackets hold 95% intervals.")),
     summary["not run"] > 0 && el("p.notice", null, `Cases without a result: ${summary["not run"]}. ${errors.join(" ")}`),
-    comparison && row(outcomes, comparison.right[0] > 0 && el("span", null, `Captions right: ${estimate(comparison.right, " points", true)}.`), comparison.CIDEr && el("span", null, `CIDEr: ${estimate(comparison.CIDEr, "", true)}.`), el("span.small", null, "Paired intervals.")),
+    comparison && row(outcomes, comparison.right[0] > 0 && el("span", null, `Captions right: ${estimate(comparison.right, " points", true)}.`), comparison.CIDEr && el("span", null, `CIDEr: ${estimate(comparison.CIDEr, "", true)}.`), comparison.pointing && el("span", null, `Pointing: ${estimate(comparison.pointing, " points", true)}.`), el("span.small", null, "Paired intervals.")),
   ];
 }
 

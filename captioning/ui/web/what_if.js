@@ -49,15 +49,36 @@ class WhatIf {
   }
 
   /** Returns whether a brush is in hand. */
-  press(cell) {
+  press(side, cell, grid) {
     if (this.brush === "look") return false;
-    this.stroke = { ...this.stroke, [cell]: this.brush === "paint" ? 1 : 0 };
+    this.stroke = { ...this.stroke, [this.brushCell(side, cell, grid)]: this.brush === "paint" ? 1 : 0 };
     this.painted();
     return true;
   }
 
+  /** Strokes are kept on one grid, whichever model's picture they were made on. */
+  brushCell(side, cell, grid) {
+    return side * this.grid[0] * this.grid[1] + cellUnder(cell, grid, this.grid);
+  }
+
+  strokeAt(side, cell, grid) {
+    return this.paintsMap ? this.stroke?.[this.brushCell(side, cell, grid)] : null;
+  }
+
+  /** For before and for after. */
+  hiddenBoxes() {
+    if (this.paintsMap || !this.grid) return [[], []];
+    const cells = this.grid[0] * this.grid[1];
+    return [0, 1].map((side) => this.hidden().filter((cell) => Math.floor(cell / cells) === side).map((cell) => cellBox(cell % cells, this.grid)));
+  }
+
+  /** Whether any of the shown models accepts it. */
+  can(ability) {
+    return this.abilities.has(ability);
+  }
+
   release() {
-    const [changes, stroke] = [this.isPair ? { paint: { ...this.state.paint, ...this.stroke } } : { hidden: this.hidden() }, this.stroke];
+    const [changes, stroke] = [this.paintsMap ? { paint: { ...this.state.paint, ...this.stroke } } : { hidden: this.hidden() }, this.stroke];
     this.stroke = null;
     if (stroke) this.add(changes);
   }
@@ -92,20 +113,22 @@ class WhatIf {
 
   /** Builds the controls for a new subject. */
   offer(view) {
-    this.isPair = view.pictures.length === 2;
-    const brushes = this.isPair ? [["paint", "Paint"], ["erase", "Erase"]] : [["paint", "Hide"], ["erase", "Show again"]];
+    this.abilities = new Set(view.records.flatMap((record) => record.accepts));
+    this.paintsMap = this.can("changed");
+    this.grid = view.records.find((record) => record.grid && record.accepts.includes(this.paintsMap ? "changed" : "hidden"))?.grid;
+    const brushes = this.paintsMap ? [["paint", "Paint"], ["erase", "Erase"]] : [["paint", "Hide"], ["erase", "Show again"]];
     this.brushes = segments("Brush", [["look", "Look"], ...brushes], this.brush, (brush) => this.setBrush(brush));
     this.concepts = row();
-    const wholeMaps = this.isPair && [
+    const wholeMaps = this.paintsMap && [
       button("Empty the map", () => this.add({ base: "empty", paint: {} })),
       view.change && button("Put in the true map", () => this.add({ base: "true", paint: {} })),
     ];
     fill(
       this.controls,
-      row(el("span", null, this.isPair ? "Draw on the changed map" : "Draw on the photo"), this.brushes, wholeMaps),
-      !this.isPair && [this.concepts, this.typed("Another concept", "Switch on", (name) => this.switchConcept(name, 1))],
-      this.typed("Type a caption", "Force it", (caption) => this.add({ caption, prefix: null })),
-      el("p.small", null, "Or click one of a word's rivals above, and the model goes on from there."),
+      this.grid && row(el("span", null, this.paintsMap ? "Draw on the changed map" : "Draw on the picture"), this.brushes, wholeMaps),
+      this.can("concepts") && [this.concepts, this.typed("Another concept", "Switch on", (name) => this.switchConcept(name, 1))],
+      this.can("caption") && this.typed("Type a caption", "Force it", (caption) => this.add({ caption, prefix: null })),
+      this.can("prefix") && el("p.small", null, "Or click one of a word's rivals above, and the model goes on from there."),
     );
   }
 
@@ -135,6 +158,7 @@ class WhatIf {
 
 /** Where a model parts ways with a forced caption. */
 function disagreement(record) {
+  if (!record.probabilities || !record.rivals.every((rivals) => rivals.length)) return "";
   const odds = record.words.map((_, n) => record.rivals[n][0][1] / Math.max(record.probabilities[n], 1e-4));
   const n = odds.indexOf(Math.max(...odds));
   if (odds[n] < 2) return el("p.small", null, "The model has no quarrel with any word.");

@@ -13,11 +13,12 @@ class Workbench {
     this.node = el("div.stack", null, this.choices, this.status.node, this.facets, this.headline, this.case, el("div.bench", null, table, this.panels));
   }
 
-  open(name, caseId) {
+  open(name, caseId, newestFirst) {
     const use = (run) => {
       if (!this.runs.some(([known]) => known === name)) this.runs.push([name, `${run.data} ${this.runs.length}`]);
       Object.assign(this, { name, run, ticked: new Set(), tag: "" });
       this.filter = { model: run.models[0].name, against: "", word: "", facets: {} };
+      if (newestFirst) Object.assign(this.filter, { model: run.models.at(-1).name, against: run.models[0].name });
       this.notes = new Notes(this.app, name, run, () => this.showRows());
       this.case.hidden = true;
       this.showChoices();
@@ -35,7 +36,7 @@ class Workbench {
     const use = (ranked) => {
       Object.assign(this, { ranked, page });
       const narrow = (facets) => (Object.assign(this.filter.facets, facets), this.rank());
-      fill(this.headline, headline(ranked.summary, narrow));
+      fill(this.headline, headline(ranked.summary, narrow), this.run.notices.map((text) => el("p.notice", null, text)));
       fill(this.panels, slicePanels(ranked.summary, narrow));
       this.showRows();
     };
@@ -61,11 +62,23 @@ class Workbench {
       models.length > 1 && choice("Compare with", [["", "nothing"], ...models], filter.against, set("against")),
       field("Word", word),
       button("Only mistakes", () => ((filter.facets.mistake = "any"), this.rank())),
+      fileButton("Add predictions", (files) => this.addPredictions(files), { multiple: true }),
     );
     const exported = (format) => app.ask("export_run", { ...this.request(), format, ticked: [...this.ticked], notes: this.notes.plain(), look: this.explorer.look });
     const formats = [...FIGURE_FORMATS, ["csv", "CSV"], ["html", "HTML report"]];
     const imported = () => this.case.hidden || fill(this.editor, this.notes.editor(this.caseId));
     fill(this.keep, downloads("Export the ticked cases, or else the top of the list", formats, exported), this.notes.transfer(imported));
+  }
+
+  /** @param {File[]} files COCO results, and any .npy files that they name. They go into a copy of the run. */
+  addPredictions(files) {
+    const task = async () => {
+      if (files.length > this.app.limits.files) throw new Error(`Choose up to ${this.app.limits.files} files, not ${files.length}.`);
+      const uploads = [];
+      for (const file of files) uploads.push(await this.app.upload(file));
+      return this.app.ask("add_predictions", { run: this.name, uploads });
+    };
+    this.status.run(task, ({ run }) => this.open(run, null, true));
   }
 
   showRows() {

@@ -1,6 +1,4 @@
-// A picture with a 14×14 map stretched over exactly the whole of it.
-
-const GRID = 14;
+// A picture with a map stretched over exactly the whole of it. A grid is [rows, columns].
 
 /** Where a value falls among the scale's colours. */
 function colorAt(scale, value) {
@@ -22,7 +20,20 @@ function colorBar(scale) {
   );
 }
 
-const cellBox = (cell) => [cell % GRID, Math.floor(cell / GRID), (cell % GRID) + 1, Math.floor(cell / GRID) + 1].map((x) => x / GRID);
+/** @param {number} cell @param {[number, number]} grid */
+function cellBox(cell, [rows, columns]) {
+  const [row, column] = [Math.floor(cell / columns), cell % columns];
+  return [column / columns, row / rows, (column + 1) / columns, (row + 1) / rows];
+}
+
+/**
+ * The cell of the grid `to` that lies under the centre of a cell of the grid `from`.
+ * @param {number} cell @param {[number, number]} from @param {[number, number]} to
+ */
+function cellUnder(cell, from, [rows, columns]) {
+  const [left, top, right, bottom] = cellBox(cell, from);
+  return Math.floor(((top + bottom) / 2) * rows) * columns + Math.floor(((left + right) / 2) * columns);
+}
 
 function boxElement(kind, [left, top, right, bottom]) {
   const style = `left:${100 * left}%;top:${100 * top}%;width:${100 * (right - left)}%;height:${100 * (bottom - top)}%`;
@@ -31,7 +42,8 @@ function boxElement(kind, [left, top, right, bottom]) {
 
 class Overlay {
   /** `handlers`: point(cell or null), press(cell) and release(). With them, arrows and Enter do what the pointer does. */
-  constructor(url, label, handlers) {
+  constructor(url, label, grid, handlers) {
+    this.grid = grid;
     this.canvas = el("canvas");
     this.outlines = el("div.outlines");
     this.cursor = el("div.outlines");
@@ -43,35 +55,38 @@ class Overlay {
 
   /** `look` is {opacity, smooth}; `outlines` maps a CSS class to boxes. */
   draw(values, scale, look, outlines = {}) {
-    const side = look.smooth ? GRID * 6 : GRID;
+    const [rows, columns] = this.grid;
+    const zoom = look.smooth ? Math.ceil(84 / Math.max(rows, columns)) : 1;
     const positions = values.map((value) => colorAt(scale, value));
-    const near = (x) => Math.min(Math.max(((x + 0.5) * GRID) / side - 0.5, 0), GRID - 1);
-    const image = new ImageData(side, side);
-    for (let pixel = 0; pixel < side * side; pixel++) {
+    const near = (x, count) => Math.min(Math.max((x + 0.5) / zoom - 0.5, 0), count - 1);
+    const image = new ImageData(columns * zoom, rows * zoom);
+    for (let pixel = 0; pixel < image.width * image.height; pixel++) {
       // Values are blended before they are coloured, so that every colour shown is on the colour bar.
-      const [x, y] = [near(pixel % side), near(Math.floor(pixel / side))];
-      const [left, top] = [Math.min(Math.floor(x), GRID - 2), Math.min(Math.floor(y), GRID - 2)];
-      const along = (row) => positions[row * GRID + left] * (left + 1 - x) + positions[row * GRID + left + 1] * (x - left);
-      image.data.set(scale.colors[Math.round(along(top) * (top + 1 - y) + along(top + 1) * (y - top))], pixel * 4);
+      const [x, y] = [near(pixel % image.width, columns), near(Math.floor(pixel / image.width), rows)];
+      const [left, top] = [Math.floor(x), Math.floor(y)];
+      const along = (row) => positions[row * columns + left] * (left + 1 - x) + positions[row * columns + Math.ceil(x)] * (x - left);
+      image.data.set(scale.colors[Math.round(along(top) * (top + 1 - y) + along(Math.ceil(y)) * (y - top))], pixel * 4);
     }
-    this.canvas.width = this.canvas.height = side;
+    Object.assign(this.canvas, { width: image.width, height: image.height });
     this.canvas.getContext("2d").putImageData(image, 0, 0);
     Object.assign(this.canvas.style, { opacity: look.opacity, imageRendering: look.smooth ? "auto" : "pixelated" });
     fill(this.outlines, Object.entries(outlines).map(([kind, boxes]) => boxes.map((box) => boxElement(kind, box))));
   }
 
   mark(cell, text) {
-    fill(this.cursor, cell != null && [boxElement("cursor", cellBox(cell)), text && el("span.readout", null, text)]);
+    fill(this.cursor, cell != null && [boxElement("cursor", cellBox(cell, this.grid)), text && el("span.readout", null, text)]);
   }
 
   listen({ point, press = () => {}, release = () => {} }, label) {
     const node = this.node;
-    const within = (x) => Math.min(Math.max(x, 0), GRID - 1);
-    let [cell, pressed] = [7 * GRID + 7, false];
+    const [rows, columns] = this.grid;
+    const within = (x, count) => Math.min(Math.max(Math.floor(x), 0), count - 1);
+    const cellAt = (row, column) => within(row, rows) * columns + within(column, columns);
+    let [cell, pressed] = [cellAt(rows / 2, columns / 2), false];
     const follow = (event) => {
       const area = node.getBoundingClientRect();
       const [x, y] = [(event.clientX - area.left) / area.width, (event.clientY - area.top) / area.height];
-      cell = within(Math.floor(y * GRID)) * GRID + within(Math.floor(x * GRID));
+      cell = cellAt(y * rows, x * columns);
       point(cell);
       if (pressed) press(cell);
     };
@@ -93,7 +108,7 @@ class Overlay {
     node.addEventListener("focus", () => node.matches(":focus-visible") && point(cell));
     node.addEventListener("keydown", (event) => {
       const step = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] }[event.key];
-      if (step) cell = within(Math.floor(cell / GRID) + step[0]) * GRID + within((cell % GRID) + step[1]);
+      if (step) cell = cellAt(Math.floor(cell / columns) + step[0], (cell % columns) + step[1]);
       else if (event.key === "Enter" || event.key === " ") press(cell), release();
       else return;
       event.preventDefault();

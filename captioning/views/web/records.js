@@ -19,7 +19,7 @@ class Words {
     this.onSelect = onSelect;
     this.buttons = record.words.map((_, n) => {
       const select = () => this.select(n);
-      const style = `--sure:${100 * record.probabilities[n]}%`;
+      const style = record.probabilities && `--sure:${100 * record.probabilities[n]}%`;
       return markedWord("button", record, n, { style, onpointerenter: select, onfocus: select, onclick: select });
     });
     const onkeydown = (event) => {
@@ -55,9 +55,10 @@ function plainPictures(view) {
 }
 
 function rivalsPanel(record, n, continueWith) {
+  if (!record.probabilities) return null;
   const rows = [[record.words[n], record.probabilities[n]], ...record.rivals[n].slice(0, 3)];
-  const pick = continueWith && ((word) => continueWith(record.words.slice(0, n), word));
-  return panel("The word and its rivals", null, bars(rows, pick, "Let the model go on from this word"));
+  const pick = record.accepts.includes("prefix") && continueWith && ((word) => continueWith(record.words.slice(0, n), word));
+  return panel(rows.length > 1 ? "The word and its rivals" : "How sure it was", null, bars(rows, pick, "Let the model go on from this word"));
 }
 
 /** The first wrong word, or else the one that `interest` rates highest. */
@@ -66,13 +67,13 @@ function firstWordToShow(record, interest) {
   return record.marks.includes(false) ? record.marks.indexOf(false) : rated.indexOf(Math.max(...rated));
 }
 
-/** `host` gives scales and look, and may give press(side, cell), release() and continueWith(words, word). */
+/** `host` gives scales and look, and may give press(side, cell, grid), release() and continueWith(words, word). */
 class ChangeRecord {
   constructor(view, record, host) {
-    Object.assign(this, { view, host, isFirst: record === view.records[0] });
+    Object.assign(this, { view, host, isFirst: record === view.records.find(({ grid }) => grid) });
     this.overlays = ["Before", "After"].map((label, side) => {
-      const handlers = { point: (cell) => this.point(side, cell), press: (cell) => host.press?.(side, cell), release: () => host.release?.() };
-      return new Overlay(view.pictures[side], `${label} picture with the map of ${record.title}`, handlers);
+      const handlers = { point: (cell) => this.point(side, cell), press: (cell) => host.press?.(side, cell, record.grid), release: () => host.release?.() };
+      return new Overlay(view.pictures[side], `${label} picture with the map of ${record.title}`, record.grid, handlers);
     });
     this.text = el("div.text");
     const figures = this.overlays.map((overlay, side) => el("figure", null, overlay.node, el("figcaption", null, ["Before", "After"][side])));
@@ -84,15 +85,15 @@ class ChangeRecord {
     this.record = record;
     const detail = el("div.detail");
     const words = new Words(record, (n) => {
-      const weights = record.attention[n].map((weight, k) => [ATTENTION_LABELS[k], weight]);
-      fill(detail, rivalsPanel(record, n, this.host.continueWith), panel("What it drew on", "Eq. 13", bars(weights)));
+      const weights = record.attention?.[n].map((weight, k) => [ATTENTION_LABELS[k], weight]);
+      fill(detail, rivalsPanel(record, n, this.host.continueWith), weights && panel("What it drew on", "Eq. 13", bars(weights)));
     });
     this.extra = el("div.extra");
     fill(this.text, el("h3", null, record.title, verdictLine(record)), words.node, this.extra, detail, this.isFirst && plainPictures(this.view));
-    words.select(firstWordToShow(record, (n) => (n > 4 || FILLER.includes(record.words[n]) ? 0 : record.probabilities[n])));
+    if (record.words.length) words.select(firstWordToShow(record, (n) => (n > 4 || FILLER.includes(record.words[n]) ? 0 : (record.probabilities?.[n] ?? 1))));
   }
 
-  draw(kind = "changed", changed = this.record.changed) {
+  draw(kind = "changed", changed = this.record.changed, hidden = [[], []]) {
     const noisy = this.record.perturbed ?? this.record;
     this.shown = changed.map((cells, side) => {
       if (kind === "unchanged") return cells.map((value) => 1 - value);
@@ -100,25 +101,25 @@ class ChangeRecord {
       return kind === "perturbed" ? noisy.changed[side] : cells;
     });
     this.overlays.forEach((overlay, side) => {
-      const drawn = ["perturbed", "difference"].includes(kind) ? noisy.drawn[side].map(cellBox) : [];
+      const drawn = ["perturbed", "difference"].includes(kind) ? (noisy.drawn?.[side] ?? []).map((cell) => cellBox(cell, overlay.grid)) : [];
       const truth = this.host.look.boxes ? this.view.boxes[side] : [];
-      overlay.draw(this.shown[side], this.host.scales[kind], this.host.look, { drawn, truth });
+      overlay.draw(this.shown[side], this.host.scales[kind], this.host.look, { drawn, truth, hidden: hidden[side] });
     });
   }
 
   point(side, cell) {
     this.overlays[side].mark(cell, cell != null && this.shown[side][cell].toFixed(2));
-    this.overlays[1 - side].mark(cell == null ? null : this.record.matches[side][cell], "best match");
+    this.overlays[1 - side].mark(cell == null ? null : this.record.matches?.[side][cell], "best match");
   }
 }
 
-/** `host` gives scales and look, and may give press(cell), which returns true if it painted, release() and continueWith. */
+/** `host` gives scales and look, and may give press(0, cell, grid), which returns true if it painted, release() and continueWith. */
 class ThemeRecord {
   constructor(view, record, host) {
-    Object.assign(this, { view, host, isFirst: record === view.records[0] });
-    const press = (cell) => host.press?.(cell) || this.showUsers(cell);
+    Object.assign(this, { view, host, isFirst: record === view.records.find(({ grid }) => grid) });
+    const press = (cell) => host.press?.(0, cell, record.grid) || this.showUsers(cell);
     const handlers = { point: (cell) => this.point(cell), press, release: () => host.release?.() };
-    this.overlay = new Overlay(view.pictures[0], `The photo with the map of ${record.title}`, handlers);
+    this.overlay = new Overlay(view.pictures[0], `The photo with the map of ${record.title}`, record.grid, handlers);
     this.text = el("div.text");
     this.strip = el("div.strip", { "aria-hidden": true }); // it repeats what the caption's buttons give
     this.label = el("figcaption");
@@ -129,26 +130,26 @@ class ThemeRecord {
   update(record) {
     this.record = record;
     const detail = el("div.detail");
-    this.tiles = record.words.map(() => new Overlay(this.view.pictures[0], ""));
+    this.tiles = record.words.map(() => new Overlay(this.view.pictures[0], "", record.grid));
     this.words = new Words(record, (n) => {
-      fill(detail, panel("What: the concept behind it", "α, Eq. 2", bars(record.concepts[n].slice(0, 4))), rivalsPanel(record, n, this.host.continueWith));
+      fill(detail, record.concepts && panel("What: the concept behind it", "α, Eq. 2", bars(record.concepts[n].slice(0, 4))), rivalsPanel(record, n, this.host.continueWith));
       fill(this.label, `Where it looked for “${record.words[n]}”`);
       [...this.strip.children].forEach((tile, k) => tile.classList.toggle("selected", k === n));
       this.drawSelected();
     });
     const tiles = this.tiles.map((tile, n) => {
-      const [concept, share] = record.concepts[n][0];
+      const [concept, share] = record.concepts?.[n][0] ?? [];
       const select = () => this.words.select(n);
-      return el("div.tile", { onpointerenter: select, onclick: select }, el("b", null, record.words[n]), tile.node, el("span.small", null, `${concept} ${percent(share)}`));
+      return el("div.tile", { onpointerenter: select, onclick: select }, el("b", null, record.words[n]), tile.node, concept && el("span.small", null, `${concept} ${percent(share)}`));
     });
     fill(this.strip, tiles);
     this.users = el("p.small", { role: "status" }, "Point at a word to see where it looked. Click a region to see which words used it.");
     fill(this.text, el("h3", null, record.title, verdictLine(record)), this.words.node, detail, this.users, this.isFirst && plainPictures(this.view));
-    this.words.select(firstWordToShow(record, (n) => record.concepts[n][0][0] === record.words[n] && !record.words[n].endsWith("ing") ? Math.max(...record.spatial[n]) : 0));
+    this.words.select(firstWordToShow(record, (n) => (record.concepts ? record.concepts[n][0][0] === record.words[n] : !FILLER.includes(record.words[n].toLowerCase())) && !record.words[n].endsWith("ing") ? Math.max(...record.spatial[n]) : 0));
   }
 
   drawSelected() {
-    const outlines = { truth: this.host.look.boxes ? this.view.boxes[0] : [], hidden: (this.hidden ?? []).map(cellBox) };
+    const outlines = { truth: this.host.look.boxes ? this.view.boxes[0] : [], hidden: this.hidden ?? [] };
     this.overlay.draw(this.record.spatial[this.words.selected], this.host.scales.attention, this.host.look, outlines);
   }
 
@@ -159,11 +160,11 @@ class ThemeRecord {
   }
 
   point(cell) {
-    this.overlay.mark(cell, cell != null && `${(this.record.spatial[this.words.selected][cell] * GRID * GRID).toFixed(1)}×`);
+    this.overlay.mark(cell, cell != null && `${this.record.spatial[this.words.selected][cell].toFixed(1)}×`);
   }
 
   showUsers(cell) {
-    const ratios = this.record.spatial.map((cells) => cells[cell] * GRID * GRID);
+    const ratios = this.record.spatial.map((cells) => cells[cell]);
     const users = ratios.map((_, n) => n).filter((n) => ratios[n] >= 2).sort((a, b) => ratios[b] - ratios[a]);
     this.words.buttons.forEach((button, n) => button.classList.toggle("user", users.includes(n)));
     const listed = users.map((n) => `${this.record.words[n]} (${ratios[n].toFixed(0)}×)`).join(", ");
@@ -171,10 +172,39 @@ class ThemeRecord {
   }
 }
 
+/** A caption that has no map. */
+class WordsRecord {
+  constructor(view, record, host) {
+    this.host = host;
+    this.text = el("div.text");
+    this.node = el("section.other", null, this.text);
+    this.update(record);
+  }
+
+  update(record) {
+    this.record = record;
+    const detail = el("div.detail");
+    const words = new Words(record, (n) => fill(detail, rivalsPanel(record, n, this.host.continueWith)));
+    fill(this.text, el("h3", null, record.title, verdictLine(record)), words.node, detail);
+    if (record.probabilities?.length) words.select(firstWordToShow(record, (n) => -record.probabilities[n]));
+  }
+
+  draw() {}
+}
+
+/**
+ * A drawing of each of a case's records, and the nodes to show. The pictures stand alone if no record has a map.
+ * @param {{records: object[], pictures: string[]}} view @param {object} host
+ */
+function drawnRecords(view, host) {
+  const records = view.records.map((record) => new (record.changed ? ChangeRecord : record.spatial ? ThemeRecord : WordsRecord)(view, record, host));
+  const bare = !view.records.some((record) => record.grid) && view.pictures.map((url) => el("img.bare", { src: url || null, alt: "" }));
+  return { records, nodes: [bare, records.map((record) => record.node)] };
+}
+
 function truthLines(view) {
   return [
     view.problem && el("p.notice", null, view.problem),
-    view.others.map((other) => el("div.other", null, el("b", null, `${other.title}:`), plainCaption(other))),
     view.references.length > 0 &&
       el("div.references", null, el("b", null, view.references.length > 1 ? "References" : "Truth"), el("ul", null, view.references.map((text) => el("li", null, text)))),
   ];

@@ -1,0 +1,90 @@
+"""A backbone ready to run, loaded once for all the models and threads that use it."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from captioning.backbones.devices import has_fast_bfloat16
+from captioning.backbones.specs import backbone_spec
+
+_building = threading.Lock()  # transformers changes global state while it builds a model
+
+
+class Backbone:
+    def __init__(self, name: str, device: torch.device, dtype: torch.dtype | None = None) -> None:
+        self.spec = backbone_spec(name)
+        self.device = device
+        self.dtype = dtype or (torch.bfloat16 if has_fast_bfloat16(device) else torch.float32)
+        self._mean = torch.tensor(self.spec.mean).view(3, 1, 1)
+        self._deviation = torch.tensor(self.spec.deviation).view(3, 1, 1)
+        files = self.spec.weights.download()
+        # Building draws random numbers; a training run must not depend on whether its features were cached.
+        with _building, torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+            network = self.spec.build(files).eval().requires_grad_(False)
+        self.network = network.to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def __call__(self, pictures: Sequence[Image.Image]) -> Tensor:
+        """RGB pictures → [pictures, 197, channels]: the cells row by row from the top, then a summary of the whole."""
+        squares = np.stack([np.asarray(squash(picture, self.spec.side)) for picture in pictures])
+        pixels = torch.from_numpy(squares).permute(0, 3, 1, 2) / 255
+        pixels = (pixels - self._mean) / self._deviation
+        with torch.no_grad():
+            rows: Tensor = self.network(pixels.to(self.device, self.dtype))
+        assert rows.shape[1] == self.spec.rows
+        return rows.float()
+
+
+def squash(picture: Image.Image, side: int) -> Image.Image:
+    """The whole picture as a square: a crop would hide part of it from the maps."""
+    return picture.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3.0)
+
+
+class StillLoading(Exception):
+    """Raised inside `without_waiting`. The caller can free its thread, and try again when `loaded` is done."""
+
+    def __init__(self, loaded: Future[Backbone]) -> None:
+        super().__init__("The backbone is still being downloaded or loaded.")
+        self.loaded = loaded
+
+
+_may_wait = ContextVar("may_wait", default=True)
+_shared: dict[tuple[str, torch.device], Future[Backbone]] = {}
+
+
+@contextmanager
+def without_waiting() -> Iterator[None]:
+    token = _may_wait.set(False)
+    try:
+        yield
+    finally:
+        _may_wait.reset(token)
+
+
+def shared_backbone(name: str, device: torch.device) -> Backbone:
+    """The first caller loads it, and only those who need this very backbone wait for that."""
+    mine: Future[Backbone] = Future()
+    loaded = _shared.setdefault((name, device), mine)
+    if loaded is mine:
+        mine.set_running_or_notify_cancel()  # so that one waiter who gives up cannot cancel it for the others
+        if _may_wait.get():
+            _load(name, device, mine)
+        else:
+            threading.Thread(target=_load, args=(name, device, mine), daemon=True).start()
+    if not (loaded.done() or _may_wait.get()):
+        raise StillLoading(loaded)
+    return loaded.result()
+
+
+def _load(name: str, device: torch.device, loaded: Future[Backbone]) -> None:
+    try:
+        loaded.set_result(Backbone(name, device))
+    except BaseException as error:  # every waiter gets it from the future
+        del _shared[name, device]  # the next caller tries again
+        loaded.set_exception(error)

@@ -1,0 +1,24 @@
+"""The shipped checkpoints' titles, and which of them serve which pictures."""
+
+TITLES = {
+    "mvam": "M-VAM",
+    "mvam-raf": "M-VAM + RAF",
+    "mvam-photo": "M-VAM for photos",
+    "wwt": "WWT",
+    "wwt-rl": "WWT + RL",
+}
+# In each, the first is the default, and a comparison sets the others beside it.
+FOR_PHOTOS = ("wwt-rl", "wwt")
+FOR_SCENE_PAIRS = ("mvam-raf", "mvam")
+FOR_PHOTO_PAIRS = ("mvam-photo",)
+AUTOMATIC = "auto"  # in place of a name: the default that suits the pictures
+
+
+def title_of(name: str) -> str:
+    return TITLES.get(name, name)
+
+
+def with_companions(name: str) -> tuple[str, ...]:
+    """A default with the checkpoints that it is compared with, as in M-VAM's Fig. 5. Any other name stands alone."""
+    groups = (FOR_PHOTOS, FOR_SCENE_PAIRS, FOR_PHOTO_PAIRS)
+    return next((group for group in groups if group[0] == name), (name,))

@@ -1,0 +1,33 @@
+"""From what a user names (data, split, limit) to the examples to work on."""
+
+import math
+import os
+from pathlib import Path
+
+from captioning.core.errors import InputError
+from captioning.datasets.example import Example
+from captioning.datasets.ids import with_unique_ids
+from captioning.datasets.layouts import open_dataset
+from captioning.scenes.world import CHANGES
+
+OUR_SCENES = "scenes"
+
+
+def select_examples(data: str | os.PathLike[str], split: str | None, limit: int | None) -> tuple[str, list[Example]]:
+    """A name to show, and the examples. Without a split it takes val, or everything where there is no val."""
+    if limit is not None and limit < 1:
+        raise InputError(f"limit is a whole number, 1 or more, not {limit}.")
+    if data == OUR_SCENES and not Path(data).exists():
+        return _our_scenes(split or "val", limit)
+    dataset = open_dataset(Path(data).expanduser())
+    split = split or ("val" if any(example.split == "val" for example in dataset.examples) else "all")
+    return f"{dataset.name} ({split})", with_unique_ids(dataset.split(split))[:limit]
+
+
+def _our_scenes(split: str, limit: int | None) -> tuple[str, list[Example]]:
+    from captioning.datasets.generated import HELD_OUT_SCENES, SCENE_SPLITS, scene_examples  # numba is slow to import
+
+    if split not in SCENE_SPLITS:
+        raise InputError(f"scenes: there is no {split!r} split. Choose from: {', '.join(SCENE_SPLITS)}.")
+    scenes = math.ceil(limit / len(CHANGES)) if limit else HELD_OUT_SCENES  # a scene gives a pair of each kind
+    return f"our scenes ({split})", scene_examples(split, scenes)[:limit]

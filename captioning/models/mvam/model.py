@@ -1,0 +1,122 @@
+"""An M-VAM checkpoint behind the protocol."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from captioning.backbones.features import Encode, Encoded
+from captioning.backbones.grid import CELLS, GRID
+from captioning.core.checkpoints import Checkpoint
+from captioning.core.explanation import ChangeExplanation
+from captioning.core.grid import Array
+from captioning.core.protocol import ModelInfo, Query
+from captioning.models.mvam import paper
+from captioning.models.mvam.back_off import first_back_off
+from captioning.models.mvam.config import ChangeConfig
+from captioning.models.mvam.network import ChangeNetwork
+from captioning.models.neural import NeuralModel, by_cell
+
+_MAPS = (2, GRID, GRID)
+_METHOD = "The chance that a cell has no match in the other picture. The caption was read through this map."
+_SAME_ASPECT = 0.02  # how far the ratio of two aspects may be from 1
+_ELSEWHERE = "Unusually little matches between the two pictures. They may not show the same place."
+_FAR_VIEW = (
+    "The viewpoint or the light differs more than the model learned to ignore, so it may see a change where there "
+    "is none."
+)
+
+
+class MvamModel(NeuralModel):
+    def __init__(self, checkpoint: Checkpoint, device: torch.device, encode: Encode | None = None) -> None:
+        super().__init__(checkpoint, device, encode)
+        self.network = ChangeNetwork(ChangeConfig(**checkpoint.metadata.config), self.channels, self.vocabulary)
+        self.network.load_state_dict(checkpoint.part("network"))
+        self.network.to(device).eval()
+        self.info = ModelInfo(
+            checkpoint.name,
+            pictures=2,
+            fingerprint=checkpoint.digest,
+            accepts=("beam", "caption", "prefix", "changed", "perturb"),
+        )
+
+    def _explain(self, queries: Sequence[Query]) -> list[ChangeExplanation]:
+        """A caption with a doubtful name is decoded again from a vaguer word, until no such name is left."""
+        answers = self._decode_pairs(queries)
+        doubtful = {
+            n: found
+            for n, (seen, query) in enumerate(zip(answers, queries, strict=True))
+            if (found := first_back_off(seen, len(query.forced), self.network.config.hedge))
+        }
+        if doubtful:
+            again = self._explain([replace(queries[n], prefix=start) for n, (start, _) in doubtful.items()])
+            for (n, (_, back_off)), seen in zip(doubtful.items(), again, strict=True):
+                answers[n] = replace(seen, back_offs=(back_off, *seen.back_offs))
+        return answers
+
+    def _decode_pairs(self, queries: Sequence[Query]) -> list[ChangeExplanation]:
+        network = self.network
+        pictures, pairs = self._encode_distinct(queries)
+        distinct, pair_of_query = pairs.unique(dim=0, return_inverse=True)  # what-ifs on one pair share its matching
+        matching = network.match(torch.stack([picture.features[:CELLS] for picture in pictures]), distinct)
+        best_matches = matching.selection.max(-1).indices  # [distinct pairs, 2, cells]
+        notices = [
+            self._notices(pictures[before], pictures[after], matching.unchanged[n], best_matches[n])
+            for n, (before, after) in enumerate(distinct.tolist())
+        ]
+        matching = paper.Matching(*(part[pair_of_query] for part in matching))
+
+        unperturbed = matching.unchanged.clone()
+        for n, query in enumerate(queries):
+            if query.changed is not None:
+                unperturbed[n] = 1 - by_cell(query.changed, _MAPS, "changed")
+        unchanged = unperturbed.clone()
+        drawn = torch.zeros_like(unchanged, dtype=torch.bool)
+        for n, query in enumerate(queries):
+            if query.perturb is not None:
+                unchanged[n], drawn[n] = paper.perturb(unperturbed[n], query.perturb)
+
+        memory = network.pool(matching, unchanged)
+        captions, previous = self._decode(network.stepper(memory), queries, network.rules)
+        # Retracing the caption makes its maps exactly those of that caption forced.
+        readout, _ = network.decoder(memory, previous)
+
+        answers = []
+        for n, (query, caption, pair) in enumerate(zip(queries, captions, pair_of_query.tolist(), strict=True)):
+            answers.append(
+                ChangeExplanation(
+                    **self._word_fields(caption, query, readout.log_probabilities[n, 0], notices[pair]),
+                    changed=_on_the_grid(paper.changed_map(unchanged[n])),
+                    unchanged=_on_the_grid(unchanged[n]),
+                    matches=np.stack(np.divmod(_on_the_grid(best_matches[pair]), GRID), -1),
+                    drawn=drawn[n].view(_MAPS).cpu().numpy(),
+                    attention=readout.attention[n, 0, : len(caption.words)].cpu().numpy(),
+                    unperturbed=_on_the_grid(paper.changed_map(unperturbed[n])) if query.perturb else None,
+                    map_method=_METHOD,
+                )
+            )
+        return answers
+
+    def _notices(self, before: Encoded, after: Encoded, unchanged: Tensor, matches: Tensor) -> list[str]:
+        notices = self._unfamiliarity_notices(before, after)
+        if self.out_of_distribution.is_elsewhere(before.features, after.features, paper.changed_map(unchanged)):
+            notices.append(_ELSEWHERE)
+        elif self.out_of_distribution.is_far_view(before.features, after.features, matches):
+            notices.append(_FAR_VIEW)
+        if before.size and after.size and _differ_in_aspect(before.size, after.size):
+            sizes = "{}×{} and {}×{}".format(*before.size, *after.size)
+            notices.append(
+                f"The pictures differ in aspect ({sizes}). Each is squashed whole to a square, so things may not match."
+            )
+        return notices
+
+
+def _on_the_grid(cells: Tensor) -> Array:
+    return cells.view(_MAPS).cpu().numpy()
+
+
+def _differ_in_aspect(first: tuple[int, int], second: tuple[int, int]) -> bool:
+    first_aspect, second_aspect = (width / height for width, height in (first, second))
+    return abs(first_aspect / second_aspect - 1) > _SAME_ASPECT

@@ -1,0 +1,92 @@
+"""A WWT checkpoint behind the protocol."""
+
+import difflib
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from captioning.backbones.features import Encode
+from captioning.backbones.grid import CELLS, GRID
+from captioning.core.checkpoints import Checkpoint
+from captioning.core.errors import InputError
+from captioning.core.explanation import ThemeExplanation
+from captioning.core.protocol import ModelInfo, Query
+from captioning.models.neural import NeuralModel, by_cell
+from captioning.models.wwt.config import ThemeConfig
+from captioning.models.wwt.network import Edits, Memory
+from captioning.models.wwt.variants import build_network
+
+DEFAULT_BEAM = 3
+_METHOD = "The model's own attention over the cells (Eq. 4). The word was read through this map."
+
+
+class WwtModel(NeuralModel):
+    def __init__(self, checkpoint: Checkpoint, device: torch.device, encode: Encode | None = None) -> None:
+        super().__init__(checkpoint, device, encode)
+        metadata = checkpoint.metadata
+        themes = {name: tuple(words) for name, words in metadata.themes.items()}
+        self.network = build_network(ThemeConfig(**metadata.config), self.channels, self.vocabulary, themes)
+        self.network.load_state_dict(checkpoint.part("network"))
+        self.network.to(device).finish()
+        self.info = ModelInfo(
+            checkpoint.name,
+            pictures=1,
+            fingerprint=checkpoint.digest,
+            accepts=("beam", "caption", "prefix", "concepts", "hidden"),
+            beam=DEFAULT_BEAM,
+            concepts=themes,
+        )
+
+    def memory_of(self, queries: Sequence[Query]) -> tuple[Memory, list[list[str]]]:
+        """What the network holds of each query's photo under its edits, and the notices about that photo."""
+        hidden_cells = torch.stack([_hidden_cells(query) for query in queries]).to(self.device)
+        detected = torch.stack([self._overwritten_concepts(query) for query in queries]).to(self.device)
+        photos, places = self._encode_distinct(queries)
+        features = torch.stack([photo.features for photo in photos])
+        memory = self.network.encode(features, Edits(places[:, 0], hidden_cells, detected))
+        notices = [self._unfamiliarity_notices(photo) for photo in photos]
+        return memory, [notices[place] for place in places[:, 0].tolist()]
+
+    def _explain(self, queries: Sequence[Query]) -> list[ThemeExplanation]:
+        network = self.network
+        memory, notices = self.memory_of(queries)
+        captions, previous = self._decode(network.stepper(memory), queries, network.rules)
+        # Retracing the caption makes its maps exactly those of that caption forced.
+        readout, _ = network(memory, previous)
+
+        answers = []
+        for n, (query, caption) in enumerate(zip(queries, captions, strict=True)):
+            steps = len(caption.words)
+            answers.append(
+                ThemeExplanation(
+                    **self._word_fields(caption, query, readout.log_probabilities[n, 0], notices[n]),
+                    spatial=readout.spatial[n, 0, :steps].reshape(steps, GRID, GRID).cpu().numpy(),
+                    concepts=readout.concepts[n, 0, :steps].cpu().numpy(),
+                    detected=memory.detected[n].cpu().numpy(),
+                    concept_names=tuple(network.themes),
+                    map_method=_METHOD,
+                )
+            )
+        return answers
+
+    def _overwritten_concepts(self, query: Query) -> Tensor:
+        """[themes], and NaN where the detector's value stands."""
+        themes, theme_of = self.network.themes, self.network.theme_of
+        values = torch.full((len(themes),), float("nan"))
+        for word, value in query.concepts.items():
+            if word not in theme_of:
+                close = difflib.get_close_matches(word[:40], themes)
+                hint = f" Did you mean: {', '.join(close)}?" if close else ""
+                raise InputError(f"{word[:40]!r} is not one of this model's concepts.{hint}")
+            values[theme_of[word]] = value
+        return values
+
+
+def _hidden_cells(query: Query) -> Tensor:
+    if query.hidden is None:
+        return torch.zeros(CELLS, dtype=torch.bool)
+    hidden = by_cell(query.hidden, (GRID, GRID), "hidden")
+    if hidden.all():
+        raise InputError("Every cell is hidden. Leave the model at least one to look at.")
+    return hidden

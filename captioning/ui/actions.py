@@ -1,0 +1,62 @@
+"""The page's one server function: {action, …} → that action's reply."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, get_type_hints
+
+from pydantic import ValidationError
+
+from captioning.core.errors import InputError, cause_of
+from captioning.ui import case_actions, run_actions
+from captioning.ui.case_actions import Reply
+from captioning.ui.registry import Registry
+from captioning.ui.request_limiter import Lane, RequestLimiter
+
+Action = Callable[[Registry, Any], Reply]
+
+_BY_LANE: dict[Lane, tuple[Action, ...]] = {
+    "models": (
+        case_actions.preview,
+        case_actions.explain,
+        case_actions.noise,
+        case_actions.deletion_test,
+        case_actions.figure,
+        case_actions.things,
+        case_actions.sweep,
+        run_actions.export_run,
+    ),
+    "runs": (run_actions.upload_run, run_actions.add_predictions),
+    "page": (
+        case_actions.setup,
+        run_actions.open_run,
+        run_actions.rank,
+        run_actions.open_case,
+        run_actions.save_note,
+        run_actions.import_notes,
+    ),
+}
+# An action's second argument says which request it takes.
+_ACTIONS = {
+    action.__name__: (action, get_type_hints(action)["request"], lane)
+    for lane, actions in _BY_LANE.items()
+    for action in actions
+}
+
+
+async def answer(registry: Registry, limiter: RequestLimiter, sent: Any) -> Reply:
+    """The reply, or {"error": a message}."""
+    name = sent.get("action") if isinstance(sent, dict) else None
+    if not isinstance(name, str) or name not in _ACTIONS:
+        return {"error": "The app does not know that request. Reload the page."}
+    action, request_type, lane = _ACTIONS[name]
+    try:
+        request = request_type.model_validate(sent)
+    except ValidationError as error:
+        return {"error": f"The request cannot be used ({cause_of(error)})."}
+    try:
+        return await limiter.run(lane, lambda: action(registry, request))
+    except InputError as error:
+        return {"error": str(error)}
+    except Exception:
+        logging.getLogger(__name__).exception("A request failed")
+        return {"error": "The app could not answer that request. The server's log has the details."}

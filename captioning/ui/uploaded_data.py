@@ -1,0 +1,74 @@
+"""Sorts a visitor's files into pictures, references and predictions. No file but these is ever read."""
+
+from collections.abc import Sequence
+from pathlib import Path, PureWindowsPath
+
+from captioning.core.errors import InputError
+from captioning.core.limits import MAX_CAPTION_FILE_BYTES, MAX_UPLOAD_FILES, MAX_UPLOADED_MAP_VALUES
+from captioning.datasets.example import Example
+from captioning.datasets.ids import with_unique_ids
+from captioning.datasets.layouts import open_dataset
+from captioning.datasets.predictions import Predictions
+from captioning.datasets.text import read_json
+
+_TEXT = (".csv", ".tsv", ".txt", ".token", ".json", ".jsonl")
+_ARRAY = ".npy"
+
+
+def predictions_among(files: Sequence[Path]) -> dict[str, Predictions]:
+    arrays = {file.name: file for file in files if file.suffix.lower() == _ARRAY}
+
+    def locate(written: str) -> Path:
+        name = PureWindowsPath(written).name  # uploads have no folders; this splits at either kind of slash
+        if name not in arrays:
+            raise InputError(f"it names {name[:80]}, which is not among the uploads.")
+        return arrays[name]
+
+    return {
+        file.name: Predictions(file, locate=locate, most_values=MAX_UPLOADED_MAP_VALUES)
+        for file in _texts(files)
+        if _holds_predictions(file)
+    }
+
+
+def examples_among(files: Sequence[Path], pictures_each: int) -> list[Example]:
+    """Those that a file of references lists, and then the other pictures, alone or paired in name order."""
+    pictures = [file for file in files if file.suffix.lower() not in (*_TEXT, _ARRAY)]
+    examples = _listed(_texts(files), pictures, pictures_each)
+    rest = [file for file in pictures if not any(file in example.pictures for example in examples)]
+    if len(rest) % pictures_each:
+        raise InputError(f"{rest[-1].name} has no partner. Pictures are paired in name order, as 1a.jpg and 1b.jpg.")
+    for start in range(0, len(rest), pictures_each):
+        group = sorted(rest[start : start + pictures_each], key=lambda file: "after" in file.name.lower())
+        examples.append(Example(" → ".join(file.name for file in group), tuple(group)))
+    return with_unique_ids(examples)
+
+
+def _listed(texts: Sequence[Path], pictures: Sequence[Path], pictures_each: int) -> list[Example]:
+    references = [file for file in texts if not _holds_predictions(file)]
+    if not references:
+        return []
+    if len(references) > 1:
+        raise InputError(f"Both {references[0].name} and {references[1].name} could hold the references. Upload one.")
+    (file,) = references
+    # A caption file may name any path; only rows whose pictures came with it are kept.
+    examples = [example for example in open_dataset(file).examples if set(example.pictures) <= set(pictures)]
+    if not examples:
+        raise InputError(f"{file.name}: it names none of the uploaded pictures.")
+    if len(examples[0].pictures) != pictures_each:
+        kind = "single photos" if pictures_each == 2 else "pairs"
+        raise InputError(f"{file.name} lists {kind}. Choose that kind of run.")
+    return examples[:MAX_UPLOAD_FILES]
+
+
+def _texts(files: Sequence[Path]) -> list[Path]:
+    texts = [file for file in files if file.suffix.lower() in _TEXT]
+    if large := [file for file in texts if file.stat().st_size > MAX_CAPTION_FILE_BYTES]:
+        raise InputError(f"{large[0].name}: more than the limit of {MAX_CAPTION_FILE_BYTES // 10**6} MB for captions.")
+    return texts
+
+
+def _holds_predictions(file: Path) -> bool:
+    content = read_json(file) if file.suffix.lower() in (".json", ".jsonl") else None
+    first = content[0] if isinstance(content, list) and content else None
+    return isinstance(first, dict) and "image_id" in first and "file_name" not in first

@@ -1,0 +1,149 @@
+"""What the page may ask. A request names things that the app offers; it never holds a server's path or code."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from captioning.analysis.flips import DRAWS
+from captioning.analysis.notes import Note
+from captioning.analysis.slices import Filter
+from captioning.core.protocol import Perturbation
+from captioning.views.replies import FINEST_SHOWN
+from captioning.views.sheet import Style
+
+MOST_MODELS = 4  # in one request
+_LONGEST_SEARCH = 200  # characters
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Side = Annotated[int, Field(ge=1, le=FINEST_SHOWN)]
+
+
+class SceneOrder(BaseModel):
+    seed: int = 0
+    kind: str = "move"
+    thing: int = 0
+    turn: float = 8
+    tilt: float = 0
+
+
+class Subject(BaseModel):
+    """One of: uploads, a scene to render, a case of a run, or an example."""
+
+    uploads: list[str] | None = None
+    scene: SceneOrder | None = None
+    run: str | None = None
+    case: str = ""
+    example: str = ""
+    swapped: bool = False
+
+
+class WhatIf(BaseModel):
+    """Cells are numbered row by row on the brush's `grid`, through before and then through after."""
+
+    grid: tuple[Side, Side] | None = None  # the model's own if not given
+    base: Literal["own", "true", "empty"] = "own"  # the changed map that is painted on
+    paint: dict[int, Share] = {}
+    hidden: list[int] = []
+    concepts: dict[str, float] = {}
+    caption: str | None = None
+    prefix: str | None = None
+
+
+class Noise(BaseModel):
+    gamma: float = Perturbation.gamma
+    c: float = Perturbation.c
+    seed: int = 0
+    draws: int = DRAWS
+
+    def perturbation(self) -> Perturbation:
+        return Perturbation(self.gamma, self.c, self.seed)
+
+
+class Look(BaseModel):
+    opacity: Share = Style.opacity
+    smooth: bool = True
+    boxes: bool = False
+
+    def style(self) -> Style:
+        return Style(self.opacity, self.smooth, self.boxes)
+
+
+class SetupRequest(BaseModel):
+    pictures: int | None = None  # of the examples to list
+
+
+class UploadRequest(BaseModel):
+    upload: str
+
+
+class CaseRequest(BaseModel):
+    subject: Subject
+    models: list[str] = []
+    beam: int | None = None
+    what_if: WhatIf = Field(WhatIf(), alias="whatIf")
+    noise: Noise = Noise()
+    pictures: bool = False  # whether the reply should hold them
+
+
+class FigureRequest(CaseRequest):
+    format: str
+    view: str = "changed"
+    look: Look = Look()
+
+
+class ThingsRequest(BaseModel):
+    seed: int
+
+
+class SweepRequest(BaseModel):
+    scene: SceneOrder
+    model: str
+
+
+class NewRunRequest(BaseModel):
+    uploads: list[str]
+    models: list[str]
+    pairs: bool
+
+
+class RunRequest(BaseModel):
+    run: str
+
+
+class PredictionsRequest(RunRequest):
+    uploads: list[str]
+
+
+class WantedCases(BaseModel):
+    model: str = ""
+    against: str = ""
+    word: str = ""
+    facets: dict[str, str] = {}
+    cases: list[str] | None = None
+
+    def filter(self) -> Filter:
+        facets = tuple((facet, value) for facet, value in self.facets.items() if value)
+        cases = None if self.cases is None else tuple(self.cases)
+        return Filter(self.model, self.against, self.word[:_LONGEST_SEARCH], facets, cases)
+
+
+class RankRequest(RunRequest):
+    filter: WantedCases = WantedCases()
+    page: int = Field(0, ge=0)
+
+
+class ExportRequest(RankRequest):
+    format: str
+    ticked: list[str] = []
+    notes: dict[str, Note] = {}
+    look: Look = Look()
+
+
+class NoteRequest(RunRequest):
+    case: str
+    note: Note
+
+
+class ImportNotesRequest(RunRequest):
+    upload: str
+    notes: dict[str, Note] = {}  # those in the browser, on a public host

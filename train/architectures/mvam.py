@@ -1,0 +1,42 @@
+"""M-VAM: cross-entropy, the same again with distractors weighted, then RAF."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from functools import partial
+
+from captioning.core.checkpoints import Metadata
+from captioning.core.vocabulary import Vocabulary
+from captioning.datasets.example import Example
+from captioning.models.mvam.config import ChangeConfig
+from captioning.models.mvam.network import ChangeNetwork
+from train.architectures.base import Architecture, Stage, without
+from train.objectives.change_cross_entropy import BalancedCrossEntropy, ChangeCrossEntropy
+from train.objectives.raf import Raf
+from train.settings import Recipe
+
+
+class Mvam(Architecture):
+    pictures = 2
+
+    def stages(self, recipe: Recipe) -> list[Stage]:
+        weights = recipe.change_loss
+        # A stage is not trained again for a setting that only a later one reads.
+        of_raf = asdict(recipe.change) | asdict(weights)
+        of_balancing = without(of_raf, "raf", "gamma", "c")
+        of_cross_entropy = without(of_balancing, "distractor_weight")
+        return [
+            Stage("entropy", recipe.entropy, partial(ChangeCrossEntropy, weights=weights), of_cross_entropy),
+            Stage("balance", recipe.balance, partial(BalancedCrossEntropy, weights=weights), of_balancing),
+            Stage("raf", recipe.reinforce, partial(Raf, weights=weights), of_raf, seed_offset=recipe.reinforce_seed),
+        ]
+
+    def supervision(self, recipe: Recipe) -> str:
+        return "captions and true boxes" if recipe.change_loss.masks else "captions only"
+
+    def _with_config_of(self, recipe: Recipe, start: Metadata) -> Recipe:
+        return replace(recipe, change=ChangeConfig(**start.config))
+
+    def _new_network(
+        self, recipe: Recipe, examples: Sequence[Example], vocabulary: Vocabulary, channels: int, start: Metadata | None
+    ) -> ChangeNetwork:
+        return ChangeNetwork(recipe.change, channels, vocabulary)

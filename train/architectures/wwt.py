@@ -1,0 +1,60 @@
+"""WWT: the concept detector, cross-entropy, then self-critical training."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from functools import partial
+
+from captioning.core.checkpoints import Metadata
+from captioning.core.errors import InputError
+from captioning.core.tokens import tokenize
+from captioning.core.vocabulary import Vocabulary
+from captioning.datasets.example import Example
+from captioning.models.wwt.config import ThemeConfig
+from captioning.models.wwt.network import ThemeNetwork
+from captioning.models.wwt.themes import choose_themes
+from captioning.models.wwt.variants import build_network
+from train.architectures.base import Architecture, Stage, without
+from train.objectives.detection import Detection
+from train.objectives.self_critical import SelfCritical
+from train.objectives.theme_cross_entropy import ThemeCrossEntropy
+from train.settings import Recipe
+
+
+class Wwt(Architecture):
+    pictures = 1
+
+    def stages(self, recipe: Recipe) -> list[Stage]:
+        weights = recipe.theme_loss
+        # A stage is not trained again for a setting that only a later one reads.
+        of_self_critical = asdict(recipe.theme) | asdict(weights)
+        of_cross_entropy = without(of_self_critical, "reinforce", "samples", "temperature", "baseline", "anchor")
+        return [
+            Stage("detector", recipe.detector, Detection, {"themes": recipe.theme.themes}, is_validated=False),
+            Stage("entropy", recipe.entropy, partial(ThemeCrossEntropy, weights=weights), of_cross_entropy),
+            Stage(
+                "self-critical",
+                recipe.reinforce,
+                partial(SelfCritical, weights=weights),
+                of_self_critical,
+                seed_offset=recipe.reinforce_seed,
+            ),
+        ]
+
+    def themes_of(self, network: ThemeNetwork) -> dict[str, list[str]]:
+        return {theme: list(words) for theme, words in network.themes.items()}
+
+    def _with_config_of(self, recipe: Recipe, start: Metadata) -> Recipe:
+        """The detector is not disturbed."""
+        return replace(recipe, theme=ThemeConfig(**start.config), detector=replace(recipe.detector, epochs=0))
+
+    def _new_network(
+        self, recipe: Recipe, examples: Sequence[Example], vocabulary: Vocabulary, channels: int, start: Metadata | None
+    ) -> ThemeNetwork:
+        if start:
+            themes = {name: tuple(words) for name, words in start.themes.items()}
+        else:
+            photos = ([tokenize(caption) for caption in example.captions] for example in examples)
+            themes = choose_themes(photos, vocabulary.words, recipe.theme.themes)
+        if not themes:
+            raise InputError("The captions hold no content words to make themes of.")
+        return build_network(recipe.theme, channels, vocabulary, themes)

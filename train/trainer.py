@@ -1,0 +1,147 @@
+"""A recipe from data to checkpoint: check, features, every stage, scores, metadata."""
+
+import hashlib
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from accelerate.utils import broadcast_object_list
+from torch.utils.tensorboard import SummaryWriter
+
+from captioning.analysis.evaluation import evaluate
+from captioning.backbones.feature_cache import FeatureCache
+from captioning.backbones.reduction import Reduction, reduction_of
+from captioning.backbones.specs import backbone_spec
+from captioning.core.captioner import Captioner
+from captioning.core.checkpoints import Checkpoint, save_checkpoint
+from captioning.core.errors import InputError
+from captioning.models.registry import captioner_of
+from captioning.scoring.metrics import DEFAULT_METRICS, Scores
+from train.architectures import ARCHITECTURES
+from train.batches import Batches, Corpus
+from train.devices import start_accelerator
+from train.features import Features
+from train.loop import run_stage
+from train.out_of_distribution import fit_checks
+from train.probe import probe_of
+from train.reduction import fit_reduction
+from train.settings import Recipe
+from train.sources import gather
+from train.stage_folders import StageFolders
+from train.validation import validate
+
+
+class Trainer:
+    """A recipe's data, read and cached once. Recipes with the same `data` can all be trained by it."""
+
+    def __init__(self, recipe: Recipe, paths: Sequence[Path], out: Path, start: Checkpoint | None = None) -> None:
+        self.out = out
+        self.start = start
+        self.accelerator = accelerator = start_accelerator(recipe.precision)
+        with accelerator.local_main_process_first():  # the others then find the scenes and the PCA in the cache
+            self.splits = gather(recipe, paths, accelerator.print)
+            self.reduction = reduction_of(start) if start else self._fit_reduction(recipe)
+        self.features = Features(FeatureCache(recipe.data.backbone, self.reduction, accelerator.device), accelerator)
+        self.features.add([*self.splits.train, *self.splits.val])
+        if accelerator.device.type == "cuda":
+            self.features.hold_on_device(torch.cuda.mem_get_info(accelerator.device)[0])
+
+    def _fit_reduction(self, recipe: Recipe) -> Reduction | None:
+        data = recipe.data
+        if not 0 < data.reduced < backbone_spec(data.backbone).channels:
+            return None
+        firsts: dict[str, Path] = {}
+        for example in self.splits.train:
+            firsts.setdefault(example.group or example.id, example.pictures[0])
+        return fit_reduction(data.backbone, data.reduced, list(firsts.values()), self.accelerator.device)
+
+    def train(self, name: str, recipe: Recipe) -> Checkpoint:
+        """A stage that was finished before is not run again, and one that was begun goes on."""
+        accelerator = self.accelerator
+        architecture = ARCHITECTURES[recipe.model]
+        network = architecture.build(recipe, self.splits.train, self.features.cache.shape[-1], self.start)
+        corpus = Corpus(self.splits.train, network.vocabulary, self.features, network.config.max_words)
+        if len(corpus.groups) < accelerator.num_processes:
+            raise InputError("There are fewer training examples than processes.")
+
+        def validation(board: SummaryWriter, step: int) -> dict[str, float]:
+            model = self.model(architecture.packed(name, recipe, network, self.reduction))
+            return validate(model, self.splits.val, board, step)
+
+        folders = StageFolders(self.out / "stages", recipe, *self._origins(corpus), accelerator.print)
+        history = {}
+        for stage in architecture.stages(recipe):
+            if not stage.schedule.epochs:
+                continue
+            seed = recipe.seed + stage.seed_offset
+            torch.manual_seed(seed)
+            objective = stage.objective(network, corpus)
+            folder = None
+            if accelerator.is_main_process:
+                folder = folders.folder_of(stage, probe_of(objective, corpus, stage.schedule))
+            (folder,) = broadcast_object_list([folder])
+
+            objective.to(accelerator.device)
+            batches = Batches(corpus, stage.schedule, seed, accelerator.process_index, accelerator.num_processes)
+            check = validation if stage.is_validated else None
+            progress = run_stage(stage.name, objective, batches, check, folder, accelerator)
+            history[stage.name] = {"steps": progress.step, "seconds": round(progress.seconds), "log": progress.history}
+
+        checkpoint = architecture.packed(name, recipe, network, self.reduction)
+        metadata = replace(
+            checkpoint.metadata,
+            data=[*(self.start.metadata.data if self.start else ()), *self.splits.description],
+            supervision=architecture.supervision(recipe),
+            seed=recipe.seed,
+            training={"settings": recipe.settings(), "from": self.start and self.start.name, "stages": history},
+        )
+        return replace(checkpoint, metadata=metadata)
+
+    def _origins(self, corpus: Corpus) -> tuple[str, str]:
+        """A checksum of the data, the features and the starting weights; and what release 0e1fc7a had in its place."""
+        training_data = corpus.fingerprint() + self.features.cache.name
+        first = hashlib.sha256(training_data.encode())
+        first.update(repr([example.id for example in self.splits.val]).encode())
+
+        digest = hashlib.sha256(training_data.encode())
+        digest.update(backbone_spec(self.features.cache.backbone).weights.revision.encode())
+        digest.update(repr([(example.group, example.change, example.thing) for example in corpus.examples]).encode())
+        for example in self.splits.val:  # they pick the weights that are kept
+            keys = [self.features.key(path) for path in example.pictures]
+            digest.update(repr((keys, example.captions, example.change, example.thing, example.boxes)).encode())
+        for name, tensor in sorted(self.start.tensors.items()) if self.start else ():
+            digest.update(name.encode() + tensor.numpy().tobytes())
+        # That release's names for fine-tuning followed the tensors' chance order, so they cannot be found again.
+        return digest.hexdigest(), "" if self.start else first.hexdigest()
+
+    def model(self, checkpoint: Checkpoint) -> Captioner:
+        return captioner_of(checkpoint, self.accelerator.device, self.features.encode)
+
+    def score(self, checkpoint: Checkpoint, split: str, metrics: Collection[str] = DEFAULT_METRICS) -> Scores:
+        examples = self.splits.val if split == "val" else self.splits.tests[split]()
+        self.features.add(examples, together=False)
+        return evaluate(self.model(checkpoint), examples, metrics=metrics, progress=True)[0]
+
+    def publish(self, checkpoint: Checkpoint, command: str, *, test: bool) -> None:
+        if self.accelerator.is_main_process:
+            self._publish(checkpoint, command, ["val", *(self.splits.tests if test else ())])
+        self.accelerator.wait_for_everyone()
+
+    def _publish(self, checkpoint: Checkpoint, command: str, splits: Sequence[str]) -> None:
+        """Saved before it is scored too, so that a failure in scoring loses nothing."""
+        folder = self.out / checkpoint.name
+        metadata = replace(checkpoint.metadata, command=command)
+        photo_pairs = metadata.training["settings"]["data.source"] == "photo-pairs"
+        checks = fit_checks(self.model(checkpoint), self.splits, self.features, photo_pairs=photo_pairs)
+        checkpoint = replace(checkpoint, metadata=metadata, tensors=checkpoint.tensors | checks)
+        save_checkpoint(checkpoint, folder)
+
+        results = {}
+        for split in splits:
+            scores = self.score(checkpoint, split)
+            scores.values = {measure: round(value, 2) for measure, value in scores.values.items()}
+            print(f"\n{checkpoint.name} on {split}", *scores.lines(), sep="\n")
+            results[split] = scores.to_dict()
+        save_checkpoint(replace(checkpoint, metadata=replace(metadata, scores=results)), folder)
+        print(f"\nSaved in {folder}. To see it in the app: python app.py --checkpoint {folder}")
