@@ -103,7 +103,8 @@ class Captioner:
             seen = checked_answer(answer, self.info.pictures)
         except InputError as error:
             raise InputError(f"{self.name} gave an answer that cannot be used: {error}") from None
-        return replace(seen, model=self.name, edits=edits_in(query))
+        hidden = query.hidden if query.hidden is not None and query.hidden.any() else None
+        return replace(seen, model=self.name, edits=edits_in(query), hidden=hidden)
 
     def __repr__(self) -> str:
         accepts = ", ".join(ability for ability in ABILITIES if self.accepts(ability)) or "no edits"

@@ -66,6 +66,8 @@ class Explanation:
     # Where the answer came from.
     map_method: str = ""  # a sentence on how `changed` or `spatial` was made
     edits: tuple[str, ...] = ()  # a sentence for each thing forced, painted, hidden or perturbed
+    hidden: NDArray[np.bool_] | None = None  # the cells that were hidden, as the query had them
+    painted: NDArray[np.bool_] | None = None  # [2, rows, columns]: the cells of `changed` that a brush set
     back_offs: tuple[BackOff, ...] = ()
     # What it is drawn on. These two are not part of `to_dict`.
     pictures: tuple[Picture, ...] = ()

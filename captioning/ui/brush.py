@@ -22,9 +22,14 @@ def painted_map(what_if: WhatIf, own: Array, example: Example) -> Array:
         if not example.boxes:
             raise InputError("The true map of these pictures is not known.")
         base = np.stack([true_map(boxes, grid_of(own)) for boxes in example.boxes])
-    covered = _on_the_grid(dict.fromkeys(what_if.paint, 1.0), what_if, 2, grid_of(own))
+    covered = painted_share(what_if, grid_of(own))
     paint = _on_the_grid(what_if.paint, what_if, 2, grid_of(own))
     return np.clip(base * (1 - covered) + paint, 0, 1)
+
+
+def painted_share(what_if: WhatIf, grid: Grid) -> Array:
+    """How much of each cell the strokes cover."""
+    return _on_the_grid(dict.fromkeys(what_if.paint, 1.0), what_if, 2, grid)
 
 
 def painting_edits(what_if: WhatIf) -> tuple[str, ...]:

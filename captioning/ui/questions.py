@@ -10,7 +10,7 @@ from captioning.core.edits import checked_query, edits_in
 from captioning.core.explanation import Explanation
 from captioning.core.protocol import ABILITIES, Perturbation, Query
 from captioning.core.shipped import AUTOMATIC, with_companions
-from captioning.ui.brush import hidden_cells, painted_map, painting_edits
+from captioning.ui.brush import hidden_cells, painted_map, painted_share, painting_edits
 from captioning.ui.registry import Registry
 from captioning.ui.subjects import subject_of
 from captioning.views.requests import MOST_MODELS, CaseRequest
@@ -102,7 +102,9 @@ class Question:
 
     def described(self, seen: Explanation, query: Query) -> Explanation:
         """The query only holds the finished map. The page knows how it was made."""
-        return replace(seen, edits=(*painting_edits(self._what_if), *edits_in(replace(query, changed=None))))
+        edits = (*painting_edits(self._what_if), *edits_in(replace(query, changed=None)))
+        painted = painted_share(self._what_if, seen.grid) > 0 if self._what_if.paint and seen.grid else None
+        return replace(seen, edits=edits, painted=painted)
 
     def _own_answer(self, name: str) -> Explanation:
         if name not in self._own:
