@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,18 +16,15 @@ from gradio_client.exceptions import AppError
 
 from benchmarks.launching import serving
 from captioning import InputError
-from captioning.ui import actions, visitor_runs
+from captioning.ui import visitor_runs
 from captioning.ui.api import CALLS_AT_ONCE
 from captioning.ui.page import build_page
 from captioning.ui.registry import Registry
 from captioning.ui.request_limiter import BUSY, WAITING, RequestLimiter
 from captioning.ui.uploads import sweep_empty_folders
+from tests.commands import answer, upload
 
 OF_EVERY_RECORD = "caption model words probabilities rivals cut_off notices map_method edits back_offs".split()
-
-
-def answer(registry, request, limiter=None):
-    return asyncio.run(actions.answer(registry, limiter or RequestLimiter(), request))
 
 
 @pytest.fixture(scope="module")
@@ -39,12 +35,6 @@ def client(address):
 @pytest.fixture(scope="module")
 def registry():
     return Registry(public=True)
-
-
-def upload(source, name=None):
-    folder = Path(os.environ["GRADIO_TEMP_DIR"], "visitor")
-    folder.mkdir(exist_ok=True)
-    return str(shutil.copy(source, folder / (name or source.name)))
 
 
 def test_both_routes_need_only_files(client, change_model, theme_model, pair, cat):

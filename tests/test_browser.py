@@ -152,6 +152,54 @@ def test_what_and_where(page, address, cat, tmp_path):
     expect(tab.locator(".record")).to_have_count(3)  # with the toy model
 
 
+def test_a_users_model_on_its_own_grid(page, address, tmp_path):
+    tab = open_tab(page, address, "What and where")
+    tab.get_by_label("Model").select_option("toy")
+    photo = Image.new("RGB", (450, 210), "gray")
+    photo.paste("blue", (350, 30, 400, 60))  # row 1, column 7 of 7×9
+    photo.save(tmp_path / "patch.png")
+    expect(caption(tab)).to_have_text("a red patch")
+    tab.locator("input[type=file]").set_input_files(tmp_path / "patch.png")
+    expect(caption(tab)).to_have_text("a blue patch")
+
+    tab.get_by_text("What if…").click()
+    expect(tab.get_by_label("Another concept")).to_have_count(0)
+    press(tab, "Hide")
+    overlay = tab.locator(".record .overlay").first
+    area = overlay.bounding_box()
+    overlay.click(position={"x": area["width"] * 7.5 / 9, "y": area["height"] * 1.5 / 7})
+    settle(page)
+    hidden = tab.locator(".box.hidden").bounding_box()
+    assert (hidden["x"] - area["x"], hidden["height"]) == pytest.approx(
+        (area["width"] * 7 / 9, area["height"] / 7), abs=1
+    )
+    assert b"1 of 63 cells were hidden" in download(tab, "SVG")
+
+
+def test_predictions_with_maps_are_added_to_the_open_run(page, address, tmp_path):
+    entry = {"image_id": "val-0-add", "caption": "A cube appeared.", "changed": [[[0, 0.25, 1]]] * 2, "score": 1}
+    (tmp_path / "theirs.json").write_text(json.dumps([entry]))
+    tab = open_tab(page, address, "Errors")
+    tab.get_by_label("Add predictions").set_input_files(tmp_path / "theirs.json")
+    expect(tab.locator(".headline")).to_contain_text("not used: 'score'")
+    tab.locator(".listed > button").click()
+    expect(tab.locator(".case .record h3")).to_contain_text(["theirs.json", "M-VAM + RAF"])
+    tab.locator(".case .overlay").first.hover()
+    expect(tab.locator(".case .readout")).to_have_text("0.25")
+
+
+def test_an_explanation_in_a_notebook_needs_no_server(page, theme_model, cat):
+    requests = requests_from_now(page)
+    seen = theme_model.explain(cat, prefix="a small")
+    page.set_content(seen._repr_html_())
+    viewer = page.frame_locator("iframe")
+    viewer.locator("button.word").nth(1).hover()
+    expect(viewer.locator("figcaption")).to_have_text("Where it looked for “small”")
+    expect(viewer.locator(".notice")).to_have_text("What if: The start “a small” was forced.")
+    assert page.locator("iframe").bounding_box()["height"] == viewer.locator("body").evaluate("b => b.offsetHeight")
+    assert not requests
+
+
 def test_paste_and_webcam(page, address, cat):
     tab = open_tab(page, address, "What and where")
     page.evaluate(

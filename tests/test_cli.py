@@ -4,15 +4,10 @@ import subprocess
 import sys
 
 import pytest
-from typer.testing import CliRunner
 
-from captioning.cli.main import cli
 from captioning.core.storage import ASSETS
+from tests.commands import run_command as run
 from train.cli import cli as train_cli
-
-
-def run(*arguments, command=cli):
-    return CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False)
 
 
 @pytest.mark.parametrize("package", ["captioning", "train"])

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from importlib import metadata
+from importlib import import_module, metadata
 
 import yaml
 from packaging.requirements import Requirement
@@ -113,3 +113,11 @@ def test_the_upload_against_a_mock_hub(tmp_path):
         path.startswith((".", "tests")) for path in sent
     )
     assert [line["value"]["path"] for line in commit if line["key"] == "deletedFile"] == ["assets/old.safetensors"]
+
+
+def test_the_methods_tables_name_functions_that_exist():
+    method = (ROOT / "docs" / "method.md").read_text()
+    for model, section in zip(("mvam", "wwt"), method.split("\n## ")[1:], strict=False):
+        paper = import_module(f"captioning.models.{model}.paper")
+        cells = [row.split(" | ")[2] for row in re.findall(r"(?m)^\| \d.*", section)]
+        assert len(cells) > 7 and all(hasattr(paper, name) for cell in cells for name in re.findall(r"`(\w+)`", cell))

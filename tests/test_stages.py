@@ -1,0 +1,81 @@
+"""When a stage counts as done, and when it is trained again."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from captioning.core.checkpoints import load_checkpoint
+from tests.frozen import FROZEN
+from train import presets
+from train.architectures import ARCHITECTURES
+from train.settings import with_settings
+from train.trainer import Trainer
+
+DATA = Path(__file__).parent / "stored" / "training"
+SETTINGS = {
+    "tiny-mvam": "change.width=4 change.hidden=4 entropy.epochs=0.5 balance.epochs=0.25 entropy.validations=1",
+    "tiny-wwt": "theme.hidden=4 theme.attention=2 detector.epochs=1 entropy.epochs=2 entropy.validations=1",
+}
+
+
+@pytest.fixture
+def steps_of(tmp_path, steps_taken):
+    """Trains into one folder each time, and counts the steps. M-VAM's stages have 2, 1 and 1; WWT's 1, 2 and 1."""
+
+    def train(preset, settings="", start=None, data=DATA):
+        recipe = with_settings(presets.preset(preset), [*SETTINGS[preset].split(), *settings.split()])
+        recipe = ARCHITECTURES[recipe.model].shaped_like(recipe, start) if start else recipe
+        steps_taken.clear()
+        file = data / ("pairs.csv" if recipe.model == "mvam" else "photos.csv")
+        Trainer(recipe, [file], tmp_path, start).train("x", recipe)
+        return len(steps_taken)
+
+    return train
+
+
+def test_fine_tuning_resumes_in_whatever_order_the_tensors_come(steps_of):
+    start = load_checkpoint(FROZEN / "mvam-scenes")
+    assert steps_of("tiny-mvam", start=start) == 4
+    for name in sorted(start.tensors, reverse=True):
+        start.tensors[name] = start.tensors.pop(name)
+    assert steps_of("tiny-mvam", start=start) == 0
+
+
+@pytest.mark.parametrize(
+    ("preset", "setting", "steps"),
+    [
+        ("tiny-mvam", "change.hedge=0.5", 4),
+        ("tiny-mvam", "change_loss.gamma=0.5", 1),
+        ("tiny-wwt", "theme.caution=0.5", 3),
+        ("tiny-wwt", "theme_loss.temperature=0.5", 1),
+    ],
+)
+def test_a_setting_trains_again_the_stages_whose_weights_it_picks(steps_of, preset, setting, steps):
+    assert [steps_of(preset), steps_of(preset), steps_of(preset, setting)] == [4, 0, steps]
+
+
+@pytest.mark.parametrize(
+    ("preset", "constant", "value", "steps"),
+    [
+        ("tiny-mvam", "captioning.models.mvam.scenes.TWIN_GAIN", 9, 4),
+        ("tiny-mvam", "train.objectives.change_cross_entropy._ABSENT_WORD_LOGIT", -1.9, 4),
+        ("tiny-wwt", "captioning.models.wwt.network.SUMMARY_SHRINK", 3, 3),
+        ("tiny-wwt", "train.objectives.theme_cross_entropy._LEADING_WORD", 0.25, 3),
+    ],
+)
+def test_an_edited_network_or_loss_trains_again(steps_of, preset, constant, value, steps, capsys):
+    steps_of(preset)
+    with pytest.MonkeyPatch.context() as edit:
+        edit.setattr(constant, value)
+        assert [steps_of(preset), steps_of(preset)] == [steps, 0]
+    assert "the network or the loss has changed" in capsys.readouterr().out
+    assert steps_of(preset) == 0  # taking the edit back finds the first stages again
+
+
+def test_other_validation_captions_train_again(steps_of, tmp_path):
+    steps_of("tiny-wwt")
+    copy = shutil.copytree(DATA, tmp_path / "copy", ignore=shutil.ignore_patterns("stages"))
+    assert steps_of("tiny-wwt", data=copy) == 0
+    (copy / "photos.csv").write_text((copy / "photos.csv").read_text().replace("a red ball,val", "a cube,val"))
+    assert steps_of("tiny-wwt", data=copy) == 4

@@ -1,0 +1,78 @@
+"""Slow work holds up only those who need it."""
+
+import asyncio
+import threading
+
+import pytest
+
+from captioning import InputError
+from captioning.backbones import backbone, features
+from captioning.backbones.weights import NoWeights
+from captioning.ui import actions
+from captioning.ui.registry import Registry
+from captioning.ui.request_limiter import WORKING, RequestLimiter
+from examples.toy_model import ColourModel
+from tests.commands import answer, upload
+from tests.frozen import FROZEN
+
+PATIENCE = 60  # seconds; only a failing test waits for it
+
+
+def explaining(model):
+    return {"action": "explain", "subject": {"example": "cat"}, "models": [model]}
+
+
+@pytest.fixture(autouse=True)
+def _nothing_loaded(monkeypatch):
+    monkeypatch.setattr(backbone, "_shared", {})
+    monkeypatch.setattr(features, "_encoders", {})
+
+
+def replies_while_held(registry, held, release):
+    """The replies to another model and to the page, while `held` wait; and then theirs."""
+
+    async def visit():
+        limiter = RequestLimiter()
+        waiting = [asyncio.create_task(actions.answer(registry, limiter, request)) for request in held]
+        try:
+            await asyncio.sleep(0)  # so that they are first in line
+            others = [actions.answer(registry, limiter, r) for r in (explaining("toy"), {"action": "setup"})]
+            replies = await asyncio.wait_for(asyncio.gather(*others), PATIENCE / 2)
+            assert not any(task.done() for task in waiting)
+        finally:
+            release.set()
+        return replies, await asyncio.gather(*waiting)
+
+    return asyncio.run(visit())
+
+
+def test_a_download_holds_up_no_other_model_and_happens_once(monkeypatch):
+    release, downloads = threading.Event(), []
+    monkeypatch.setattr(NoWeights, "download", lambda _: downloads.append(release.wait(PATIENCE)) or {})
+    registry = Registry([FROZEN / "wwt-tied", ColourModel])
+    (toy, setup), held = replies_while_held(registry, [explaining("wwt-tied")] * (WORKING + 2), release)
+    assert toy["records"] and setup["models"] and all(reply["records"] for reply in held) and downloads == [True]
+
+
+def test_a_failed_download_is_reported_and_tried_again(monkeypatch):
+    def offline(_):
+        raise InputError("The backbone could not be downloaded.")
+
+    registry = Registry([FROZEN / "wwt-tied"])
+    with monkeypatch.context() as patch:
+        patch.setattr(NoWeights, "download", offline)
+        assert "could not be downloaded" in answer(registry, explaining("wwt-tied"))["error"]
+    assert answer(registry, explaining("wwt-tied"))["records"]
+
+
+def test_runs_of_uploads_hold_up_no_model_and_no_page(cat):
+    release = threading.Event()
+
+    class Slow(ColourModel):
+        def run(self, queries):
+            release.wait(PATIENCE)
+            return super().run(queries)
+
+    request = {"action": "upload_run", "pairs": False, "models": ["toy (2)"], "uploads": [upload(cat)]}
+    (toy, setup), held = replies_while_held(Registry([ColourModel, Slow]), [request] * WORKING, release)
+    assert toy["records"] and setup["models"] and all(reply["run"] for reply in held)
