@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from captioning.datasets.example import Example, split_in, split_name
+from captioning.datasets.instances import with_instances
 from captioning.datasets.pictures import PictureFinder
 from captioning.datasets.text import clean, expecting, identifier
 
@@ -14,16 +15,17 @@ def read_coco(path: Path, content: dict[str, Any]) -> list[Example]:
     with expecting("COCO", path):
         captions = captions_by_image(content["annotations"])
         names = {identifier(image["id"]): image.get("file_name") for image in content.get("images", ())}
-        return [
+        examples = [
             Example(key, (find(name) if name else find.root / f"{key}.jpg",), tuple(captions.get(key, ())), split)
             for key, name in (dict.fromkeys(captions) | names).items()
         ]
+    return with_instances(examples, path)
 
 
 def read_karpathy(path: Path, content: dict[str, Any]) -> list[Example]:
     find = PictureFinder(path)
     with expecting("Karpathy", path):
-        return [
+        examples = [
             Example(
                 identifier(image.get("cocoid", image["filename"])),
                 (find(str(Path(image.get("filepath", ""), image["filename"]))),),
@@ -32,6 +34,7 @@ def read_karpathy(path: Path, content: dict[str, Any]) -> list[Example]:
             )
             for image in content["images"]
         ]
+    return with_instances(examples, path)
 
 
 def sentences_of(image: dict[str, Any]) -> tuple[str, ...]:

@@ -27,6 +27,14 @@ class Mention:
 
 
 @dataclass(frozen=True, slots=True)
+class Instance:
+    """A labelled thing in a photo."""
+
+    name: str  # its class
+    box: Box
+
+
+@dataclass(frozen=True, slots=True)
 class Example:
     id: str
     pictures: tuple[Path, ...]  # a photo, or before and after
@@ -39,6 +47,9 @@ class Example:
     shift: float | None = None  # of the viewpoint, in pixels of a 480×320 picture
     truth: Change | None = None  # for our own scenes
     mentions: tuple[Mention, ...] = ()
+    instances: tuple[Instance, ...] | None = (
+        None  # None where the photo was not labelled; empty where nothing was found
+    )
 
 
 @dataclass(frozen=True)

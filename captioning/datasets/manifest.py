@@ -9,7 +9,7 @@ from typing import Any
 
 from captioning.core.grid import Box
 from captioning.core.storage import replacing
-from captioning.datasets.example import Example, Mention
+from captioning.datasets.example import Example, Instance, Mention
 from captioning.scenes.world import Camera, Change, Thing
 
 
@@ -17,7 +17,8 @@ def example_to_json(example: Example, folder: Path | None = None) -> dict[str, A
     """Paths are relative to `folder`, if given; fields that say nothing are left out."""
     fields = asdict(example)
     fields["pictures"] = [os.path.relpath(path, folder) if folder else str(path) for path in example.pictures]
-    return {name: value for name, value in fields.items() if value or value == 0}
+    stored = {name: value for name, value in fields.items() if value or value == 0}
+    return stored | {"instances": []} if example.instances == () else stored  # "nothing is there" says something
 
 
 def example_from_json(fields: dict[str, Any], folder: Path) -> Example:
@@ -33,6 +34,7 @@ def example_from_json(fields: dict[str, Any], folder: Path) -> Example:
         shift=fields.get("shift"),
         truth=_change(fields["truth"]) if "truth" in fields else None,
         mentions=tuple(Mention(**{**m, "boxes": _boxes(m["boxes"])}) for m in fields.get("mentions", ())),
+        instances=_instances(fields["instances"]) if "instances" in fields else None,
     )
 
 
@@ -48,6 +50,10 @@ def read_manifest(path: Path) -> list[Example]:
 
 def _boxes(rows: Iterable[Iterable[float]]) -> tuple[Box, ...]:
     return tuple((left, top, right, bottom) for left, top, right, bottom in rows)
+
+
+def _instances(entries: Iterable[dict[str, Any]]) -> tuple[Instance, ...]:
+    return tuple(Instance(entry["name"], *_boxes([entry["box"]])) for entry in entries)
 
 
 def _change(fields: dict[str, Any]) -> Change:
