@@ -23,11 +23,12 @@ Named = dict[int, tuple[str, str]]  # a word's position → the attribute and va
 @dataclass(frozen=True)
 class Claim:
     kind: str  # one of CHANGES, or "" when the caption says none of them
-    verb: range  # positions of the words that say what happened
+    verb: Sequence[int]  # positions of the words that say what happened
     subject: Named
     relation: tuple[int, str] | None
     landmark: Named
     outcome: Named  # the new colour or material
+    is_incomplete: bool = False  # it names no thing, or stops at "changed to"
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,10 @@ def read_claim(words: Sequence[str]) -> Claim:
 
     outcome = named(start, len(words))
     verb = range(start, min(outcome, default=len(words)))
-    return Claim(kind, verb, named(0, middle), relation, named(middle, start), outcome)
+    subject = named(0, middle)
+    names_a_thing = bool(subject) or not set(ANY_SHAPE).isdisjoint(words)
+    is_incomplete = not names_a_thing or (kind in WORDS and not outcome)
+    return Claim(kind, verb, subject, relation, named(middle, start), outcome, is_incomplete)
 
 
 def type_mistake(said: str, true: str) -> str:
@@ -69,11 +73,16 @@ def type_mistake(said: str, true: str) -> str:
 
 
 def judge(words: Sequence[str], change: Change) -> Judgement:
-    claim = read_claim(words)
+    marks, mistake = judge_claim(read_claim(words), change)
+    return Judgement(tuple(marks.get(n) for n in range(len(words))), mistake)
+
+
+def judge_claim(claim: Claim, change: Change) -> tuple[dict[int, bool], str]:
+    """Whether each word that claims something is right, by its position; and the mistake, or ""."""
     thing, scene, camera = change.subject
     marks: dict[int, bool] = dict.fromkeys(claim.verb, claim.kind == change.kind)
     marks |= _marks(claim.subject, thing) | _marks(claim.outcome, change.new)
-    attributes_right = all(marks.values()) and (change.kind not in WORDS or bool(claim.outcome))
+    attributes_right = all(marks.values()) and not claim.is_incomplete
 
     def landmarks_of(candidate: Thing) -> list[Thing]:
         others = [other for other in scene if other != candidate and _all_fit(claim.landmark, other)]
@@ -88,13 +97,13 @@ def judge(words: Sequence[str], change: Change) -> Judgement:
 
     mistake = type_mistake(claim.kind, change.kind)
     if not mistake and thing is not None:
-        if not attributes_right or not (claim.subject or set(ANY_SHAPE) & set(words)):
+        if not attributes_right:
             mistake = "wrong attribute"
         elif thing not in fitting:
             mistake = "wrong relation"
         elif len(fitting) > 1:
             mistake = "ambiguous"
-    return Judgement(tuple(marks.get(n) for n in range(len(words))), mistake)
+    return marks, mistake
 
 
 def _marks(named: Named, thing: Thing | None) -> dict[int, bool]:

@@ -1,0 +1,1 @@
+"""Verdicts on a change caption, clause by clause."""

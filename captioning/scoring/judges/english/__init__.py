@@ -1,0 +1,1 @@
+"""Reads English: parts of speech, lemmas, noun phrases, and which thing is a kind of which."""

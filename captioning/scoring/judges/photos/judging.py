@@ -1,0 +1,88 @@
+"""Judges a photo's caption against its references and its labelled things."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from captioning.datasets.example import Example
+from captioning.scoring.judges import fluency
+from captioning.scoring.judges.english import wordnet
+from captioning.scoring.judges.english.phrases import Parse, parse_references
+from captioning.scoring.judges.english.tagging import Token
+from captioning.scoring.judges.photos import consensus
+from captioning.scoring.judges.photos.chair import ObjectMention, class_of_label, classes_of, noun_for, object_mentions
+from captioning.scoring.judges.verdict import Chair, Finding, Verdict, right, unsure, verdict_from, wrong
+
+
+def judge_photo(caption: Parse, length: int, example: Example, synonyms: Path | None) -> Verdict:
+    references = parse_references(example.captions)
+    labels = [instance.name for instance in example.instances or ()]
+    things = [thing for phrase in caption.shown for thing in phrase.things]
+    referenced = {thing.lemma for reference in references for phrase in reference.shown for thing in phrase.things}
+    unreferenced = [thing for thing in things if references and not _is_among(thing, referenced, references)]
+
+    mentions = object_mentions(caption, synonyms)
+    present = {class_of_label(label, synonyms) for label in labels}
+    present |= {name for text in references for mention in object_mentions(text, synonyms) for name in mention.classes}
+    present.discard("")
+    # A word that can also mean a thing outside the 80 classes, such as "glass", counts only where it is true.
+    mentions = [mention for mention in mentions if all(mention.classes) or present.intersection(mention.classes)]
+    doubted = [mention for mention in mentions if present.isdisjoint(mention.classes)]
+    absent = doubted if example.instances is not None else []
+
+    findings = [_support(thing, thing in unreferenced, references, labels) for thing in things]
+    findings += [_hallucination(mention, references) for mention in absent]
+    if example.instances is None:
+        findings += consensus.substitutions(caption, references, unreferenced)
+    findings += consensus.genders(caption, references)
+    findings += consensus.counts(caption, references, labels)
+    findings += consensus.colors(caption, references)
+    findings += [*fluency.repeated_things(caption), *fluency.loops(caption), *fluency.broken(caption)]
+
+    verdict = verdict_from(findings, length, _without_mistakes(findings, doubted, references, example))
+    return replace(
+        verdict,
+        hallucinated=tuple(position for mention in absent for position in mention.positions),
+        unreferenced=tuple(position for thing in unreferenced for position in thing.positions),
+        chair=None if example.instances is None else Chair(_classes(mentions, present), _classes(absent, present)),
+    )
+
+
+def _is_among(thing: Token, nouns: set[str], references: Sequence[Parse]) -> bool:
+    """A verb or a compound's first word vouches too: "skiing" for skis, and "toilet seat" for a toilet."""
+    if any(wordnet.may_be_same(thing.lemma, noun) or consensus.same_class(thing.lemma, noun) for noun in nouns):
+        return True
+    return any(token.lemma.split()[0] == thing.lemma for reference in references for token in reference.tokens)
+
+
+def _support(thing: Token, is_unreferenced: bool, references: Sequence[Parse], labels: Sequence[str]) -> Finding:
+    if references and not is_unreferenced:
+        return right(thing.positions, f"A reference names “{thing.text}”, or something that can be called so.")
+    for label in labels:
+        if label in classes_of(thing.lemma) or wordnet.is_a(noun_for(label), thing.lemma):
+            return right(thing.positions, f"“{label}” is labelled in this photo.")
+    return unsure(thing.positions, f"No reference names “{thing.text}”, but it may be there.")
+
+
+def _hallucination(mention: ObjectMention, references: Sequence[Parse]) -> Finding:
+    unnamed = ", and no reference names one" if references else ""
+    reason = f"No {' or '.join(map(noun_for, mention.classes))} is labelled in this photo{unnamed}."
+    return wrong(mention.positions, "hallucination", reason, misnames=True)
+
+
+def _without_mistakes(
+    findings: Sequence[Finding], doubted: Sequence[ObjectMention], references: Sequence[Parse], example: Example
+) -> Finding:
+    """A caption is right only if something in it was confirmed, and no object in it is in doubt."""
+    if not references and example.instances is None:
+        return unsure((), "This photo has no labelled things and no reference in English.")
+    if doubted:
+        return unsure((), f"No reference names “{doubted[0].text}”, and there are no labels to say if it is there.")
+    if not any(finding.mark for finding in findings):
+        return unsure((), "The caption names nothing that the references or the labels can confirm.")
+    return right((), "What the caption names is confirmed, as far as it can be checked, and nothing contradicts it.")
+
+
+def _classes(mentions: Sequence[ObjectMention], present: set[str]) -> tuple[str, ...]:
+    """One class for each mention: the one that is there, if any is."""
+    return tuple(next((name for name in m.classes if name in present), m.classes[0]) for m in mentions)
