@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from captioning.cli.reporting import AsJson, reported, say, say_json
-from captioning.cli.score import DataName, Limit, Split, examples_of
+from captioning.cli.score import DataName, Limit, Split
 from captioning.core.errors import InputError
 
 Synonyms = Annotated[Path | None, typer.Option(help="Find COCO's objects by CHAIR's own synonyms.txt, not by ours.")]
@@ -24,9 +24,10 @@ def audit_judge(
     as_json: AsJson = False,
 ) -> None:
     """Measure the judge: do true captions pass, and are false ones caught? It needs no model and no pictures."""
+    from captioning.datasets.selection import select_examples
     from captioning.scoring.judges.audit.trials import figures_of, trials_of
 
-    name, examples = examples_of(data, split, limit)
+    name, examples = select_examples(data, split, limit)
     trials = list(trials_of(examples, seed, synonyms))
     if not trials:
         raise InputError(f"{name}: it has no reference captions to put to the judge.")

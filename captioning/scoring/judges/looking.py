@@ -2,10 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-from numpy.typing import NDArray
-
-from captioning.core.grid import Box
+from captioning.core.grid import Array, Box
 from captioning.core.tokens import tokenize
 from captioning.datasets.example import Example
 from captioning.scoring.judges.english import wordnet
@@ -30,8 +27,8 @@ def where_it_looked(
     words: Sequence[str],
     example: Example,
     *,
-    spatial: NDArray[np.float32] | None = None,
-    changed: NDArray[np.float32] | None = None,
+    spatial: Array | None = None,
+    changed: Array | None = None,
 ) -> str:
     """One of LOOKED for a wrong caption whose true boxes are known; otherwise "".
 
