@@ -35,7 +35,7 @@ benchmark: .venv/installed-dev
 		|| $(BIN)/playwright install chromium
 	touch $@
 
-# Make it again whenever mvam or mvam-raf changes. Its pictures are not kept: the app renders them from their seeds.
+# Make it again whenever mvam or mvam-raf changes. The run keeps its own copies of the pictures.
 bundled-run: .venv/installed
 	rm -f assets/runs/scenes.run
 	CAPTION_LENS_CACHE=assets/runs/scratch $(BIN)/python -m captioning analyze scenes --limit 600 --out assets/runs/scenes.run

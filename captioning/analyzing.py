@@ -23,8 +23,8 @@ PathName = str | os.PathLike[str]
 T = TypeVar("T")
 
 
-class PassedOver(UserWarning):
-    """Part of a predictions file was not used."""
+class RunNotice(UserWarning):
+    """Part of a predictions file was not used, or a model was trained on some of the cases."""
 
 
 def analyze(
@@ -37,6 +37,7 @@ def analyze(
     limit: int | None = None,
     beam: int | None = None,
     curves: int = CURVES,
+    synonyms: PathName | None = None,
     device: str = "cpu",
     progress: bool = True,
 ) -> Run:
@@ -56,14 +57,15 @@ def analyze(
             predictions=_by_name([(file.stem, str(file), Predictions(file)) for file in files]),
             beam=None if beam is None else checked_beam(beam),
             curves=curves,
+            synonyms=None if synonyms is None else Path(synonyms).expanduser(),
             progress=progress,
         )
 
     source = Path(data).expanduser()
     path = source if out is None else Path(out).expanduser()
     if is_run(source):
-        if split or limit or not (loaded or files):
-            raise InputError(f"{source.name} is a run. Name models or predictions to add to it, and no split or limit.")
+        if split or limit:
+            raise InputError(f"{source.name} is a run, so its cases are fixed. Leave out the split and the limit.")
         extend_run(source, path, plan())
     else:
         name, examples = select_examples(data, split, limit)
@@ -75,8 +77,8 @@ def analyze(
         make_run(path, name, examples, plan())
 
     run = Run(path)
-    for notice in run.notices() if files else ():
-        warnings.warn(notice, PassedOver, stacklevel=2)
+    for notice in run.notices():
+        warnings.warn(notice, RunNotice, stacklevel=2)
     return run
 
 

@@ -7,7 +7,6 @@ import shutil
 import sqlite3
 import xml.etree.ElementTree as ET
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,20 +14,17 @@ import pytest
 from PIL import Image
 
 from captioning import ChangeCaptioner, InputError, load_image
-from captioning.analysis import intervals
-from captioning.analysis.asking import query_about
+from captioning.analysis.arrays import arrays_npz
 from captioning.analysis.cases import Case
-from captioning.analysis.deletion import deletion_curves, has_flat_map
-from captioning.analysis.exports import arrays_npz, table_csv
 from captioning.analysis.notes import Notebook, merged, read_notes
 from captioning.analysis.run import Run
 from captioning.analysis.running import Plan, make_run
 from captioning.analysis.slices import Filter
 from captioning.analysis.store import Store
-from captioning.analysis.verdicts import judge_change, where_it_looked
+from captioning.analysis.table import table_csv
 from captioning.core.pictures import Picture
 from captioning.core.storage import ASSETS
-from captioning.datasets.example import Example, Mention
+from captioning.datasets.example import Example
 from captioning.datasets.generated import scene_examples
 from captioning.views.figures import draw_cases
 from captioning.views.report import report_html
@@ -62,9 +58,7 @@ def test_slices_count_the_planted_mistakes(planted):
         "false alarm": 1,
         "none": 9,
     }
-    assert summary["wrong"] == intervals.share(3, 12) and summary["slices"]["change"]["none"][
-        "wrong"
-    ] == intervals.share(1, 2)
+    assert summary["wrong"][:2] == (12, 25) and summary["slices"]["change"]["none"]["wrong"][:2] == (2, 50)
     assert (
         summary["confusion"]["add"]["none"],
         summary["confusion"]["none"]["move"],
@@ -92,12 +86,6 @@ def test_comparing(planted):
     compared = planted.slices.summary(Filter(against="old"))["comparison"]
     assert (compared["fixed"], compared["broken"], compared["unchanged"]) == (2, 1, 9)
     assert compared["right"].value == pytest.approx(100 / 12) and compared["right"].low < 0 < compared["right"].high
-
-
-def test_intervals_against_published_values():
-    assert intervals.share(81, 263)[2:] == pytest.approx((25.53, 36.62), abs=0.01)  # Newcombe, 1998
-    assert intervals.share(0, 20)[2:] == pytest.approx((0, 16.11), abs=0.01)
-    assert intervals.mean([1, 2, 3])[1:] == pytest.approx((2, 2 - 1.96 / 3**0.5, 2 + 1.96 / 3**0.5))
 
 
 def test_a_stopped_run_resumes_and_a_bad_picture_costs_one_case(change_model, pair, tmp_path, monkeypatch):
@@ -167,60 +155,13 @@ def test_the_bundled_run_is_the_shipped_models_own():
     assert list(case.records) == ["mvam-raf", "mvam"] and len(run.ids) == 600
 
 
-def test_verdicts_on_where_it_looked(change_model, theme_model, pair, cat):
-    seen = replace(
-        change_model.explain(*pair, caption="the cube moved"),
-        changed=np.pad(np.ones((2, 1, 1), "f"), ((0, 0), (0, 13), (0, 13))),
-    )
-    corner, elsewhere = (((0, 0, 0.2, 0.2),),) * 2, (((0.5, 0.5, 1, 1),),) * 2
-    verdicts = [
-        where_it_looked(seen, Example("x", pair, change=kind, boxes=b))
-        for kind, b in (("color", corner), ("color", elsewhere), ("move", corner))
-    ]
-    assert verdicts == ["looked right and misnamed", "looked in the wrong place", ""]
-    hidden = np.ones((14, 14))
-    hidden[:2, :2] = 0
-    dog = theme_model.explain(cat, caption="a dog", hidden=hidden)
-    assert (
-        where_it_looked(dog, Example("x", (cat,), ("a cat",), mentions=(Mention("a cat", 0, 2, corner[0]),)))
-        == verdicts[0]
-    )
-
-
-def test_verdicts_on_photo_pairs(pair):
-    example = Example("x", pair, ("a dog has appeared on the left",), change="add", thing="dog")
-    said = (
-        "a dog has been added on the left",
-        "something has appeared",
-        "the dog is gone",
-        "a dog has appeared and the man moved",
-    )
-    assert [judge_change(text.split(), example).mistake for text in said] == [
-        "",
-        "wrong attribute",
-        "wrong type",
-        "wrong type",
-    ]
-
-
-def test_deleting_top_cells_hurts_and_random_ones_do_not(change_model, pair):
-    seen = change_model.explain(*pair)
-    ((top, random),) = deletion_curves(change_model, query_about(pair), seen, counts=(0, 30))
-    assert top[0] == pytest.approx(seen.probabilities.mean(), abs=1e-4) and top[0] - top[1] > 0.1 > 3 * abs(
-        random[0] - random[1]
-    )
-    assert not has_flat_map(seen) and has_flat_map(
-        change_model.explain(*pair, changed=np.full((2, 14, 14), 0.3), caption="the cube moved")
-    )
-
-
 def test_notes_are_kept_merged_and_versioned(tmp_path):
     Notebook("abc").write("a", {"tags": ["dark"], "text": "mine"})
     theirs = {"a": {"tags": ["dark", "small"], "text": "theirs"}, "b": {"tags": [], "text": "new"}}
     expected = {"a": {"tags": ["dark", "small"], "text": "mine\n\ntheirs"}, "b": theirs["b"]}
     assert Notebook("abc").merge(theirs) == Notebook("abc").read() == merged(expected, theirs) == expected
-    (tmp_path / "n.json").write_text('{"format": 2, "notes": {}}')
-    with pytest.raises(InputError, match=r"n\.json: saved in format 2"):
+    (tmp_path / "n.json").write_text('{"format": 3, "notes": {}}')
+    with pytest.raises(InputError, match=r"n\.json: saved in format 3"):
         read_notes(tmp_path / "n.json")
     Notebook("abc").path.write_text("{half")
     with pytest.raises(InputError, match="not valid JSON"):
@@ -230,13 +171,17 @@ def test_notes_are_kept_merged_and_versioned(tmp_path):
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "@SUM(A1)", "-2+3", " =1", "\t1"])
 def test_a_note_stays_text_in_the_csv(planted, text):
-    content = table_csv(planted.store, "new", [0], {planted.ids[0]: {"tags": [text.strip()], "text": text}})
+    content = table_csv(
+        planted.store, Filter("new", notes={planted.ids[0]: {"tags": [text.strip()], "text": text}}), [0]
+    )
     (row,) = csv.DictReader(io.StringIO(content.decode("utf-8-sig")))
     assert row["note"] == f"'{text}" and row["id"] == "val-0-color" and float(row["shift"]) > 0
 
 
 def test_a_note_stays_text_in_the_report(planted):
-    page = report_html(planted, Filter(), [0], {planted.ids[0]: {"tags": [], "text": AWKWARD}}).decode()
+    page = report_html(
+        planted, Filter(cases=("val-0-add",), notes={"val-0-add": {"tags": [], "text": AWKWARD}}), 1
+    ).decode()
     assert (
         page.count("</script>") == 2
         and "http" not in page.replace("http://www.w3.org/2000/svg", "").split("</script>")[1]

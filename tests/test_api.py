@@ -212,5 +212,5 @@ def test_the_examples_marked_as_failures_fail_and_no_others(registry):
     for key, piece in registry.examples.items():
         if len(piece.example.pictures) == 2:
             record = answer(registry, {"action": "explain", "subject": {"example": key}})["records"][0]
-            assert bool(record["mistake"]) == piece.title.startswith("A failure"), (key, record["words"])
+            assert bool(record["mistakes"]) == piece.title.startswith("A failure"), (key, record["words"])
         assert piece.credit

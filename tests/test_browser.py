@@ -88,7 +88,9 @@ def test_what_changed(page, address):
     tab.get_by_label("Opacity").fill("0.2")
     tab.locator("button.word").nth(1).hover()
     expect(tab.locator(".record canvas").first).to_have_css("opacity", "0.2")
-    expect(tab.locator(".flips").first).to_have_text(re.compile(r"\d+ of 32 draws flip the caption"))
+    expect(tab.locator(".flips").first).to_have_text(
+        re.compile(r"\d+ of 32 draws change what the caption says, and \d+ only")
+    )
     few = tab.locator(".box.drawn").count()
     assert len(drawings) == 5 and few > 0 and not requests
     press(tab, "Stronger")
@@ -273,7 +275,11 @@ def test_the_workbench_from_a_run_to_its_exports(page, address, tmp_path):
     expect(tab.locator(".headline")).to_contain_text(re.compile(r"\d+ fixed\d+ broken\d+ unchanged"))
 
     # 8: notes, a link and exports.
+    case.get_by_label(re.compile("^Verdict on")).select_option("not judged")
+    expect(case.locator(".reason")).to_contain_text("Overruled: not judged")
+    expect(tab.locator(".headline")).to_contain_text("Not judged: 1.")
     case.get_by_label("Tags").fill("=keep")
+    expect(tab.locator(".panels").get_by_role("button", name="=keep")).to_be_visible()
     case.get_by_label("Note", exact=True).fill(MARKUP)
     expect(case).to_contain_text("Saved on this computer")
     tab.locator(".listed input").last.check()
@@ -315,6 +321,8 @@ def test_a_public_host_with_a_visitors_own_run(page, cat, tmp_path):
         expect(tab).to_contain_text("Saved in this browser")
         page.reload()
         expect(tab.get_by_label("Tags")).to_have_value("mine")
+        press(tab.locator(".panels"), "mine")
+        expect(tab.locator(".headline")).to_contain_text("1 of 600 cases")
         press(tab, "Run your own files")
         tab.locator("input[type=file]").set_input_files(
             [cat, cat.with_stem("coffee"), tmp_path / "mine.csv", tmp_path / "theirs.json"]

@@ -99,8 +99,8 @@ def test_from_a_folder_to_exports(tmp_path):
         "--json",
         *(word for item in files.items() for word in item),
     )
-    assert [(case["id"], case["mistake"]) for case in json.loads(result.stdout)["cases"]] == [
-        ("cat.jpg", "unsupported thing")
+    assert [(case["id"], case["flagged words"][0]) for case in json.loads(result.stdout)["cases"]] == [
+        ("cat.jpg", "cat")
     ]
     assert all(file.stat().st_size > 100 for file in files.values())
     assert "is the run itself" in run("errors", tmp_path / "a.run", "--csv", tmp_path / "a.run").stderr

@@ -149,7 +149,7 @@ def test_a_stored_cases_difference_comes_from_the_stored_map_and_beam(tmp_path):
 
     request = {"subject": {"run": "a", "case": "x"}, "noise": {"gamma": 0.02, "c": 0.001, "draws": 4}}
     (noisy,) = answer(registry, request | {"action": "noise"})["records"]
-    assert (noisy["words"], noisy["flips"]) == (stored.words, 0)
+    assert (noisy["words"], noisy["flips"], noisy["rewordings"]) == (stored.words, 0, 0)
     exported = answer(registry, request | {"action": "figure", "format": "npz", "view": "difference"})
     arrays = np.load(io.BytesIO(base64.b64decode(exported["base64"])))
     difference, drawn = arrays["0/mvam-scenes/difference"], arrays["0/mvam-scenes/drawn"]

@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 from captioning import load_image
-from captioning.analysis.verdicts import judge_change
+from captioning.scoring.judges import judge_caption
 from train.photo_pairs.cutouts import Cutout, Photo, _cut, things_in
 from train.photo_pairs.families import make_family
 from train.photo_pairs.removal import lifted
@@ -32,7 +32,7 @@ def test_boxes_and_captions_tell_what_the_pictures_show(family):
         examples = family(name, "train")
         assert {example.change for example in examples} >= {"color", "add", "drop", "move", "none"}
         for example in examples:
-            assert {judge_change(caption.split(), example).said for caption in example.captions} == {example.change}
+            assert {judge_caption(caption.split(), example).said for caption in example.captions} == {example.change}
             if example.change != "several":
                 assert [len(b) for b in example.boxes] == {"add": [0, 1], "drop": [1, 0], "none": [0, 0]}.get(
                     example.change, [1, 1]

@@ -8,12 +8,12 @@ from pycocoevalcap.cider.cider import Cider as TheirCider
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 from typer.testing import CliRunner
 
+from captioning.analysis.evaluation import is_garbled
 from captioning.cli.main import cli
 from captioning.core.tokens import tokenize
 from captioning.scoring import java
 from captioning.scoring.metrics import caption_ciders, score_captions
 from captioning.scoring.pointing import change_pointing, points_at
-from captioning.scoring.wording import is_garbled, thing_marks
 
 needs_java = pytest.mark.skipif(not shutil.which("java"), reason="METEOR and the reference tokenizer need Java")
 TRUTHS = [["a dog runs on the grass"], ["two cats sleep on a sofa"], ["a red bus in the street"]]
@@ -112,15 +112,7 @@ def test_pointing():
     ]
 
 
-def test_things_that_no_reference_has():
-    words = "a person on a red bike is chasing two dogs in the snow".split()
-    marks = thing_marks(words, ["A man rides his bicycle.", "a dog runs"])
-    assert {word: mark for word, mark in zip(words, marks, strict=True) if mark is not None} == {
-        "person": True,
-        "bike": True,
-        "dogs": True,
-        "snow": False,
-    }
+def test_garbled_captions():
     assert [is_garbled(text.split()) for text in ("a dog with a", "a dog on a dog on grass", "a dog and a dog")] == [
         True,
         True,

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import captioning
-from captioning.analysis.exports import arrays_npz
+from captioning.analysis.arrays import arrays_npz
 from captioning.analysis.notes import Notebook, read_notes
 from captioning.analysis.slices import Filter
 from captioning.datasets import generated

@@ -56,6 +56,19 @@ def run(
 
 
 @reported()
+def score(
+    checkpoint: Annotated[str, typer.Argument(help="A checkpoint's folder, or a shipped name.")],
+    data: DataPaths = None,
+    also: Annotated[list[Path] | None, typer.Option(help="Also score the whole of this data set. Repeatable.")] = None,
+    test: Test = True,
+) -> None:
+    """Score a checkpoint again on the held-out part of its data, and keep the scores in its checkpoint.json."""
+    from train.scoring import score_again
+
+    score_again(checkpoint, data or [], also or [], test=test)
+
+
+@reported()
 def table(
     name: Annotated[str, typer.Argument(help="wwt (Table 1), mvam (Tables 2 and 3), raf, or mvam- or wwt-departures.")],
     preset: Annotated[str, typer.Option(help="The recipe that every row starts from.")],
@@ -126,4 +139,4 @@ def presets(name: Annotated[str | None, typer.Argument(help="Show this preset's 
     say("\n".join([f"{key}={value}" for key, value in preset(name).settings().items()] if name else PRESETS))
 
 
-cli = command_line("Make Caption Lens's checkpoints, or your own.", [run, table, check, scenes, pairs, presets])
+cli = command_line("Make Caption Lens's checkpoints, or your own.", [run, score, table, check, scenes, pairs, presets])

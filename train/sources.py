@@ -1,6 +1,5 @@
 """Gathers and checks the examples that a recipe trains on."""
 
-import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -15,6 +14,7 @@ from captioning.datasets.check import check
 from captioning.datasets.example import Example
 from captioning.datasets.generated import HELD_OUT_LOOK, family_named, scene_examples
 from captioning.datasets.layouts import open_dataset
+from captioning.datasets.splits import missing_splits, with_made_splits
 from train.architectures import ARCHITECTURES
 from train.photo_pairs.dataset import PhotoPairs
 from train.settings import Recipe
@@ -30,15 +30,20 @@ class Splits:
     tests: dict[str, Callable[[], list[Example]]]  # not made or read until training is over
 
 
-def gather(recipe: Recipe, paths: Sequence[Path], say: Callable[[str], None]) -> Splits:
-    """Paths replace a preset's generated scenes. One folder with both Flickr8k and COCO gives the shipped mix."""
+def gather(
+    recipe: Recipe, paths: Sequence[Path], say: Callable[[str], None], *, generate_training: bool = True
+) -> Splits:
+    """Paths replace a preset's generated scenes. One folder with both Flickr8k and COCO gives the shipped mix.
+
+    Scoring needs no generated training split, which takes longest to make.
+    """
     data = recipe.data
     if data.source == "scenes" and not paths:
-        splits = _scenes(recipe)
+        splits = _scenes(recipe, generate_training)
     elif not paths:
         raise InputError("This preset needs a data set: name its folder with --data. See docs/data.md.")
     elif data.source == "photo-pairs" and len(paths) == 1 and find_file(paths[0], "entities.jsonl"):
-        splits = _photo_pairs(paths[0], recipe)
+        splits = _photo_pairs(paths[0], recipe, generate_training)
     else:
         named = _shipped_photos(paths[0]) if data.source == "photos" and len(paths) == 1 else None
         splits = _checked(named or {path.resolve().name: _with_splits(path, say) for path in paths}, recipe, say)
@@ -54,20 +59,19 @@ def gather(recipe: Recipe, paths: Sequence[Path], say: Callable[[str], None]) ->
     tests = {name: later(make) for name, make in splits.tests.items()}
     splits = Splits(splits.description, kept(splits.train), kept(splits.val), tests)
     for name, examples in (("training", splits.train), ("validation", splits.val)):
-        if not examples:
+        if not examples and (generate_training or name == "validation"):
             raise InputError(f"{', '.join(splits.description)}: no usable {name} examples are left.")
     return splits
 
 
-def _scenes(recipe: Recipe) -> Splits:
+def _scenes(recipe: Recipe, training: bool) -> Splits:
     def examples(split: str, count: int = recipe.data.held_out) -> list[Example]:
         made = scene_examples(split, count, workers=torch.get_num_threads())
         return made if ARCHITECTURES[recipe.model].pictures == 2 else _as_photos(made, split, count)
 
     tests = {"test": lambda: examples("test"), HELD_OUT_LOOK: lambda: examples(HELD_OUT_LOOK)}
-    return Splits(
-        [f"{recipe.data.scenes} generated scenes"], examples("train", recipe.data.scenes), examples("val"), tests
-    )
+    train = examples("train", recipe.data.scenes) if training else []
+    return Splits([f"{recipe.data.scenes} generated scenes"], train, examples("val"), tests)
 
 
 def _as_photos(pairs: list[Example], split: str, count: int) -> list[Example]:
@@ -89,11 +93,12 @@ def photo_pairs_in(folder: Path) -> PhotoPairs:
     return PhotoPairs([example for examples in named.values() for example in examples], entities)
 
 
-def _photo_pairs(folder: Path, recipe: Recipe) -> Splits:
+def _photo_pairs(folder: Path, recipe: Recipe, training: bool) -> Splits:
     pairs, data = photo_pairs_in(folder), recipe.data
     description = [f"edited pairs from {data.scenes} Flickr8k and COCO photos", "Flickr30k Entities cut-outs"]
     tests = {"test": lambda: pairs.examples("test", data.held_out)}
-    return Splits(description, pairs.examples("train", data.scenes), pairs.examples("val", data.held_out), tests)
+    train = pairs.examples("train", data.scenes) if training else []
+    return Splits(description, train, pairs.examples("val", data.held_out), tests)
 
 
 def find_file(folder: Path, *names: str) -> Path | None:
@@ -116,43 +121,14 @@ def _shipped_photos(folder: Path) -> dict[str, list[Example]] | None:
 
 
 def _with_splits(path: Path, say: Callable[[str], None]) -> list[Example]:
-    """Makes the splits that a data set lacks. Examples that share a picture stay together."""
     dataset = open_dataset(path)
     say(f"{dataset.name}: {len(dataset.examples)} examples, layout: {dataset.layout}")
-    present = {example.split for example in dataset.examples}
-    if {"train", "val"} <= present:
-        if unlisted := sum(not example.split for example in dataset.examples):
-            say(f"{unlisted} examples are in no split, and are left out.")
-        return [example for example in dataset.examples if example.split]
-    pool = [example for example in dataset.examples if example.split in ("", "train")]
-    families = sorted(_sharing_pictures(pool), key=lambda family: hashlib.sha256(family[0].id.encode()).digest())
-    families.sort(key=lambda family: not all(path.is_file() for path in family[0].pictures))  # the check drops those
-    wanted = [name for name in ("val", "test") if name not in present and (name == "val" or "train" not in present)]
-    if len(families) <= len(wanted):
-        raise InputError(f"{path}: too few separate examples to train on and still set some aside.")
-    share = max(1, len(families) // 20)
-    names = [name for name in wanted for _ in range(share)] + ["train"] * len(families)
-    if wanted:
-        say(f"{dataset.name} names no {' or '.join(wanted)} split, so a twentieth is set aside for each.")
-    assigned = [replace(e, split=name) for family, name in zip(families, names, strict=False) for e in family]
-    return assigned + [example for example in dataset.examples if example.split in ("val", "test")]
-
-
-def _sharing_pictures(examples: list[Example]) -> list[list[Example]]:
-    leaders: dict[Path, Path] = {}
-
-    def leader(path: Path) -> Path:
-        while leaders.setdefault(path, path) != path:
-            leaders[path] = leaders[leaders[path]]
-            path = leaders[path]
-        return path
-
-    for example in examples:
-        leaders[leader(example.pictures[-1])] = leader(example.pictures[0])
-    families = defaultdict(list)
-    for example in examples:
-        families[leader(example.pictures[0])].append(example)
-    return list(families.values())
+    examples = with_made_splits(dataset)
+    if missing := missing_splits(dataset):
+        say(f"{dataset.name} names no {' or '.join(missing)} split, so a twentieth is set aside for each.")
+    if unlisted := len(dataset.examples) - len(examples):
+        say(f"{unlisted} examples are in no split, and are left out.")
+    return examples
 
 
 def _checked(named: dict[str, list[Example]], recipe: Recipe, say: Callable[[str], None]) -> Splits:

@@ -80,7 +80,9 @@ class Bench:
         return self.with_interval(*evaluate(model, examples, metrics=metrics, thorough=thorough), examples)
 
     def with_interval(self, scores: Scores, captions: Sequence[str], examples: Sequence[Example]) -> Scores:
-        if spread := intervals.mean(100 * caption_ciders(captions, [example.captions for example in examples])):
+        ciders = 100 * caption_ciders(captions, [example.captions for example in examples])
+        _, scenes = np.unique([example.scene for example in examples], return_inverse=True)
+        if spread := intervals.mean(ciders, scenes):
             scores.values["± CIDEr"] = spread.high - spread.value
         return scores
 
@@ -107,6 +109,11 @@ def _wwt(bench: Bench) -> Iterator[str]:
         scores, captions = evaluate(Captioner(Ensemble(members)), examples, thorough=False)
         row += _cells(bench.with_interval(scores, captions, examples), names)
     yield _markdown(["Table 1", *(f"{stage} {name}" for stage in ("MLE", "RL") for name in names)], [*rows, row])
+    if bench.recipe.theme.tied:
+        yield (
+            "The rows without concept attention (LSTM-ATT and LSTM+RATT) also lack our ties, which hang on it. "
+            "For concept attention alone, add --set theme.tied=false --set theme_loss.concept=0."
+        )
 
 
 def _mvam(bench: Bench) -> Iterator[str]:
@@ -188,7 +195,7 @@ def write_table(name: str, recipe: Recipe, paths: Sequence[Path], out: Path, *, 
         f"Trained on {' and '.join(splits.description)} ({len(splits.train)} examples) "
         f"for {recipe.entropy.epochs:g} epochs; reinforcement, where a row has it, for {recipe.reinforce.epochs:g}. "
         f"Scored on {len(examples)} {examples[0].split} examples. "
-        '"± CIDEr" is half of its 95% interval over those examples. "–" was not measured; METEOR needs Java.'
+        '"± CIDEr" is half of its 95% interval over those examples, by scene. "–" was not measured; METEOR needs Java.'
     )
     text = "\n\n".join([*tables(bench), notes, *[OWN_SCENES] * (examples[0].shift is not None)]) + "\n"
     if bench.trainer.accelerator.is_main_process:

@@ -1,23 +1,23 @@
 """A recipe from data to checkpoint: check, features, every stage, scores, metadata."""
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import torch
 from accelerate.utils import broadcast_object_list
 from torch.utils.tensorboard import SummaryWriter
 
-from captioning.analysis.evaluation import evaluate
 from captioning.backbones.feature_cache import FeatureCache
 from captioning.backbones.reduction import Reduction, reduction_of
 from captioning.backbones.specs import backbone_spec
 from captioning.core.captioner import Captioner
 from captioning.core.checkpoints import Checkpoint, save_checkpoint
 from captioning.core.errors import InputError
+from captioning.datasets.trained_on import marks_of
 from captioning.models.registry import captioner_of
-from captioning.scoring.metrics import DEFAULT_METRICS, Scores
 from train.architectures import ARCHITECTURES
 from train.batches import Batches, Corpus
 from train.devices import start_accelerator
@@ -26,6 +26,7 @@ from train.loop import run_stage
 from train.out_of_distribution import fit_checks
 from train.probe import probe_of
 from train.reduction import fit_reduction
+from train.scoring import score_into
 from train.settings import Recipe
 from train.sources import gather
 from train.stage_folders import StageFolders
@@ -94,9 +95,18 @@ class Trainer:
             data=[*(self.start.metadata.data if self.start else ()), *self.splits.description],
             supervision=architecture.supervision(recipe),
             seed=recipe.seed,
-            training={"settings": recipe.settings(), "from": self.start and self.start.name, "stages": history},
+            training={
+                "settings": recipe.settings(),
+                "from": self.start and self.start.name,
+                "stages": history,
+                "pictures": " ".join(sorted(self._trained_on)),
+            },
         )
         return replace(checkpoint, metadata=metadata)
+
+    @cached_property
+    def _trained_on(self) -> set[str]:
+        return {*marks_of(self.splits.train), *(self.start.metadata.trained_on if self.start else ())}
 
     def _origins(self, corpus: Corpus) -> tuple[str, str]:
         """A checksum of the data, the features and the starting weights; and what release 0e1fc7a had in its place."""
@@ -118,17 +128,12 @@ class Trainer:
     def model(self, checkpoint: Checkpoint) -> Captioner:
         return captioner_of(checkpoint, self.accelerator.device, self.features.encode)
 
-    def score(self, checkpoint: Checkpoint, split: str, metrics: Collection[str] = DEFAULT_METRICS) -> Scores:
-        examples = self.splits.val if split == "val" else self.splits.tests[split]()
-        self.features.add(examples, together=False)
-        return evaluate(self.model(checkpoint), examples, metrics=metrics, progress=True)[0]
-
     def publish(self, checkpoint: Checkpoint, command: str, *, test: bool) -> None:
         if self.accelerator.is_main_process:
-            self._publish(checkpoint, command, ["val", *(self.splits.tests if test else ())])
+            self._publish(checkpoint, command, test)
         self.accelerator.wait_for_everyone()
 
-    def _publish(self, checkpoint: Checkpoint, command: str, splits: Sequence[str]) -> None:
+    def _publish(self, checkpoint: Checkpoint, command: str, test: bool) -> None:
         """Saved before it is scored too, so that a failure in scoring loses nothing."""
         folder = self.out / checkpoint.name
         metadata = replace(checkpoint.metadata, command=command)
@@ -136,12 +141,6 @@ class Trainer:
         checks = fit_checks(self.model(checkpoint), self.splits, self.features, photo_pairs=photo_pairs)
         checkpoint = replace(checkpoint, metadata=metadata, tensors=checkpoint.tensors | checks)
         save_checkpoint(checkpoint, folder)
-
-        results = {}
-        for split in splits:
-            scores = self.score(checkpoint, split)
-            scores.values = {measure: round(value, 2) for measure, value in scores.values.items()}
-            print(f"\n{checkpoint.name} on {split}", *scores.lines(), sep="\n")
-            results[split] = scores.to_dict()
-        save_checkpoint(replace(checkpoint, metadata=replace(metadata, scores=results)), folder)
+        splits = {"val": self.splits.val.copy, **(self.splits.tests if test else {})}
+        score_into(folder, checkpoint, splits, self.features)
         print(f"\nSaved in {folder}. To see it in the app: python app.py --checkpoint {folder}")

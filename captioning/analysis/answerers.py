@@ -2,13 +2,12 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict
 from typing import Protocol
 
 from captioning.analysis.asking import beam_of
-from captioning.analysis.deletion import deletion_curves, has_flat_map
+from captioning.analysis.deletion import deletion_curves
 from captioning.analysis.schema import ModelEntry, Result
-from captioning.analysis.verdicts import judge_caption, pointing_of, where_it_looked
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
@@ -17,6 +16,7 @@ from captioning.core.pictures import Picture, each_or_its_error
 from captioning.core.protocol import Query
 from captioning.datasets.example import Example
 from captioning.datasets.predictions import Predictions
+from captioning.datasets.trained_on import overlap_notice
 
 Answer = tuple[Result, Explanation | None]
 Batch = Mapping[int, tuple[Picture, ...]]  # by case number
@@ -25,7 +25,9 @@ Batch = Mapping[int, tuple[Picture, ...]]  # by case number
 class Answerer(Protocol):
     entry: ModelEntry
 
-    def answer(self, name: str, batch: Batch) -> list[Answer]: ...
+    def answer(self, name: str, batch: Batch) -> list[Answer]:
+        """Results that are not yet judged."""
+        ...
 
 
 class AskedModel:
@@ -35,10 +37,11 @@ class AskedModel:
         """`tested` are the numbers of the cases that get deletion curves."""
         model.require_pictures(len(examples[0].pictures), data)
         self._model = model
-        self._examples = examples
         self._tested = tested
         self._beam = beam_of(model, beam)
+        overlap = overlap_notice(model.name, model.info.trained_on, examples)
         self.entry = ModelEntry(
+            notices=[overlap] if overlap else [],
             weights=str(model.info.fingerprint),
             source=model.source,
             beam=self._beam,
@@ -53,11 +56,8 @@ class AskedModel:
             if isinstance(seen, PictureError):
                 answers.append((Result(name, n, error=str(seen)), None))
                 continue
-            result = result_of(name, n, seen, self._examples[n])
-            if n in self._tested:
-                curves = deletion_curves(self._model, query, seen, seed=n)
-                result = replace(result, deletion=json.dumps(curves.astype(float).round(4).tolist()))
-            answers.append((result, seen))
+            curves = json.dumps(asdict(deletion_curves(self._model, query, seen, seed=n))) if n in self._tested else ""
+            answers.append((Result(name, n, deletion=curves), seen))
         return answers
 
 
@@ -84,25 +84,7 @@ class ReadPredictions:
             example = self._examples[n]
             if n in self._keys:
                 seen = self._predictions.explanation(self._keys[n], name, len(pictures))
-                answers.append((result_of(name, n, seen, example), seen))
+                answers.append((Result(name, n), seen))
             else:
                 answers.append((Result(name, n, error=f"{name} has no prediction for {example.id}."), None))
         return answers
-
-
-def result_of(name: str, n: int, seen: Explanation, example: Example) -> Result:
-    verdict = judge_caption(seen.words, example)
-    probabilities = seen.probabilities if seen.words else None
-    return Result(
-        name,
-        n,
-        seen.caption,
-        confidence=None if probabilities is None else float(probabilities.mean()),
-        judged=bool(example.captions or example.change),
-        mistake=verdict.mistake,
-        said=verdict.said,
-        looked=where_it_looked(seen, example),
-        flat=has_flat_map(seen),
-        has_map=seen.grid is not None,
-        pointing=pointing_of(seen, example),
-    )

@@ -9,6 +9,7 @@ from captioning.core.explanation import Explanation
 from captioning.core.grid import Box
 from captioning.core.pictures import Picture
 from captioning.datasets.example import Example
+from captioning.scoring.judges import Verdict, judge_caption
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,13 @@ class Case:
     records: dict[str, Explanation] = field(default_factory=dict)  # by the model's name
     accepts: dict[str, Collection[str]] = field(default_factory=dict)  # the edits that each model can be asked
     settings: dict[str, Any] = field(default_factory=dict)  # what the records were asked for
+    verdicts: dict[str, Verdict] = field(default_factory=dict)  # a run's own, on the records as it stored them
+
+    def verdict(self, name: str) -> Verdict:
+        seen = self.records[name]
+        if name in self.verdicts and not seen.edits:
+            return self.verdicts[name]
+        return judge_caption(seen.words, self.example)
 
     @classmethod
     def of(
@@ -32,4 +40,5 @@ def true_boxes(example: Example) -> Sequence[Sequence[Box]]:
     """For each picture."""
     if len(example.pictures) == 2:
         return example.boxes or ((), ())
-    return [list(dict.fromkeys(box for mention in example.mentions for box in mention.boxes))]
+    of_phrases = [box for mention in example.mentions for box in mention.boxes]
+    return [list(dict.fromkeys([*of_phrases, *(instance.box for instance in example.instances or ())]))]

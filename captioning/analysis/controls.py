@@ -12,8 +12,8 @@ from captioning.core.grid import grid_of
 from captioning.core.protocol import Query
 from captioning.core.tokens import tokenize
 from captioning.datasets.example import Example
-from captioning.scenes.claims import kind_of
 from captioning.scenes.world import REVERSED
+from captioning.scoring.judges import reported_kind
 from captioning.scoring.pointing import centre_map, points_at
 
 Outcomes = Iterator[tuple[str, float]]  # a measure's name, and one case's result from 0 to 1
@@ -26,7 +26,7 @@ def controls(model: Captioner, examples: Sequence[Example], beam: int | None) ->
     checks: list[tuple[str, Query, str]] = []
     for n, (example, seen) in enumerate(zip(sample, explain_examples(model, sample, beam), strict=True)):
         query = query_about(example.pictures)
-        for top, random in deletion_curves(model, query, seen, seed=n, counts=(0, _DELETED)):
+        for top, random in deletion_curves(model, query, seen, seed=n, counts=(0, _DELETED)).probabilities:
             yield "deletion drop (ten top cells)", top[0] - top[1]
             yield "deletion drop (ten random cells)", random[0] - random[1]
         if len(example.pictures) == 2:
@@ -34,7 +34,7 @@ def controls(model: Captioner, examples: Sequence[Example], beam: int | None) ->
 
     answers = ask_all(model, (query for _, query, _ in checks))
     for (name, _, right_kind), seen in zip(checks, answers, strict=True):
-        yield name, kind_of(seen.words) == right_kind
+        yield name, reported_kind(seen.words) == right_kind
     if model.accepts("caption"):
         yield from _phrase_pointing(model, examples)
 

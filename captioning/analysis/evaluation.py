@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
@@ -9,17 +10,20 @@ from tqdm import tqdm
 from captioning.analysis import deletion
 from captioning.analysis.asking import explain_examples
 from captioning.analysis.controls import SAMPLED, Outcomes, controls
-from captioning.analysis.verdicts import judge_caption, pointing_of
+from captioning.analysis.judging import pointing_of
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.grid import grid_of
+from captioning.core.vocabulary import DANGLING
 from captioning.datasets.example import Example
 from captioning.datasets.predictions import Predictions
+from captioning.datasets.trained_on import overlap_notice
 from captioning.scenes.world import CHANGES
 from captioning.scoring import pointing
+from captioning.scoring.judges import Verdict, judge_caption, thing_positions
+from captioning.scoring.judges.photos.chair import chair_protocol
 from captioning.scoring.metrics import DEFAULT_METRICS, Scores, score_captions
-from captioning.scoring.wording import is_garbled, thing_marks
 
 OWN_SCENES = "Scores on our own scenes and pairs are not comparable with any paper's."
 
@@ -32,6 +36,7 @@ def evaluate(
     metrics: Collection[str] = DEFAULT_METRICS,
     thorough: bool = True,
     progress: bool = False,
+    synonyms: Path | None = None,
 ) -> tuple[Scores, list[str]]:
     """The scores, and the captions that earned them. `thorough` adds the controls, and pointing for photos."""
     outcomes = defaultdict(list)
@@ -43,22 +48,27 @@ def evaluate(
     for example, seen in zip(shown, explain_examples(model, examples, beam), strict=True):
         captions.append(seen.caption)
         outcomes["warned"].append(float(bool(seen.notices)))
+        verdict = judge_caption(seen.words, example, synonyms)
         if len(example.pictures) == 2:
-            found = _change_outcomes(seen, example, large_shift)
+            found = _change_outcomes(seen, verdict, example, large_shift)
         else:
-            found = _photo_outcomes(seen, example, concept_of)
-        for name, value in found:
+            found = _photo_outcomes(seen, verdict, example, concept_of)
+        for name, value in (*_verdict_outcomes(verdict), *found):
             outcomes[name].append(value)
     for name, value in controls(model, examples, beam) if thorough else ():
         outcomes[name].append(value)
 
     scores = score_against(captions, examples, metrics)
-    scores.values |= {name: 100 * float(np.mean(values)) for name, values in sorted(outcomes.items())}
+    _add_rates(scores, outcomes, synonyms)
     scores.values |= {"distinct captions": 100 * len(set(captions)) / len(captions), "cases": len(captions)}
     if "pointing" in outcomes:
         scores.protocol.append(pointing.PROTOCOL)
+    if "pointing (own caption)" in outcomes:
+        scores.protocol.append(pointing.OWN_CAPTION_PROTOCOL)
     if "deletion drop (ten top cells)" in outcomes:
         scores.protocol.append(f"{deletion.PROTOCOL} This and the other controls use the first {SAMPLED} cases.")
+    if thorough and (notice := overlap_notice(model.name, model.info.trained_on, examples)):
+        scores.protocol.append(f"Warning: {notice}")
     if shifts:
         scores.protocol.append(OWN_SCENES)
     return scores, captions
@@ -77,34 +87,57 @@ def score_against(captions: Sequence[str], examples: Sequence[Example], metrics:
     )
 
 
-def add_pointing_of_predictions(scores: Scores, predictions: Predictions, examples: Mapping[str, Example]) -> None:
-    """`examples` are by image id. A map that cannot be used costs this measure and no other."""
+def add_verdicts_on_predictions(
+    scores: Scores, predictions: Predictions, examples: Mapping[str, Example], synonyms: Path | None
+) -> None:
+    """`examples` are by image id. A map that cannot be used costs pointing and no other measure."""
+    outcomes = defaultdict(list)
+    for key, example in examples.items():
+        for name, value in _verdict_outcomes(judge_caption(predictions.captions[key].split(), example, synonyms)):
+            outcomes[name].append(value)
     try:
-        hits = [
-            pointing_of(predictions.explanation(key, "", len(example.pictures)), example)
-            for key, example in examples.items()
-        ]
+        for key, example in examples.items() if predictions.has_maps else ():
+            if (hit := pointing_of(predictions.explanation(key, "", len(example.pictures)), example)) is not None:
+                outcomes["pointing"].append(hit)
     except InputError as error:
+        outcomes.pop("pointing", None)
         scores.skipped["pointing"] = str(error)
-        return
-    if known := [hit for hit in hits if hit is not None]:
-        scores.values["pointing"] = 100 * float(np.mean(known))
-        scores.protocol.append(f"{pointing.OWN_CAPTION_PROTOCOL} {len(known)} cases count.")
-    else:
-        scores.skipped["pointing"] = "the references have no box for anything that a caption with a map names"
+    _add_rates(scores, outcomes, synonyms)
+    if "pointing" in outcomes:
+        scores.protocol.append(pointing.OWN_CAPTION_PROTOCOL)
+    elif predictions.has_maps:
+        scores.skipped.setdefault("pointing", "the references have no box for anything that a caption names")
 
 
-def _change_outcomes(seen: Explanation, example: Example, large_shift: float) -> Outcomes:
-    verdict = judge_caption(seen.words, example)
+def _add_rates(scores: Scores, outcomes: Mapping[str, Sequence[float]], synonyms: Path | None) -> None:
+    for name, values in sorted(outcomes.items()):
+        scores.values[name] = 100 * float(np.mean(values))
+        scores.counts[name] = len(values)
+    if "CHAIRs" in outcomes:
+        scores.protocol.append(chair_protocol(synonyms))
+
+
+def _verdict_outcomes(verdict: Verdict) -> Outcomes:
+    yield "not judged", verdict.outcome == "not judged"
+    if verdict.outcome != "not judged":
+        yield "with a mistake", verdict.outcome == "wrong"
+    if chair := verdict.chair:
+        yield "CHAIRs", bool(chair.hallucinated)
+        yield from (("CHAIRi", mention < len(chair.hallucinated)) for mention in range(len(chair.mentioned)))
+
+
+def _change_outcomes(seen: Explanation, verdict: Verdict, example: Example, large_shift: float) -> Outcomes:
+    """These pick checkpoints, so a caption that is vague or not judged does not count as right."""
     if example.change:
-        right = verdict.said == example.change
-        yield from (("type right", right), (f"type right ({example.change})", right))
+        right = bool(verdict.type_right)
+        yield "type right", right
+        yield f"type right ({example.change})", right
         if example.shift is not None and example.shift >= large_shift:
             yield "type right (largest shifts)", right
     if example.truth or example.thing:
-        yield "caption right", not verdict.mistake
-    if verdict.named is not None:
-        yield "thing named", verdict.named
+        yield "caption right", verdict.outcome == "right" and verdict.named is not False
+    if example.thing:
+        yield "thing named", bool(verdict.named)
     if seen.changed is None or (hit := pointing.change_pointing(seen.changed, example.boxes)) is None:
         return
     grid = grid_of(seen.changed)
@@ -115,13 +148,22 @@ def _change_outcomes(seen: Explanation, example: Example, large_shift: float) ->
     yield "map on the thing", float((seen.changed * inside).sum() / max(seen.changed.sum(), 1e-9))
 
 
-def _photo_outcomes(seen: Explanation, example: Example, concept_of: Mapping[str, str]) -> Outcomes:
+def _photo_outcomes(seen: Explanation, verdict: Verdict, example: Example, concept_of: Mapping[str, str]) -> Outcomes:
     yield "garbled", is_garbled(seen.words) or seen.cut_off
     if seen.concepts is not None and seen.concept_names:
         for word, attention in zip(seen.words, seen.concepts, strict=True):
             if word in concept_of:
                 yield "own theme dominates", seen.concept_names[attention.argmax()] == concept_of[word]
     if example.captions:
-        marks = [mark for mark in thing_marks(seen.words, example.captions) if mark is not None]
-        yield "captions with an unsupported thing", not all(marks)
-        yield from (("unsupported things", not mark) for mark in marks)
+        yield "with a repeat", "repeat" in verdict.mistakes
+        # Things in no reference, which alone is no mistake. Programs know these two by their first names.
+        yield "captions with an unsupported thing", bool(verdict.unreferenced)
+        yield from (("unsupported things", noun in verdict.unreferenced) for noun in thing_positions(seen.words))
+    if example.instances and (hit := pointing_of(seen, example)) is not None:
+        yield "pointing (own caption)", hit
+
+
+def is_garbled(words: Sequence[str]) -> bool:
+    """Whether a caption ends mid-phrase or says three words in a row twice: what tidy decoding forbids."""
+    triples = list(zip(words, words[1:], words[2:], strict=False))
+    return not words or words[-1] in DANGLING or len(set(triples)) < len(triples)

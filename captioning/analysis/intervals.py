@@ -1,11 +1,17 @@
-"""95% intervals, in per cent. They treat cases as independent; pairs of one scene are not quite."""
+"""95% intervals. The unit of sampling is the scene: its pairs share a picture, and so tend to fail together.
 
-from collections.abc import Sequence
-from typing import NamedTuple
+`scenes` numbers each case's scene from 0. The variance is the one that resampling whole scenes gives, worked out in
+closed form. Where every case is a scene of its own, these are the textbook intervals.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 _Z = 1.96
+
+Scenes = NDArray[np.int64]
 
 
 class Estimate(NamedTuple):
@@ -18,27 +24,48 @@ class Estimate(NamedTuple):
         return f"{self.value:.1f} ({self.low:.1f} to {self.high:.1f}, n = {self.n})"
 
 
-def share(hits: int, n: int) -> Estimate:
-    """Wilson's interval, which stays sensible for a small slice or a share near 0."""
-    if not n:
+def share(hits: ArrayLike, scenes: Scenes | None = None) -> Estimate:
+    """In per cent. Wilson's interval, which stays sensible for a small slice or a share near 0."""
+    values = np.asarray(hits, np.float64)
+    if not len(values):
         return Estimate(0, 0.0, 0.0, 100.0)
-    centre = (hits + _Z**2 / 2) / (n + _Z**2)
-    reach = _Z * (hits * (n - hits) / n + _Z**2 / 4) ** 0.5 / (n + _Z**2)
-    return Estimate(n, 100 * hits / n, 100 * max(centre - reach, 0), 100 * min(centre + reach, 1))
+    rate, n = float(values.mean()), _effective_cases(values, scenes)
+    centre = (rate * n + _Z**2 / 2) / (n + _Z**2)
+    reach = _Z * (n * rate * (1 - rate) + _Z**2 / 4) ** 0.5 / (n + _Z**2)
+    return Estimate(len(values), 100 * rate, 100 * max(centre - reach, 0), 100 * min(centre + reach, 1))
 
 
-def paired_share(gained: int, lost: int, n: int) -> Estimate:
-    """The change in a share over the same cases (Bonett and Price's adjusted interval)."""
-    up, down = (gained + 1) / (n + 2), (lost + 1) / (n + 2)
+def paired_share(gains: ArrayLike, scenes: Scenes | None = None) -> Estimate:
+    """The change in a share over the same cases, from each one's 1, 0 or −1 (Bonett and Price's adjusted interval)."""
+    values = np.asarray(gains, np.float64)
+    if not len(values):
+        return Estimate(0, 0.0, -100.0, 100.0)
+    n = _effective_cases(values, scenes)
+    up = (float((values > 0).mean()) * n + 1) / (n + 2)
+    down = (float((values < 0).mean()) * n + 1) / (n + 2)
     reach = _Z * ((up + down - (up - down) ** 2) / (n + 2)) ** 0.5
-    return Estimate(
-        n, 100 * (gained - lost) / max(n, 1), 100 * max(up - down - reach, -1), 100 * min(up - down + reach, 1)
-    )
+    low, high = max(up - down - reach, -1), min(up - down + reach, 1)
+    return Estimate(len(values), 100 * float(values.mean()), 100 * low, 100 * high)
 
 
-def mean(values: Sequence[float] | np.typing.NDArray[np.float64]) -> Estimate | None:
+def mean(numbers: ArrayLike, scenes: Scenes | None = None) -> Estimate | None:
     """By the normal approximation; None for fewer than two values. Not scaled."""
+    values = np.asarray(numbers, np.float64)
     if len(values) < 2:
         return None
-    centre, reach = float(np.mean(values)), _Z * float(np.std(values, ddof=1)) / len(values) ** 0.5
+    centre = float(values.mean())
+    reach = _Z * float(values.std(ddof=1)) / _effective_cases(values, scenes) ** 0.5
     return Estimate(len(values), centre, centre - reach, centre + reach)
+
+
+def _effective_cases(values: NDArray[Any], scenes: Scenes | None) -> float:
+    """How many independent cases would give the mean as surely (Kish, 1965). Never more than there are."""
+    if scenes is None:
+        return len(values)
+    deviations = values - values.mean()
+    among_cases = float(deviations @ deviations)
+    if not among_cases:  # all alike, so nothing shows how far a scene's cases go together: assume wholly
+        return int(np.count_nonzero(np.bincount(scenes)))
+    by_scene = np.bincount(scenes, deviations)
+    among_scenes = float(by_scene @ by_scene)
+    return len(values) / max(among_scenes / among_cases, 1)

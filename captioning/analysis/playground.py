@@ -8,7 +8,6 @@ from typing import Any
 
 from captioning.analysis.asking import ask_all
 from captioning.analysis.cases import Case
-from captioning.analysis.verdicts import judge_caption
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
 from captioning.core.pictures import Picture
@@ -18,6 +17,7 @@ from captioning.scenes.language import describe
 from captioning.scenes.render import is_in_view, render
 from captioning.scenes.sampling import View, change_between, edited, sample_family
 from captioning.scenes.world import CHANGES, Camera, Scene
+from captioning.scoring.judges import judge_caption
 
 MAX_TURN = 90
 SWEEP = tuple(range(-60, 61, 10))

@@ -7,13 +7,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from captioning.analysis.cases import Case
-from captioning.analysis.exports import table_row
-from captioning.analysis.notes import Notebook
+from captioning.analysis.judging import judge_again
+from captioning.analysis.notes import Notebook, Notes
 from captioning.analysis.slices import Slices
 from captioning.analysis.store import Store
+from captioning.analysis.table import final_verdict, table_row
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.datasets.text import identifier
+from captioning.scoring.judges import JUDGE_VERSION
+from captioning.scoring.judges.photos.chair import chair_protocol
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,6 +31,9 @@ class Run:
     def __init__(self, path: Path) -> None:
         self.store = Store(path)
         self.about = self.store.about
+        if self.about.judge != JUDGE_VERSION:
+            self.store.shadow_results()
+            judge_again(self.store)
         self.slices = Slices(self.store)
         self.models = list(self.about.models)
         self.ids = self.slices.ids
@@ -43,9 +49,7 @@ class Run:
         for model in self.models:
             for n, example in enumerate(examples):
                 result = self.store.result(model, n)
-                note = notes.get(example.id, {"tags": [], "text": ""})
-                more = {"tags": note["tags"], "note": note["text"], "error": result.error}
-                rows.append(table_row(example, result) | more)
+                rows.append(table_row(example, result, notes) | {"error": result.error})
         return pd.DataFrame(rows).astype(dict.fromkeys(("CIDEr", "confidence", "pointing", "shift"), float))
 
     def explanation(self, case_id: str | int, model_name: str | None = None) -> Explanation:
@@ -57,13 +61,16 @@ class Run:
             raise InputError(f"{name} has no answer for {case_id}: {self.store.result(name, n).error}")
         return replace(case.records[name], model=name, pictures=case.pictures, example=case.example)
 
-    def case(self, n: int, models: Sequence[str] | None = None) -> Case:
+    def case(self, n: int, models: Sequence[str] | None = None, notes: Notes | None = None) -> Case:
+        """`notes` may overrule its verdicts."""
+        example = self.store.example(n)
         entries = {name: self.about.models[name] for name in models or self.models}
         return Case(
-            self.store.example(n),
+            example,
             self.store.pictures(n),
             records={name: seen for name in entries if (seen := self.store.record(name, n))},
             accepts={name: entry.accepts for name, entry in entries.items()},
+            verdicts={name: final_verdict(self.store.result(name, n), example, notes or {}) for name in entries},
             settings={
                 "models": {
                     name: entry.model_dump(include={"source", "weights", "beam"}, exclude_none=True)
@@ -73,8 +80,11 @@ class Run:
         )
 
     def notices(self) -> list[str]:
-        """What was passed over in the predictions files."""
+        """What was passed over in predictions files, and which models were trained on these cases."""
         return [notice for entry in self.about.models.values() for notice in entry.notices]
+
+    def chair_protocol(self) -> str:
+        return chair_protocol(self.about.synonyms_file())
 
     def __repr__(self) -> str:
         return f"<Run {self.store.path.name}: {', '.join(self.models)} on {self.about.data}, {len(self.ids)} cases>"

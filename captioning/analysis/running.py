@@ -12,15 +12,16 @@ from captioning.analysis import identity
 from captioning.analysis.answerers import Answerer, AskedModel, ReadPredictions
 from captioning.analysis.asking import BATCH
 from captioning.analysis.case_pictures import picture_keys
+from captioning.analysis.judging import judge_again, judged_result
 from captioning.analysis.schema import About, ModelEntry
 from captioning.analysis.store import Store
-from captioning.analysis.verdicts import pointing_of
 from captioning.core.batching import batches
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
 from captioning.core.pictures import Picture, PictureFile
 from captioning.datasets.example import Example
 from captioning.datasets.predictions import Predictions
+from captioning.scoring.judges.photos.chair import read_synonyms
 from captioning.scoring.metrics import caption_ciders
 
 CURVES = 200  # the cases of a run that get deletion curves, which cost ten explanations or more each
@@ -34,10 +35,13 @@ class Plan:
     predictions: Mapping[str, Predictions] = field(default_factory=dict)
     beam: int | None = None
     curves: int = CURVES
+    synonyms: Path | None = None
     progress: bool = True
 
     def answerers(self, data: str, examples: Sequence[Example]) -> dict[str, Answerer]:
         """Whatever does not fit the examples is refused here, before a file is touched."""
+        if self.synonyms:
+            read_synonyms(self.synonyms)
         tested = set(np.random.default_rng(0).permutation(len(examples))[: self.curves].tolist())
         answerers: dict[str, Answerer] = {
             name: AskedModel(model, data, examples, self.beam, tested) for name, model in self.models.items()
@@ -75,7 +79,7 @@ def make_run(path: Path, data: str, examples: Sequence[Example], plan: Plan) -> 
         if not is_new:
             store.update_cases(examples, keys)
             store.about.data = data
-        _fill(store, examples, lambda n: tuple(map(PictureFile, examples[n].pictures)), answerers, plan.progress)
+        _fill(store, examples, lambda n: tuple(map(PictureFile, examples[n].pictures)), answerers, plan)
 
 
 def extend_run(source: Path, path: Path, plan: Plan) -> None:
@@ -89,7 +93,7 @@ def extend_run(source: Path, path: Path, plan: Plan) -> None:
         elif not path.samefile(source):
             raise InputError(f"{path.name} exists, and was left as it is. Name a new file, or add to that run itself.")
     with closing(Store(path, writable=True)) as store:
-        _fill(store, examples, store.pictures, answerers, plan.progress)
+        _fill(store, examples, store.pictures, answerers, plan)
 
 
 def _entries(answerers: Mapping[str, Answerer]) -> dict[str, ModelEntry]:
@@ -101,25 +105,32 @@ def _fill(
     examples: Sequence[Example],
     pictures_of: Callable[[int], tuple[Picture, ...]],
     answerers: Mapping[str, Answerer],
-    progress: bool,
+    plan: Plan,
 ) -> None:
     store.about.models |= _entries(answerers)
+    if plan.synonyms:
+        store.about.synonyms = str(plan.synonyms.resolve())
+    judge_again(store)  # what is there may be from another judge, or from before the data gained its boxes
     store.save_about()
+    synonyms = store.about.synonyms_file()
     done = {name: {result.n for result in store.results(name) if not result.error} for name in answerers}
     left = [n for n in range(len(examples)) if any(n not in numbers for numbers in done.values())]
     already = len(examples) - len(left)
-    with tqdm(desc=store.about.data, total=len(examples), initial=already, unit="case", disable=not progress) as bar:
+    with tqdm(
+        desc=store.about.data, total=len(examples), initial=already, unit="case", disable=not plan.progress
+    ) as bar:
         for numbers in batches(left, BATCH):  # all models take a batch in turn, while its features are remembered
             pictures = {n: pictures_of(n) for n in numbers}
             answers = []
             for name, answerer in answerers.items():
-                answers += answerer.answer(name, {n: pictures[n] for n in numbers if n not in done[name]})
+                for result, seen in answerer.answer(name, {n: pictures[n] for n in numbers if n not in done[name]}):
+                    answers.append(
+                        (judged_result(result, seen, examples[result.n], synonyms) if seen else result, seen)
+                    )
             store.add(answers)
             bar.update(len(numbers))
     for name in store.about.models:
         _add_ciders(store, name, examples)
-        if name not in answerers or done[name]:
-            _add_pointing(store, name, examples)
 
 
 def _add_ciders(store: Store, name: str, examples: Sequence[Example]) -> None:
@@ -130,12 +141,3 @@ def _add_ciders(store: Store, name: str, examples: Sequence[Example]) -> None:
     captions = [result.caption for result in results]
     ciders = caption_ciders(captions, [examples[result.n].captions for result in results])
     store.add((replace(result, cider=100 * float(cider)), None) for result, cider in zip(results, ciders, strict=True))
-
-
-def _add_pointing(store: Store, name: str, examples: Sequence[Example]) -> None:
-    """Format 1 kept the maps but not this measure, which a comparison with new answers needs."""
-    updated = []
-    for result in store.results(name):
-        if result.has_map and result.pointing is None and (seen := store.record(name, result.n)):
-            updated.append((replace(result, pointing=pointing_of(seen, examples[result.n])), None))
-    store.add(updated)

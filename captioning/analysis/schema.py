@@ -2,6 +2,7 @@
 
 import sqlite3
 from dataclasses import dataclass
+from pathlib import Path
 
 from pydantic import BaseModel
 
@@ -21,8 +22,8 @@ CREATE TABLE records (model TEXT, n INTEGER, record BLOB, PRIMARY KEY (model, n)
 # What format 2 adds. Each column comes with its value in a row of format 1.
 _NEW_TABLE = "pictures (key TEXT PRIMARY KEY, content BLOB)"
 _NEW_COLUMNS = {
-    "cases": {"keys": "NULL"},
-    "results": {"has_map": "confidence IS NOT NULL", "pointing": "NULL"},
+    "cases": {"keys": "NULL", "scene": "NULL"},
+    "results": {"has_map": "confidence IS NOT NULL", "pointing": "NULL", "verdict": "''"},
 }
 # Format 1 held only our own two models, and did not say what they accept. By whether the run is of pairs:
 _ACCEPTED_IN_FORMAT_1 = {
@@ -48,6 +49,11 @@ class About(BaseModel):
     data: str
     pairs: bool
     models: dict[str, ModelEntry]
+    judge: int = 1  # the version that gave the verdicts
+    synonyms: str = ""  # the path of CHAIR's own list, where it was given
+
+    def synonyms_file(self) -> Path | None:
+        return Path(self.synonyms) if self.synonyms and Path(self.synonyms).is_file() else None
 
 
 @dataclass(frozen=True)
@@ -59,15 +65,16 @@ class Result:
     caption: str = ""
     cider: float | None = None  # ×100
     confidence: float | None = None  # the mean word probability
-    judged: bool = False  # whether there was any truth to judge it by
+    judged: bool = False  # whether it was found right or wrong
     mistake: str = ""
     said: str = ""
     looked: str = ""
     flat: bool = False
-    deletion: str = ""  # JSON [maps][top, random][counts], for the cases that have curves
+    deletion: str = ""  # JSON of its deletion curves, if it has any
     error: str = ""  # why there is no caption
     has_map: bool = False
     pointing: float | None = None  # the share of its things with a known box on which the maps peak
+    verdict: str = ""  # JSON of all that the judge said
 
 
 def create_tables(db: sqlite3.Connection) -> None:
@@ -88,11 +95,18 @@ def upgrade(db: sqlite3.Connection) -> None:
 
 def read_as_upgraded(db: sqlite3.Connection) -> None:
     """Makes a file of format 1 answer queries as format 2 does, and leaves it as it is."""
-    db.execute("PRAGMA temp_store = MEMORY")
     db.execute(f"CREATE TEMP TABLE {_NEW_TABLE}")
     for table, columns in _NEW_COLUMNS.items():
         added = ", ".join(f"{value} AS {column}" for column, value in columns.items())
         db.execute(f"CREATE TEMP VIEW {table} AS SELECT *, {added} FROM main.{table}")
+
+
+def shadow_results(db: sqlite3.Connection) -> None:
+    """From now on `results` is a copy in memory, which can be judged again while the file stays as it is."""
+    db.execute("CREATE TEMP TABLE shadow AS SELECT * FROM results")
+    db.execute("DROP VIEW IF EXISTS temp.results")
+    db.execute("ALTER TABLE temp.shadow RENAME TO results")
+    db.execute("CREATE UNIQUE INDEX temp.by_model_and_case ON results (model, n)")
 
 
 def upgrade_about(about: About) -> None:

@@ -45,6 +45,7 @@ class Store:
         mode = "rw" if writable or Path(f"{path}-journal").exists() else "ro"
         with self._damage_reported():
             self._db = sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True, check_same_thread=False)
+            self._db.execute("PRAGMA temp_store = MEMORY")
             if self.query("PRAGMA application_id") != [(schema.APPLICATION,)]:
                 raise InputError(f"{path.name}: not an analysis run.")
             ((version,),) = self.query("PRAGMA user_version")
@@ -87,6 +88,10 @@ class Store:
         with self._writing():
             _write_cases(self._db, self._folder, examples, keys)
 
+    def shadow_results(self) -> None:
+        with self._writing():
+            schema.shadow_results(self._db)
+
     def save_about(self) -> None:
         with self._writing():
             _write_about(self._db, self.about)
@@ -118,6 +123,14 @@ class Store:
         if not (rows := self.query("SELECT example FROM cases WHERE n = ?", n)):
             raise InputError(f"{self.path.name}: there is no case number {n}.")
         return self._unpacked_example(rows[0][0])
+
+    def scenes(self) -> list[int]:
+        """A number for each case, which the cases of one scene share."""
+        stored = [scene for (scene,) in self.query("SELECT scene FROM cases ORDER BY n")]
+        if None not in stored:
+            return stored
+        numbers: dict[str, int] = {}  # format 1 did not keep them
+        return [numbers.setdefault(example.scene, len(numbers)) for example in self.examples()]
 
     def picture_keys(self, n: int) -> Keys | None:
         """None for a case of format 1."""
@@ -180,10 +193,12 @@ def _write_about(db: sqlite3.Connection, about: About) -> None:
 
 
 def _write_cases(db: sqlite3.Connection, folder: Path, examples: Sequence[Example], keys: Sequence[Keys]) -> None:
+    scenes: dict[str, int] = {}
     kept = {key for (key,) in db.execute("SELECT key FROM pictures")}
     for n, (example, own_keys) in enumerate(zip(examples, keys, strict=True)):
+        scene = scenes.setdefault(example.scene, len(scenes))
         row = (n, example.id, example.change, example.shift, _packed_example(example, folder), json.dumps(own_keys))
-        db.execute("REPLACE INTO cases VALUES (?, ?, ?, ?, ?, ?)", row)
+        db.execute("REPLACE INTO cases VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, scene))
         for side, key in enumerate(own_keys):
             if is_rendered(example) and key not in kept and example.pictures[side].is_file():
                 db.execute("INSERT INTO pictures VALUES (?, ?)", (key, compressed_render(example, side)))

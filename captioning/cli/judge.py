@@ -1,16 +1,13 @@
 """The `audit-judge` command."""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from captioning.cli.reporting import AsJson, reported, say, say_json
-from captioning.cli.score import DataName, Limit, Split
+from captioning.cli.score import DataName, Limit, Split, Synonyms
 from captioning.core.errors import InputError
-
-Synonyms = Annotated[Path | None, typer.Option(help="Find COCO's objects by CHAIR's own synonyms.txt, not by ours.")]
 
 
 @reported()

@@ -1,6 +1,6 @@
 """Gathers the commands."""
 
-from captioning.cli import explain, judge, score, serve, workbench
+from captioning.cli import explain, judge, runs, score, serve
 from captioning.cli.reporting import command_line
 
 cli = command_line(
@@ -11,8 +11,9 @@ cli = command_line(
         explain.describe,
         score.score,
         score.evaluate,
-        workbench.analyze,
-        workbench.errors,
+        runs.analyze,
+        runs.errors,
+        runs.note,
         judge.audit_judge,
     ],
 )

@@ -18,6 +18,7 @@ Spice = Annotated[bool, typer.Option("--spice", help="Add SPICE. It needs Java, 
 DataName = Annotated[str, typer.Argument(metavar="DATA", help='A data set\'s folder or file, or "scenes" for our own.')]
 Split = Annotated[str | None, typer.Option(help="train, val, test or all. [default: val, or all if there is none]")]
 Limit = Annotated[int | None, typer.Option(min=1, help="Only the first so many examples.")]
+Synonyms = Annotated[Path | None, typer.Option(help="Find COCO's objects by CHAIR's own synonyms.txt, not by ours.")]
 OwnBeam = Annotated[int | None, typer.Option(min=1, help="Beam width. [default: 3 for photos, 1 for pairs]")]
 
 
@@ -31,9 +32,10 @@ def score(
     spice: Spice = False,
     as_json: AsJson = False,
     split: Annotated[str, typer.Option(help="Take the references from this split alone.")] = "all",
+    synonyms: Synonyms = None,
 ) -> None:
-    """Score captions against references: BLEU-1 to 4, METEOR, ROUGE-L and CIDEr, ×100. Maps get pointing."""
-    from captioning.analysis.evaluation import add_pointing_of_predictions
+    """Score captions against references: BLEU-1 to 4, METEOR, ROUGE-L and CIDEr, ×100; the judge; pointing."""
+    from captioning.analysis.evaluation import add_verdicts_on_predictions
     from captioning.datasets.predictions import Predictions
     from captioning.scoring.metrics import DEFAULT_METRICS, score_captions
 
@@ -51,8 +53,7 @@ def score(
         metrics=(*DEFAULT_METRICS, *["SPICE"] * spice),
         corpus=(corpus.name, [example.captions for example in _references(corpus, "all")]) if corpus else None,
     )
-    if said.has_maps:
-        add_pointing_of_predictions(scores, said, {key: examples[position] for position, key in keys.items()})
+    add_verdicts_on_predictions(scores, said, {key: examples[position] for position, key in keys.items()}, synonyms)
     scores.values["cases"] = len(keys)
     if len(keys) < len(examples):
         scores.protocol.append(f"Scored on the {len(keys)} of {len(examples)} images that have a prediction.")
@@ -75,6 +76,7 @@ def evaluate(
     spice: Spice = False,
     device: Device = "cpu",
     as_json: AsJson = False,
+    synonyms: Synonyms = None,
 ) -> None:
     """Score a model on a split: the caption metrics, and pointing where boxes are known."""
     from captioning.analysis import evaluation
@@ -92,7 +94,9 @@ def evaluate(
         model = load(Ensemble([model, *(load(other, device=device) for other in ensemble)]))
     metrics = (*DEFAULT_METRICS, *["SPICE"] * spice)
     beam = checked_beam(beam_of(model, beam))
-    scores, captions = evaluation.evaluate(model, examples, beam=beam, metrics=metrics, progress=True)
+    scores, captions = evaluation.evaluate(
+        model, examples, beam=beam, metrics=metrics, progress=True, synonyms=synonyms
+    )
     scores.protocol.insert(0, f"{' + '.join([checkpoint, *(ensemble or [])])} on {name}, beam {beam}.")
     _show(scores, as_json)
     if results:
@@ -101,10 +105,9 @@ def evaluate(
 
 
 def _references(path: Path, split: str) -> list["Example"]:
-    from captioning.datasets.ids import with_unique_ids
-    from captioning.datasets.layouts import open_dataset
+    from captioning.datasets.selection import select_examples
 
-    return with_unique_ids([example for example in open_dataset(path).split(split) if example.captions])
+    return [example for example in select_examples(path, split, None)[1] if example.captions]
 
 
 def _show(scores: "Scores", as_json: bool) -> None:

@@ -36,6 +36,11 @@ class Metadata:
     training: dict[str, Any] = field(default_factory=dict)  # every setting of the run
     scores: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def trained_on(self) -> frozenset[str]:
+        """Short checksums of the training pictures, where they were recorded."""
+        return frozenset(self.training.get("pictures", "").split())
+
 
 _METADATA = TypeAdapter(Metadata)
 
@@ -106,12 +111,22 @@ def save_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:
     weights = folder / f"weights-{digest[:8]}.safetensors"
     with replacing(weights) as scratch:
         scratch.write_bytes(content)
-    fields = {"format": FORMAT, "weights": weights.name, "sha256": digest, **asdict(checkpoint.metadata)}
-    with replacing(folder / METADATA) as scratch:
-        lines = [f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in fields.items()]
-        scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+    _write(checkpoint.metadata, weights, digest)
     for older in set(folder.glob("weights-????????.safetensors")) - {weights}:
         older.unlink()
+
+
+def save_metadata(metadata: Metadata, folder: Path) -> None:
+    """Of a checkpoint whose weights stay as they are."""
+    _, weights, digest = _read(folder)
+    _write(metadata, weights, digest)
+
+
+def _write(metadata: Metadata, weights: Path, digest: str) -> None:
+    fields = {"format": FORMAT, "weights": weights.name, "sha256": digest, **asdict(metadata)}
+    lines = [f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in fields.items()]
+    with replacing(weights.with_name(METADATA)) as scratch:
+        scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
 def _read(folder: Path) -> tuple[Metadata, Path, str]:

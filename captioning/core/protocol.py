@@ -35,6 +35,7 @@ class ModelInfo:
     accepts: Collection[str] = ()  # from ABILITIES
     beam: int = 1  # where the caller names none
     concepts: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)  # name → its words
+    trained_on: Collection[str] = field(default=(), repr=False)  # of our checkpoints: see datasets/trained_on.py
 
     def __post_init__(self) -> None:
         if self.pictures not in KINDS_OF_INPUT:

@@ -51,6 +51,11 @@ class Example:
         None  # None where the photo was not labelled; empty where nothing was found
     )
 
+    @property
+    def scene(self) -> str:
+        """The same for examples that are no independent samples: a group, or pairs with one before picture."""
+        return self.group or str(self.pictures[0])
+
 
 @dataclass(frozen=True)
 class Dataset:

@@ -47,7 +47,8 @@ def open_dataset(path: Path) -> Dataset:
 
 def _caption_files(folder: Path) -> list[Path]:
     for patterns in _PATTERNS:
-        files = sorted({file for pattern in patterns for file in folder.glob(pattern) if file.name[0] not in ".~"})
+        found = {file for pattern in patterns for file in folder.glob(pattern)}
+        files = sorted(file for file in found if not file.name.startswith((".", "~", "instances_")))
         if len(files) > 1 and not all(_split_of(file) for file in files):
             names = ", ".join(str(file.relative_to(folder)) for file in files)
             raise InputError(f"{folder}: several files could hold the captions ({names}). Name the one you mean.")

@@ -2,12 +2,14 @@
 
 import math
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from captioning.core.errors import InputError
 from captioning.datasets.example import Example
 from captioning.datasets.ids import with_unique_ids
 from captioning.datasets.layouts import open_dataset
+from captioning.datasets.splits import with_made_splits
 from captioning.scenes.world import CHANGES
 
 OUR_SCENES = "scenes"
@@ -21,7 +23,12 @@ def select_examples(data: str | os.PathLike[str], split: str | None, limit: int 
         return _our_scenes(split or "val", limit)
     dataset = open_dataset(Path(data).expanduser())
     split = split or ("val" if any(example.split == "val" for example in dataset.examples) else "all")
-    return f"{dataset.name} ({split})", with_unique_ids(dataset.split(split))[:limit]
+    if split in ("train", "val", "test") and not any(example.split == split for example in dataset.examples):
+        dataset = replace(dataset, examples=with_made_splits(dataset))
+        name = f"{dataset.name} ({split}, as training sets it aside)"
+    else:
+        name = f"{dataset.name} ({split})"
+    return name, with_unique_ids(dataset.split(split))[:limit]
 
 
 def _our_scenes(split: str, limit: int | None) -> tuple[str, list[Example]]:

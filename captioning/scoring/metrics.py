@@ -24,21 +24,20 @@ class Scores:
     values: dict[str, float] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)  # metric → why
     protocol: list[str] = field(default_factory=list)
+    counts: dict[str, int] = field(default_factory=dict)  # for a rate, what it is over
 
     def to_dict(self) -> dict[str, object]:
-        return {**self.values, "skipped": self.skipped, "protocol": " ".join(self.protocol)}
+        return {**self.values, "n": self.counts, "skipped": self.skipped, "protocol": " ".join(self.protocol)}
 
     def lines(self) -> list[str]:
         width = max(map(len, [*self.values, *self.skipped]), default=0)
-        return [
-            *(
-                f"{name:<{width}}  {value if isinstance(value, int) else f'{value:.2f}'}"
-                for name, value in self.values.items()
-            ),
-            *(f"{name:<{width}}  skipped: {why}" for name, why in self.skipped.items()),
-            "",
-            *self.protocol,
-        ]
+        lines = []
+        for name, value in self.values.items():
+            shown = str(value) if isinstance(value, int) else f"{value:.2f}"
+            over = f"  (n = {self.counts[name]})" if name in self.counts else ""
+            lines.append(f"{name:<{width}}  {shown}{over}")
+        lines += [f"{name:<{width}}  skipped: {why}" for name, why in self.skipped.items()]
+        return [*lines, "", *self.protocol]
 
 
 def score_captions(

@@ -2,15 +2,16 @@
 
 import base64
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+from captioning.analysis.arrays import arrays_npz
 from captioning.analysis.cases import Case
-from captioning.analysis.deletion import can_delete, deletion_curves
-from captioning.analysis.exports import arrays_npz
+from captioning.analysis.deletion import can_delete, curve_summary, deletion_curves
 from captioning.analysis.flips import count_flips
-from captioning.analysis.slices import curve_summary
 from captioning.core.limits import MAX_BEAM, MAX_DRAWS, MAX_NOTE_CHARACTERS, MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES
 from captioning.core.pictures import Picture
+from captioning.core.protocol import Query
 from captioning.core.shipped import title_of
 from captioning.ui.questions import Question
 from captioning.ui.registry import Registry
@@ -73,7 +74,7 @@ def explain(registry: Registry, request: CaseRequest) -> Reply:
 
 
 def noise(registry: Registry, request: CaseRequest) -> Reply:
-    """For each model that takes noise: one perturbed record, and how many draws from that seed on flip its caption."""
+    """For each model that takes noise: one perturbed record, and how many draws change its caption."""
     question = Question(registry, request)
     perturbation = request.noise.perturbation()
     records: list[Reply | None] = []
@@ -82,8 +83,9 @@ def noise(registry: Registry, request: CaseRequest) -> Reply:
             records.append(None)
             continue
         query = question.query(name, perturbation)
-        seen, flips = count_flips(question.model(name), query, request.noise.draws)
-        records.append({**record_view(name, question.described(seen, query), question.case.example), "flips": flips})
+        flips = count_flips(question.model(name), query, request.noise.draws)
+        case = replace(question.case, records={name: question.described(flips.first, query)})
+        records.append({**record_view(case, name), "flips": flips.meaning, "rewordings": flips.wording})
     return {"records": records}
 
 
@@ -93,7 +95,9 @@ def deletion_test(registry: Registry, request: CaseRequest) -> Reply:
     curves: dict[str, Reply | str] = {}
     for name, seen in question.answered().records.items():
         if question.accepts(name, "caption") and can_delete(model := question.model(name), seen):
-            found = curve_summary(deletion_curves(model, question.query(name), seen))
+            # A model that could not take the what-if gave its own answer, which is then the one to test.
+            query = question.query(name) if seen.edits else Query(question.case.pictures)
+            found = curve_summary([deletion_curves(model, query, seen)])
             curves[title_of(name)] = found or "the caption names nothing, so there is no map to test."
         else:
             curves[title_of(name)] = "it cannot be asked again with cells deleted, so its map cannot be tested."

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import count
 from pathlib import Path
 
+from captioning.analysis.notes import Notes
 from captioning.analysis.run import Run
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
@@ -86,6 +87,9 @@ class Registry:
 
     def run(self, name: str) -> Run:
         return self.runs.get(name) or self.visitor_runs.get(name)
+
+    def notes(self, run: Run, in_the_browser: Notes) -> Notes:
+        return in_the_browser if self.public else run.notebook.read()
 
     @cached_property
     def examples(self) -> dict[str, CreditedExample]:

@@ -1,11 +1,12 @@
 """What the Errors tab can ask about a run. The browser gets one page of it at a time."""
 
 import json
+from dataclasses import replace
 
-from captioning.analysis.exports import table_csv, table_row
-from captioning.analysis.notes import Notebook, checked_note, merged, read_notes
+from captioning.analysis.notes import Notebook, merged, read_notes
 from captioning.analysis.run import Run
-from captioning.analysis.verdicts import judge_caption
+from captioning.analysis.slices import Filter
+from captioning.analysis.table import final_verdict, row_of, table_csv
 from captioning.core.errors import InputError
 from captioning.core.limits import MAX_CAPTION_FILE_BYTES
 from captioning.core.recent import Recent
@@ -44,6 +45,7 @@ def open_run(registry: Registry, request: RunRequest) -> Reply:
         "pairs": run.about.pairs,
         "models": [{"name": name, "title": title_of(name)} for name in run.models],
         "notices": run.notices(),
+        "chairProtocol": run.chair_protocol(),
         "notes": None if registry.public else run.notebook.read(),
     }
 
@@ -61,23 +63,28 @@ def add_predictions(registry: Registry, request: PredictionsRequest) -> Reply:
 
 
 def rank(registry: Registry, request: RankRequest) -> Reply:
-    run = registry.run(request.run)
-    chosen = request.filter.filter()
-    model = run.slices.model_named(chosen.model)
+    run, chosen = _chosen(registry, request)
     start = request.page * PAGE
     numbers = run.slices.ranked(chosen)[start : start + PAGE].tolist()
-    rows = [_row(run, model, chosen.against, n) for n in numbers]
-    return {"summary": run.slices.summary(chosen), "page": PAGE, "rows": rows}
+    return {"summary": run.slices.summary(chosen), "page": PAGE, "rows": [_row(run, chosen, n) for n in numbers]}
 
 
-def _row(run: Run, model: str, against: str, n: int) -> Reply:
-    example, result = run.store.example(n), run.store.result(model, n)
-    words = result.caption.split()
-    return table_row(example, result) | {
-        "references": example.captions[:1],
-        "words": words,
-        "marks": judge_caption(words, example).marks,
-        "against": run.store.result(against, n).caption if against else "",
+def _chosen(registry: Registry, request: RankRequest) -> tuple[Run, Filter]:
+    run = registry.run(request.run)
+    chosen = request.filter.filter(registry.notes(run, request.notes))
+    return run, replace(chosen, model=run.slices.model_named(chosen.model))
+
+
+def _row(run: Run, chosen: Filter, n: int) -> Reply:
+    row = row_of(run.store, chosen, n)
+    del row["pictures"]  # the server's paths
+    verdict = final_verdict(run.store.result(chosen.model, n), run.store.example(n), chosen.notes)
+    return row | {
+        "references": row["references"][:1],
+        "words": row["caption"].split(),
+        "marks": verdict.marks,
+        "reasons": verdict.reasons,
+        "mistakes": verdict.mistakes,
         "thumbnails": _thumbnails(run, n),
     }
 
@@ -97,31 +104,32 @@ def open_case(registry: Registry, request: CaseRequest) -> Reply:
 
 
 def export_run(registry: Registry, request: ExportRequest) -> Reply:
-    """Of the ticked cases, or else of those that the filter lets through."""
-    run = registry.run(request.run)
-    chosen = request.filter.filter()
-    model = run.slices.model_named(chosen.model)
+    """Of the ticked cases, in the order of their ticking, or else of those that the filter lets through."""
+    run, chosen = _chosen(registry, request)
     ticked = [run.slices.number_of(key) for key in request.ticked]
+    if ticked:  # a case stays ticked when the filter moves on, so the filter says nothing about these
+        chosen = Filter(chosen.model, chosen.against, cases=tuple(request.ticked), notes=chosen.notes)
     numbers = ticked or run.slices.ranked(chosen).tolist()
     if not numbers:
         raise InputError("No case passes the filter, so there is nothing to export.")
     if request.format == "csv":
-        return download("table.csv", table_csv(run.store, model, numbers, request.notes))
+        is_own_data = not registry.public and request.run in registry.runs
+        return download("table.csv", table_csv(run.store, chosen, numbers, with_folders=is_own_data))
     if request.format == "html":
         if len(ticked) > REPORTED_CASES:
             raise InputError(
                 f"A report from the page holds {REPORTED_CASES} cases. The command line can make a longer one."
             )
-        return download("report.html", report_html(run, chosen, numbers[:REPORTED_CASES], request.notes))
+        return download("report.html", report_html(run, chosen, REPORTED_CASES))
     if len(ticked) > MAX_CASES:
         raise InputError(f"A figure holds {MAX_CASES} cases, and {len(ticked)} are ticked.")
-    names = [model, run.slices.model_named(chosen.against)] if chosen.against else [model]
-    cases = [run.case(n, names) for n in ticked or numbers[:_UNTICKED_IN_A_FIGURE]]
+    names = [chosen.model, run.slices.model_named(chosen.against)] if chosen.against else [chosen.model]
+    cases = [run.case(n, names, chosen.notes) for n in ticked or numbers[:_UNTICKED_IN_A_FIGURE]]
     return exported(cases, request.format, request.look)
 
 
 def save_note(registry: Registry, request: NoteRequest) -> Reply:
-    return {"notes": _notebook(registry, request).write(request.case, checked_note(request.note))}
+    return {"notes": _notebook(registry, request).write(request.case, request.note)}
 
 
 def import_notes(registry: Registry, request: ImportNotesRequest) -> Reply:

@@ -19,7 +19,7 @@ def subject_of(registry: Registry, request: CaseRequest) -> Case:
     if subject.run is not None:
         run = registry.run(subject.run)
         names = [name for name in request.models if name in run.models]
-        return run.case(run.slices.number_of(subject.case), names)
+        return run.case(run.slices.number_of(subject.case), names, registry.notes(run, request.notes))
 
     if subject.uploads is not None:
         if len(subject.uploads) not in (1, 2):

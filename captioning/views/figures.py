@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from captioning.analysis.cases import Case, true_boxes
-from captioning.analysis.verdicts import judge_caption
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array
@@ -116,7 +115,7 @@ def _photo_block(sheet: Sheet, case: Case, photo: Image.Image) -> None:
 
 def _captions(sheet: Sheet, case: Case, x: float, y: float, width: float) -> None:
     for name, seen in case.records.items():
-        y = sheet.caption(title_of(name), seen.words, judge_caption(seen.words, case.example).marks, x, y, width)
+        y = sheet.caption(title_of(name), seen.words, case.verdict(name).marks, x, y, width)
         for remark in seen.remarks():
             y = sheet.caption("", remark.split(), (), x, y, width)
         y += 0.03

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,12 @@ from typing_extensions import NotRequired, TypedDict
 
 from captioning.analysis.cases import Case, true_boxes
 from captioning.analysis.deletion import has_flat_map
-from captioning.analysis.verdicts import judge_caption, where_it_looked
+from captioning.analysis.judging import where_it_looked
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array, Box, Grid, grid_of, regridded
 from captioning.core.pictures import Picture
 from captioning.core.shipped import title_of
-from captioning.datasets.example import Example
 
 FINEST_SHOWN = 64  # cells along a side; a finer map is averaged down for the browser, and drawn whole in a figure
 _CONCEPTS_OF_A_WORD = 5
@@ -31,13 +30,17 @@ class RecordView(TypedDict):
     name: str
     title: str
     accepts: list[str]
+    caption: str
     words: Sequence[str]
     probabilities: list[float] | None
     rivals: list[Shares]
     edits: Sequence[str]
     remarks: list[str]  # back-offs and notices
     marks: Sequence[bool | None]
-    mistake: str
+    reasons: Sequence[str]
+    outcome: str
+    reason: str
+    mistakes: Sequence[str]
     looked: str
     flat: bool
     grid: NotRequired[Grid]
@@ -70,7 +73,7 @@ def picture_url(picture: Picture, side: int) -> str:
 def case_view(case: Case, side: int | None) -> CaseView:
     """Without `side`, the pictures are left out."""
     example = case.example
-    records = [record_view(name, seen, example, case.accepts.get(name, ())) for name, seen in case.records.items()]
+    records = [record_view(case, name) for name in case.records]
     view = CaseView(
         id=example.id, references=example.captions, change=example.change, boxes=true_boxes(example), records=records
     )
@@ -90,20 +93,24 @@ def stored_view(case: Case, side: int) -> CaseView:
         return view
 
 
-def record_view(name: str, seen: Explanation, example: Example, accepts: Collection[str] = ()) -> RecordView:
-    verdict = judge_caption(seen.words, example)
+def record_view(case: Case, name: str) -> RecordView:
+    seen, example, verdict = case.records[name], case.example, case.verdict(name)
     view = RecordView(
         name=name,
         title=title_of(name),
-        accepts=sorted(accepts),
+        accepts=sorted(case.accepts.get(name, ())),
+        caption=seen.caption,
         words=seen.words,
         probabilities=None if seen.probabilities is None else _rounded(seen.probabilities),
         rivals=[[(word, round(chance, 4)) for word, chance in rivals] for rivals in seen.rivals],
         edits=seen.edits,
         remarks=seen.remarks(with_edits=False),
         marks=verdict.marks,
-        mistake=verdict.mistake,
-        looked=where_it_looked(seen, example),
+        reasons=verdict.reasons,
+        outcome=verdict.outcome,
+        reason=verdict.reason,
+        mistakes=verdict.mistakes,
+        looked=where_it_looked(verdict, seen, example),
         flat=has_flat_map(seen),
     )
     if seen.changed is not None:

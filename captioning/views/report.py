@@ -1,11 +1,9 @@
 """A single HTML file of cases, whose word hover works offline. It can be published as a static Space."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from captioning.analysis.notes import Notes
 from captioning.analysis.run import Run
 from captioning.analysis.slices import Filter
 from captioning.core.shipped import title_of
@@ -35,13 +33,21 @@ def standalone_page(content: dict[str, Any]) -> str:
     return _PAGE.format(css=web_text(WEB, "viewer.css"), data=data, script=script)
 
 
-def report_html(run: Run, chosen: Filter, numbers: Sequence[int], notes: Notes) -> bytes:
-    cases = [stored_view(run.case(int(n)), _PICTURE_SIDE) for n in numbers]
+def report_html(run: Run, chosen: Filter, most: int) -> bytes:
+    """The worst of the cases that `chosen` lets through, under a heading that is true of just those that it does."""
+    model = run.slices.model_named(chosen.model)
+    names = list(dict.fromkeys([model, *filter(None, [chosen.against]), *run.models]))
+    numbers = run.slices.ranked(chosen)[:most].tolist()
+    cases = [stored_view(run.case(n, names, chosen.notes), _PICTURE_SIDE) for n in numbers]
     content = {
         "data": run.about.data,
-        "model": title_of(run.slices.model_named(chosen.model)),
-        "filter": [*map(": ".join, chosen.facets), *([f"word: {chosen.word}"] if chosen.word else [])],
+        "model": title_of(model),
+        "against": title_of(chosen.against),
+        "others": [title_of(name) for name in names if name not in (model, chosen.against)],
+        "filter": chosen.in_words(),
+        "notices": run.notices(),
         "summary": run.slices.summary(chosen),
-        "cases": [{**case, "note": notes.get(case["id"])} for case in cases],
+        "chairProtocol": run.chair_protocol(),
+        "cases": [{**case, "note": chosen.notes.get(case["id"])} for case in cases],
     }
     return standalone_page(content).encode()

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, NonNegativeInt
 
 from captioning.analysis.flips import DRAWS
-from captioning.analysis.notes import Note
+from captioning.analysis.notes import Note, Notes
 from captioning.analysis.slices import Filter
 from captioning.core.protocol import Perturbation
 from captioning.views.replies import FINEST_SHOWN
@@ -76,7 +76,11 @@ class UploadRequest(BaseModel):
     upload: str
 
 
-class CaseRequest(BaseModel):
+class WithNotes(BaseModel):
+    notes: Notes = {}  # those in the browser; only a public host reads them
+
+
+class CaseRequest(WithNotes):
     subject: Subject
     models: list[str] = []
     beam: int | None = None
@@ -106,7 +110,7 @@ class NewRunRequest(BaseModel):
     pairs: bool
 
 
-class RunRequest(BaseModel):
+class RunRequest(WithNotes):
     run: str
 
 
@@ -119,23 +123,23 @@ class WantedCases(BaseModel):
     against: str = ""
     word: str = ""
     facets: dict[str, str] = {}
-    cases: list[str] | None = None
+    sample: NonNegativeInt = 0
+    seed: NonNegativeInt = 0
 
-    def filter(self) -> Filter:
+    def filter(self, notes: Notes) -> Filter:
         facets = tuple((facet, value) for facet, value in self.facets.items() if value)
-        cases = None if self.cases is None else tuple(self.cases)
-        return Filter(self.model, self.against, self.word[:_LONGEST_SEARCH], facets, cases)
+        word = self.word[:_LONGEST_SEARCH]
+        return Filter(self.model, self.against, word, facets, sample=self.sample, seed=self.seed, notes=notes)
 
 
 class RankRequest(RunRequest):
     filter: WantedCases = WantedCases()
-    page: int = Field(0, ge=0)
+    page: NonNegativeInt = 0
 
 
 class ExportRequest(RankRequest):
     format: str
     ticked: list[str] = []
-    notes: dict[str, Note] = {}
     look: Look = Look()
 
 
@@ -146,4 +150,3 @@ class NoteRequest(RunRequest):
 
 class ImportNotesRequest(RunRequest):
     upload: str
-    notes: dict[str, Note] = {}  # those in the browser, on a public host

@@ -11,12 +11,12 @@ from random import Random
 import numpy as np
 from PIL import Image, ImageOps
 
-from captioning.analysis.verdicts import SEVERAL
 from captioning.core.images import load_image
 from captioning.core.storage import replacing
 from captioning.datasets.example import Example
 from captioning.models.mvam.back_off import UNNAMED
 from captioning.scenes.world import PICTURE_SIZE
+from captioning.scoring.judges import SEVERAL
 from train.photo_pairs.cutouts import Cutout, Photo, things_in
 from train.photo_pairs.removal import is_removable, lifted
 from train.photo_pairs.shots import TINTS, Pasted, Shot, take_shot

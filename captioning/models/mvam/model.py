@@ -39,6 +39,7 @@ class MvamModel(NeuralModel):
             checkpoint.name,
             pictures=2,
             fingerprint=checkpoint.digest,
+            trained_on=checkpoint.metadata.trained_on,
             accepts=("beam", "caption", "prefix", "changed", "perturb"),
         )
 

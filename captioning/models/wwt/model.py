@@ -33,6 +33,7 @@ class WwtModel(NeuralModel):
             checkpoint.name,
             pictures=1,
             fingerprint=checkpoint.digest,
+            trained_on=checkpoint.metadata.trained_on,
             accepts=("beam", "caption", "prefix", "concepts", "hidden"),
             beam=DEFAULT_BEAM,
             concepts=themes,

@@ -29,6 +29,6 @@ function deletionChart(title, curves) {
     null,
     el("h4", null, title),
     lineChart({ xLabel: "cells deleted", yLabel: "probability", labels: curves.deleted, series, top: 1 }),
-    el("p.small", null, `From ${whole} to ${top} without the ten top cells (solid), and to ${random} without ten random ones (dashed). Mean of ${curves.maps} ${curves.maps > 1 ? "maps" : "map"}.`),
+    el("p.small", null, `From ${whole} to ${top} without the ten top cells (solid), and to ${random} ${curves.control === "moved" ? "with those ten moved elsewhere" : "without ten random ones"} (dashed). Mean of ${curves.maps} ${curves.maps > 1 ? "maps" : "map"} from ${curves.cases} ${curves.cases > 1 ? "cases" : "case"}.`),
   );
 }

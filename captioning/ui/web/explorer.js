@@ -16,7 +16,7 @@ class Explorer {
     this.noiseStatus = new Status(this.noisePanel);
     for (const part of ["toolbar", "bar", "notices", "truth", "curves"]) this[part] = el(`div.${part}`);
     this.doubtStatus = new Status(this.curves);
-    const about = "If the map is why the model said it, deleting its top cells should hurt the caption more than deleting random ones.";
+    const about = "If the map is why the model said it, deleting its top cells should hurt the caption. On a photo, hiding random cells should not. On a pair, moving the top cells elsewhere should hurt too, or only their amount matters and not their place. Any what-if stays in force.";
     this.doubt = fold("Doubt the map", el("p.small", null, about), this.doubtStatus.node, this.curves);
     this.doubt.addEventListener("toggle", () => this.askDoubt());
     const exported = (format) => app.ask("figure", { ...this.request(), format, view: this.kind, look: this.look });
@@ -107,7 +107,7 @@ class Explorer {
       }
       const stroke = (side, cell) => (accepts.includes("changed") ? this.whatIf.strokeAt(side, cell, grid) : null);
       shown.draw(this.kind, changed.map((cells, side) => cells.map((value, cell) => stroke(side, cell) ?? value)), hidden);
-      fill(shown.extra, isNoisy && perturbed && [el("b", null, "Perturbed:"), plainCaption(perturbed), el("p.flips", null, `${perturbed.flips} of ${perturbed.draws} draws flip the caption.`)]);
+      fill(shown.extra, isNoisy && perturbed && [el("b", null, "Perturbed:"), plainCaption(perturbed), el("p.flips", null, `${perturbed.flips} of ${perturbed.draws} draws change what the caption says, and ${perturbed.rewordings} only reword it.`)]);
     }
   }
 

@@ -1,6 +1,6 @@
 // A run's tags and notes: on the server's disk when the app is the user's own, in this browser on a public host.
 
-const NOTES_FORMAT = 1;
+const NOTES_FORMAT = 2;
 
 class Notes {
   /** `run` is the reply to "open_run"; `changed()` is called after each save. */
@@ -32,7 +32,7 @@ class Notes {
     const write = async () => {
       if (!this.app.public) return this.keep((await this.app.ask("save_note", { run: this.name, case: id, note })).notes);
       const notes = { ...this.inBrowser(), [id]: note }; // read again: another window may have written
-      if (!note.text && !note.tags.length) delete notes[id];
+      if (!note.text && !note.tags.length && !Object.keys(note.verdicts).length) delete notes[id];
       this.keep(notes);
     };
     return (this.saving = this.saving.then(write, write));
@@ -42,26 +42,32 @@ class Notes {
     return Object.fromEntries(this.all);
   }
 
-  tags() {
-    return [...new Set([...this.all.values()].flatMap((note) => note.tags))].sort();
+  /** What a request carries: only a public host has no notes of its own. */
+  toSend() {
+    return this.app.public ? this.plain() : {};
   }
 
-  tagged(tag) {
-    return [...this.all].filter(([, note]) => note.tags.includes(tag)).map(([id]) => id);
-  }
-
-  editor(id) {
+  /** `records` are the case's captions, on which a verdict can be given; `overruled()` is called once one is saved. */
+  editor(id, records, overruled) {
     const note = this.all.get(id) ?? { tags: [], text: "" };
+    const verdicts = new Map(Object.entries(note.verdicts ?? {}));
     const tags = el("input", { type: "text", value: note.tags.join(", "), maxlength: 500, placeholder: "separated by commas" });
     const text = el("textarea", { rows: 2, maxlength: this.app.limits.note - 500, "aria-label": "Note" }, note.text);
     const saved = el("span.small", { role: "status" });
     const status = new Status(saved);
-    tags.oninput = text.oninput = () => {
-      const edited = { tags: tags.value.split(",").map((tag) => tag.trim()).filter(Boolean), text: text.value };
+    const save = (then) => {
+      const edited = { tags: tags.value.split(",").map((tag) => tag.trim()).filter(Boolean), text: text.value, verdicts: Object.fromEntries(verdicts) };
       fill(saved, "Saving…");
-      status.run(() => this.save(id, edited), () => fill(saved, this.app.public ? "Saved in this browser" : "Saved on this computer"), () => fill(saved, "Not saved"));
+      status.run(() => this.save(id, edited).then(then), () => fill(saved, this.app.public ? "Saved in this browser" : "Saved on this computer"), () => fill(saved, "Not saved"));
     };
-    return el("div.notes", null, row(field("Tags", tags), field("Note", text), saved), status.node);
+    tags.oninput = text.oninput = () => save();
+    const options = [["", "the judge's"], ["right", "right"], ["wrong", "wrong"], ["not judged", "not judged"]];
+    const menus = [...new Set(records.map(({ caption }) => caption))].map((caption) => {
+      const whose = records.filter((record) => record.caption === caption).map(({ title }) => title).join(" and ");
+      const set = (outcome) => (outcome ? verdicts.set(caption, outcome) : verdicts.delete(caption), save(overruled));
+      return choice(`Verdict on ${whose}`, options, verdicts.get(caption) ?? "", set);
+    });
+    return el("div.notes.stack", null, row(menus), row(field("Tags", tags), field("Note", text), saved), status.node);
   }
 
   transfer(imported) {

@@ -1,8 +1,8 @@
 // A run's summary: its slices, its confusion matrix and its comparison. Clicking any part filters the table.
 
-const FACET_NAMES = { mistake: "Mistake", change: "True change", shift: "Viewpoint shift", confidence: "Confidence", looked: "Verdict", map: "Map", outcome: "Outcome", said: "Said" };
+const FACET_NAMES = { verdict: "Verdict", mistake: "Mistake", hallucinated: "Not in the photo", overruled: "Overruled", tag: "Tag", things: "Things named", change: "True change", shift: "Viewpoint shift", confidence: "Confidence", looked: "Where it looked", map: "Map", outcome: "Outcome", said: "Said" };
 // Every case of these slices is wrong, or every one right, so a share would say nothing.
-const COUNTED_ONLY = ["mistake", "looked", "outcome"];
+const COUNTED_ONLY = ["verdict", "mistake", "looked", "outcome"];
 
 function sliceName(summary, facet, value) {
   const [edges, n] = [summary.quarters[facet], ["lowest", "low", "high", "highest"].indexOf(value)];
@@ -14,9 +14,17 @@ function sliceName(summary, facet, value) {
 function sliceTable(summary, facet, narrow) {
   const hasShares = !COUNTED_ONLY.includes(facet) && summary.wrong[0] > 0;
   const rows = Object.entries(summary.slices[facet]).map(([value, { cases, wrong }]) =>
-    el("tr", null, el("td", null, el("button.link", { onclick: () => narrow({ [facet]: value }) }, sliceName(summary, facet, value))), el("td.number", null, String(cases)), hasShares && el("td.number", null, wrong[0] > 0 && estimate(wrong))),
+    el("tr", null, el("td", null, el("button.link", { onclick: () => narrow({ [facet]: value }) }, sliceName(summary, facet, value))), el("td.number", null, String(cases)), hasShares && el("td.number", null, wrong[0] > 0 && [estimate(wrong), wrong[0] < cases && el("div.small", null, `of ${wrong[0]} judged`)])),
   );
   return el("table", null, el("tr", null, el("th", null, FACET_NAMES[facet]), el("th.number", null, "n"), hasShares && el("th.number", null, "wrong")), rows);
+}
+
+/** @param {{hallucinated: Record<string, number>}} summary @param {(facets: object) => void} narrow */
+function hallucinatedWords({ hallucinated }, narrow) {
+  const rows = Object.entries(hallucinated).map(([word, count]) =>
+    el("tr", null, el("td", null, el("button.link", { onclick: () => narrow({ hallucinated: word }) }, word)), el("td.number", null, String(count))),
+  );
+  return rows.length > 0 && el("table", null, el("tr", null, el("th", null, "Most hallucinated"), el("th.number", null, "n")), rows);
 }
 
 function confusionMatrix({ confusion }, narrow) {
@@ -37,10 +45,13 @@ function confusionMatrix({ confusion }, narrow) {
   );
 }
 
-function headline({ cases, of, wrong, CIDEr, pointing, comparison, errors, ...summary }, narrow) {
+function headline(summary, narrow, run) {
+  const { cases, of, CIDEr, pointing, comparison, errors } = summary;
   const outcomes = comparison && ["fixed", "broken", "unchanged"].map((outcome) => button(`${comparison[outcome]} ${outcome}`, () => narrow({ outcome })));
   return [
-    el("p", { role: "status" }, el("b", null, `${cases} of ${of} cases. `), wrong[0] > 0 && `With a mistake: ${estimate(wrong)}. `, CIDEr && `CIDEr: ${estimate(CIDEr, "")}. `, pointing && `The map peaks on the thing: ${estimate(pointing)}. `, el("span.small", null, "Brackets hold 95% intervals.")),
+    el("p", { role: "status" }, el("b", null, `${cases} of ${of} cases. `), mistakeRate(summary), CIDEr && `CIDEr: ${estimate(CIDEr, "")}. `, pointing && `The map peaks on the thing: ${estimate(pointing)}. `, el("span.small", null, "Brackets hold 95% intervals.")),
+    chairRates(summary, run.chairProtocol),
+    run.notices.map((text) => el("p.notice", null, text)),
     summary["not run"] > 0 && el("p.notice", null, `Cases without a result: ${summary["not run"]}. ${errors.join(" ")}`),
     comparison && row(outcomes, comparison.right[0] > 0 && el("span", null, `Captions right: ${estimate(comparison.right, " points", true)}.`), comparison.CIDEr && el("span", null, `CIDEr: ${estimate(comparison.CIDEr, "", true)}.`), comparison.pointing && el("span", null, `Pointing: ${estimate(comparison.pointing, " points", true)}.`), el("span.small", null, "Paired intervals.")),
   ];
@@ -48,5 +59,5 @@ function headline({ cases, of, wrong, CIDEr, pointing, comparison, errors, ...su
 
 function slicePanels(summary, narrow) {
   const facets = Object.keys(FACET_NAMES).filter((facet) => summary.slices[facet] && !["said", "outcome"].includes(facet));
-  return [confusionMatrix(summary, narrow), facets.map((facet) => sliceTable(summary, facet, narrow)), summary.deletion && deletionChart("Doubt the maps of the whole run", summary.deletion)];
+  return [confusionMatrix(summary, narrow), facets.map((facet) => [sliceTable(summary, facet, narrow), facet === "mistake" && hallucinatedWords(summary, narrow)]), summary.deletion && deletionChart(summary.cases < summary.of ? "Doubt the maps of these cases" : "Doubt the maps of the whole run", summary.deletion)];
 }

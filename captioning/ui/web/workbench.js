@@ -16,10 +16,10 @@ class Workbench {
   open(name, caseId, newestFirst) {
     const use = (run) => {
       if (!this.runs.some(([known]) => known === name)) this.runs.push([name, `${run.data} ${this.runs.length}`]);
-      Object.assign(this, { name, run, ticked: new Set(), tag: "" });
-      this.filter = { model: run.models[0].name, against: "", word: "", facets: {} };
+      Object.assign(this, { name, run, ticked: new Set() });
+      this.filter = { model: run.models[0].name, against: "", word: "", facets: {}, sample: 0, seed: 0 };
       if (newestFirst) Object.assign(this.filter, { model: run.models.at(-1).name, against: run.models[0].name });
-      this.notes = new Notes(this.app, name, run, () => this.showRows());
+      this.notes = new Notes(this.app, name, run, () => this.recount());
       this.case.hidden = true;
       this.showChoices();
       this.rank();
@@ -29,14 +29,20 @@ class Workbench {
   }
 
   request() {
-    return { run: this.name, filter: { ...this.filter, cases: this.tag ? this.notes.tagged(this.tag) : null } };
+    return { run: this.name, filter: this.filter, notes: this.notes.toSend() };
+  }
+
+  /** Tags and verdicts are counted, so the summary follows them, once the typing pauses. */
+  recount() {
+    clearTimeout(this.recounting);
+    this.recounting = setTimeout(() => this.rank(this.page), 300);
   }
 
   rank(page = 0) {
     const use = (ranked) => {
       Object.assign(this, { ranked, page });
       const narrow = (facets) => (Object.assign(this.filter.facets, facets), this.rank());
-      fill(this.headline, headline(ranked.summary, narrow), this.run.notices.map((text) => el("p.notice", null, text)));
+      fill(this.headline, headline(ranked.summary, narrow, this.run));
       fill(this.panels, slicePanels(ranked.summary, narrow));
       this.showRows();
     };
@@ -61,12 +67,14 @@ class Workbench {
       choice("Model", models, filter.model, set("model")),
       models.length > 1 && choice("Compare with", [["", "nothing"], ...models], filter.against, set("against")),
       field("Word", word),
-      button("Only mistakes", () => ((filter.facets.mistake = "any"), this.rank())),
+      button("Only mistakes", () => ((filter.facets.verdict = "wrong"), this.rank())),
+      wholeNumber("Random sample", [0, 1e6], filter.sample, (size) => set("sample")(Number(size))),
+      wholeNumber("Seed", [0, 1e9], filter.seed, (seed) => set("seed")(Number(seed))),
       fileButton("Add predictions", (files) => this.addPredictions(files), { multiple: true }),
     );
-    const exported = (format) => app.ask("export_run", { ...this.request(), format, ticked: [...this.ticked], notes: this.notes.plain(), look: this.explorer.look });
+    const exported = (format) => app.ask("export_run", { ...this.request(), format, ticked: [...this.ticked], look: this.explorer.look });
     const formats = [...FIGURE_FORMATS, ["csv", "CSV"], ["html", "HTML report"]];
-    const imported = () => this.case.hidden || fill(this.editor, this.notes.editor(this.caseId));
+    const imported = () => this.case.hidden || this.showEditor();
     fill(this.keep, downloads("Export the ticked cases, or else the top of the list", formats, exported), this.notes.transfer(imported));
   }
 
@@ -86,9 +94,7 @@ class Workbench {
     const { rows, summary, page: size } = this.ranked;
     const remove = (facet) => () => (delete this.filter.facets[facet], this.rank());
     const chips = Object.entries(this.filter.facets).map(([facet, value]) => button(`${FACET_NAMES[facet]}: ${value} ✕`, remove(facet), { "aria-pressed": true }));
-    const tags = [...new Set([...this.notes.tags(), this.tag].filter(Boolean))];
-    const byTag = tags.length > 0 && choice("Tag", [["", "any"], ...tags.map((tag) => [tag, tag])], this.tag, (tag) => ((this.tag = tag), this.rank()));
-    fill(this.facets, (chips.length > 0 || byTag) && row(chips, byTag));
+    fill(this.facets, chips.length > 0 && row(chips));
     fill(this.list, rows.length ? rows.map((found) => this.listed(found)) : el("p", null, "No case passes the filter."));
     const [first, turn] = [this.page * size, (step) => () => this.rank(this.page + step)];
     const position = el("span.small", null, `${first + Math.min(rows.length, 1)}–${first + rows.length} of ${summary.cases}, worst first`);
@@ -101,12 +107,19 @@ class Workbench {
     const numbers = [found.id, found.CIDEr != null && `CIDEr ${found.CIDEr.toFixed(0)}`, found.confidence != null && `confidence ${percent(found.confidence)}`];
     const text = [
       el("span", null, found.words.map((_, n) => [markedWord("span", found, n), " "])),
-      found.against && el("span.small", null, `Other model: ${found.against}`),
+      found["compared model"] && el("span.small", null, `${found["compared model"]}: ${found["compared caption"]}`),
+      found.verdict !== "right" && found.references.length + found.mistakes.length > 0 && el("span.small", null, found.reason),
       found.references.map((reference) => el("span.small", null, `Reference: ${reference}`)),
-      el("span.small", null, (this.notes.all.get(found.id)?.tags ?? []).map((tag) => el("span.tag", null, tag)), numbers.filter(Boolean).join(" · "), verdictLine({ ...found, flat: found["flat map"] })),
+      el("span.small", null, found.tags.map((tag) => el("span.tag", null, tag)), numbers.filter(Boolean).join(" · "), verdictLine({ ...found, flat: found["flat map"] })),
     ];
     const thumbnails = el("span.thumbnails", null, found.thumbnails.map((src) => el("img", { src, alt: "" })));
     return el("div.listed", null, tick, el("button", { onclick: () => this.openCase(found.id) }, thumbnails, el("span.stack", null, text)));
+  }
+
+  showEditor() {
+    const { explorer } = this;
+    const overruled = () => ((explorer.question.notes = this.notes.toSend()), explorer.askAgain());
+    fill(this.editor, this.notes.editor(this.caseId, explorer.view.records, overruled));
   }
 
   openCase(id) {
@@ -118,10 +131,10 @@ class Workbench {
     const place = () => Math.max(this.ranked?.rows.findIndex((found) => found.id === id) ?? 0, 0);
     const close = () => ((this.case.hidden = true), this.list.querySelectorAll("button")[place()]?.focus());
     this.case.hidden = false;
-    this.explorer.show({ subject: { run: this.name, case: id }, models }, () => {
+    this.explorer.show({ subject: { run: this.name, case: id }, models, notes: this.notes.toSend() }, () => {
       this.caseId = id;
       fill(this.heading, row(el("h2", null, id), link, button("Close", close)));
-      fill(this.editor, this.notes.editor(id));
+      this.showEditor();
       this.case.focus({ preventScroll: true });
       this.case.scrollIntoView({ block: "start" });
     });

@@ -27,6 +27,19 @@ function estimate([, value, low, high], unit = "%", signed = false) {
   return `${number(value)}${unit} (${number(low)} to ${number(high)})`;
 }
 
+/** @param {{cases: number, of: number, wrong: number[], "not judged": number}} summary */
+function mistakeRate(summary) {
+  const [judged] = summary.wrong;
+  const unjudged = summary["not judged"] > 0 && `Not judged: ${summary["not judged"]}. `;
+  return [judged > 0 && `With a mistake: ${estimate(summary.wrong)} of the ${judged} judged. `, unjudged];
+}
+
+/** @param {{CHAIRs?: number[], CHAIRi?: number[]}} summary @param {string} protocol */
+function chairRates({ CHAIRs, CHAIRi }, protocol) {
+  const rates = CHAIRs && `A thing that is not there: ${estimate(CHAIRs)} of ${CHAIRs[0]} captions (CHAIRs), ${estimate(CHAIRi)} of ${CHAIRi[0]} things named (CHAIRi). `;
+  return rates && el("p", null, rates, el("span.small", null, protocol));
+}
+
 /** Rows of [label, share]; `pick`, if given, makes each label a button. */
 function bars(rows, pick, hint) {
   return el(

@@ -5,7 +5,7 @@ const FILLER = ["a", "the", "has", "been", "newly", "placed", "is", "to", "on", 
 
 function markedWord(tag, record, n, attributes) {
   const mark = { true: "right", false: "wrong" }[record.marks[n]] ?? "";
-  const title = { right: "Agrees with the truth", wrong: "Disagrees with the truth" }[mark];
+  const title = record.reasons[n] || null;
   return el(`${tag}.word.${mark}`, { title, ...attributes }, record.words[n]);
 }
 
@@ -41,8 +41,19 @@ class Words {
 }
 
 function verdictLine(record) {
-  const flags = [record.mistake, record.looked, record.flat && "flat map"].filter(Boolean);
+  const flags = [...record.mistakes, record.looked, record.flat && "flat map"].filter(Boolean);
   return flags.map((flag) => el("span.flag", null, flag));
+}
+
+/**
+ * The verdict with its reason. Where nothing is known to be true, there is nothing to say.
+ * @param {{references: string[], change: string, boxes: number[][][]}} view
+ * @param {{outcome: string, reason: string}} record
+ */
+function reasonLine(view, { outcome, reason }) {
+  const hasTruth = view.references.length > 0 || view.change || view.boxes.some((boxes) => boxes.length);
+  const label = { right: "Right", wrong: "Wrong" }[outcome] ?? "Not judged";
+  return (hasTruth || outcome !== "not judged") && el("p.reason.small", null, el("b", null, `${label}. `), reason);
 }
 
 function panel(title, symbol, ...content) {
@@ -89,7 +100,7 @@ class ChangeRecord {
       fill(detail, rivalsPanel(record, n, this.host.continueWith), weights && panel("What it drew on", "Eq. 13", bars(weights)));
     });
     this.extra = el("div.extra");
-    fill(this.text, el("h3", null, record.title, verdictLine(record)), words.node, this.extra, detail, this.isFirst && plainPictures(this.view));
+    fill(this.text, el("h3", null, record.title, verdictLine(record)), words.node, reasonLine(this.view, record), this.extra, detail, this.isFirst && plainPictures(this.view));
     if (record.words.length) words.select(firstWordToShow(record, (n) => (n > 4 || FILLER.includes(record.words[n]) ? 0 : (record.probabilities?.[n] ?? 1))));
   }
 
@@ -144,7 +155,7 @@ class ThemeRecord {
     });
     fill(this.strip, tiles);
     this.users = el("p.small", { role: "status" }, "Point at a word to see where it looked. Click a region to see which words used it.");
-    fill(this.text, el("h3", null, record.title, verdictLine(record)), this.words.node, detail, this.users, this.isFirst && plainPictures(this.view));
+    fill(this.text, el("h3", null, record.title, verdictLine(record)), this.words.node, reasonLine(this.view, record), detail, this.users, this.isFirst && plainPictures(this.view));
     this.words.select(firstWordToShow(record, (n) => (record.concepts ? record.concepts[n][0][0] === record.words[n] : !FILLER.includes(record.words[n].toLowerCase())) && !record.words[n].endsWith("ing") ? Math.max(...record.spatial[n]) : 0));
   }
 
@@ -175,7 +186,7 @@ class ThemeRecord {
 /** A caption that has no map. */
 class WordsRecord {
   constructor(view, record, host) {
-    this.host = host;
+    Object.assign(this, { view, host });
     this.text = el("div.text");
     this.node = el("section.other", null, this.text);
     this.update(record);
@@ -185,7 +196,7 @@ class WordsRecord {
     this.record = record;
     const detail = el("div.detail");
     const words = new Words(record, (n) => fill(detail, rivalsPanel(record, n, this.host.continueWith)));
-    fill(this.text, el("h3", null, record.title, verdictLine(record)), words.node, detail);
+    fill(this.text, el("h3", null, record.title, verdictLine(record)), words.node, reasonLine(this.view, record), detail);
     if (record.probabilities?.length) words.select(firstWordToShow(record, (n) => -record.probabilities[n]));
   }
 

@@ -20,13 +20,18 @@ const hasMaps = report.cases.some((view) => view.records.some((record) => record
 const bar = hasMaps && colorBar(report.scales[report.cases[0].pictures.length === 2 ? "changed" : "attention"]);
 document.body.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
 if (summary) {
-  const about = [
-    report.filter.length > 0 && `Filter: ${report.filter.join("; ")}. `,
-    `${summary.cases} of ${summary.of} cases. `,
-    summary.wrong[0] > 0 && `With a mistake: ${estimate(summary.wrong)}, a 95% interval. `,
-    `${report.cases.length} are shown. Point at a word or a cell to see more. Blue words agree with the truth; red ones do not.`,
+  const { comparison } = summary;
+  const shown = report.cases.length < summary.cases ? `The worst ${report.cases.length} are shown. ` : "All are shown. ";
+  const heading = [
+    el("h1", null, `${report.model} on ${report.data}`),
+    el("p", null, el("b", null, `${summary.cases} of ${summary.of} cases`), report.filter.length > 0 && ` (${report.filter.join("; ")})`, ". ", shown, mistakeRate(summary), "Brackets hold 95% intervals."),
+    chairRates(summary, report.chairProtocol),
+    comparison && el("p", null, `Against ${report.against}: ${comparison.fixed} fixed, ${comparison.broken} broken, ${comparison.unchanged} unchanged.`),
+    report.others.length > 0 && el("p", null, `Also shown, and not counted: ${report.others.join(", ")}.`),
+    report.notices.map((text) => el("p.notice", null, text)),
+    el("p.small", null, "Point at a word or a cell to see more. Blue words agree with the truth; red ones do not."),
   ];
-  document.body.append(el("div", null, el("h1", null, `${report.model} on ${report.data}`), el("p", null, about), bar, report.cases.map(reportedCase)));
+  document.body.append(el("div", null, heading, bar, report.cases.map(reportedCase)));
 } else {
   // One explanation in a notebook's frame, which follows its height.
   document.body.classList.add("inline");

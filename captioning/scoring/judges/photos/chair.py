@@ -38,6 +38,11 @@ class ObjectMention:
     classes: tuple[str, ...]  # any of them makes it true: a "bike" is a bicycle or a motorcycle
 
 
+def chair_protocol(synonyms: Path | None) -> str:
+    whose = f"those of {synonyms.name}" if synonyms else "our own, so it is not comparable with a paper's"
+    return f"CHAIR is as in Rohrbach et al. 2018; the synonyms are {whose}."
+
+
 def noun_for(label: str) -> str:
     """A class's name as the WordNet table has it: "skis" → "ski"."""
     name = label.lower().replace("_", " ")
@@ -59,7 +64,7 @@ def classes_of(noun: str) -> tuple[str, ...]:
 def object_mentions(parsed: Parse, synonyms: Path | None) -> list[ObjectMention]:
     """With our synonyms, a mention's classes include "" if the word can also mean a thing that COCO does not label."""
     if synonyms:
-        return list(_by_authors_method(parsed, _read_synonyms(synonyms)))
+        return list(_by_authors_method(parsed, read_synonyms(synonyms)))
     return [
         ObjectMention(thing.text, thing.positions, classes)
         for phrase in parsed.shown
@@ -70,7 +75,7 @@ def object_mentions(parsed: Parse, synonyms: Path | None) -> list[ObjectMention]
 
 def class_of_label(label: str, synonyms: Path | None) -> str:
     """The authors' file may head a class's line with another of its names."""
-    return _read_synonyms(synonyms).get(label, label) if synonyms else label
+    return read_synonyms(synonyms).get(label, label) if synonyms else label
 
 
 def _only_qualifies(thing: Token, phrase: Phrase) -> bool:
@@ -111,7 +116,7 @@ def _singular(word: str, listed: Collection[str]) -> str:
 
 
 @lru_cache(4)
-def _read_synonyms(path: Path) -> dict[str, str]:
+def read_synonyms(path: Path) -> dict[str, str]:
     """Each line is a class and its other names, with commas between them. Returns name → class."""
     rows = [[name.strip() for name in line.lower().split(",")] for line in read_text(path).splitlines()]
     class_of = {name: row[0] for row in rows for name in row if name}

@@ -1,0 +1,176 @@
+"""The `analyze`, `errors` and `note` commands."""
+
+import shlex
+import warnings
+from pathlib import Path
+from typing import Annotated, cast, get_args
+
+import typer
+
+from captioning.cli import reporting
+from captioning.cli.explain import OWN_MODEL, Figure
+from captioning.cli.reporting import AsJson, Device, reported, say, say_json, write
+from captioning.cli.score import Limit, OwnBeam, Split, Synonyms
+from captioning.cli.summary import case_lines, summary_lines
+from captioning.core.errors import InputError
+
+RunFile = Annotated[Path, typer.Argument(help="A run from `analyze`.")]
+
+
+@reported()
+def analyze(
+    data: Annotated[
+        str,
+        typer.Argument(metavar="DATA", help='A data set\'s folder or file, "scenes" for our own, or a run to add to.'),
+    ],
+    out: Annotated[
+        Path | None, typer.Option(help="The run's file. Give the same command again to finish a killed run.")
+    ] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(help=f"A shipped name, {OWN_MODEL}. Repeatable. [default: ours for such data]")
+    ] = None,
+    predictions: Annotated[
+        list[Path] | None, typer.Option(help="Another model's COCO results, with or without maps. Repeatable.")
+    ] = None,
+    split: Split = None,
+    limit: Limit = None,
+    beam: OwnBeam = None,
+    curves: Annotated[int, typer.Option(min=0, help="How many cases get deletion curves.")] = 200,
+    device: Device = "cpu",
+    synonyms: Synonyms = None,
+) -> None:
+    """Run models over a data set, and store the run for `errors` and the Errors tab."""
+    from captioning import analyzing
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", analyzing.RunNotice)  # `errors` prints the same notices
+        run = analyzing.analyze(
+            data,
+            model or (),
+            out=out,
+            predictions=predictions or (),
+            split=split,
+            limit=limit,
+            beam=beam,
+            curves=curves,
+            synonyms=synonyms,
+            device=device,
+        )
+    errors(run.store.path, top=0)
+    if len(run.models) > 1:
+        say(f"\nThe run holds {', '.join(run.models)}. `errors` takes any of them as --model and --against.")
+    say(f"\nTo open it: python -m captioning app --run {shlex.quote(str(run.store.path))}")
+
+
+@reported()
+def errors(
+    run: RunFile,
+    model: Annotated[str, typer.Option(help="Whose captions to rank. [default: the run's first]")] = "",
+    against: Annotated[str, typer.Option(help="Compare with this model of the run.")] = "",
+    word: Annotated[str, typer.Option(help="Only captions with these words.")] = "",
+    where: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Only one slice, as in verdict=wrong, mistake=repeat, hallucinated=chair, tag=dark, overruled=yes, "
+            "change=move or outcome=fixed. Repeatable."
+        ),
+    ] = None,
+    case: Annotated[
+        list[str] | None, typer.Option(help="Only the case with this id. Repeatable; they keep this order.")
+    ] = None,
+    top: Annotated[int, typer.Option(min=0, help="How many cases to list, draw, report or export as arrays.")] = 8,
+    figure: Figure = None,
+    arrays: Annotated[
+        Path | None, typer.Option(help="Write the listed cases' arrays and settings to this .npz.")
+    ] = None,
+    report: Annotated[Path | None, typer.Option(help="Write the listed cases to this single HTML file.")] = None,
+    csv: Annotated[Path | None, typer.Option(help="Write every case that passes the filter to this CSV file.")] = None,
+    as_json: AsJson = False,
+    sample: Annotated[int, typer.Option(min=0, help="Only so many of those cases, drawn at random.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="The sample's seed.")] = 0,
+) -> None:
+    """Rank, slice, compare and export a run's cases, worst first."""
+    from captioning.analysis.arrays import arrays_npz
+    from captioning.analysis.run import Run
+    from captioning.analysis.slices import Filter
+    from captioning.analysis.table import row_of, table_csv
+    from captioning.views.figures import draw_cases, figure_format
+    from captioning.views.report import report_html
+
+    if any(path and path.resolve() == run.resolve() for path in (figure, arrays, report, csv)):
+        raise InputError(f"{run.name} is the run itself. Name another file to write to.")
+    opened = Run(run)
+    slices = opened.slices
+    model = slices.model_named(model)
+    named = [slices.number_of(key) for key in case or []]
+    facets = tuple((facet.strip(), value.strip()) for facet, _, value in (text.partition("=") for text in where or []))
+    notes = opened.notebook.read()
+    chosen = Filter(model, against, word, facets, tuple(case) if case else None, sample, seed, notes)
+    summary = slices.summary(chosen)
+    numbers = slices.ranked(chosen).tolist()
+    if named:
+        numbers.sort(key=named.index)
+    listed = numbers[:top]
+
+    rows = [row_of(opened.store, chosen, n) for n in listed]
+    for notice in opened.notices():
+        reporting.note(notice)
+    if as_json:
+        say_json({"summary": summary, "cases": rows})
+    else:
+        heading = "; ".join(
+            [f"{model} on {opened.about.data}", *([f"against {against}"] if against else []), *chosen.in_words()]
+        )
+        say("\n".join([heading, *summary_lines(summary, opened.chair_protocol()), *case_lines(rows)]))
+
+    names = [model, against] if against else [model]
+    if figure:
+        write(figure, draw_cases([opened.case(n, names, notes) for n in listed], figure_format(figure)))
+    if arrays:
+        write(arrays, arrays_npz([opened.case(n, names) for n in listed]))
+    if report:
+        write(report, report_html(opened, chosen, top))
+    if csv:
+        write(csv, table_csv(opened.store, chosen, numbers))
+
+
+@reported()
+def note(
+    run: RunFile,
+    cases: Annotated[list[str], typer.Argument(help="The ids of one or more cases.")],
+    verdict: Annotated[
+        str | None, typer.Option(help='Overrule the judge: right, wrong or "not judged". "judge" takes that back.')
+    ] = None,
+    model: Annotated[str, typer.Option(help="Whose caption the verdict is on. [default: the run's first]")] = "",
+    tag: Annotated[list[str] | None, typer.Option(help="Add this tag. Repeatable.")] = None,
+    untag: Annotated[list[str] | None, typer.Option(help="Remove this tag. Repeatable.")] = None,
+    text: Annotated[str | None, typer.Option(help="Add a line to the note's text.")] = None,
+) -> None:
+    """Tag cases of a run, write on them, or overrule their verdicts. `errors` and the page then count by these."""
+    from captioning.analysis.notes import Note, note_on
+    from captioning.analysis.run import Run
+    from captioning.analysis.slices import Filter
+    from captioning.analysis.table import row_of
+    from captioning.scoring.judges.verdict import Outcome
+
+    if verdict not in (None, "judge", *get_args(Outcome)):
+        raise InputError(f'A verdict is right, wrong, "not judged" or judge, not {verdict!r}.')
+    opened = Run(run)
+    model = opened.slices.model_named(model)
+    results = {key: opened.store.result(model, opened.slices.number_of(key)) for key in cases}
+    if verdict and (failed := [key for key, result in results.items() if result.error]):
+        raise InputError(f"{model} has no caption for {failed[0]} to give a verdict on.")
+
+    notes = opened.notebook.read()
+    for key, result in results.items():
+        old = note_on(notes, key)
+        verdicts = dict(old.get("verdicts", {}))
+        if verdict == "judge":
+            verdicts.pop(result.caption, None)
+        elif verdict:
+            verdicts[result.caption] = cast(Outcome, verdict)
+        tags = [name for name in (*old["tags"], *(tag or ())) if name not in (untag or ())]
+        lines = "\n".join(filter(None, [old["text"], text]))
+        notes = opened.notebook.write(key, Note(tags=tags, text=lines, verdicts=verdicts))
+    rows = [row_of(opened.store, Filter(model, notes=notes), result.n) for result in results.values()]
+    say("\n".join(case_lines(rows)).lstrip())

@@ -1,0 +1,63 @@
+"""A run's summary and its cases, as lines of text."""
+
+from collections.abc import Iterator
+from typing import Any
+
+# Every case of these slices is wrong, or every one right, so a share would say nothing.
+_COUNTED_ONLY = ("verdict", "mistake", "looked", "outcome")
+_CONTROLS = {"deleted": "deleting as many random cells", "moved": "moving those cells' values elsewhere"}
+
+
+def summary_lines(summary: dict[str, Any], synonyms: str) -> Iterator[str]:
+    yield f"{summary['cases']} of {summary['of']} cases. Brackets hold 95% intervals."
+    if summary["not run"]:
+        yield f"{summary['not run']} have no result. " + " ".join(summary["errors"])
+    if summary["wrong"].n:
+        yield f"With a mistake, % of those judged: {summary['wrong']}. Not judged: {summary['not judged']}"
+    if "CHAIRs" in summary:
+        yield f"CHAIRs, %: {summary['CHAIRs']}. CHAIRi, %: {summary['CHAIRi']}. {synonyms}"
+    if summary["CIDEr"]:
+        yield f"CIDEr: {summary['CIDEr']}"
+    if summary["pointing"]:
+        yield f"The map peaks on the thing, %: {summary['pointing']}"
+    if comparison := summary.get("comparison"):
+        yield from _comparison_lines(comparison)
+    if curves := summary["deletion"]:
+        yield from _deletion_lines(curves)
+
+    for facet, slices in summary["slices"].items():
+        yield f"\n{facet}"
+        for value, found in slices.items():
+            has_share = found["wrong"].n and facet not in _COUNTED_ONLY
+            yield f"  {value:<26}{found['cases']:>7}" + (f"  wrong, %: {found['wrong']}" if has_share else "")
+    if summary["hallucinated"]:
+        yield "\nhallucinated"
+        yield from (f"  {word:<26}{count:>7}" for word, count in summary["hallucinated"].items())
+
+
+def _comparison_lines(comparison: dict[str, Any]) -> Iterator[str]:
+    yield "Fixed {fixed}, broken {broken}, unchanged {unchanged}.".format(**comparison)
+    for key, measure in (("right", "captions right"), ("CIDEr", "CIDEr"), ("pointing", "pointing")):
+        if comparison[key] and comparison[key].n:
+            yield f"Points gained in {measure}: {comparison[key]}"
+
+
+def _deletion_lines(curves: dict[str, Any]) -> Iterator[str]:
+    def listed(probabilities: list[float]) -> str:
+        return ", ".join(f"{probability:.2f}" for probability in probabilities)
+
+    counts = ", ".join(map(str, curves["deleted"]))
+    over = f"{curves['maps']} maps of {curves['cases']} cases"
+    yield f"Probability after deleting the top {counts} cells: {listed(curves['top'])} ({over})"
+    yield f"… and after {_CONTROLS[curves['control']]}: {listed(curves['random'])}"
+
+
+def case_lines(rows: list[dict[str, Any]]) -> Iterator[str]:
+    for row in rows:
+        findings = [row["mistake"] or row["verdict"], row["looked"], *(f"#{tag}" for tag in row["tags"])]
+        yield f"\n{row['id']}  {', '.join(filter(None, findings))}"
+        yield f"  said: {row['caption']}"
+        if "compared model" in row:
+            yield f"  {row['compared model']}: {row['compared caption']} ({row['compared verdict']})"
+        yield from (f"  true: {reference}" for reference in row["references"][:1])
+        yield f"  why:  {row['reason']}"
