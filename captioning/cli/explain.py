@@ -7,6 +7,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from tqdm import tqdm
 
+from captioning.cli.figure_options import (
+    Columns,
+    Figure,
+    Ids,
+    Opacity,
+    Rows,
+    Smooth,
+    View,
+    Width,
+    Words,
+    figure_options,
+)
 from captioning.cli.reporting import AsJson, Device, complain, note, printable, reported, say, say_json, write
 from captioning.core.errors import InputError
 
@@ -14,7 +26,6 @@ if TYPE_CHECKING:
     from captioning.core.explanation import Explanation
 
 OWN_MODEL = "a checkpoint's folder, or package.module:object"
-Figure = Annotated[Path | None, typer.Option(help="Draw the figure to this .png, .svg or .pdf file.")]
 Beam = Annotated[
     int | None, typer.Option(help="Beam width; 1 is greedy. [default: ours use 3 for photos, 1 for pairs]")
 ]
@@ -36,6 +47,11 @@ def change(
     c: Annotated[float, typer.Option(help="The perturbation's standard deviation.")] = 0.1,
     seed: Annotated[int, typer.Option(help="The perturbation's seed.")] = 0,
     figure: Figure = None,
+    width: Width = None,
+    view: View = None,
+    opacity: Opacity = None,
+    smooth: Smooth = None,
+    ids: Ids = None,
     device: Device = "cpu",
     as_json: AsJson = False,
 ) -> None:
@@ -50,6 +66,8 @@ def change(
 
     file_format = figure and figure_format(figure)
     perturb = Perturbation(gamma, c, seed) if gamma else None
+    view = view or ("perturbed" if perturb else "changed")
+    options = figure_options(width=width, view=view, opacity=opacity, smooth=smooth, ids=ids)
     query = checked_query([before, after], beam=beam, caption=caption, prefix=prefix, perturb=perturb)
     load_once = cache(partial(load, device=device))
     name, *companions = suited_to(query.pictures, load_once) if model == AUTOMATIC else with_companions(model)
@@ -63,7 +81,7 @@ def change(
     if figure and file_format:
         beside = [load_once(companion).run([query])[0] for companion in companions]
         case = Case.of(query.pictures, [*beside, seen])
-        write(figure, draw_cases([case], file_format, view="perturbed" if perturb else "changed"))
+        write(figure, draw_cases([case], file_format, options))
 
 
 @reported()
@@ -75,6 +93,13 @@ def describe(
     prefix: Prefix = None,
     concept: Annotated[list[str] | None, typer.Option(help="Overwrite a concept, as in dog=0. Repeatable.")] = None,
     figure: Figure = None,
+    width: Width = None,
+    columns: Columns = None,
+    rows: Rows = None,
+    words: Words = None,
+    opacity: Opacity = None,
+    smooth: Smooth = None,
+    ids: Ids = None,
     device: Device = "cpu",
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each photo.")] = False,
 ) -> None:
@@ -86,13 +111,17 @@ def describe(
     from captioning.core.pictures import each_or_its_error
     from captioning.datasets.pictures import pictures_under
     from captioning.models.registry import load
-    from captioning.views.figures import MAX_CASES, draw_cases, figure_format
+    from captioning.views.figure_options import MAX_CASES
+    from captioning.views.figures import draw_cases, figure_format
 
     files: list[Path] = []
     for path in photos:
         inside = list(pictures_under(path)) if path.is_dir() else []
         files += inside or [path]  # an empty folder is reported like a bad file
     file_format = figure and figure_format(figure)
+    options = figure_options(
+        width=width, columns=columns, rows=rows, words=words, opacity=opacity, smooth=smooth, ids=ids
+    )
     if figure and len(files) > MAX_CASES:
         raise InputError(f"A figure holds {MAX_CASES} photos, not {len(files)}.")
     captioner = load(model, device=device)
@@ -116,7 +145,7 @@ def describe(
             if figure:
                 cases.append(Case.of(query.pictures, [seen]))
     if figure and file_format and cases:
-        write(figure, draw_cases(cases, file_format))
+        write(figure, draw_cases(cases, file_format, options))
     raise typer.Exit(int(failed))
 
 

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from captioning.cli.explain import OWN_MODEL, Figure
+from captioning.cli.explain import OWN_MODEL
+from captioning.cli.figure_options import Figure
 from captioning.cli.reporting import AsJson, Device, note, reported, say, say_json, write
 from captioning.cli.score import Limit, OwnBeam, Split
 from captioning.core.errors import InputError

@@ -15,6 +15,7 @@ from captioning.core.shipped import title_of
 from captioning.ui.questions import Question
 from captioning.ui.registry import Registry
 from captioning.ui.uploads import uploaded
+from captioning.views.figure_options import checked_figure_options
 from captioning.views.figures import draw_cases
 from captioning.views.replies import case_view, picture_url, record_view
 from captioning.views.requests import (
@@ -109,7 +110,8 @@ def figure(registry: Registry, request: FigureRequest) -> Reply:
 def exported(cases: Sequence[Case], file_format: str, look: Look, view: str = "changed") -> Reply:
     if file_format == "npz":
         return download("arrays.npz", arrays_npz(cases))
-    return download(f"figure.{file_format}", draw_cases(cases, file_format, look.style(), view))
+    options = checked_figure_options(view=view, **look.model_dump())
+    return download(f"figure.{file_format}", draw_cases(cases, file_format, options))
 
 
 def download(name: str, content: bytes) -> Reply:

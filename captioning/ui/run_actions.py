@@ -14,7 +14,7 @@ from captioning.ui.case_actions import PICTURE_SIDE, Reply, download, exported
 from captioning.ui.registry import Registry
 from captioning.ui.subjects import subject_of
 from captioning.ui.uploads import uploaded
-from captioning.views.figures import MAX_CASES
+from captioning.views.figure_options import MAX_CASES
 from captioning.views.replies import picture_url, stored_view
 from captioning.views.report import REPORTED_CASES, report_html
 from captioning.views.requests import (

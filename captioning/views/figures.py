@@ -13,11 +13,10 @@ from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array
 from captioning.core.shipped import title_of
+from captioning.views.figure_options import MAX_CASES, FigureOptions
 from captioning.views.scales import SCALES
 from captioning.views.sheet import FORMATS, LINE, Sheet, Style, drawing, saved
 
-MAX_CASES = 8
-VIEWS = ("changed", "unchanged", "perturbed", "difference")
 _PICTURE, _TILE, _GAP, _LABELS = 1.65, 1.05, 0.05, 0.2
 _TILES_IN_A_ROW = 6
 
@@ -28,20 +27,19 @@ def figure_format(path: Path) -> str:
     return suffix
 
 
-def draw_cases(cases: Sequence[Case], file_format: str, style: Style | None = None, view: str = "changed") -> bytes:
+def draw_cases(cases: Sequence[Case], file_format: str, options: FigureOptions | None = None) -> bytes:
     with drawing:
-        return saved(figure_of_cases(cases, style, view), file_format)
+        return saved(figure_of_cases(cases, options), file_format)
 
 
-def figure_of_cases(cases: Sequence[Case], style: Style | None = None, view: str = "changed") -> Figure:
-    """`view` is for pairs. The maps that it names come from each record."""
+def figure_of_cases(cases: Sequence[Case], options: FigureOptions | None = None) -> Figure:
+    options = options or FigureOptions()
+    view = options.view
     if not 1 <= len(cases) <= MAX_CASES:
         raise InputError(f"A figure holds 1 to {MAX_CASES} cases, not {len(cases)}.")
-    if view not in VIEWS:
-        raise InputError(f"The map to draw is one of {', '.join(VIEWS)}, not {view!r}.")
     pictures = [[picture.preview(640) for picture in case.pictures] for case in cases]
     with drawing:
-        sheet = Sheet(style or Style())
+        sheet = Sheet(Style(options.opacity, options.smooth, options.boxes))
         if len(pictures[0]) == 2:
             height = _height(_PICTURE, [picture for pair in pictures for picture in pair])
             for column, (case, pair) in enumerate(zip(cases, pictures, strict=True)):

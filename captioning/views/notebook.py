@@ -1,6 +1,7 @@
 """One explanation by itself, as Python and Jupyter show it."""
 
 import html
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -8,6 +9,7 @@ from captioning.analysis.cases import Case
 from captioning.core.answers import checked_answer
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
+from captioning.views.figure_options import checked_figure_options
 from captioning.views.figures import figure_of_cases
 from captioning.views.replies import stored_view
 from captioning.views.report import standalone_page
@@ -17,10 +19,12 @@ _PICTURE_SIDE = 480  # pixels; a notebook keeps every picture that it has shown
 _FRAME = '<iframe title="Explanation" srcdoc="{page}" style="width:100%;height:620px;border:0"></iframe>'
 
 
-def figure_of(seen: Explanation) -> Figure:
+def figure_of(seen: Explanation, **options: Any) -> Figure:
+    """The keywords are the fields of FigureOptions."""
     if not seen.pictures:
         raise InputError("This explanation has no pictures to draw on. Get one from `explain` or from a run.")
-    return figure_of_cases([_case_of(seen)], view="changed" if seen.unperturbed is None else "perturbed")
+    options.setdefault("view", "changed" if seen.unperturbed is None else "perturbed")
+    return figure_of_cases([_case_of(seen)], checked_figure_options(**options))
 
 
 def viewer_of(seen: Explanation) -> str:

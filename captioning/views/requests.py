@@ -8,8 +8,8 @@ from captioning.analysis.flips import DRAWS
 from captioning.analysis.notes import Note
 from captioning.analysis.slices import Filter
 from captioning.core.protocol import Perturbation
+from captioning.views.figure_options import FigureOptions
 from captioning.views.replies import FINEST_SHOWN
-from captioning.views.sheet import Style
 
 MOST_MODELS = 4  # in one request
 _LONGEST_SEARCH = 200  # characters
@@ -60,12 +60,9 @@ class Noise(BaseModel):
 
 
 class Look(BaseModel):
-    opacity: Share = Style.opacity
+    opacity: Share = FigureOptions().opacity
     smooth: bool = True
     boxes: bool = False
-
-    def style(self) -> Style:
-        return Style(self.opacity, self.smooth, self.boxes)
 
 
 class SetupRequest(BaseModel):

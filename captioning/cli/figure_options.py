@@ -1,0 +1,45 @@
+"""The options that every command with a `--figure` shares. Give each the default None, which means "not chosen"."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from captioning.views.figure_options import FigureOptions
+
+Figure = Annotated[Path | None, typer.Option("--figure", help="Draw the figure to this .png, .svg or .pdf file.")]
+Width = Annotated[
+    str | None, typer.Option("--figure-width", metavar="one|two", help="In columns of a paper. [default: two]")
+]
+Columns = Annotated[
+    int | None, typer.Option("--figure-columns", help="Cases side by side; for one photo, tiles side by side.")
+]
+Rows = Annotated[int | None, typer.Option("--figure-rows", help="Rows of cases; for one photo, rows of tiles.")]
+Words = Annotated[
+    str | None,
+    typer.Option("--figure-words", help='Which words get a tile, as in dog,ball, or "all". [default: content words]'),
+]
+View = Annotated[
+    str | None, typer.Option("--view", help="Which map of a pair to draw: changed, unchanged, perturbed or difference.")
+]
+Opacity = Annotated[float | None, typer.Option("--opacity", help="Of the figure's maps, from 0 to 1. [default: 0.6]")]
+Smooth = Annotated[
+    bool | None, typer.Option("--smooth/--no-smooth", help="Blend the cells of the figure's maps. [default: smooth]")
+]
+Boxes = Annotated[bool | None, typer.Option("--boxes", help="Draw the true boxes in the figure, where known.")]
+Ids = Annotated[bool | None, typer.Option("--ids", help="Label each case of the figure with its id.")]
+Truth = Annotated[
+    bool | None,
+    typer.Option("--truth/--no-truth", help="Show a reference, and colour right and wrong words. [default: truth]"),
+]
+
+
+def figure_options(*, words: str | None = None, **others: str | float | bool | None) -> "FigureOptions":
+    """The keywords are the fields of FigureOptions. A bad value raises an InputError."""
+    from captioning.views.figure_options import checked_figure_options
+
+    chosen: dict[str, object] = {name: value for name, value in others.items() if value is not None}
+    if words is not None:
+        chosen["words"] = words if words == "all" else words.replace(",", " ").split()
+    return checked_figure_options(**chosen)

@@ -1,0 +1,47 @@
+"""What a user may choose about a figure. Importing this does not import Matplotlib."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from captioning.core.errors import InputError, cause_of
+from captioning.core.limits import MAX_CAPTION_WORDS
+
+MAX_CASES = 8
+
+View = Literal["changed", "unchanged", "perturbed", "difference"]
+Count = Annotated[int, Field(ge=1, le=MAX_CAPTION_WORDS)]
+
+
+class FigureOptions(BaseModel):
+    """`columns` and `rows` arrange the cases. In a figure of one photo they arrange its tiles."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    view: View = "changed"  # which map of a pair
+    opacity: Annotated[float, Field(ge=0, le=1)] = 0.6
+    smooth: bool = True  # or else bare cells
+    boxes: bool = False  # the true ones, where known
+    width: Literal["one", "two"] = "two"  # in columns of a paper
+    columns: Count | None = None  # None is automatic
+    rows: Count | None = None
+    words: Literal["all"] | tuple[str, ...] | None = None  # which get a tile; None means the content words
+    ids: bool = False  # label each case with its id
+    truth: bool = True  # where known: the first reference, and right and wrong words in colour
+
+    @field_validator("words", mode="before")
+    @classmethod
+    def _not_a_bare_word(cls, words: object) -> object:
+        if isinstance(words, str) and words != "all":
+            raise ValueError('give "all" or a list of words')
+        return words
+
+
+def checked_figure_options(**options: Any) -> FigureOptions:
+    """As `FigureOptions`, but a bad option raises an InputError."""
+    if unknown := sorted(options.keys() - FigureOptions.model_fields.keys()):
+        raise InputError(f"A figure has no option {unknown[0]!r}. It has: {', '.join(FigureOptions.model_fields)}.")
+    try:
+        return FigureOptions(**options)
+    except ValidationError as error:
+        raise InputError(f"The figure's {cause_of(error)}.") from None
