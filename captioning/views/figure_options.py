@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic_core import PydanticCustomError
 
 from captioning.core.errors import InputError, cause_of
 from captioning.core.limits import MAX_CAPTION_WORDS
@@ -31,10 +32,12 @@ class FigureOptions(BaseModel):
 
     @field_validator("words", mode="before")
     @classmethod
-    def _not_a_bare_word(cls, words: object) -> object:
-        if isinstance(words, str) and words != "all":
-            raise ValueError('give "all" or a list of words')
-        return words
+    def _all_or_a_list(cls, words: object) -> object:
+        """With one message, where pydantic would give one for each kind that `words` may be."""
+        is_list = isinstance(words, list | tuple | set) and all(isinstance(word, str) for word in words)
+        if is_list or words is None or words == "all":
+            return words
+        raise PydanticCustomError("words", "Input should be 'all' or a list of words")
 
 
 def checked_figure_options(**options: Any) -> FigureOptions:
@@ -44,4 +47,4 @@ def checked_figure_options(**options: Any) -> FigureOptions:
     try:
         return FigureOptions(**options)
     except ValidationError as error:
-        raise InputError(f"The figure's {cause_of(error)}.") from None
+        raise InputError(f"Figure option {cause_of(error)}.") from None
