@@ -14,6 +14,7 @@ from captioning.cli.figure_options import (
     Opacity,
     Rows,
     Smooth,
+    Truth,
     View,
     Width,
     Words,
@@ -52,6 +53,7 @@ def change(
     opacity: Opacity = None,
     smooth: Smooth = None,
     ids: Ids = None,
+    truth: Truth = None,
     device: Device = "cpu",
     as_json: AsJson = False,
 ) -> None:
@@ -67,7 +69,7 @@ def change(
     file_format = figure and figure_format(figure)
     perturb = Perturbation(gamma, c, seed) if gamma else None
     view = view or ("perturbed" if perturb else "changed")
-    options = figure_options(width=width, view=view, opacity=opacity, smooth=smooth, ids=ids)
+    options = figure_options(width=width, view=view, opacity=opacity, smooth=smooth, ids=ids, truth=truth)
     query = checked_query([before, after], beam=beam, caption=caption, prefix=prefix, perturb=perturb)
     load_once = cache(partial(load, device=device))
     name, *companions = suited_to(query.pictures, load_once) if model == AUTOMATIC else with_companions(model)
@@ -100,6 +102,7 @@ def describe(
     opacity: Opacity = None,
     smooth: Smooth = None,
     ids: Ids = None,
+    truth: Truth = None,
     device: Device = "cpu",
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each photo.")] = False,
 ) -> None:
@@ -120,7 +123,7 @@ def describe(
         files += inside or [path]  # an empty folder is reported like a bad file
     file_format = figure and figure_format(figure)
     options = figure_options(
-        width=width, columns=columns, rows=rows, words=words, opacity=opacity, smooth=smooth, ids=ids
+        width=width, columns=columns, rows=rows, words=words, opacity=opacity, smooth=smooth, ids=ids, truth=truth
     )
     if figure and len(files) > MAX_CASES:
         raise InputError(f"A figure holds {MAX_CASES} photos, not {len(files)}.")

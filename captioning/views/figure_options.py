@@ -28,7 +28,7 @@ class FigureOptions(BaseModel):
     rows: Count | None = None
     words: Literal["all"] | tuple[str, ...] | None = None  # which get a tile; None means the content words
     ids: bool = False  # label each case with its id
-    truth: bool = True  # where known: the first reference, and right and wrong words in colour
+    truth: bool = True  # the first reference, if there is one, and right and wrong words in colour
 
     @field_validator("words", mode="before")
     @classmethod

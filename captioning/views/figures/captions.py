@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from captioning.analysis.cases import Case
-from captioning.analysis.verdicts import judge_caption
 from captioning.core.shipped import title_of
+from captioning.scoring.judges import judge_caption
 from captioning.views.figure_options import FigureOptions
 from captioning.views.figures.blocks import Block, Text, stacked
 from captioning.views.figures.text import GREY, NORMAL, SMALL, paragraph, words_in

@@ -34,6 +34,8 @@ _SETTINGS: dict[Any, Any] = {
     "hatch.linewidth": 0.5,
     # A user's own Matplotlib settings must not change the size or send captions through TeX.
     "savefig.bbox": None,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "text.usetex": False,
 }
 _lock = threading.RLock()
@@ -69,7 +71,7 @@ class PaperFigure(Figure):
 def drawn(layout: Block, options: FigureOptions) -> Figure:
     """It has one Axes, whose units are inches from the top-left corner."""
     width, height = WIDTHS[options.width], layout.height + 2 * MARGIN
-    figure = PaperFigure(figsize=(width, height), facecolor="white", layout="none")
+    figure = PaperFigure(figsize=(width, height), facecolor="white")
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0), autoscale_on=False)
     axes.set_axis_off()
     for left, top, block in layout.centred(width).leaves(top=MARGIN):

@@ -22,7 +22,7 @@ def font_for(text: str, size: float, bold: bool) -> FontProperties:
     """Matplotlib takes each letter from the first family that has it."""
     fallbacks = sorted({_family_with(letter, bold) for letter in text} - {_BUNDLED})
     # The generic family gives an SVG's reader, who may lack ours, something like it.
-    return FontProperties([_BUNDLED, *fallbacks, "sans-serif"], size=size, weight=_weight(bold))
+    return FontProperties(family=[_BUNDLED, *fallbacks, "sans-serif"], size=size, weight=_weight(bold))
 
 
 @lru_cache(_REMEMBERED)
@@ -41,7 +41,7 @@ def is_wide(letter: str) -> bool:
 def _family_with(letter: str, bold: bool) -> str:
     for family in _families(letter):
         # Another file of the same family may be the one that Matplotlib picks.
-        if _has(font_manager.findfont(FontProperties([family], weight=_weight(bold))), letter):
+        if _has(font_manager.findfont(FontProperties(family=[family], weight=_weight(bold))), letter):
             return family
     raise InputError(
         f"No installed font has the character “{letter}” (U+{ord(letter):04X}), so the figure cannot be drawn. "

@@ -13,8 +13,8 @@ from captioning.views.figures.blocks import Cells, Mark
 
 _COLORS: dict[Mark, str] = {"hidden": "white", "painted": "#4ade80", "drawn": "white", "box": "#5eead4"}
 _VEIL = (0.1, 0.1, 0.1, 0.6)  # over hidden cells, under their hatching
-_LINE_WIDTH = 0.6  # points
-_HALO_WIDTH = 1.2  # of the dark line that lets a pale one show on any picture
+_LINE_WIDTH = 0.85  # points
+_HALO_WIDTH = 1.4  # of the dark line that lets a pale one show on any picture
 
 
 def draw_cells(axes: Axes, mark: Mark, cells: Cells, picture: Transform) -> None:

@@ -9,7 +9,7 @@ from captioning.analysis.cases import Case
 from captioning.core.batching import batches
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
-from captioning.scoring.wording import thing_positions
+from captioning.scoring.judges import content_positions
 from captioning.views.figure_options import FigureOptions
 from captioning.views.figures.blocks import Block, Panel, Text, share, stacked, table
 from captioning.views.figures.page import COMFORTABLE_SIZE, PICTURE_GAP, legible_width
@@ -100,13 +100,12 @@ def _label_room(widths: Iterable[float]) -> float:
 
 def _positions(words: Sequence[str], options: FigureOptions) -> Sequence[int]:
     everything = range(len(words))
-    plain = [_plain(word) for word in words]
     if options.words is None:
-        return thing_positions(plain) or everything  # a caption that names nothing still has maps to show
+        return content_positions(words) or everything  # a caption that names nothing still has maps to show
     if options.words == "all":
         return everything
     wanted = set(map(_plain, options.words))
-    return [n for n in everything if plain[n] in wanted]
+    return [n for n in everything if _plain(words[n]) in wanted]
 
 
 def _plain(word: str) -> str:
