@@ -13,8 +13,9 @@ from captioning.views.figures.blocks import Cells, Mark
 
 _COLORS: dict[Mark, str] = {"hidden": "white", "painted": "#4ade80", "drawn": "white", "box": "#5eead4"}
 _VEIL = (0.1, 0.1, 0.1, 0.6)  # over hidden cells, under their hatching
-_LINE_WIDTH = 0.85  # points
-_HALO_WIDTH = 1.4  # of the dark line that lets a pale one show on any picture
+# In points. Noise falls on single cells, which a thick line would cover.
+_LINE_WIDTHS: dict[Mark, float] = {"painted": 0.85, "drawn": 0.4, "box": 0.6}
+_HALO = 0.5  # how much wider the dark line is that lets a pale one show on any picture
 
 
 def draw_cells(axes: Axes, mark: Mark, cells: Cells, picture: Transform) -> None:
@@ -37,8 +38,9 @@ def draw_boxes(axes: Axes, boxes: Sequence[Box], picture: Transform) -> None:
 
 def _draw_outline(axes: Axes, mark: Mark, path: Path, transform: Transform) -> None:
     is_dashed = mark == "box"  # as on the page
-    halo = PathPatch(path, transform=transform, fill=False, ec="black", alpha=0.6, lw=_HALO_WIDTH)
-    line = PathPatch(path, transform=transform, fill=False, ec=_COLORS[mark], lw=_LINE_WIDTH, gid=mark)
+    width = _LINE_WIDTHS[mark]
+    halo = PathPatch(path, transform=transform, fill=False, ec="black", alpha=0.6, lw=width + _HALO)
+    line = PathPatch(path, transform=transform, fill=False, ec=_COLORS[mark], lw=width, gid=mark)
     line.set_linestyle("--" if is_dashed else "-")
     for patch in (halo, line):
         patch.set_capstyle("butt" if is_dashed else "projecting")  # closes the corners between a border's edges
