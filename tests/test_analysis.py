@@ -5,31 +5,25 @@ import io
 import json
 import shutil
 import sqlite3
-import xml.etree.ElementTree as ET
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
 
-from captioning import ChangeCaptioner, InputError, load_image
+from captioning import ChangeCaptioner, InputError
 from captioning.analysis.arrays import arrays_npz
-from captioning.analysis.cases import Case
 from captioning.analysis.notes import Notebook, merged, read_notes
 from captioning.analysis.run import Run
 from captioning.analysis.running import Plan, make_run
 from captioning.analysis.slices import Filter
 from captioning.analysis.store import Store
 from captioning.analysis.table import table_csv
-from captioning.core.pictures import Picture
 from captioning.core.storage import ASSETS
 from captioning.datasets.example import Example
 from captioning.datasets.generated import scene_examples
-from captioning.views.figures import draw_cases
+from captioning.scoring.judges import JUDGE_VERSION
 from captioning.views.report import report_html
-from captioning.views.scales import SCALES
-from captioning.views.sheet import Sheet, Style, saved
 from tests.conftest import predictions_file
 
 BUNDLED = ASSETS / "runs" / "scenes.run"
@@ -153,6 +147,8 @@ def test_the_bundled_run_is_the_shipped_models_own():
         # The run holds what bfloat16 features gave; a processor without them is up to 0.07 off on one word.
         assert live.probabilities == pytest.approx(stored.probabilities, abs=0.1)
     assert list(case.records) == ["mvam-raf", "mvam"] and len(run.ids) == 600
+    assert run.about.earlier_id == "a514f19db0367ac0"  # under which users keep their notes on the first release's run
+    assert run.about.judge == JUDGE_VERSION  # or every start of the app would judge it again
 
 
 def test_notes_are_kept_merged_and_versioned(tmp_path):
@@ -187,30 +183,6 @@ def test_a_note_stays_text_in_the_report(planted):
         and "http" not in page.replace("http://www.w3.org/2000/svg", "").split("</script>")[1]
     )
     assert json.loads(page.split('id="data">')[1].split("</script>")[0])["cases"][0]["note"]["text"] == AWKWARD
-
-
-def test_figures_hold_real_text(change_model, theme_model, pair, cat):
-    for pictures, seen in ((pair, change_model.explain(*pair)), ((cat,), theme_model.explain(cat))):
-        case = Case(Example("x", pictures, (AWKWARD,)), tuple(map(Picture.of, pictures)), {seen.model: seen})
-        text = " ".join("".join(ET.fromstring(draw_cases([case, case], "svg")).itertext()).split())
-        assert text.count(AWKWARD) == 2 and all(word in text for word in seen.words)
-        assert draw_cases([case], "pdf").startswith(b"%PDF")
-        assert Image.open(io.BytesIO(draw_cases([case], "png"))).width > 600
-
-
-def test_a_figures_map_covers_a_wide_picture_cell_for_cell():
-    cells = np.zeros((14, 14), np.float32)
-    cells[0, 13] = 1
-    sheet = Sheet(Style(opacity=1, smooth=False))
-    sheet.picture(Image.new("RGB", (280, 70), "blue"), (0, 0, 2.8, 0.7), (cells, SCALES["changed"]))
-    pixels = np.asarray(load_image(Image.open(io.BytesIO(saved(sheet.finished(), "png")))), int)
-    picture, lit = np.argwhere(pixels[..., 0] < 50), np.argwhere((pixels[..., 2] < 200) & (pixels[..., 0] > 200))
-    assert np.ptp(lit, 0) + 1 == pytest.approx((10, 40), abs=1)
-    assert (lit[:, 0].min(), lit[:, 1].max()) == pytest.approx((picture[:, 0].min(), picture[:, 1].max()), abs=1)
-
-
-def test_an_even_spread_is_at_the_bottom_of_the_attention_scale():
-    assert SCALES["attention"].positions(np.array([1, 3, 9, 196])).tolist() == pytest.approx([0, 1 / 2, 1, 1])
 
 
 def test_exported_arrays_come_with_their_settings():

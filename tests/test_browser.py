@@ -1,5 +1,6 @@
 """The page, in Chromium. Every test also checks that the console stays clean."""
 
+import io
 import json
 import re
 import shutil
@@ -142,7 +143,9 @@ def test_what_and_where(page, address, cat, tmp_path):
     expect(caption(tab)).to_contain_text("cat")
     picture, overlay = (tab.locator(f".record .overlay {part}").first.bounding_box() for part in ("img", "canvas"))
     assert picture == overlay and picture["width"] / picture["height"] == pytest.approx(300 / 420, abs=0.01)
-    assert download(tab, "PNG").startswith(b"\x89PNG")
+    tab.get_by_text("Figure layout").click()
+    tab.get_by_label("Width").select_option("one")
+    assert Image.open(io.BytesIO(download(tab, "PNG"))).width == 990  # 3.3 inches
 
     tab.get_by_text("What if…").click()
     tab.get_by_role("button", name=re.compile(r"^cat \d")).click()

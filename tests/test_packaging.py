@@ -16,6 +16,7 @@ import captioning
 from captioning.backbones.specs import BACKBONES
 from captioning.core.checkpoints import read_metadata, shipped_names
 from captioning.core.storage import ASSETS
+from scripts import write_tables
 
 ROOT = ASSETS.parent
 
@@ -121,3 +122,9 @@ def test_the_methods_tables_name_functions_that_exist():
         paper = import_module(f"captioning.models.{model}.paper")
         cells = [row.split(" | ")[2] for row in re.findall(r"(?m)^\| \d.*", section)]
         assert len(cells) > 7 and all(hasattr(paper, name) for cell in cells for name in re.findall(r"`(\w+)`", cell))
+
+
+def test_the_docs_tables_are_the_checkpoints_own():
+    for page in write_tables.PAGES:
+        assert "<!-- table:" in page.read_text()
+        assert page.read_text() == write_tables.with_tables(page), "Run python scripts/write_tables.py"

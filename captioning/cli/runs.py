@@ -8,7 +8,21 @@ from typing import Annotated, cast, get_args
 import typer
 
 from captioning.cli import reporting
-from captioning.cli.explain import OWN_MODEL, Figure
+from captioning.cli.explain import OWN_MODEL
+from captioning.cli.figure_options import (
+    Boxes,
+    Columns,
+    Figure,
+    Ids,
+    Opacity,
+    Rows,
+    Smooth,
+    Truth,
+    View,
+    Width,
+    Words,
+    figure_options,
+)
 from captioning.cli.reporting import AsJson, Device, reported, say, say_json, write
 from captioning.cli.score import Limit, OwnBeam, Split, Synonyms
 from captioning.cli.summary import case_lines, summary_lines
@@ -88,6 +102,16 @@ def errors(
     as_json: AsJson = False,
     sample: Annotated[int, typer.Option(min=0, help="Only so many of those cases, drawn at random.")] = 0,
     seed: Annotated[int, typer.Option(min=0, help="The sample's seed.")] = 0,
+    width: Width = None,
+    columns: Columns = None,
+    rows: Rows = None,
+    words: Words = None,
+    view: View = None,
+    opacity: Opacity = None,
+    smooth: Smooth = None,
+    boxes: Boxes = None,
+    ids: Ids = None,
+    truth: Truth = None,
 ) -> None:
     """Rank, slice, compare and export a run's cases, worst first."""
     from captioning.analysis.arrays import arrays_npz
@@ -99,6 +123,11 @@ def errors(
 
     if any(path and path.resolve() == run.resolve() for path in (figure, arrays, report, csv)):
         raise InputError(f"{run.name} is the run itself. Name another file to write to.")
+    layout = {"width": width, "columns": columns, "rows": rows, "ids": ids, "truth": truth}
+    options = figure_options(words=words, view=view, opacity=opacity, smooth=smooth, boxes=boxes, **layout)
+    if options.view in ("perturbed", "difference"):
+        raise InputError("A run holds no noise to draw. Use --view changed or unchanged, or `change --gamma`.")
+    file_format = figure and figure_format(figure)
     opened = Run(run)
     slices = opened.slices
     model = slices.model_named(model)
@@ -112,26 +141,26 @@ def errors(
         numbers.sort(key=named.index)
     listed = numbers[:top]
 
-    rows = [row_of(opened.store, chosen, n) for n in listed]
+    table = [row_of(opened.store, chosen, n) for n in listed]
     for notice in opened.notices():
         reporting.note(notice)
     if as_json:
-        say_json({"summary": summary, "cases": rows})
+        say_json({"summary": summary, "cases": table})
     else:
         heading = "; ".join(
             [f"{model} on {opened.about.data}", *([f"against {against}"] if against else []), *chosen.in_words()]
         )
-        say("\n".join([heading, *summary_lines(summary, opened.chair_protocol()), *case_lines(rows)]))
+        say("\n".join([heading, *summary_lines(summary, opened.chair_protocol()), *case_lines(table)]))
 
     names = [model, against] if against else [model]
-    if figure:
-        write(figure, draw_cases([opened.case(n, names, notes) for n in listed], figure_format(figure)))
     if arrays:
         write(arrays, arrays_npz([opened.case(n, names) for n in listed]))
     if report:
         write(report, report_html(opened, chosen, top))
     if csv:
         write(csv, table_csv(opened.store, chosen, numbers))
+    if figure and file_format:  # last, as it alone may be refused for not fitting a page
+        write(figure, draw_cases([opened.case(n, names, notes) for n in listed], file_format, options))
 
 
 @reported()

@@ -127,11 +127,11 @@ class Explanation:
         """The caption and the fields, as plain lists and numbers for JSON."""
         return {"caption": self.caption, **{name: _plain(value) for name, value in self.values().items()}}
 
-    def figure(self) -> "Figure":
-        """The caption and its maps on the pictures, as a Matplotlib figure."""
+    def figure(self, **options: Any) -> "Figure":
+        """The caption and its maps on the pictures, as a Matplotlib figure. docs/figures.md lists the options."""
         from captioning.views.notebook import figure_of  # Matplotlib is slow to import
 
-        return figure_of(self)
+        return figure_of(self, **options)
 
     def _repr_html_(self) -> str:
         from captioning.views.notebook import viewer_of

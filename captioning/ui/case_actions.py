@@ -16,12 +16,12 @@ from captioning.core.shipped import title_of
 from captioning.ui.questions import Question
 from captioning.ui.registry import Registry
 from captioning.ui.uploads import uploaded
+from captioning.views.figure_options import FigureOptions
 from captioning.views.figures import draw_cases
 from captioning.views.replies import case_view, picture_url, record_view
 from captioning.views.requests import (
     CaseRequest,
     FigureRequest,
-    Look,
     SetupRequest,
     SweepRequest,
     ThingsRequest,
@@ -105,15 +105,15 @@ def deletion_test(registry: Registry, request: CaseRequest) -> Reply:
 
 
 def figure(registry: Registry, request: FigureRequest) -> Reply:
-    is_noisy = request.view in ("perturbed", "difference")
+    is_noisy = request.look.view in ("perturbed", "difference")
     case = Question(registry, request).answered(request.noise.perturbation() if is_noisy else None)
-    return exported([case], request.format, request.look, request.view)
+    return exported([case], request.format, request.look)
 
 
-def exported(cases: Sequence[Case], file_format: str, look: Look, view: str = "changed") -> Reply:
+def exported(cases: Sequence[Case], file_format: str, options: FigureOptions) -> Reply:
     if file_format == "npz":
         return download("arrays.npz", arrays_npz(cases))
-    return download(f"figure.{file_format}", draw_cases(cases, file_format, look.style(), view))
+    return download(f"figure.{file_format}", draw_cases(cases, file_format, options))
 
 
 def download(name: str, content: bytes) -> Reply:

@@ -8,8 +8,8 @@ from captioning.analysis.flips import DRAWS
 from captioning.analysis.notes import Note, Notes
 from captioning.analysis.slices import Filter
 from captioning.core.protocol import Perturbation
+from captioning.views.figure_options import FigureOptions
 from captioning.views.replies import FINEST_SHOWN
-from captioning.views.sheet import Style
 
 MOST_MODELS = 4  # in one request
 _LONGEST_SEARCH = 200  # characters
@@ -59,15 +59,6 @@ class Noise(BaseModel):
         return Perturbation(self.gamma, self.c, self.seed)
 
 
-class Look(BaseModel):
-    opacity: Share = Style.opacity
-    smooth: bool = True
-    boxes: bool = False
-
-    def style(self) -> Style:
-        return Style(self.opacity, self.smooth, self.boxes)
-
-
 class SetupRequest(BaseModel):
     pictures: int | None = None  # of the examples to list
 
@@ -91,8 +82,7 @@ class CaseRequest(WithNotes):
 
 class FigureRequest(CaseRequest):
     format: str
-    view: str = "changed"
-    look: Look = Look()
+    look: FigureOptions = FigureOptions()
 
 
 class ThingsRequest(BaseModel):
@@ -140,7 +130,7 @@ class RankRequest(RunRequest):
 class ExportRequest(RankRequest):
     format: str
     ticked: list[str] = []
-    look: Look = Look()
+    look: FigureOptions = FigureOptions()
 
 
 class NoteRequest(RunRequest):

@@ -125,4 +125,28 @@ function downloads(label, formats, request) {
   return fill(node, row(el("span.small", null, label), buttons), status.node);
 }
 
+/**
+ * Controls for a figure's layout, which they write into `look`.
+ * @param {Record<string, unknown>} look
+ */
+function figureOptions(look) {
+  const set = (name) => (value) => (look[name] = value);
+  const count = (label, name) => wholeNumber(label, [0, 80], 0, (value) => set(name)(Number(value) || null));
+  const tick = (label, name, checked) => field(label, el("input", { type: "checkbox", checked, onchange: (event) => set(name)(event.target.checked) }));
+  const words = el("input", { type: "text", placeholder: "content words; or all; or dog, ball" });
+  words.oninput = () => set("words")(words.value.trim() === "all" ? "all" : words.value.match(/[^\s,]+/g));
+  return fold(
+    "Figure layout",
+    row(
+      choice("Width", [["two", "two columns of a paper"], ["one", "one column"]], "two", set("width")),
+      count("Columns", "columns"),
+      count("Rows", "rows"),
+      el("span.small", null, "0 is automatic."),
+      field("Tiles of a photo", words),
+      tick("Case ids", "ids", false),
+      tick("The truth", "truth", true),
+    ),
+  );
+}
+
 const FIGURE_FORMATS = [["png", "PNG"], ["svg", "SVG"], ["pdf", "PDF"], ["npz", "Arrays"]];

@@ -6,7 +6,7 @@ const STRONG_NOISE = { gamma: 0.2, c: 0.3 };
 
 class Explorer {
   constructor(app) {
-    Object.assign(this, { app, scales: app.scales, kind: "changed", records: [] });
+    Object.assign(this, { app, scales: app.scales, kind: "changed", records: [], layout: {} });
     this.look = { opacity: 0.6, smooth: true, boxes: false };
     this.noise = { ...PAPER_NOISE, seed: 0, draws: 32 };
     this.whatIf = new WhatIf(() => this.askAgain(), () => this.draw());
@@ -19,8 +19,8 @@ class Explorer {
     const about = "If the map is why the model said it, deleting its top cells should hurt the caption. On a photo, hiding random cells should not. On a pair, moving the top cells elsewhere should hurt too, or only their amount matters and not their place. Any what-if stays in force.";
     this.doubt = fold("Doubt the map", el("p.small", null, about), this.doubtStatus.node, this.curves);
     this.doubt.addEventListener("toggle", () => this.askDoubt());
-    const exported = (format) => app.ask("figure", { ...this.request(), format, view: this.kind, look: this.look });
-    this.body = el("div.shown", { hidden: true }, this.toolbar, this.noisePanel, this.notices, this.stage, this.whatIf.banner, this.truth, this.whatIf.node, this.doubt, downloads("Download the figure", FIGURE_FORMATS, exported));
+    const exported = (format) => app.ask("figure", { ...this.request(), format, look: { ...this.look, ...this.layout, view: this.kind } });
+    this.body = el("div.shown", { hidden: true }, this.toolbar, this.noisePanel, this.notices, this.stage, this.whatIf.banner, this.truth, this.whatIf.node, this.doubt, figureOptions(this.layout), downloads("Download the figure", FIGURE_FORMATS, exported));
     this.waiting = el("p.small", null, "Asking the model…");
     this.node = el("div.explorer", null, this.status.node, this.waiting, this.body);
     this.showNoiseControls();

@@ -72,10 +72,11 @@ class Workbench {
       wholeNumber("Seed", [0, 1e9], filter.seed, (seed) => set("seed")(Number(seed))),
       fileButton("Add predictions", (files) => this.addPredictions(files), { multiple: true }),
     );
-    const exported = (format) => app.ask("export_run", { ...this.request(), format, ticked: [...this.ticked], look: this.explorer.look });
+    const layout = {};
+    const exported = (format) => app.ask("export_run", { ...this.request(), format, ticked: [...this.ticked], look: { ...this.explorer.look, ...layout } });
     const formats = [...FIGURE_FORMATS, ["csv", "CSV"], ["html", "HTML report"]];
     const imported = () => this.case.hidden || this.showEditor();
-    fill(this.keep, downloads("Export the ticked cases, or else the top of the list", formats, exported), this.notes.transfer(imported));
+    fill(this.keep, figureOptions(layout), downloads("Export the ticked cases in the order of ticking, or else the top of the list", formats, exported), this.notes.transfer(imported));
   }
 
   /** @param {File[]} files COCO results, and any .npy files that they name. They go into a copy of the run. */

@@ -1,0 +1,153 @@
+"""Writes the docs' tables of scores from the shipped checkpoints' metadata: `python scripts/write_tables.py`.
+
+A table stands between the lines <!-- table: NAME --> and <!-- end -->. A test keeps the docs equal to what this writes.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
+_TABLE = re.compile(r"(<!-- table: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+FLICKR, COCO = "test: Flickr8k", "test: COCO val2014 sample"
+TOP, CONTROL = "deletion drop (ten top cells)", "deletion drop (ten random cells)"
+Row = tuple[str, str, Sequence[str]]  # a label, a split, and the measures that stand together in its cell
+
+SCENES: list[Row] = [
+    ("Change type right", "test", ["type right"]),
+    ("… colour / material / add", "test", ["type right (color)", "type right (material)", "type right (add)"]),
+    ("… drop / move / distractor", "test", ["type right (drop)", "type right (move)", "type right (none)"]),
+    ("… in the quarter with the largest viewpoint shift", "test", ["type right (largest shifts)"]),
+    ("… on the look held out of training", "unseen-look", ["type right"]),
+    ("Whole caption true, and fitting only the changed thing", "test", ["caption right"]),
+    ("Not judged", "test", ["not judged"]),
+    ("Pointing / by the centre cell", "test", ["pointing", "pointing (centre cell)"]),
+    ("Share of the map inside the thing's box", "test", ["map on the thing"]),
+    ('"No change" for an emptied map', "test", ["emptied map: no change"]),
+    ('"No change" for one picture twice', "test", ["one picture twice: no change"]),
+    ("Swapping the pictures reverses an add or a drop", "test", ["swapped add or drop reversed"]),
+    ("Fall in word probability: ten top cells deleted / moved", "test", [TOP, CONTROL]),
+    ("BLEU-4 / CIDEr", "test", ["BLEU-4", "CIDEr"]),
+    ("Real CLEVR-Change: colour change found", "clevr-change", ["type right (color)"]),
+    ("Real CLEVR-Change: distractor ignored", "clevr-change", ["type right (none)"]),
+]
+PHOTOS: list[Row] = [
+    ("Flickr8k: BLEU-4 / METEOR / CIDEr", FLICKR, ["BLEU-4", "METEOR", "CIDEr"]),
+    ("… with a mistake", FLICKR, ["with a mistake"]),
+    ("… not judged", FLICKR, ["not judged"]),
+    ("… naming a thing that is in no reference, which is no mistake", FLICKR, ["captions with an unsupported thing"]),
+    ("… a noun's map peaks in its Entities box / the centre cell", FLICKR, ["pointing", "pointing (centre cell)"]),
+    ("… a theme word's dominating concept is its own theme", FLICKR, ["own theme dominates"]),
+    ("… fall in a noun's probability without ten top / random cells", FLICKR, [TOP, CONTROL]),
+    ("… distinct captions", FLICKR, ["distinct captions"]),
+    ("COCO: BLEU-4 / METEOR / CIDEr", COCO, ["BLEU-4", "METEOR", "CIDEr"]),
+    ("… with a mistake", COCO, ["with a mistake"]),
+    ("… not judged", COCO, ["not judged"]),
+    ("… with a repeat", COCO, ["with a repeat"]),
+    ("… CHAIRs", COCO, ["CHAIRs"]),
+    ("… CHAIRi", COCO, ["CHAIRi"]),
+    ("… the caption's own things: the map peaks in their boxes", COCO, ["pointing (own caption)"]),
+]
+PHOTO_PAIRS: list[Row] = [
+    ("Change type right", "test", ["type right"]),
+    ("… of two changes, each clause", "test", ["type right (several)"]),
+    ("… viewpoint-only pairs ignored", "test", ["type right (none)"]),
+    ('The thing is named; "person" and "something" do not count', "test", ["thing named"]),
+    ("With a mistake; a vague name is none", "test", ["with a mistake"]),
+    ("Not judged", "test", ["not judged"]),
+    ("Pointing / by the centre cell", "test", ["pointing", "pointing (centre cell)"]),
+    ('"No change" for an emptied map', "test", ["emptied map: no change"]),
+    ('"No change" for one picture twice', "test", ["one picture twice: no change"]),
+    ("Fall in word probability: ten top cells deleted / moved", "test", [TOP, CONTROL]),
+    ("Real pairs: change type right", "real-pairs", ["type right"]),
+    ("Real pairs: no change ignored", "real-pairs", ["type right (none)"]),
+]
+WARNED = [
+    ("mvam-raf", "Our test scenes", "test"),
+    ("mvam-raf", "The look held out of training", "unseen-look"),
+    ("mvam-raf", "Real CLEVR-Change", "clevr-change"),
+    ("mvam-photo", "Our edited test pairs", "test"),
+    ("mvam-photo", "Real pairs", "real-pairs"),
+    ("wwt-rl", "Flickr8k's test list", FLICKR),
+    ("wwt-rl", "The COCO photos", COCO),
+]
+HEADLINES: list[tuple[str, str, Row]] = [
+    ("M-VAM + RAF", "mvam-raf", ("Our scenes*: change type right / pointing", "test", ["type right", "pointing"])),
+    (
+        "",
+        "mvam-raf",
+        (
+            "50 real CLEVR-Change scenes: colour change found / distractor ignored",
+            "clevr-change",
+            ["type right (color)", "type right (none)"],
+        ),
+    ),
+    (
+        "M-VAM for photos",
+        "mvam-photo",
+        ("Our edited photo pairs*: change type right / thing named", "test", ["type right", "thing named"]),
+    ),
+    ("WWT + RL", "wwt-rl", ("Flickr8k's test list: BLEU-4 / CIDEr", FLICKR, ["BLEU-4", "CIDEr"])),
+    ("", "wwt-rl", ("A noun's map peaks in its box / the centre cell", FLICKR, ["pointing", "pointing (centre cell)"])),
+    ("", "wwt-rl", ("300 COCO photos*: captions with a thing that is not there (CHAIRs)", COCO, ["CHAIRs"])),
+]
+
+
+def scores_of(checkpoint: str, split: str) -> Any:
+    metadata = json.loads((ROOT / "assets" / "checkpoints" / checkpoint / "checkpoint.json").read_bytes())
+    return metadata["scores"][split]
+
+
+def values(checkpoint: str, split: str, measures: Sequence[str]) -> str:
+    scores = scores_of(checkpoint, split)
+    return " / ".join(f"{scores[measure]:.1f}" for measure in measures)
+
+
+def count(checkpoints: Sequence[str], split: str, measure: str) -> str:
+    """What a measure is over. That may differ between models, as with the captions that were judged."""
+    every = [scores_of(checkpoint, split) for checkpoint in checkpoints]
+    counts = [scores["n"].get(measure, scores["cases"]) for scores in every]
+    return ", ".join(map(str, dict.fromkeys(counts)))
+
+
+def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in [header, ["---"] * len(header), *rows])
+
+
+def comparison(checkpoints: Sequence[str], rows: Sequence[Row]) -> str:
+    return markdown(
+        ["Measure", *(f"`{checkpoint}`" for checkpoint in checkpoints), "n"],
+        (
+            [label, *(values(name, split, measures) for name in checkpoints), count(checkpoints, split, measures[0])]
+            for label, split, measures in rows
+        ),
+    )
+
+
+def tables() -> dict[str, str]:
+    warned = (
+        [f"`{name}`", label, values(name, split, ["warned"]), count([name], split, "warned")]
+        for name, label, split in WARNED
+    )
+    headlines = ([title, label, values(name, split, measures)] for title, name, (label, split, measures) in HEADLINES)
+    return {
+        "scenes": comparison(["mvam", "mvam-raf"], SCENES),
+        "photos": comparison(["wwt", "wwt-rl"], PHOTOS),
+        "photo-pairs": comparison(["mvam-photo"], PHOTO_PAIRS),
+        "warnings": markdown(["Model", "Data", "With a notice", "n"], warned),
+        "headlines": markdown(["Model", "Measure", "Per cent, or ×100"], headlines),
+    }
+
+
+def with_tables(page: Path) -> str:
+    written = tables()
+    return _TABLE.sub(lambda found: found[1] + written[found[2]] + found[3], page.read_text(encoding="utf-8"))
+
+
+if __name__ == "__main__":
+    for page in PAGES:
+        page.write_text(with_tables(page), encoding="utf-8")
