@@ -25,7 +25,7 @@ class Corpus:
     def __init__(self, examples: Sequence[Example], vocabulary: Vocabulary, features: Features, max_words: int) -> None:
         self.examples, self.vocabulary, self.features, self.max_words = examples, vocabulary, features, max_words
         numbering = Numbering({word: number for number, word in enumerate(vocabulary.words)})
-        encode = lru_cache(2**16)(lambda caption: numbering.encode(tokenize(caption)))
+        encode = lru_cache(2**16)(lambda caption: numbering.encode(vocabulary.joined(tokenize(caption))))
         self.references = [[encode(caption) for caption in example.captions] for example in examples]
         groups: dict[str | int, dict[frozenset[str], list[int]]] = defaultdict(lambda: defaultdict(list))
         for index, example in enumerate(examples):

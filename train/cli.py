@@ -69,6 +69,17 @@ def score(
 
 
 @reported()
+def outlines(
+    checkpoint: Annotated[str, typer.Argument(help="A WWT checkpoint's folder, or a shipped name.")],
+    data: Annotated[Path, typer.Argument(help="A folder with photos, captions.json and instances.json, as in COCO.")],
+) -> None:
+    """Score each word's map against its thing's outline, and keep the scores in the checkpoint.json."""
+    from train.scoring import score_outlines
+
+    score_outlines(checkpoint, data)
+
+
+@reported()
 def table(
     name: Annotated[str, typer.Argument(help="wwt (Table 1), mvam (Tables 2 and 3), raf, or mvam- or wwt-departures.")],
     preset: Annotated[str, typer.Option(help="The recipe that every row starts from.")],
@@ -139,4 +150,4 @@ def presets(name: Annotated[str | None, typer.Argument(help="Show this preset's 
     say("\n".join([f"{key}={value}" for key, value in preset(name).settings().items()] if name else PRESETS))
 
 
-cli = command_line("Make Caption Lens's checkpoints, or your own.", [run, score, table, check, scenes, pairs, presets])
+cli = command_line("Make Caption Lens's checkpoints, or your own.", [run, score, outlines, table, check, scenes, pairs, presets])

@@ -8,12 +8,14 @@ from pathlib import Path
 from captioning.analysis.evaluation import evaluate
 from captioning.backbones.feature_cache import FeatureCache
 from captioning.backbones.reduction import reduction_of
-from captioning.core.checkpoints import Checkpoint, CheckpointSource, find_checkpoint, load_checkpoint, save_metadata
+from captioning.core.checkpoints import Checkpoint, CheckpointSource, Metadata, find_checkpoint, load_checkpoint, save_metadata
 from captioning.core.errors import InputError
 from captioning.datasets.example import Example
 from captioning.datasets.selection import select_examples
 from captioning.datasets.trained_on import GENERATED, marks_of
 from captioning.models.registry import captioner_of
+from captioning.scoring.metrics import Scores
+from train.outline_scores import outline_scores
 from train.devices import start_accelerator
 from train.features import Features
 from train.settings import Recipe, with_settings
@@ -30,10 +32,30 @@ def score_into(folder: Path, checkpoint: Checkpoint, splits: Mapping[str, Exampl
         examples = make()
         features.add(examples, together=False)
         scores, _ = evaluate(model, examples, progress=True)
-        scores.values = {measure: round(value, 2) for measure, value in scores.values.items()}
-        print(f"\n{checkpoint.name} on {name}", *scores.lines(), sep="\n", flush=True)
-        metadata = replace(metadata, scores=metadata.scores | {name: scores.to_dict()})
-        save_metadata(metadata, folder)
+        metadata = _keep(scores, name, checkpoint.name, metadata, folder)
+
+
+def score_outlines(source: CheckpointSource, folder: Path) -> None:
+    """`folder` holds photos, their captions.json, and an instances.json with outlines, all in COCO's layout."""
+    checkpoint = load_checkpoint(source)
+    if checkpoint.metadata.model != "wwt":
+        raise InputError(f"{checkpoint.name} reads pairs, and outlines score the words of a photo's caption.")
+    examples = _all_of(folder / "captions.json")
+    accelerator = start_accelerator("auto")
+    cache = FeatureCache(checkpoint.metadata.backbone, reduction_of(checkpoint), accelerator.device)
+    features = Features(cache, accelerator)
+    features.add(examples, together=False)
+    model = captioner_of(checkpoint, accelerator.device, features.encode)
+    scores = outline_scores(model, examples, folder / "instances.json")
+    _keep(scores, "outlines", checkpoint.name, checkpoint.metadata, find_checkpoint(source))
+
+
+def _keep(scores: Scores, split: str, name: str, metadata: Metadata, folder: Path) -> Metadata:
+    scores.values = {measure: round(value, 2) for measure, value in scores.values.items()}
+    print(f"\n{name} on {split}", *scores.lines(), sep="\n", flush=True)
+    metadata = replace(metadata, scores=metadata.scores | {split: scores.to_dict()})
+    save_metadata(metadata, folder)
+    return metadata
 
 
 def score_again(source: CheckpointSource, paths: Sequence[Path], also: Sequence[Path], *, test: bool) -> None:

@@ -13,7 +13,7 @@ from captioning.models.wwt.config import ThemeConfig
 
 @dataclass(frozen=True)
 class Data:
-    source: Literal["scenes", "photos", "photo-pairs", "files"] = "files"  # what is trained on; see sources.py
+    source: Literal["scenes", "photos", "more-photos", "photo-pairs", "files"] = "files"  # see sources.py
     scenes: int = 5000  # generated scenes or photo sets to train on
     held_out: int = 200  # and to validate and to test on
     limit: int = 0  # keep only this many groups of each split; 0 keeps all

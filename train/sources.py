@@ -20,6 +20,7 @@ from train.photo_pairs.dataset import PhotoPairs
 from train.settings import Recipe
 
 COCO_PHOTOS = Path(__file__).with_name("coco_photos.json")  # the val2014 ids that the shipped checkpoints used
+COCO_VALIDATION = Path(__file__).with_name("coco_validation.json")  # the training ids that "more-photos" holds out
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ def gather(
     elif data.source == "photo-pairs" and len(paths) == 1 and find_file(paths[0], "entities.jsonl"):
         splits = _photo_pairs(paths[0], recipe, generate_training)
     else:
-        named = _shipped_photos(paths[0]) if data.source == "photos" and len(paths) == 1 else None
+        mix = {"photos": _shipped_photos, "more-photos": _more_photos}.get(data.source)
+        named = mix(paths[0]) if mix and len(paths) == 1 else None
         splits = _checked(named or {path.resolve().name: _with_splits(path, say) for path in paths}, recipe, say)
 
     def kept(examples: list[Example]) -> list[Example]:
@@ -117,6 +119,24 @@ def _shipped_photos(folder: Path) -> dict[str, list[Example]] | None:
     return {
         "Flickr8k": [example for example in open_dataset(flickr).examples if example.split],
         "COCO val2014 sample": [replace(example, split=split_of[example.id]) for example in photos],
+    }
+
+
+def _more_photos(folder: Path) -> dict[str, list[Example]] | None:
+    """The shipped photos, and those of val2017 with a person in them. Some of COCO's join Flickr8k's validation."""
+    if not (named := _shipped_photos(folder)):
+        return None
+    if file := find_file(folder, "captions_val2017.json"):
+        taken = {example.id for examples in named.values() for example in examples}
+        named["COCO val2017 sample"] = [
+            replace(example, split="train")
+            for example in open_dataset(file).examples
+            if example.id not in taken and any(instance.name == "person" for instance in example.instances or ())
+        ]
+    held_out = set(map(str, json.loads(COCO_VALIDATION.read_bytes())))
+    return {
+        name: [replace(example, split="val") if example.id in held_out else example for example in examples]
+        for name, examples in named.items()
     }
 
 

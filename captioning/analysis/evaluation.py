@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +22,8 @@ from captioning.datasets.predictions import Predictions
 from captioning.datasets.trained_on import overlap_notice
 from captioning.scenes.world import CHANGES
 from captioning.scoring import pointing
-from captioning.scoring.judges import Verdict, judge_caption, thing_positions
-from captioning.scoring.judges.photos.chair import chair_protocol
+from captioning.scoring.judges import Verdict, content_positions, judge_caption, lemma, thing_positions
+from captioning.scoring.judges.photos.chair import COCO_CLASSES, chair_protocol
 from captioning.scoring.metrics import DEFAULT_METRICS, Scores, score_captions
 
 OWN_SCENES = "Scores on our own scenes and pairs are not comparable with any paper's."
@@ -61,6 +62,8 @@ def evaluate(
     scores = score_against(captions, examples, metrics)
     _add_rates(scores, outcomes, synonyms)
     scores.values |= {"distinct captions": 100 * len(set(captions)) / len(captions), "cases": len(captions)}
+    if model.info.concepts and "CHAIRs" in outcomes:
+        scores.values["COCO classes with a concept"] = sum(name in model.info.concepts for name in COCO_CLASSES)
     if "pointing" in outcomes:
         scores.protocol.append(pointing.PROTOCOL)
     if "pointing (own caption)" in outcomes:
@@ -150,10 +153,11 @@ def _change_outcomes(seen: Explanation, verdict: Verdict, example: Example, larg
 
 def _photo_outcomes(seen: Explanation, verdict: Verdict, example: Example, concept_of: Mapping[str, str]) -> Outcomes:
     yield "garbled", is_garbled(seen.words) or seen.cut_off
+    yield "with a content word twice", has_a_content_word_twice(seen.words)
     if seen.concepts is not None and seen.concept_names:
-        for word, attention in zip(seen.words, seen.concepts, strict=True):
-            if word in concept_of:
-                yield "own theme dominates", seen.concept_names[attention.argmax()] == concept_of[word]
+        for own, attention in zip(own_concepts(seen.words, concept_of), seen.concepts, strict=True):
+            if own:
+                yield "own theme dominates", seen.concept_names[attention.argmax()] == own
     if example.captions:
         yield "with a repeat", "repeat" in verdict.mistakes
         # Things in no reference, which alone is no mistake. Programs know these two by their first names.
@@ -161,6 +165,21 @@ def _photo_outcomes(seen: Explanation, verdict: Verdict, example: Example, conce
         yield from (("unsupported things", noun in verdict.unreferenced) for noun in thing_positions(seen.words))
     if example.instances and (hit := pointing_of(seen, example)) is not None:
         yield "pointing (own caption)", hit
+
+
+def own_concepts(words: Sequence[str], concept_of: Mapping[str, str]) -> list[str]:
+    """Each word's concept, or "". Both words of a name like "hot dog" have that name's."""
+    own = [concept_of.get(word, "") for word in words]
+    for position, pair in enumerate(pairwise(words)):
+        if concept := concept_of.get(" ".join(pair)):
+            own[position] = own[position + 1] = concept
+    return own
+
+
+def has_a_content_word_twice(words: Sequence[str]) -> bool:
+    """In any form, and whether or not that is a mistake: "a tennis player on a tennis court" counts."""
+    lemmas = [lemma(words[position]) for position in content_positions(words)]
+    return len(set(lemmas)) < len(lemmas)
 
 
 def is_garbled(words: Sequence[str]) -> bool:

@@ -12,14 +12,16 @@ from PIL import Image
 from torch import Tensor
 
 from captioning.backbones.devices import has_fast_bfloat16
-from captioning.backbones.specs import backbone_spec
+from captioning.backbones.specs import BackboneSpec, FusedSpec, backbone_spec
 
 _building = threading.Lock()  # transformers changes global state while it builds a model
 
 
 class Backbone:
     def __init__(self, name: str, device: torch.device, dtype: torch.dtype | None = None) -> None:
-        self.spec = backbone_spec(name)
+        spec = backbone_spec(name)
+        assert isinstance(spec, BackboneSpec), "a fused backbone is loaded by `shared_backbone`"
+        self.spec = spec
         self.device = device
         self.dtype = dtype or (torch.bfloat16 if has_fast_bfloat16(device) else torch.float32)
         self._mean = torch.tensor(self.spec.mean).view(3, 1, 1)
@@ -41,6 +43,21 @@ class Backbone:
         return rows.float()
 
 
+class FusedBackbone:
+    def __init__(self, spec: FusedSpec, device: torch.device) -> None:
+        self.spec = spec
+        parts = [shared_backbone(part, device) for part in spec.parts]
+        self._parts = [part for part in parts if isinstance(part, Backbone)]
+
+    def __call__(self, pictures: Sequence[Image.Image]) -> Tensor:
+        squares = [squash(picture, self.spec.side) for picture in pictures]
+        with torch.no_grad():
+            return self.spec.fuse([part.network for part in self._parts], [part(squares) for part in self._parts])
+
+
+AnyBackbone = Backbone | FusedBackbone
+
+
 def squash(picture: Image.Image, side: int) -> Image.Image:
     """The whole picture as a square: a crop would hide part of it from the maps."""
     return picture.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3.0)
@@ -49,13 +66,13 @@ def squash(picture: Image.Image, side: int) -> Image.Image:
 class StillLoading(Exception):
     """Raised inside `without_waiting`. The caller can free its thread, and try again when `loaded` is done."""
 
-    def __init__(self, loaded: Future[Backbone]) -> None:
+    def __init__(self, loaded: Future[AnyBackbone]) -> None:
         super().__init__("The backbone is still being downloaded or loaded.")
         self.loaded = loaded
 
 
 _may_wait = ContextVar("may_wait", default=True)
-_shared: dict[tuple[str, torch.device], Future[Backbone]] = {}
+_shared: dict[tuple[str, torch.device], Future[AnyBackbone]] = {}
 
 
 @contextmanager
@@ -67,9 +84,9 @@ def without_waiting() -> Iterator[None]:
         _may_wait.reset(token)
 
 
-def shared_backbone(name: str, device: torch.device) -> Backbone:
+def shared_backbone(name: str, device: torch.device) -> AnyBackbone:
     """The first caller loads it, and only those who need this very backbone wait for that."""
-    mine: Future[Backbone] = Future()
+    mine: Future[AnyBackbone] = Future()
     loaded = _shared.setdefault((name, device), mine)
     if loaded is mine:
         mine.set_running_or_notify_cancel()  # so that one waiter who gives up cannot cancel it for the others
@@ -82,9 +99,10 @@ def shared_backbone(name: str, device: torch.device) -> Backbone:
     return loaded.result()
 
 
-def _load(name: str, device: torch.device, loaded: Future[Backbone]) -> None:
+def _load(name: str, device: torch.device, loaded: Future[AnyBackbone]) -> None:
     try:
-        loaded.set_result(Backbone(name, device))
+        spec = backbone_spec(name)
+        loaded.set_result(FusedBackbone(spec, device) if isinstance(spec, FusedSpec) else Backbone(name, device))
     except BaseException as error:  # every waiter gets it from the future
         del _shared[name, device]  # the next caller tries again
         loaded.set_exception(error)

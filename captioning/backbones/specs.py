@@ -1,10 +1,10 @@
 """The backbones by name. A name is frozen once shipped: other weights or another layout get another name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from torch import nn
+from torch import Tensor, nn
 
 from captioning.backbones.grid import GRID
 from captioning.backbones.networks import (
@@ -16,19 +16,19 @@ from captioning.backbones.networks import (
     RandomFilters,
     ResNet,
 )
-from captioning.backbones.weights import HubWeights, NoWeights, TorchvisionWeights, Weights
+from captioning.backbones.siglip import SIGLIP_CHANNELS, SigLip
+from captioning.backbones.weights import HubWeights, NoWeights, TorchvisionWeights, Weights, WeightsOfParts
+from captioning.backbones.fusion import fuse_siglip_and_dino
 from captioning.core.errors import InputError
 
 
-@dataclass(frozen=True)
-class BackboneSpec:
-    build: Callable[[Files], nn.Module]
-    weights: Weights
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """What every backbone says of its input and its output."""
+
     side: int  # pictures are resized whole to side × side
     channels: int
     grid: int = GRID
-    mean: tuple[float, float, float] = (0.485, 0.456, 0.406)  # ImageNet's
-    deviation: tuple[float, float, float] = (0.229, 0.224, 0.225)
     # A class token is unlike the cells, so their principal axes would lose what tells a chart from a photo.
     keeps_summary: bool = False
 
@@ -38,12 +38,31 @@ class BackboneSpec:
         return self.grid**2 + 1
 
 
-_DINO_FILES = ("config.json", "model.safetensors")
-_RESNET_50 = HubWeights("timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef", ("model.safetensors",))
-_DINO_SMALL = HubWeights("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", _DINO_FILES)
-_DINO_BASE = HubWeights("facebook/dinov2-base", "f9e44c814b77203eaa57a6bdbbd535f21ede1415", _DINO_FILES)
+@dataclass(frozen=True)
+class BackboneSpec(Layout):
+    build: Callable[[Files], nn.Module]
+    weights: Weights
+    mean: tuple[float, float, float] = (0.485, 0.456, 0.406)  # ImageNet's
+    deviation: tuple[float, float, float] = (0.229, 0.224, 0.225)
 
-BACKBONES = {
+
+@dataclass(frozen=True)
+class FusedSpec(Layout):
+    """Made of other backbones, which it shares with any model that uses one of them alone."""
+
+    fuse: Callable[[Sequence[nn.Module], Sequence[Tensor]], Tensor]  # the parts' networks and rows → its rows
+    parts: tuple[str, ...]
+    weights: WeightsOfParts
+
+
+_TRANSFORMERS_FILES = ("config.json", "model.safetensors")
+_RESNET_50 = HubWeights("timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef", ("model.safetensors",))
+_DINO_SMALL = HubWeights("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", _TRANSFORMERS_FILES)
+_DINO_BASE = HubWeights("facebook/dinov2-base", "f9e44c814b77203eaa57a6bdbbd535f21ede1415", _TRANSFORMERS_FILES)
+SIGLIP = HubWeights("google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed", _TRANSFORMERS_FILES)
+_HALF = (0.5, 0.5, 0.5)
+
+BACKBONES: dict[str, BackboneSpec | FusedSpec] = {
     "resnet50-hypercolumns": BackboneSpec(
         partial(Hypercolumns, architecture="resnet50", stages=3),
         _RESNET_50,
@@ -68,11 +87,19 @@ BACKBONES = {
         DinoLayers, _DINO_SMALL, side=196, channels=3 * 384 + THUMBNAIL_CHANNELS, keeps_summary=True
     ),
     "dinov2-base": BackboneSpec(Dino, _DINO_BASE, side=196, channels=768),
+    "siglip-base": BackboneSpec(SigLip, SIGLIP, side=224, channels=SIGLIP_CHANNELS, mean=_HALF, deviation=_HALF),
+    "siglip-dinov2": FusedSpec(
+        fuse_siglip_and_dino,
+        ("siglip-base", "dinov2-small"),
+        WeightsOfParts((SIGLIP, _DINO_SMALL)),
+        side=224,
+        channels=SIGLIP_CHANNELS + 384,
+    ),
     "random": BackboneSpec(RandomFilters, NoWeights(), side=56, channels=16 + THUMBNAIL_CHANNELS),
 }
 
 
-def backbone_spec(name: str) -> BackboneSpec:
+def backbone_spec(name: str) -> BackboneSpec | FusedSpec:
     if name not in BACKBONES:
         raise InputError(f"Unknown backbone {name!r}. Choose from: {', '.join(BACKBONES)}.")
     return BACKBONES[name]

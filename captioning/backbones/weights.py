@@ -1,5 +1,6 @@
 """Where a backbone's weights come from. Each is pinned, so that a name gives the same features for good."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,6 +56,17 @@ class NoWeights:
 
     def download(self) -> dict[str, str]:
         return {}
+
+
+@dataclass(frozen=True)
+class WeightsOfParts:
+    """Of a backbone that is made of others. Each of those downloads its own."""
+
+    parts: tuple[HubWeights, ...]
+
+    @property
+    def revision(self) -> str:
+        return hashlib.sha256(" ".join(part.revision for part in self.parts).encode()).hexdigest()
 
 
 Weights = HubWeights | TorchvisionWeights | NoWeights

@@ -31,8 +31,8 @@ def checked_answer(seen: Explanation, pictures: int) -> Explanation:
     names = seen.concept_names
     if names is not None:
         checked["concept_names"] = tuple(names)
-    elif seen.concepts is not None or seen.detected is not None:
-        raise InputError("concepts and detected need concept_names.")
+    elif seen.concepts is not None or seen.detected is not None or seen.pull is not None:
+        raise InputError("pull, concepts and detected need concept_names.")
     concepts = len(names or ())
     shapes: dict[str, _Shape] = {
         "probabilities": [count],
@@ -40,6 +40,7 @@ def checked_answer(seen: Explanation, pictures: int) -> Explanation:
         "attention": [count, 3],
         "concepts": [count, concepts],
         "detected": [concepts],
+        "pull": [count, concepts],
     }
     for name, shape in shapes.items():
         if getattr(seen, name) is not None:

@@ -30,6 +30,16 @@ class Vocabulary:
         frequent = [word for word, count in counts.items() if count >= min_count]
         return Vocabulary([*self.words, *sorted(frequent, key=lambda word: (-counts[word], word))])
 
+    def joined(self, words: Iterable[str]) -> list[str]:
+        """With two words made one wherever the vocabulary has them as one entry, as it may have "hot dog"."""
+        entries: list[str] = []
+        for word in words:
+            if entries and f"{entries[-1]} {word}" in self._numbers:
+                entries[-1] += f" {word}"
+            else:
+                entries.append(word)
+        return entries
+
     def encode(self, words: Iterable[str]) -> list[int]:
         return [self._numbers[word] if word in self else UNKNOWN for word in words]
 

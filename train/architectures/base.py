@@ -14,12 +14,12 @@ from captioning.core.tokens import tokenize
 from captioning.core.vocabulary import SPECIAL, Vocabulary
 from captioning.datasets.example import Example
 from captioning.models.mvam.network import ChangeNetwork
-from captioning.models.wwt.network import ThemeNetwork
+from captioning.models.wwt.base import PhotoNetwork
 from train.batches import Corpus
 from train.objectives.base import Objective
 from train.settings import Recipe, Schedule
 
-Network = ChangeNetwork | ThemeNetwork
+Network = ChangeNetwork | PhotoNetwork
 
 
 @dataclass(frozen=True)

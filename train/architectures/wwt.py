@@ -10,7 +10,7 @@ from captioning.core.tokens import tokenize
 from captioning.core.vocabulary import Vocabulary
 from captioning.datasets.example import Example
 from captioning.models.wwt.config import ThemeConfig
-from captioning.models.wwt.network import ThemeNetwork
+from captioning.models.wwt.base import PhotoNetwork
 from captioning.models.wwt.themes import choose_themes
 from captioning.models.wwt.variants import build_network
 from train.architectures.base import Architecture, Stage, without
@@ -40,7 +40,7 @@ class Wwt(Architecture):
             ),
         ]
 
-    def themes_of(self, network: ThemeNetwork) -> dict[str, list[str]]:
+    def themes_of(self, network: PhotoNetwork) -> dict[str, list[str]]:
         return {theme: list(words) for theme, words in network.themes.items()}
 
     def _with_config_of(self, recipe: Recipe, start: Metadata) -> Recipe:
@@ -49,7 +49,7 @@ class Wwt(Architecture):
 
     def _new_network(
         self, recipe: Recipe, examples: Sequence[Example], vocabulary: Vocabulary, channels: int, start: Metadata | None
-    ) -> ThemeNetwork:
+    ) -> PhotoNetwork:
         if start:
             themes = {name: tuple(words) for name, words in start.themes.items()}
         else:

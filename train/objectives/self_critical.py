@@ -7,7 +7,7 @@ from torch import Tensor
 from captioning.core.decoding import negative_log_likelihood, policy, previous_words, sample, search
 from captioning.core.vocabulary import END, PAD
 from captioning.models.wwt import paper
-from captioning.models.wwt.network import Readout
+from captioning.models.wwt.base import Readout
 from train.batches import Batch
 from train.objectives.base import Terms, deciding
 from train.objectives.theme_cross_entropy import ThemeCrossEntropy

@@ -7,7 +7,7 @@ from torch import Tensor
 from captioning.core.decoding import negative_log_likelihood, previous_words
 from captioning.core.vocabulary import PAD
 from captioning.models.wwt import paper
-from captioning.models.wwt.network import Memory, Readout, ThemeNetwork
+from captioning.models.wwt.base import Memory, Readout, PhotoNetwork
 from train.batches import Batch, Corpus
 from train.objectives.base import Objective, Terms, working_precision
 from train.objectives.detection import theme_labels
@@ -26,7 +26,7 @@ def absent_concepts(detected: Tensor, labels: Tensor, uniform: Tensor) -> Tensor
 
 
 class ThemeCrossEntropy(Objective):
-    def __init__(self, network: ThemeNetwork, corpus: Corpus, weights: ThemeLoss) -> None:
+    def __init__(self, network: PhotoNetwork, corpus: Corpus, weights: ThemeLoss) -> None:
         super().__init__()
         self.network = network
         self.corpus = corpus

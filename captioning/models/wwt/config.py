@@ -18,6 +18,13 @@ class ThemeConfig:
     # The next two apply only to a finished model.
     final_tie_strength: float = 3.0
     caution: float = 1.0  # the power of T in a theme word's probability, against naming what was hardly detected
+    grounded: bool = False  # the architecture "wwt-grounded", which alone reads the next setting
+    fade: float = 0.02  # the share of its pull that a concept keeps each time that it is said
+
+    @property
+    def is_grounded(self) -> bool:
+        """It needs both attentions and the ties. A variant without one of them is built as in network.py."""
+        return self.grounded and self.tied and self.concept_attention and self.spatial_attention
 
 
 def as_printed(themes: int) -> ThemeConfig:

@@ -32,7 +32,8 @@ class Ensemble:
         step = ensemble([member.network.stepper(member.memory_of(queries)[0]) for member in self._members])
         beam = max(query.beam for query in queries)
         captions = search(step, [[]] * len(queries), beam, first.network.rules, first.device)
+        texts = [" ".join(first.vocabulary.decode(caption.words)) for caption in captions]  # an entry may be two words
         return [
-            Explanation(self.info.name, tuple(first.vocabulary.decode(caption.words)), cut_off=caption.cut_off)
-            for caption in captions
+            Explanation(self.info.name, tuple(text.split()), cut_off=caption.cut_off)
+            for text, caption in zip(texts, captions, strict=True)
         ]

@@ -1,15 +1,14 @@
 """The architecture "wwt-paper": the printed equations, with our guesses wherever the paper is silent."""
 
-from typing import NamedTuple
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from captioning.backbones.grid import CELLS
-from captioning.core.decoding import Rules, State, Step
-from captioning.core.vocabulary import DANGLING, Vocabulary
+from captioning.core.decoding import State
+from captioning.core.vocabulary import Vocabulary
 from captioning.models.wwt import paper
+from captioning.models.wwt.base import Edits, Memory, PhotoNetwork, Readout
 from captioning.models.wwt.config import ThemeConfig
 from captioning.models.wwt.detector import ConceptDetector, noisy_or
 from captioning.models.wwt.themes import Themes
@@ -21,49 +20,11 @@ REGION_GAIN = 10
 LOGIT_GAIN = 2  # an LSTM's output lies within ±1, too little for a sure word
 
 
-class Edits(NamedTuple):
-    """A row for each query; several may be about one photo."""
-
-    photos: Tensor  # [queries], into the features
-    hidden_cells: Tensor  # [queries, cells]
-    detected: Tensor  # [queries, themes]: replaces T wherever it is not NaN
-
-
-class Memory(NamedTuple):
-    """What is computed once for a photo."""
-
-    detected: Tensor  # T [photos, themes]
-    theme_maps: Tensor  # where the detector saw each theme [photos, themes, cells]; each sums to 1
-    context: Tensor  # T and v_f together [photos, hidden]
-    values: Tensor  # V_c [photos, cells, themes]
-    keys: Tensor  # W^c V_c + b^c [photos, cells, attention]
-    hidden_cells: Tensor  # those that attention must keep off [photos, cells]
-
-
-class Readout(NamedTuple):
-    log_probabilities: Tensor  # [photos, captions, steps, words]
-    concepts: Tensor  # α^t [photos, captions, steps, themes]
-    spatial: Tensor  # α^c [photos, captions, steps, cells]
-
-
-class ThemeNetwork(nn.Module):
-    word_themes: Tensor  # each word's theme; a word without one gets the number after the last theme's
-
+class ThemeNetwork(PhotoNetwork):
     def __init__(self, config: ThemeConfig, channels: int, vocabulary: Vocabulary, themes: Themes) -> None:
-        super().__init__()
-        self.config = config
-        self.vocabulary = vocabulary
-        self.themes = themes
-        never_last = tuple(vocabulary.encode(sorted(DANGLING))) if config.tidy else ()
-        self.rules = Rules(config.max_words, never_last, no_repeats=config.tidy)
-
+        super().__init__(config, vocabulary, themes)
         count, hidden = len(themes), config.hidden
-        self.theme_of = {word: number for number, words in enumerate(themes.values()) for word in words}
-        word_themes = [self.theme_of.get(word, count) for word in vocabulary.words]
-        self.register_buffer("word_themes", torch.tensor(word_themes), persistent=False)
-
         self.detector = ConceptDetector(channels, count)
-        self.dropout = nn.Dropout(config.dropout)
         self.to_values = nn.Linear(channels, count)
         self.to_context = nn.Linear(count + channels, hidden)
         self.embedding = nn.Embedding(len(vocabulary), hidden)  # W_e; it also scores the next word
@@ -85,12 +46,7 @@ class ThemeNetwork(nn.Module):
         self.decoder_lstm = nn.LSTM(3 * hidden, hidden, batch_first=True)
         self.word_bias = nn.Parameter(torch.zeros(len(vocabulary)))
 
-    def finish(self) -> None:
-        """Called once the network is trained, before it captions for a user."""
-        self.eval()
-
     def encode(self, features: Tensor, edits: Edits | None = None) -> Memory:
-        """`features` is [photos, 197, channels]. With `edits`, the memory has a row for each of theirs."""
         cells = features[:, :CELLS].contiguous()
         summary = features[:, CELLS]
         values = self.to_values(cells).relu()
@@ -114,7 +70,7 @@ class ThemeNetwork(nn.Module):
         return Memory(detected, theme_maps, context, values, keys, hidden_cells)
 
     def forward(self, memory: Memory, previous: Tensor, state: State = ()) -> tuple[Readout, State]:
-        """`previous` [photos, captions, steps] holds the word before each step. `state` has h and c of four LSTMs."""
+        """`state` has h and c of four LSTMs."""
         of_sentence, of_concepts, of_cells, of_decoder = state[0:2], state[2:4], state[4:6], state[6:8]
         words = self.dropout(self.embedding(previous) * self.config.hidden**0.5)
         h_s, of_sentence = paper.sentence_state(self.sentence_lstm, words, of_sentence)
@@ -147,10 +103,3 @@ class ThemeNetwork(nn.Module):
 
     def word_logits(self, memory: Memory, h_d: Tensor, alpha_t: Tensor) -> Tensor:
         return F.linear(LOGIT_GAIN * self.dropout(h_d), self.embedding.weight, self.word_bias).float()
-
-    def stepper(self, memory: Memory) -> Step:
-        def step(words: Tensor, state: State) -> tuple[Tensor, State]:
-            readout, state = self(memory, words[..., None], state)
-            return readout.log_probabilities[:, :, 0], state
-
-        return step

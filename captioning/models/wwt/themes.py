@@ -41,6 +41,9 @@ _SYNONYMS = (
     "lie lies lying lay lays laying",
     "sit sits sitting seated",
     "ski skis skiing",
+    "sky skies",
+    "knife knives",
+    "mouse mice",
     "jump jumps jumping leap leaps leaping",
     "street streets road roads",
 )
@@ -48,7 +51,7 @@ _FIRST_SYNONYM = {word: group.split()[0] for group in _SYNONYMS for word in grou
 # They look like inflections of other words, and are not.
 OWN_WORDS = frozenset(
     "building buildings glasses shorts woods clothing railing ceiling living dining parking evening wedding red bed "
-    "sled ring swing string wing during bus dress sports pants jeans tennis".split()
+    "sled ring swing string wing during bus dress sports pants jeans tennis bowling training".split()
 )
 
 

@@ -6,7 +6,9 @@ from torch import Tensor
 from captioning.core.decoding import State
 from captioning.core.vocabulary import Vocabulary
 from captioning.models.wwt.config import ThemeConfig
-from captioning.models.wwt.network import Memory, ThemeNetwork
+from captioning.models.wwt.network import ThemeNetwork
+from captioning.models.wwt.base import Memory, PhotoNetwork
+from captioning.models.wwt.grounded import GroundedNetwork
 from captioning.models.wwt.paper import for_each_word
 from captioning.models.wwt.themes import Themes
 from captioning.models.wwt.tied import TiedNetwork
@@ -42,7 +44,9 @@ class TiedWithoutSpatialAttention(WithoutSpatialAttention, TiedNetwork):
     pass
 
 
-def build_network(config: ThemeConfig, channels: int, vocabulary: Vocabulary, themes: Themes) -> ThemeNetwork:
+def build_network(config: ThemeConfig, channels: int, vocabulary: Vocabulary, themes: Themes) -> PhotoNetwork:
+    if config.is_grounded:
+        return GroundedNetwork(config, channels, vocabulary, themes)
     architecture: type[ThemeNetwork]
     if not config.concept_attention:
         architecture = WithoutConceptAttention if config.spatial_attention else WithoutAttention
