@@ -62,6 +62,8 @@ DOGS = photo(
         "a dog with its collar on",
         "brown and white dogs",
         "a couple of baby animals and an orange frisbee",
+        "a woman who is not holding a ball, and doesn't have any cats",
+        "dogs with cat-like ears and a pizza-shaped frisbee",
     ],
 )
 def test_true_captions_pass(caption):
@@ -285,3 +287,21 @@ print(*ThreadPoolExecutor(8).map(thing_positions, captions))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert done.stdout.split() == ["[1]"] * 8
+
+
+def test_a_refusal_is_not_judged():
+    assert judge_caption("I'm sorry, I can't identify people in photos.".split(), DOGS).outcome == "not judged"
+
+
+@pytest.mark.parametrize(
+    ("caption", "absent"),
+    [
+        ("A bowl holds some Granny Smiths.", ()),
+        ("A Bowl Beside a Baseball Player", ("person",)),
+        ("A bowl is not touching the cat.", ("cat",)),
+        ("A bowl is not far from a cat.", ("cat",)),
+    ],
+)
+def test_names_and_denials_hide_only_what_they_should(caption, absent):
+    fruit = photo("Apples in a bowl.", labels=["apple", "bowl"])
+    assert judge_caption(caption.split(), fruit).chair.hallucinated == absent

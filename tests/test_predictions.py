@@ -11,6 +11,7 @@ from captioning import InputError
 from captioning.analysis.slices import Filter
 from captioning.datasets.example import Example
 from captioning.datasets.manifest import write_manifest
+from captioning.datasets.predictions import Predictions
 from captioning.ui.registry import Registry
 from tests.commands import answer, run_command, upload
 
@@ -58,7 +59,7 @@ def test_words_probabilities_and_maps_are_kept_on_any_grid(photos, tmp_path):
     dog, cat = run.explanation(1, "blip"), run.explanation(2, "blip")
     assert dog.words == ("A", "Dog.") and dog.probabilities.tolist() == [1, 0.5]
     assert dog.spatial[1, 2, 4] == pytest.approx(1 / 1.14, abs=1e-3) and "blip.json" in dog.maps["spatial"].method
-    assert cat.words == ("a", "cat", "asleep") and cat.grid == (90, 120) and cat.probabilities is None
+    assert cat.words == ("A", "cat,", "asleep.") and cat.grid == (90, 120) and cat.probabilities is None
     assert run.to_pandas().confidence[0] == 0.75 and dog.figure().axes
 
     request = {"action": "open_case", "subject": {"run": "a", "case": "2"}}
@@ -147,3 +148,32 @@ def test_uploaded_predictions_read_no_file_that_was_not_uploaded(tmp_path):
     entry = {"image_id": "val-0-add", "caption": "it moved", "changed": str(tmp_path / "private.npy")}
     request = {"action": "add_predictions", "run": "scenes", "uploads": [upload(written(tmp_path / "p.json", entry))]}
     assert "private.npy, which is not among the uploads" in answer(Registry(public=True), request)["error"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"caption": "It isn't a (real) Dog."}, "It isn't a (real) Dog."),
+        ({"caption": "It isn't.", "probabilities": [1, 1, 1]}, "it is n't"),
+        ({"caption": "**A dog** (wet)", "words": ["A", "dog", "wet"]}, "A dog wet"),
+    ],
+)
+def test_a_caption_is_shown_as_written_unless_its_values_split_it_otherwise(tmp_path, fields, words):
+    predictions = Predictions(written(tmp_path / "mine.json", {"image_id": 1, **fields}))
+    assert predictions.explanation("1", "mine", 1).caption == words
+
+
+def test_a_file_of_another_shape_is_shown_the_right_one(tmp_path):
+    (tmp_path / "mine.json").write_text('{"red.jpg": "a dog"}')
+    with pytest.raises(InputError, match=r"mine\.json: predictions are a list"):
+        Predictions(tmp_path / "mine.json")
+
+
+def test_a_partial_file_is_announced_and_its_caption_scores_as_in_a_whole_one(photos, tmp_path):
+    dog, cat = {"image_id": 1, "caption": "a dog"}, {"image_id": 2, "caption": "a cat"}
+    out = tmp_path / "a.run"
+    captioning.analyze(photos, predictions=written(tmp_path / "whole.json", dog, cat), out=out)
+    printed = run_command("analyze", out, "--predictions", written(tmp_path / "part.json", dog))
+    assert printed.stdout.startswith("part on") and "covers 1 of 2 cases" in printed.stderr
+    table = captioning.open_run(out).to_pandas().set_index(["model", "id"])
+    assert table.CIDEr["part", "1"] == table.CIDEr["whole", "1"] > 0

@@ -81,9 +81,10 @@ def test_the_researcher_has_the_last_word(run):
     path = run.store.path
     assert "Overruled: right" in run_command("note", path, 1, 2, "--verdict", "right", "--tag", "labels").stdout
     run_command("note", path, 0, "--verdict", "wrong", "--text", "It is a carpet.")
-    run_command("note", path, 2, "--verdict", "judge")
+    run_command("note", path, "2.jpg", "--verdict", "judge")
     summary = errors(run, "--against", "old")["summary"]
     assert summary["wrong"][:2] == [4, 75] and summary["CHAIRs"][1] == 50
+    assert summary["hallucinated"] == {"sheep": 1, "hot dog": 1} and ids(run, "--case", "3.jpg") == ["3"]
     assert summary["slices"]["tag"]["labels"]["wrong"][:2] == [2, 50] and summary["comparison"]["fixed"] == 0
     assert (ids(run, "--where", "overruled=yes"), ids(run, "--where", "mistake=overruled")) == (["0", "1"], ["0"])
     assert ids(run, "--where", "tag=labels", "--where", "verdict=right") == ["1"]
@@ -123,9 +124,10 @@ def test_the_csv_says_why_and_against_what(run, tmp_path):
     header, *rows = csv.reader((tmp_path / "t.csv").read_text("utf-8-sig").splitlines())
     released = "id,model,caption,references,mistake,change,said,looked,CIDEr,confidence,shift,flat map,tags,note"
     assert header[:14] == released.split(",")
-    lawn, sheep, _, _, french = (dict(zip(header, row, strict=True)) for row in sorted(rows))
+    lawn, sheep, both, _, french = (dict(zip(header, row, strict=True)) for row in sorted(rows))
     assert (lawn["mistake"], french["mistake"], french["verdict"]) == ("", "", "not judged")
     assert sheep["reason"] == "No sheep is labelled in this photo, and no reference names one."
+    assert "No hot dog" in both["reason"] and "No sheep" in both["reason"]
     assert (sheep["flagged words"], sheep["pictures"]) == ("sheep", str(tmp_path / "data" / "1.jpg"))
     assert (sheep["compared caption"], sheep["outcome"], lawn["outcome"]) == ("a dog", "broken", "fixed")
 

@@ -65,7 +65,6 @@ class ReadPredictions:
     def __init__(self, predictions: Predictions, data: str, examples: Sequence[Example]) -> None:
         file_name = predictions.path.name
         self._predictions = predictions
-        self._examples = examples
         self._keys = predictions.keys_by_example(examples)
         if not self._keys:
             raise InputError(
@@ -76,15 +75,16 @@ class ReadPredictions:
         matched = set(self._keys.values())
         if strangers := [key for key in predictions.captions if key not in matched]:
             notices.append(f"{file_name}: not in {data}, so left out: {len(strangers)} ids, such as {strangers[0]!r}.")
+        if len(self._keys) < len(examples):
+            notices.append(f"{file_name}: it covers {len(self._keys)} of {len(examples)} cases, and is rated on those.")
         self.entry = ModelEntry(weights=predictions.checked_fingerprint(len(examples[0].pictures)), notices=notices)
 
     def answer(self, name: str, batch: Batch) -> list[Answer]:
         answers: list[Answer] = []
         for n, pictures in batch.items():
-            example = self._examples[n]
             if n in self._keys:
                 seen = self._predictions.explanation(self._keys[n], name, len(pictures))
                 answers.append((Result(name, n), seen))
             else:
-                answers.append((Result(name, n, error=f"{name} has no prediction for {example.id}."), None))
+                answers.append((Result(name, n, error=f"{self._predictions.path.name} has no prediction."), None))
         return answers

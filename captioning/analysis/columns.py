@@ -46,7 +46,7 @@ class Columns:
 
     def __init__(self, store: Store, model: str, changes: Sequence[str], shifts: NDArray[np.float64]) -> None:
         everything = store.results(model)
-        self.errors = [result.error for result in everything if result.error]
+        self.errors = list(dict.fromkeys(result.error for result in everything if result.error))
         results = [result for result in everything if not result.error]
         results.sort(key=lambda result: (not result.mistake, result.cider or 0, result.confidence or 0))
         verdicts = [verdict_of(result) for result in results]
@@ -108,6 +108,9 @@ class Columns:
                 put(row, "overruled", "yes")
                 put(row, "mistake", {"wrong": BY_THE_RESEARCHER, "right": NO_MISTAKE}.get(outcome, ""))
                 put(row, "looked", "")
+        columns.rows_with_hallucinated = {
+            word: rows[columns.wrong[rows]] for word, rows in self.rows_with_hallucinated.items()
+        }
         return columns
 
 

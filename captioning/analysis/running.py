@@ -136,8 +136,9 @@ def _fill(
 def _add_ciders(store: Store, name: str, examples: Sequence[Example]) -> None:
     """Last, because the document frequencies are those of all the run's references."""
     results = [result for result in store.results(name) if not result.error and examples[result.n].captions]
-    if len(results) < 2 or all(result.cider is not None for result in results):
+    corpus = [example.captions for example in examples if example.captions]
+    if len(corpus) < 2 or all(result.cider is not None for result in results):
         return
     captions = [result.caption for result in results]
-    ciders = caption_ciders(captions, [examples[result.n].captions for result in results])
+    ciders = caption_ciders(captions, [examples[result.n].captions for result in results], corpus)
     store.add((replace(result, cider=100 * float(cider)), None) for result, cider in zip(results, ciders, strict=True))

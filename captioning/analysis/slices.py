@@ -15,6 +15,7 @@ from captioning.analysis.notes import Notes
 from captioning.analysis.store import Store
 from captioning.core.errors import InputError
 from captioning.core.tokens import tokenize
+from captioning.datasets.ids import match_ids
 
 _MOST_HALLUCINATED = 10  # words in the table
 _OTHER_NAMES = {("mistake", "any"): ("verdict", "wrong"), ("mistake", "unsupported thing"): ("things", IN_NO_REFERENCE)}
@@ -62,9 +63,12 @@ class Slices:
         return model or models[0]
 
     def number_of(self, case_id: str) -> int:
-        if case_id not in self._numbers:
-            raise InputError(f"The run has no case {case_id!r}. Its first is {self.ids[0]!r}.")
-        return self._numbers[case_id]
+        """A picture's file name will do for its case's id."""
+        if case_id in self._numbers:
+            return self._numbers[case_id]
+        if by_file_name := match_ids([case_id], self._store.examples(), self._store.path.name):
+            return by_file_name[case_id]
+        raise InputError(f"The run has no case {case_id!r}. Its first is {self.ids[0]!r}.")
 
     def ranked(self, chosen: Filter) -> NDArray[np.int64]:
         """The numbers of the chosen cases, worst first."""
@@ -95,7 +99,7 @@ class Slices:
             "errors": columns.errors[:5],
             "not judged": int(np.count_nonzero(~judged)),
             "wrong": intervals.share(wrong[judged], scenes[judged]),
-            "CIDEr": _mean_of_known(columns.cider[rows], scenes),
+            "CIDEr": _mean_of_known(columns.cider[rows], scenes, within=(0, np.inf)),
             "pointing": _mean_of_known(columns.pointing[rows], scenes, within=(0, 100)),
             **_chair(columns, rows, scenes),
             "hallucinated": _most_hallucinated(columns, is_chosen),

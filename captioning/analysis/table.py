@@ -44,7 +44,7 @@ def table_row(example: Example, result: Result, notes: Notes, other: Result | No
         "tags": note["tags"],
         "note": note["text"],
         "verdict": verdict.outcome,
-        "reason": verdict.reason,
+        "reason": verdict.all_reasons,
         "flagged words": [word for word, mark in zip(words, verdict.marks, strict=False) if mark is False],
         "judge's verdict": judges_own,
         "pointing": result.pointing,

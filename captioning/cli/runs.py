@@ -70,7 +70,11 @@ def analyze(
             synonyms=synonyms,
             device=device,
         )
-    errors(run.store.path, top=0)
+    added = len(model or ()) + len(predictions or ())
+    if 0 < added < len(run.models):  # to a run that had others
+        errors(run.store.path, model=run.models[-added], against=run.models[0], top=0)
+    else:
+        errors(run.store.path, top=0)
     if len(run.models) > 1:
         say(f"\nThe run holds {', '.join(run.models)}. `errors` takes any of them as --model and --against.")
     say(f"\nTo open it: python -m captioning app --run {shlex.quote(str(run.store.path))}")
@@ -90,7 +94,7 @@ def errors(
         ),
     ] = None,
     case: Annotated[
-        list[str] | None, typer.Option(help="Only the case with this id. Repeatable; they keep this order.")
+        list[str] | None, typer.Option(help="Only this case, by id or file name. Repeatable; they keep this order.")
     ] = None,
     top: Annotated[int, typer.Option(min=0, help="How many cases to list, draw, report or export as arrays.")] = 8,
     figure: Figure = None,
@@ -134,7 +138,7 @@ def errors(
     named = [slices.number_of(key) for key in case or []]
     facets = tuple((facet.strip(), value.strip()) for facet, _, value in (text.partition("=") for text in where or []))
     notes = opened.notebook.read()
-    chosen = Filter(model, against, word, facets, tuple(case) if case else None, sample, seed, notes)
+    chosen = Filter(model, against, word, facets, tuple(slices.ids[n] for n in named) or None, sample, seed, notes)
     summary = slices.summary(chosen)
     numbers = slices.ranked(chosen).tolist()
     if named:
@@ -166,7 +170,7 @@ def errors(
 @reported()
 def note(
     run: RunFile,
-    cases: Annotated[list[str], typer.Argument(help="The ids of one or more cases.")],
+    cases: Annotated[list[str], typer.Argument(help="The ids or file names of one or more cases.")],
     verdict: Annotated[
         str | None, typer.Option(help='Overrule the judge: right, wrong or "not judged". "judge" takes that back.')
     ] = None,
@@ -186,7 +190,7 @@ def note(
         raise InputError(f'A verdict is right, wrong, "not judged" or judge, not {verdict!r}.')
     opened = Run(run)
     model = opened.slices.model_named(model)
-    results = {key: opened.store.result(model, opened.slices.number_of(key)) for key in cases}
+    results = {opened.ids[n]: opened.store.result(model, n) for n in map(opened.slices.number_of, cases)}
     if verdict and (failed := [key for key, result in results.items() if result.error]):
         raise InputError(f"{model} has no caption for {failed[0]} to give a verdict on.")
 

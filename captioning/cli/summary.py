@@ -16,6 +16,8 @@ def summary_lines(summary: dict[str, Any], synonyms: str) -> Iterator[str]:
         yield f"With a mistake, % of those judged: {summary['wrong']}. Not judged: {summary['not judged']}"
     if "CHAIRs" in summary:
         yield f"CHAIRs, %: {summary['CHAIRs']}. CHAIRi, %: {summary['CHAIRi']}. {synonyms}"
+        if "overruled" in summary["slices"]:
+            yield "CHAIR keeps to its definition, so your verdicts do not change it."
     if summary["CIDEr"]:
         yield f"CIDEr: {summary['CIDEr']}"
     if summary["pointing"]:

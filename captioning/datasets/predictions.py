@@ -99,6 +99,10 @@ class Predictions:
 
 def _read_entries(path: Path) -> dict[str, dict[str, Any]]:
     content = read_json(path)
+    if isinstance(content, dict) and "annotations" not in content:
+        raise InputError(
+            f'{path.name}: predictions are a list, as in [{{"image_id": "cat.jpg", "caption": "A cat."}}].'
+        )
     entries: dict[str, dict[str, Any]] = {}
     with expecting("COCO results", path):
         for written in content["annotations"] if isinstance(content, dict) else content:
@@ -118,17 +122,16 @@ def _caption_of(entry: dict[str, Any]) -> str:
 
 
 def _words_of(entry: dict[str, Any], caption: str, per_word: Any) -> tuple[str, ...]:
-    """Without `words`, they are the caption's tokens, or its parts between spaces if there is a value for each."""
-    tokens = tokenize(caption)
+    """Without `words`, they are the caption as written, or its tokens if only those have a value each."""
     if "words" not in entry:
         count = len(per_word) if isinstance(per_word, list) or np.ndim(per_word) else None
-        by_spaces = caption.split()
-        return tuple(by_spaces if len(tokens) != count == len(by_spaces) else tokens)
+        by_spaces, tokens = caption.split(), tokenize(caption)
+        return tuple(tokens if len(by_spaces) != count == len(tokens) else by_spaces)
 
     words = entry["words"]
     if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
         raise InputError("words must be a list of words, each of them text.")
-    for in_words, in_caption in zip_longest(tokenize(" ".join(words)), tokens):
+    for in_words, in_caption in zip_longest(_spoken(" ".join(words)), _spoken(caption)):
         if in_words != in_caption:
             first, second = (repr(token) if token else "nothing" for token in (in_words, in_caption))
             raise InputError(
@@ -136,3 +139,8 @@ def _words_of(entry: dict[str, Any], caption: str, per_word: Any) -> tuple[str, 
                 "Join pieces of words, and leave out start and end marks, with their values."
             )
     return tuple(map(clean, words))
+
+
+def _spoken(text: str) -> list[str]:
+    """Its tokens without symbols, such as a chat model's asterisks. The tokenizer writes a bracket as "-lrb-"."""
+    return [token for token in tokenize(text) if any(map(str.isalnum, token)) and not token.startswith("-")]

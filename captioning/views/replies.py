@@ -108,7 +108,7 @@ def record_view(case: Case, name: str) -> RecordView:
         marks=verdict.marks,
         reasons=verdict.reasons,
         outcome=verdict.outcome,
-        reason=verdict.reason,
+        reason=verdict.all_reasons,
         mistakes=verdict.mistakes,
         looked=where_it_looked(verdict, seen, example),
         flat=has_flat_map(seen),

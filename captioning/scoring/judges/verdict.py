@@ -63,6 +63,12 @@ class Verdict:
         """The leading kind, or ""."""
         return self.mistakes[0] if self.mistakes else ""
 
+    @property
+    def all_reasons(self) -> str:
+        """The leading reason, and a sentence for each further wrong word."""
+        of_words = [why for why, mark in zip(self.reasons, self.marks, strict=True) if mark is False]
+        return " ".join(dict.fromkeys([self.reason, *of_words]))
+
 
 @dataclass(frozen=True)
 class Finding:

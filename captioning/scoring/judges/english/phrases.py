@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import takewhile
 
 from captioning.scoring.judges.english import wordnet
 from captioning.scoring.judges.english.attributes import MEANINGS, number_of
@@ -23,6 +24,7 @@ _NOT_THINGS = (
     )
 )
 _NEGATIONS = ("no", "without", "not", "nor", "missing")
+_IN_A_PREDICATE = (Tag.VERB, Tag.AUXILIARY, Tag.ADVERB, Tag.PREPOSITION)
 
 
 @dataclass(frozen=True, slots=True, eq=False)  # each is itself alone, which also makes look-ups fast
@@ -146,7 +148,17 @@ def _is_denied(tokens: Sequence[Token], start: int, head: int) -> bool:
     """As in "no dog", "without a hat" or "the owner is not visible"."""
     after = [token.lemma for token in tokens[head + 1 : head + 4]]
     is_unseen = after[:2] == ["be", "not"] and after[-1] in ("visible", "show", "see", "present")
-    return is_unseen or any(word.text in _NEGATIONS for word in tokens[max(start - 1, 0) : head])
+    has_negation = any(word.text in _NEGATIONS for word in tokens[max(start - 1, 0) : head])
+    return is_unseen or has_negation or _follows_a_denied_verb(tokens, start)
+
+
+def _follows_a_denied_verb(tokens: Sequence[Token], start: int) -> bool:
+    """As in "is not holding a ball" or "cannot identify people". "Is not holding the ball" grants the ball."""
+    if tokens[start].tag is Tag.DETERMINER and tokens[start].text not in ("a", "an", "any"):
+        return False
+    before = reversed(tokens[:start])
+    governing = takewhile(lambda token: token.tag in _IN_A_PREDICATE, before)
+    return any(token.text in ("not", "never") for token in governing)
 
 
 def _modifies_next(tokens: Sequence[Token], index: int) -> bool:

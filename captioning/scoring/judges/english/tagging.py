@@ -7,10 +7,18 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from captioning.scoring.judges.english import wordnet
-from captioning.scoring.judges.english.lexicon import SIDES, Tag, look_up
+from captioning.scoring.judges.english.lexicon import CONTENT_TAGS, SIDES, Tag, look_up
 
 SINGULAR_DETERMINERS = ("a", "an", "one", "another", "each", "every", "this")
-_PIECE = re.compile(r"<[^<>\s]+>|\[unk\]|\b(?:ca|wo)(?=n't)|\w+(?=n't)|n't|'(?:s|re|ve|ll|d|m)\b|\w+|[.,;:!?]")
+_PIECE = re.compile(
+    r"""
+      <[^<>\s]+> | \[unk\]
+    | \b(?:ca|wo)(?=n't) | \w+(?=n't) | n't | '(?:s|re|ve|ll|d|m)\b
+    | \w+-(?:like|shaped|themed|free)\b  # "puppy-like" names no puppy
+    | \w+ | [.,;:!?]
+    """,
+    re.VERBOSE,
+)
 _BRACKET = re.compile(r"-[lr][rsc]b-|[()]")
 _UNKNOWN_WORDS = ("<unk>", "[unk]")
 _SPELT_OUT = {
@@ -45,7 +53,8 @@ def tag_words(words: Sequence[str]) -> tuple[Token, ...]:
     tokens: list[Token] = []
     index = 0
     while index < len(pieces):
-        if compound := _compound(pieces[index : index + 2], tokens):
+        pair = pieces[index : index + 2]
+        if compound := _compound(pair, tokens) or _proper_name(pair, words):
             tokens.append(compound)
             index += 2
         else:
@@ -98,6 +107,19 @@ def _compound(pair: Sequence[tuple[str, int]], before: Sequence[Token]) -> Token
         return None
     positions = tuple(dict.fromkeys((first_position, second_position)))
     return Token(f"{first} {second}", positions, Tag.NOUN, name, entry.is_plural)
+
+
+def _proper_name(pair: Sequence[tuple[str, int]], words: Sequence[str]) -> Token | None:
+    """Two capitalised nouns within a sentence in lower case: a "Burger King" is no king, and no burger."""
+    positions = tuple(position for _, position in pair)
+    if len(set(positions)) < 2 or positions[0] == 0 or words[positions[0] - 1].endswith((".", ":")):
+        return None
+    if not all(words[at].istitle() and look_up(text).usual_tag is Tag.NOUN for text, at in pair):
+        return None
+    if not any(word.islower() and look_up(word).usual_tag in CONTENT_TAGS for word in words):  # A Title Has Only These
+        return None
+    name = " ".join(text for text, _ in pair)
+    return Token(name, positions, Tag.NOUN, name)
 
 
 def _token(text: str, position: int, before: Sequence[Token], following: str) -> Token:
