@@ -13,6 +13,7 @@ import pytest
 
 from captioning import ChangeCaptioner, InputError
 from captioning.analysis.arrays import arrays_npz
+from captioning.analysis.case_pictures import rendered_again
 from captioning.analysis.notes import Notebook, merged, read_notes
 from captioning.analysis.run import Run
 from captioning.analysis.running import Plan, make_run
@@ -95,7 +96,8 @@ def test_a_stopped_run_resumes_and_a_bad_picture_costs_one_case(change_model, pa
             batches.append("killed")
             raise KeyboardInterrupt
         results = list(results)
-        batches.append([result.n for result, _ in results])
+        if any(seen for _, seen in results):  # not those that are only judged again
+            batches.append([result.n for result, _ in results])
         add(store, results)
 
     monkeypatch.setattr(Store, "add", dying)
@@ -142,7 +144,7 @@ def test_the_bundled_run_is_the_shipped_models_own():
     for name, stored in case.records.items():
         model = ChangeCaptioner.load(name)
         assert run.about.models[name].weights == model.info.fingerprint
-        live = model.explain(*case.pictures, caption=stored.caption)
+        live = model.explain(*rendered_again(case.example), caption=stored.caption)  # the run's own are compressed
         assert live.changed == pytest.approx(stored.changed, abs=0.1)
         # The run holds what bfloat16 features gave; a processor without them is up to 0.07 off on one word.
         assert live.probabilities == pytest.approx(stored.probabilities, abs=0.1)
