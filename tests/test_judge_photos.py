@@ -300,6 +300,7 @@ def test_a_refusal_is_not_judged():
         ("A Bowl Beside a Baseball Player", ("person",)),
         ("A bowl is not touching the cat.", ("cat",)),
         ("A bowl is not far from a cat.", ("cat",)),
+        ("A bowl, and there are not really any cats.", ()),
     ],
 )
 def test_names_and_denials_hide_only_what_they_should(caption, absent):

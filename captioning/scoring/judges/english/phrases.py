@@ -153,12 +153,19 @@ def _is_denied(tokens: Sequence[Token], start: int, head: int) -> bool:
 
 
 def _follows_a_denied_verb(tokens: Sequence[Token], start: int) -> bool:
-    """As in "is not holding a ball" or "cannot identify people". "Is not holding the ball" grants the ball."""
+    """As in "is not holding a ball" or "cannot identify people".
+
+    "Is not holding the ball" grants the ball, and "is not far from a cat" denies only a place.
+    """
     if tokens[start].tag is Tag.DETERMINER and tokens[start].text not in ("a", "an", "any"):
         return False
     before = reversed(tokens[:start])
-    governing = takewhile(lambda token: token.tag in _IN_A_PREDICATE, before)
-    return any(token.text in ("not", "never") for token in governing)
+    reaches_the_thing = tokens[start].text == "any"
+    for token in takewhile(lambda token: token.tag in _IN_A_PREDICATE, before):
+        if token.text in ("not", "never"):
+            return reaches_the_thing
+        reaches_the_thing |= token.tag in (Tag.VERB, Tag.AUXILIARY)
+    return False
 
 
 def _modifies_next(tokens: Sequence[Token], index: int) -> bool:
