@@ -6,12 +6,13 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.launching import serving
-from captioning import load_image
+from captioning import load, load_image
 from captioning.core.storage import ASSETS
 
 NO_CHANGE = re.compile(r"no |nothing|same|identical")
@@ -181,6 +182,20 @@ def test_a_users_model_on_its_own_grid(page, address, tmp_path):
     assert b"1 of 63 cells were hidden" in download(tab, "SVG")
 
 
+def test_a_model_that_accepts_both_gets_both_kinds_of_brush(page):
+    with serving("--model", "tests.pair_model:model") as (address, _):
+        tab = open_tab(page, address, "What changed?")
+        tab.get_by_label("Model").select_option("counting")
+        expect(caption(tab)).to_have_text("0 painted 0 hidden")
+        tab.get_by_text("What if…").click()
+        for brush, side, answer in (("Paint", 0, "1 painted 0 hidden"), ("Hide", 1, "1 painted 1 hidden")):
+            press(tab, brush)
+            tab.locator(".record .overlay").nth(side).click()
+            expect(caption(tab)).to_have_text(answer)
+        expect(tab.locator(".record .overlay").nth(1).locator(".box.hidden")).to_have_count(1)
+        page.goto("about:blank")
+
+
 def test_predictions_with_maps_are_added_to_the_open_run(page, address, tmp_path):
     entry = {"image_id": "val-0-add", "caption": "A cube appeared.", "changed": [[[0, 0.25, 1]]] * 2, "score": 1}
     (tmp_path / "theirs.json").write_text(json.dumps([entry]))
@@ -203,6 +218,17 @@ def test_an_explanation_in_a_notebook_needs_no_server(page, theme_model, cat):
     expect(viewer.locator(".notice")).to_have_text("What if: The start “a small” was forced.")
     assert page.locator("iframe").bounding_box()["height"] == viewer.locator("body").evaluate("b => b.offsetHeight")
     assert not requests
+
+
+def test_a_notebook_marks_the_hidden_cells(page, cat):
+    hidden = np.zeros((7, 9), bool)
+    hidden[1, 7] = True
+    page.set_content(load("examples.toy_model:model").explain(cat, hidden=hidden)._repr_html_())
+    overlay = page.frame_locator("iframe").locator("figure .overlay").first
+    area, mark = overlay.bounding_box(), overlay.locator(".box.hidden").bounding_box()
+    assert (mark["x"] - area["x"], mark["y"] - area["y"]) == pytest.approx(
+        (area["width"] * 7 / 9, area["height"] / 7), abs=1
+    )
 
 
 def test_paste_and_webcam(page, address, cat):

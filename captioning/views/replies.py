@@ -47,6 +47,7 @@ class RecordView(TypedDict):
     changed: NotRequired[Cells]
     matches: NotRequired[list[list[int]]]
     drawn: NotRequired[list[list[int]]]
+    hidden: NotRequired[list[list[Box]]]  # for each picture
     attention: NotRequired[list[list[float]]]
     spatial: NotRequired[Cells]  # in even shares: 1 everywhere is a flat map
     concepts: NotRequired[list[Shares]]
@@ -119,6 +120,8 @@ def record_view(case: Case, name: str) -> RecordView:
         view["grid"] = grid = _shown_grid(seen.spatial)
         even_shares = regridded(seen.spatial, grid) * seen.spatial[0].size
         view["spatial"] = _rounded(even_shares.reshape(len(seen.words), -1), digits=2)
+    if seen.hidden is not None:
+        view["hidden"] = _hidden_boxes(seen.hidden)
     if seen.attention is not None:
         view["attention"] = _rounded(seen.attention)
     if seen.concepts is not None and seen.concept_names:
@@ -138,6 +141,17 @@ def _add_pair_maps(view: RecordView, seen: Explanation, changed: Array) -> None:
         view["matches"] = (rows * grid[1] + columns).reshape(2, -1).tolist()
     if seen.drawn is not None:
         view["drawn"] = [np.flatnonzero(drawn).tolist() for drawn in seen.drawn]
+
+
+def _hidden_boxes(hidden: NDArray[np.bool_]) -> list[list[Box]]:
+    rows, columns = hidden.shape[-2:]
+    return [
+        [
+            (column / columns, row / rows, (column + 1) / columns, (row + 1) / rows)
+            for row, column in np.argwhere(of_a_picture).tolist()
+        ]
+        for of_a_picture in hidden.reshape(-1, rows, columns)
+    ]
 
 
 def _shown_grid(maps: Array) -> Grid:

@@ -1,5 +1,11 @@
 // Interventions: their state, their undo history and their controls.
 
+// The brushes that each ability gives: the first sets a cell, and the second clears it.
+const BRUSHES = {
+  changed: [["paint", "Paint"], ["erase", "Erase"]],
+  hidden: [["hide", "Hide"], ["show", "Show again"]],
+};
+
 class WhatIf {
   /** `changed()` asks the model again; `painted()` only redraws. */
   constructor(changed, painted) {
@@ -48,10 +54,15 @@ class WhatIf {
     this.painted();
   }
 
+  /** Whether the brush in hand draws on the changed map, and not on the picture. */
+  get paintsMap() {
+    return BRUSHES.changed.some(([brush]) => brush === this.brush);
+  }
+
   /** Returns whether a brush is in hand. */
   press(side, cell, grid) {
     if (this.brush === "look") return false;
-    this.stroke = { ...this.stroke, [this.brushCell(side, cell, grid)]: this.brush === "paint" ? 1 : 0 };
+    this.stroke = { ...this.stroke, [this.brushCell(side, cell, grid)]: ["paint", "hide"].includes(this.brush) ? 1 : 0 };
     this.painted();
     return true;
   }
@@ -67,7 +78,7 @@ class WhatIf {
 
   /** For before and for after. */
   hiddenBoxes() {
-    if (this.paintsMap || !this.grid) return [[], []];
+    if (!this.grid) return [[], []];
     const cells = this.grid[0] * this.grid[1];
     return [0, 1].map((side) => this.hidden().filter((cell) => Math.floor(cell / cells) === side).map((cell) => cellBox(cell % cells, this.grid)));
   }
@@ -84,7 +95,7 @@ class WhatIf {
   }
 
   hidden() {
-    const cells = { ...Object.fromEntries((this.state.hidden ?? []).map((cell) => [cell, 1])), ...this.stroke };
+    const cells = { ...Object.fromEntries((this.state.hidden ?? []).map((cell) => [cell, 1])), ...(this.paintsMap ? {} : this.stroke) };
     return Object.keys(cells).filter((cell) => cells[cell]).map(Number);
   }
 
@@ -114,18 +125,18 @@ class WhatIf {
   /** Builds the controls for a new subject. */
   offer(view) {
     this.abilities = new Set(view.records.flatMap((record) => record.accepts));
-    this.paintsMap = this.can("changed");
-    this.grid = view.records.find((record) => record.grid && record.accepts.includes(this.paintsMap ? "changed" : "hidden"))?.grid;
-    const brushes = this.paintsMap ? [["paint", "Paint"], ["erase", "Erase"]] : [["paint", "Hide"], ["erase", "Show again"]];
+    const drawable = Object.keys(BRUSHES).filter((ability) => this.can(ability));
+    this.grid = view.records.find((record) => record.grid && record.accepts.includes(drawable[0]))?.grid;
+    const brushes = drawable.flatMap((ability) => BRUSHES[ability]);
     this.brushes = segments("Brush", [["look", "Look"], ...brushes], this.brush, (brush) => this.setBrush(brush));
     this.concepts = row();
-    const wholeMaps = this.paintsMap && [
+    const wholeMaps = this.can("changed") && [
       button("Empty the map", () => this.add({ base: "empty", paint: {} })),
       view.change && button("Put in the true map", () => this.add({ base: "true", paint: {} })),
     ];
     fill(
       this.controls,
-      this.grid && row(el("span", null, this.paintsMap ? "Draw on the changed map" : "Draw on the picture"), this.brushes, wholeMaps),
+      this.grid && row(el("span", null, this.can("changed") ? "Draw on the changed map" : "Draw on the picture"), this.brushes, wholeMaps),
       this.can("concepts") && [this.concepts, this.typed("Another concept", "Switch on", (name) => this.switchConcept(name, 1))],
       this.can("caption") && this.typed("Type a caption", "Force it", (caption) => this.add({ caption, prefix: null })),
       this.can("prefix") && el("p.small", null, "Or click one of a word's rivals above, and the model goes on from there."),

@@ -34,10 +34,10 @@ function mistakeRate(summary) {
   return [judged > 0 && `With a mistake: ${estimate(summary.wrong)} of the ${judged} judged. `, unjudged];
 }
 
-/** @param {{CHAIRs?: number[], CHAIRi?: number[]}} summary @param {string} protocol */
-function chairRates({ CHAIRs, CHAIRi }, protocol) {
+/** @param {{CHAIRs?: number[], CHAIRi?: number[], slices: object}} summary @param {string} protocol */
+function chairRates({ CHAIRs, CHAIRi, slices }, protocol) {
   const rates = CHAIRs && `A thing that is not there: ${estimate(CHAIRs)} of ${CHAIRs[0]} captions (CHAIRs), ${estimate(CHAIRi)} of ${CHAIRi[0]} things named (CHAIRi). `;
-  return rates && el("p", null, rates, el("span.small", null, protocol));
+  return rates && el("p", null, rates, el("span.small", null, protocol, slices.overruled && " Your own verdicts do not change CHAIR."));
 }
 
 /** Rows of [label, share]; `pick`, if given, makes each label a button. */

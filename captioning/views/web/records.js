@@ -104,7 +104,7 @@ class ChangeRecord {
     if (record.words.length) words.select(firstWordToShow(record, (n) => (n > 4 || FILLER.includes(record.words[n]) ? 0 : (record.probabilities?.[n] ?? 1))));
   }
 
-  draw(kind = "changed", changed = this.record.changed, hidden = [[], []]) {
+  draw(kind = "changed", changed = this.record.changed, hidden = this.record.hidden ?? [[], []]) {
     const noisy = this.record.perturbed ?? this.record;
     this.shown = changed.map((cells, side) => {
       if (kind === "unchanged") return cells.map((value) => 1 - value);
@@ -164,7 +164,7 @@ class ThemeRecord {
     this.overlay.draw(this.record.spatial[this.words.selected], this.host.scales.attention, this.host.look, outlines);
   }
 
-  draw(hidden) {
+  draw(hidden = this.record.hidden?.[0]) {
     this.hidden = hidden;
     this.drawSelected();
     this.tiles.forEach((tile, n) => tile.draw(this.record.spatial[n], this.host.scales.attention, this.host.look));
