@@ -66,7 +66,8 @@ def _support(thing: Token, is_unreferenced: bool, references: Sequence[Parse], l
 
 def _hallucination(mention: ObjectMention, references: Sequence[Parse]) -> Finding:
     unnamed = ", and no reference names one" if references else ""
-    reason = f"No {' or '.join(map(noun_for, mention.classes))} is labelled in this photo{unnamed}."
+    names = ("pair of scissors" if name == "scissors" else noun_for(name) for name in mention.classes)
+    reason = f"No {' or '.join(names)} is labelled in this photo{unnamed}."
     return wrong(mention.positions, "hallucination", reason, misnames=True)
 
 
