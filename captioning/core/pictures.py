@@ -119,8 +119,9 @@ class DecodedPicture(Picture):
     def kept(self) -> Picture:
         if known := _compressed.get(self.key()):
             return known
+        small = self._image if max(self._image.size) <= _KEPT_SIDE else self.preview(_KEPT_SIDE)
         buffer = io.BytesIO()
-        self.preview(_KEPT_SIDE).save(buffer, "JPEG", quality=95, subsampling=0)
+        small.save(buffer, "JPEG", quality=95, subsampling=0)
         return _compressed.put(self.key(), CompressedPicture(buffer.getvalue()))
 
 
