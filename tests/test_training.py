@@ -196,11 +196,13 @@ def test_the_cache_is_by_content_and_mends_itself(tmp_path, monkeypatch):
 
 
 def test_fine_tuning_on_a_users_folder_learns_new_words(tmp_path):
-    rows = [
-        f"{e.pictures[0]},{e.pictures[1]},{'nothing has changed' if e.change == 'none' else 'the gizmo wobbled'}"
-        for e in scene_examples("val", 3)
-    ]
-    (tmp_path / "mine.csv").write_text("\n".join(["before,after,caption", *rows, "gone.png,gone.png,x"]))
+    # Made splits follow the ids, which are temporary paths here. Named ones keep the first scene in training.
+    splits = {"val-0": "train", "val-1": "val", "val-2": "test"}
+    rows = ["before,after,caption,split", "gone.png,gone.png,x,train"]
+    for e in scene_examples("val", 3):
+        caption = "nothing has changed" if e.change == "none" else "the gizmo wobbled"
+        rows.append(f"{e.pictures[0]},{e.pictures[1]},{caption},{splits[e.group]}")
+    (tmp_path / "mine.csv").write_text("\n".join(rows))
     settings = ["entropy.epochs=40", "entropy.learning_rate=1e-2", "entropy.batch=6", "entropy.validations=1"]
     result = train(
         "run",
