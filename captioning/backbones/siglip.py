@@ -37,7 +37,8 @@ class SigLip(nn.Module):
         attention = head.attention
         _, _, value_weight = attention.in_proj_weight.chunk(3)
         _, _, value_bias = attention.in_proj_bias.chunk(3)
-        attended = attention.out_proj(F.linear(cells.to(value_weight.dtype), value_weight, value_bias))
+        cells = cells.to(value_weight.dtype).contiguous()  # or the weights would be copied for each picture
+        attended = attention.out_proj(F.linear(cells, value_weight, value_bias))
         pooled: Tensor = attended + head.mlp(head.layernorm(attended))
         return pooled.float()
 
