@@ -12,13 +12,16 @@ from tqdm import tqdm
 from captioning.core.storage import cache_folder, replacing
 from captioning.datasets.example import Example
 from captioning.datasets.manifest import read_manifest, write_manifest
+from captioning.scenes.crowds import sample_close_family, sample_mixed_family
 from captioning.scenes.language import describe
 from captioning.scenes.render import render
 from captioning.scenes.sampling import Family, View, sample_family
 from captioning.scenes.world import GENERATOR_VERSION
 
 HELD_OUT_LOOK = "unseen-look"
-SCENE_SPLITS = ("train", "val", "test", HELD_OUT_LOOK)
+MIXED_TRAINING = "train-mixed"  # with close cameras, twins and more distractors
+CLOSE_VAL, CLOSE_TEST = "close-val", "close-test"  # close, low cameras and heavy occlusion
+SCENE_SPLITS = ("train", MIXED_TRAINING, "val", "test", HELD_OUT_LOOK, CLOSE_VAL, CLOSE_TEST)
 HELD_OUT_SCENES = 200  # six pairs each
 _TRAINING_SIZE = (224, 224)  # the backbone's input: a third of the rays of a whole picture
 
@@ -44,11 +47,15 @@ def scene_examples(split: str, scenes: int, *, workers: int = 1, progress: bool 
 
 def family_named(name: str) -> Family:
     """A scene's name, such as "val-12", is its seed."""
+    if name.startswith(MIXED_TRAINING):
+        return sample_mixed_family(name)
+    if name.startswith((CLOSE_VAL, CLOSE_TEST)):
+        return sample_close_family(name)
     return sample_family(name, "dusk" if name.startswith(HELD_OUT_LOOK) else None)
 
 
 def _render_family(split: str, number: int, folder: Path) -> Iterator[Example]:
-    name, training = f"{split}-{number}", split == "train"
+    name, training = f"{split}-{number}", split in ("train", MIXED_TRAINING)
     family = family_named(name)
     rng = Random(f"captions {name}")
     paths = {}
@@ -60,9 +67,10 @@ def _render_family(split: str, number: int, folder: Path) -> Iterator[Example]:
             else:
                 render(view.scene, view.camera, view.look).save(scratch, compress_level=3)
     for first, second, change in family.pairs(every=training):
-        pictures, captions = (paths[first], paths[second]), tuple(describe(change, rng))
+        pictures = paths[first], paths[second]
+        captions = tuple(describe(change, rng, hidden=family.unnamed_in(change)))
         if training:  # no boxes, so that the maps can only be learned from captions
-            yield Example(f"{name}-{first}-{second}", pictures, captions, split, name, change.kind)
+            yield Example(f"{name}-{first}-{second}", pictures, captions, "train", name, change.kind)
         else:
             example = Example(f"{name}-{second}", pictures, captions, split, name, change.kind)
             yield replace(example, boxes=change.boxes(), shift=change.viewpoint_shift(), truth=change)

@@ -1,5 +1,6 @@
 """CLEVR-Change's way of talking, and captions of a known change in it."""
 
+from collections.abc import Collection
 from random import Random
 
 from captioning.scenes.world import COLORS, Camera, Change, Scene, Thing
@@ -47,8 +48,11 @@ def fits(description: Description, thing: Thing) -> bool:
     return all(getattr(thing, attribute) == value for attribute, value in description.items())
 
 
-def describe(change: Change, rng: Random, count: int = 5) -> list[str]:
-    """True captions. Each singles out the changed thing, unless no neighbour can tell it from a twin."""
+def describe(change: Change, rng: Random, count: int = 5, hidden: Collection[Thing] = ()) -> list[str]:
+    """True captions. Each singles out the changed thing, unless no neighbour can tell it from a twin.
+
+    No `hidden` thing is named as a neighbour.
+    """
     thing, scene, camera = change.subject
     if thing is None:
         return rng.sample(NO_CHANGE, count)
@@ -58,7 +62,7 @@ def describe(change: Change, rng: Random, count: int = 5) -> list[str]:
         twins = [other for other in scene if other != thing and fits(description, other)]
         words = [_noun_phrase(description, rng)]
         if twins or rng.random() < _RELATE:
-            words += _relation(thing, twins, scene, camera, rng)
+            words += _relation(thing, twins, scene, camera, hidden, rng)
         words.append(rng.choice(VERBS[change.kind]))
         if change.kind in WORDS:
             words.append(rng.choice(WORDS[change.kind][getattr(change.new, change.kind)]))
@@ -77,11 +81,13 @@ def _noun_phrase(description: Description, rng: Random) -> str:
     return " ".join(["the", *words] if "shape" in description else ["the", *words, rng.choice(ANY_SHAPE)])
 
 
-def _relation(thing: Thing, twins: list[Thing], scene: Scene, camera: Camera, rng: Random) -> list[str]:
+def _relation(
+    thing: Thing, twins: list[Thing], scene: Scene, camera: Camera, hidden: Collection[Thing], rng: Random
+) -> list[str]:
     """By the nearest neighbour that has a name of its own and sets the thing apart from its twins."""
     for landmark in sorted(scene, key=thing.distance_to)[1:]:
         name = _description(landmark, scene, rng)
-        if sum(fits(name, other) for other in scene) > 1:
+        if landmark in hidden or sum(fits(name, other) for other in scene) > 1:
             continue
         for relation, offset in sorted(camera.offsets(thing, landmark).items(), key=lambda item: -item[1]):
             if offset >= _CLEAR_OFFSET and all(camera.offsets(twin, landmark)[relation] < 0 for twin in twins):

@@ -1,6 +1,7 @@
 """A scene, a camera and a look → a picture."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from PIL import Image
@@ -8,6 +9,8 @@ from PIL import Image
 from captioning.scenes import tracer
 from captioning.scenes.looks import FLOOR_PATTERNS, Look
 from captioning.scenes.world import PICTURE_SIZE, SHAPES, Camera, Floats, Scene, Thing
+
+NAMEABLE = 0.35  # a person can name a thing whose pixels fill this share of its box
 
 
 def render(scene: Scene, camera: Camera, look: Look, size: tuple[int, int] = PICTURE_SIZE) -> Image.Image:
@@ -29,12 +32,19 @@ def render(scene: Scene, camera: Camera, look: Look, size: tuple[int, int] = PIC
     return Image.fromarray((encoded * 255 + 0.5).astype(np.uint8))
 
 
-def is_in_view(thing: Thing, scene: Scene, camera: Camera) -> bool:
-    """Whether enough shows for a person to name it: pixels of it fill about a third of its whole box."""
+def is_in_view(thing: Thing, scene: Scene, camera: Camera, least: float = NAMEABLE) -> bool:
+    """Whether pixels of the thing fill at least this share of its whole box."""
+    left, top, right, bottom = camera.box(thing)
+    return shown_areas(scene, camera)[scene.index(thing)] >= least * (right - left) * (bottom - top)
+
+
+@lru_cache(64)
+def shown_areas(scene: Scene, camera: Camera) -> tuple[float, ...]:
+    """The share of the picture that each thing fills."""
     owners = np.empty((48, 72), np.int8)
     tracer.identify(_geometry(scene), camera.frame(), owners)
-    left, top, right, bottom = camera.box(thing)
-    return bool((owners == scene.index(thing)).mean() >= 0.35 * (right - left) * (bottom - top))
+    pixels = np.bincount(owners[owners >= 0], minlength=len(scene))
+    return tuple((pixels / owners.size).tolist())
 
 
 def _geometry(scene: Scene) -> Floats:

@@ -11,7 +11,7 @@ from captioning.scenes.world import CHANGES, COLORS, MATERIALS, REVERSED, SHAPES
 
 SHORTEST_MOVE = 1.5  # about two cells
 _GAP = 0.2  # between footprints
-_TRIES = 40
+TRIES = 40
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,10 @@ class Family:
                 if every:
                     yield kind, first, change_between(REVERSED.get(kind, kind), views[kind], views[first])
 
+    def unnamed_in(self, change: Change) -> list[Thing]:
+        """The things that a caption of this change may not name as a neighbour."""
+        return []
+
 
 def change_between(kind: str, before: View, after: View) -> Change:
     return Change(kind, before.scene, after.scene, before.camera, after.camera)
@@ -56,8 +60,8 @@ def sample_family(seed: str | int, style: str | None = None) -> Family:
         unsteadiness = rng.uniform(0.15, 1.6)
         scene: Scene = ()
         for _ in range(rng.randint(3, 10)):
-            scene += tuple(filter(None, [_placed(_new_thing(look, rng), scene, rng)]))
-        cameras = [_strayed(look.camera, unsteadiness, rng) for _ in range(len(CHANGES) + 1)]
+            scene += tuple(filter(None, [on_the_floor(new_thing(look, rng), scene, rng)]))
+        cameras = [strayed(look.camera, unsteadiness, rng) for _ in range(len(CHANGES) + 1)]
         original, again = (View(scene, camera, relit(look, rng)) for camera in cameras[:2])
         edits = {
             kind: edit
@@ -77,9 +81,9 @@ def edited(scene: Scene, kind: str, index: int, look: Look, rng: Random) -> Scen
     if kind == "drop":
         return others
     if kind == "add":
-        others, result = scene, _placed(_new_thing(look, rng), scene, rng)
+        others, result = scene, on_the_floor(new_thing(look, rng), scene, rng)
     elif kind == "move":
-        result = _placed(thing, others, rng, away_from=thing)
+        result = on_the_floor(thing, others, rng, away_from=thing)
     elif kind == "color":
         result = replace(thing, color=rng.choice([color for color in COLORS if color != thing.color]))
     else:
@@ -88,7 +92,7 @@ def edited(scene: Scene, kind: str, index: int, look: Look, rng: Random) -> Scen
 
 
 def _visible_edit(kind: str, originals: list[View], view: View, rng: Random) -> View | None:
-    for _ in range(_TRIES):
+    for _ in range(TRIES):
         scene = edited(view.scene, kind, rng.randrange(len(view.scene)), view.look, rng)
         if scene is None:
             continue
@@ -100,15 +104,16 @@ def _visible_edit(kind: str, originals: list[View], view: View, rng: Random) -> 
     return None
 
 
-def _new_thing(look: Look, rng: Random) -> Thing:
+def new_thing(look: Look, rng: Random) -> Thing:
     size = rng.choice(SIZES)
     color, material, shape = rng.choice(list(COLORS)), rng.choice(MATERIALS), rng.choice(SHAPES)
     radius, turn = look.radii[SIZES.index(size)], rng.uniform(0, math.tau)
     return Thing(size, color, material, shape, 0.0, 0.0, round(radius, 3), round(turn, 3))
 
 
-def _placed(thing: Thing, others: Scene, rng: Random, away_from: Thing | None = None) -> Thing | None:
-    for _ in range(_TRIES):
+def on_the_floor(thing: Thing, others: Scene, rng: Random, away_from: Thing | None = None) -> Thing | None:
+    """The thing at a free place; None when there is no room."""
+    for _ in range(TRIES):
         placed = replace(thing, x=round(rng.uniform(-3, 3), 3), y=round(rng.uniform(-3, 3), 3))
         far_enough = away_from is None or placed.distance_to(away_from) >= SHORTEST_MOVE
         if far_enough and all(placed.distance_to(other) >= thing.radius + other.radius + _GAP for other in others):
@@ -116,7 +121,7 @@ def _placed(thing: Thing, others: Scene, rng: Random, away_from: Thing | None = 
     return None
 
 
-def _strayed(camera: Camera, amount: float, rng: Random) -> Camera:
+def strayed(camera: Camera, amount: float, rng: Random) -> Camera:
     return Camera(
         azimuth=round(camera.azimuth + rng.gauss(0, 4 * amount), 2),
         elevation=round(max(camera.elevation + rng.gauss(0, 2.5 * amount), 10), 2),
