@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from captioning.datasets.generated import family_named, scene_examples
-from captioning.scenes.claims import judge, kind_of
-from captioning.scenes.language import describe
+from captioning.scenes.claims import has_true_relation, judge, kind_of
+from captioning.scenes.crowds import half_hidden, is_provable
+from captioning.scenes.language import describe, has_twin
 from captioning.scenes.render import render
 from captioning.scenes.sampling import sample_family
 from captioning.scenes.world import CHANGES, Camera, Change, Thing
@@ -112,10 +113,53 @@ def test_captions_keep_to_clevr_changes_words(changes, data):
     assert ours <= theirs and len(ours) > 60
 
 
-def test_training_pairs_have_no_truth_and_no_held_out_look():
-    assert all(not example.boxes and not example.truth for example in scene_examples("train", 1))
+@pytest.mark.parametrize(
+    ("caption", "is_true"),
+    [
+        ("the red cube that is left of the blue ball turned green", True),
+        ("the red cube that is right of the blue ball turned green", False),
+        ("the red cube that is left of the green ball turned green", False),
+        ("the red cube that is left of the thing turned green", False),
+        ("the red cube that is gone", False),
+    ],
+)
+def test_a_true_relation_names_a_neighbour_and_its_side(caption, is_true):
+    assert has_true_relation(caption.split(), RECOLOURED) == is_true
+
+
+def test_a_thing_that_the_camera_hides_proves_no_change():
+    """From low down, the ball covers the small cube behind it. From further round, it does not."""
+    behind, low = replace(CUBE, x=-1.5, y=0), replace(CAMERA, elevation=10)
+    aside = replace(low, azimuth=60)
+    assert half_hidden((behind, BALL), low) == [behind] and half_hidden((behind, BALL), aside) == []
+    assert is_provable(Change("drop", (behind, BALL), (BALL,), aside, aside))
+    assert not is_provable(Change("drop", (behind, BALL), (BALL,), aside, low))
+    assert not is_provable(Change("add", (BALL,), (behind, BALL), low, aside))
+
+
+def test_close_scenes_are_low_and_crowded_with_a_pair_of_each_kind():
+    for family in (family_named(f"close-val-{n}") for n in range(5)):
+        original = family.original
+        assert original.look.camera.elevation <= 22 and len(half_hidden(original.scene, original.camera)) >= 2
+        assert [change.kind for _, _, change in family.pairs()] == list(CHANGES)
+    assert family_named("close-val-0") != family_named("close-test-0")
+
+
+def test_mixed_training_has_three_distractors_a_scene_and_many_twins(changes):
+    mixed = [change for n in range(40) for *_, change in family_named(f"train-mixed-{n}").pairs(every=True)]
+    assert sum(change.kind == "none" for change in mixed) == 40 * 3 * 2  # each both ways
+    assert np.mean([*map(has_twin, mixed)]) > 2 * np.mean([*map(has_twin, changes)])
+    assert has_twin(RECOLOURED) and not has_twin(replace(RECOLOURED, before=(CUBE, BALL)))
+    assert all(
+        judge(describe(change, Random(0), 1)[0].split(), change).mistake in ("", "ambiguous") for change in mixed
+    )
+
+
+@pytest.mark.parametrize("split", ["train", "train-mixed"])
+def test_training_pairs_have_no_truth_and_no_held_out_look(split):
+    assert all(not example.boxes and not example.truth for example in scene_examples(split, 1))
     assert [bool(any(example.boxes)) for example in scene_examples("val", 1)] == [True] * 5 + [False]
-    looks = [family_named(f"train-{n}").original.look for n in range(30)]
+    looks = [family_named(f"{split}-{n}").original.look for n in range(30)]
     unseen = family_named("unseen-look-0").original.look
     assert unseen.pattern not in {look.pattern for look in looks}
     assert unseen.camera.elevation > max(look.camera.elevation for look in looks)

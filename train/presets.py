@@ -10,12 +10,21 @@ from train.settings import ChangeLoss, Data, Recipe, Schedule, ThemeLoss, with_s
 
 _MVAM = Recipe(
     "mvam",
+    data=Data("scenes", scenes=4000, mixed=True, reduced=384),
+    change=ChangeConfig(pooling="relations", refinement=32, width=128, hidden=128, feature_dropout=0.05),
+    change_loss=ChangeLoss(sparsity=0.1, silence=0.3, presence=1, absence=1, relations=1, distractor_weight=3),
+    entropy=Schedule(10, 3e-3, batch=4, of_a_group=9, captions=1, weight_decay=0.05),
+    balance=Schedule(0.3, 2e-4, batch=4, of_a_group=9, captions=1, validations=1),
+)
+_MVAM_RAF = replace(_MVAM, reinforce=Schedule(0.15, 5e-5, batch=4, of_a_group=9, captions=1, validations=1))
+_MVAM_SCENES = Recipe(
+    "mvam",
     data=Data("scenes", reduced=256),
     change_loss=ChangeLoss(distractor_weight=6),
     entropy=Schedule(6, 2e-3, batch=4, captions=1, weight_decay=0.05),
     balance=Schedule(0.3, 3e-4, batch=4, captions=1, validations=1),
+    reinforce=Schedule(0.15, 5e-5, batch=4, captions=1, validations=1),
 )
-_MVAM_RAF = replace(_MVAM, reinforce=Schedule(0.15, 5e-5, batch=4, captions=1, validations=1))
 _MVAM_PHOTO = Recipe(
     "mvam",
     data=Data("photo-pairs", scenes=2600, backbone="dinov2-small-layers", reduced=384),
@@ -83,6 +92,7 @@ PRESETS = {
     "mvam": _MVAM,
     "mvam-raf": _MVAM_RAF,
     "mvam-photo": _MVAM_PHOTO,
+    "mvam-scenes": _MVAM_SCENES,
     "wwt": _WWT,
     "wwt-rl": _WWT_RL,
     "paper-clevr-change": _PAPER_MVAM,

@@ -15,6 +15,7 @@ from captioning.models.wwt.config import ThemeConfig
 class Data:
     source: Literal["scenes", "photos", "photo-pairs", "files"] = "files"  # what is trained on; see sources.py
     scenes: int = 5000  # generated scenes or photo sets to train on
+    mixed: bool = False  # generated scenes to train on include close cameras, twins and more distractors
     held_out: int = 200  # and to validate and to test on
     limit: int = 0  # keep only this many groups of each split; 0 keeps all
     distractors: bool = True
@@ -42,6 +43,8 @@ class ChangeLoss:
     sparsity: float = 0.2  # on log(1 + ΣC)
     silence: float = 1.0  # added to that for pairs whose captions say that nothing changed
     presence: float = 0.5  # a picture that must show what the captions report should have a cell near 1
+    absence: float = 0.0  # and a picture that cannot show it should have none
+    relations: float = 0.0  # the attributes, landmark and twin that the captions tell of; for relations pooling
     masks: float = 0.0  # true boxes supervise C
     sorting: float = 0.0  # a single change's cells should go to its change type, and tell its name; for sorting pooling
     # From the balance stage on. One pair in eleven of a scene's is a distractor, against one in two of CLEVR-Change's.

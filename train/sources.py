@@ -12,7 +12,7 @@ from captioning.core.errors import InputError
 from captioning.core.protocol import KINDS_OF_INPUT
 from captioning.datasets.check import check
 from captioning.datasets.example import Example
-from captioning.datasets.generated import HELD_OUT_LOOK, family_named, scene_examples
+from captioning.datasets.generated import CLOSE_TEST, HELD_OUT_LOOK, MIXED_TRAINING, family_named, scene_examples
 from captioning.datasets.layouts import open_dataset
 from captioning.datasets.splits import missing_splits, with_made_splits
 from train.architectures import ARCHITECTURES
@@ -70,7 +70,9 @@ def _scenes(recipe: Recipe, training: bool) -> Splits:
         return made if ARCHITECTURES[recipe.model].pictures == 2 else _as_photos(made, split, count)
 
     tests = {"test": lambda: examples("test"), HELD_OUT_LOOK: lambda: examples(HELD_OUT_LOOK)}
-    train = examples("train", recipe.data.scenes) if training else []
+    if recipe.data.mixed:
+        tests[CLOSE_TEST] = lambda: examples(CLOSE_TEST)
+    train = examples(MIXED_TRAINING if recipe.data.mixed else "train", recipe.data.scenes) if training else []
     return Splits([f"{recipe.data.scenes} generated scenes"], train, examples("val"), tests)
 
 

@@ -97,7 +97,7 @@ def _first_settings(stage: str, recipe: Recipe) -> object:
     if stage == "detector":
         return recipe.seed, recipe.theme.themes, asdict(recipe.detector)
     sections = ["data.", "precision"]
-    keys = ["hedge", "final_tie_strength", "caution"]
+    keys = ["hedge", "final_tie_strength", "caution", "absence", "relations"]
     if stage in ("entropy", "balance"):
         sections.append("reinforce")
         keys += ["raf", "gamma", "c", "samples", "temperature", "baseline", "anchor"]

@@ -12,6 +12,8 @@ from captioning.core.grid import grid_of
 from captioning.core.protocol import Query
 from captioning.core.tokens import tokenize
 from captioning.datasets.example import Example
+from captioning.scenes.claims import has_true_relation
+from captioning.scenes.language import full_name
 from captioning.scenes.world import REVERSED
 from captioning.scoring.judges import reported_kind
 from captioning.scoring.pointing import centre_map, points_at
@@ -37,6 +39,8 @@ def controls(model: Captioner, examples: Sequence[Example], beam: int | None) ->
         yield name, reported_kind(seen.words) == right_kind
     if model.accepts("caption"):
         yield from _phrase_pointing(model, examples)
+    if model.accepts("prefix"):
+        yield from _forced_relations(model, examples)
 
 
 def _pair_checks(model: Captioner, example: Example, seen: Explanation) -> Iterator[tuple[str, Query, str]]:
@@ -47,6 +51,17 @@ def _pair_checks(model: Captioner, example: Example, seen: Explanation) -> Itera
     yield "one picture twice: no change", query_about([after, after]), "none"
     if example.change in REVERSED:
         yield "swapped add or drop reversed", query_about([after, before]), REVERSED[example.change]
+
+
+def _forced_relations(model: Captioner, examples: Sequence[Example]) -> Outcomes:
+    """For every change in our own scenes, with the thing's full name and "that is" forced."""
+    queries, changes = [], []
+    for example in examples:
+        if example.truth and (thing := example.truth.subject[0]):
+            queries.append(query_about(example.pictures, prefix=(*full_name(thing), "that", "is")))
+            changes.append(example.truth)
+    for change, seen in zip(changes, ask_all(model, queries), strict=True):
+        yield "forced relation true", has_true_relation(seen.words, change)
 
 
 def _phrase_pointing(model: Captioner, examples: Sequence[Example]) -> Outcomes:

@@ -19,6 +19,7 @@ from captioning.core.vocabulary import DANGLING
 from captioning.datasets.example import Example
 from captioning.datasets.predictions import Predictions
 from captioning.datasets.trained_on import overlap_notice
+from captioning.scenes.language import has_twin
 from captioning.scenes.world import CHANGES
 from captioning.scoring import pointing
 from captioning.scoring.judges import Verdict, judge_caption, thing_positions
@@ -136,6 +137,8 @@ def _change_outcomes(seen: Explanation, verdict: Verdict, example: Example, larg
             yield "type right (largest shifts)", right
     if example.truth or example.thing:
         yield "caption right", verdict.outcome == "right" and verdict.named is not False
+    if example.truth and has_twin(example.truth):
+        yield "caption right (twins)", verdict.outcome == "right"
     if example.thing:
         yield "thing named", bool(verdict.named)
     if seen.changed is None or (hit := pointing.change_pointing(seen.changed, example.boxes)) is None:

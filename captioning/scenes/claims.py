@@ -77,6 +77,15 @@ def judge(words: Sequence[str], change: Change) -> Judgement:
     return Judgement(tuple(marks.get(n) for n in range(len(words))), mistake)
 
 
+def has_true_relation(words: Sequence[str], change: Change) -> bool:
+    """Whether the caption names a neighbour that is there, and the side of it on which the changed thing stands."""
+    claim = read_claim(words)
+    if not (claim.relation and claim.landmark):
+        return False
+    marks, _ = judge_claim(claim, change)
+    return marks[claim.relation[0]]
+
+
 def judge_claim(claim: Claim, change: Change) -> tuple[dict[int, bool], str]:
     """Whether each word that claims something is right, by its position; and the mistake, or ""."""
     thing, scene, camera = change.subject

@@ -48,6 +48,16 @@ def fits(description: Description, thing: Thing) -> bool:
     return all(getattr(thing, attribute) == value for attribute, value in description.items())
 
 
+def full_name(thing: Thing) -> tuple[str, ...]:
+    return "the", *(getattr(thing, attribute) for attribute in ATTRIBUTES)
+
+
+def has_twin(change: Change) -> bool:
+    """Whether no name alone can single out the changed thing."""
+    thing, scene, _ = change.subject
+    return thing is not None and any(other != thing and full_name(other) == full_name(thing) for other in scene)
+
+
 def describe(change: Change, rng: Random, count: int = 5, hidden: Collection[Thing] = ()) -> list[str]:
     """True captions. Each singles out the changed thing, unless no neighbour can tell it from a twin.
 

@@ -8,7 +8,7 @@ from captioning.core.checkpoints import Metadata
 from captioning.core.vocabulary import Vocabulary
 from captioning.datasets.example import Example
 from captioning.models.mvam.config import ChangeConfig
-from captioning.models.mvam.network import ChangeNetwork
+from captioning.models.mvam.network import ChangeNetwork, build_network
 from train.architectures.base import Architecture, Stage, without
 from train.objectives.change_cross_entropy import BalancedCrossEntropy, ChangeCrossEntropy
 from train.objectives.raf import Raf
@@ -39,4 +39,4 @@ class Mvam(Architecture):
     def _new_network(
         self, recipe: Recipe, examples: Sequence[Example], vocabulary: Vocabulary, channels: int, start: Metadata | None
     ) -> ChangeNetwork:
-        return ChangeNetwork(recipe.change, channels, vocabulary)
+        return build_network(recipe.change, channels, vocabulary)

@@ -1,5 +1,8 @@
 """M-VAM's cross-entropy, and the terms that shape its map."""
 
+from collections.abc import Sequence
+from functools import cache
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -11,10 +14,12 @@ from captioning.core.grid import Box
 from captioning.models.mvam import paper
 from captioning.models.mvam.network import ChangeNetwork
 from captioning.models.mvam.photos import SortingPooling
+from captioning.models.mvam.relations import RelationPooling
 from captioning.scenes.claims import kind_of
 from captioning.scoring.pointing import true_map
 from train.batches import Batch, Corpus
 from train.objectives.base import SHOWN_IN, Objective, Terms, working_precision
+from train.objectives.relations import read_captions, relation_losses
 from train.objectives.sorting import sorting_loss
 from train.settings import ChangeLoss
 
@@ -32,6 +37,7 @@ class ChangeCrossEntropy(Objective):
         self.network = network
         self.corpus = corpus
         self.weights = weights
+        self._said = cache(read_captions)
         is_guessing = weights.words and self.guesses_words
         self.guess_words = nn.Linear(network.config.hidden, len(corpus.vocabulary)) if is_guessing else None
 
@@ -55,13 +61,16 @@ class ChangeCrossEntropy(Objective):
         mass = changed.sum((1, 2))
         kinds = [self._reported_kind(index) for index in batch.indices]
         is_distractor = changed.new_tensor([kind == "none" for kind in kinds])
-        losses["cross-entropy"] = cross_entropy * (1 + (self.distractor_weight() - 1) * is_distractor)
+        weighted = 1 + (self.distractor_weight() - 1) * is_distractor
+        losses["cross-entropy"] = cross_entropy * weighted
         if weights.sparsity or weights.silence:
             losses["sparsity"] = (weights.sparsity + weights.silence * is_distractor) * mass.log1p()
         if weights.presence:
             must_show = changed.new_tensor([SHOWN_IN.get(kind, (0, 0)) for kind in kinds])
             log_peaks = (changed.amax(-1) + 1e-3).log()
             losses["presence"] = -weights.presence * (must_show * log_peaks).sum(-1)
+        if weights.absence:
+            losses["absence"] = weights.absence * weighted * _absence_loss(changed, kinds)
         if self.guess_words:
             guesses = self.guess_words(memory[:, 0]).float() + _ABSENT_WORD_LOGIT
             errors = F.binary_cross_entropy_with_logits(guesses, self._word_shares(batch, guesses), reduction="none")
@@ -73,6 +82,10 @@ class ChangeCrossEntropy(Objective):
     def _pool(self, batch: Batch, matching: paper.Matching) -> tuple[Tensor, dict[str, Tensor]]:
         """The decoder's three vectors, and any loss that is the pooling's own."""
         pool = self.network.pool
+        if self.weights.relations and isinstance(pool, RelationPooling):
+            said = [self._said(self.corpus.examples[index].captions) for index in batch.indices]
+            meant, losses = relation_losses(pool.find(matching, matching.unchanged), said)
+            return pool.read(meant, matching), {name: self.weights.relations * loss for name, loss in losses.items()}
         if not (self.weights.sorting and isinstance(pool, SortingPooling)):
             return pool(matching, matching.unchanged), {}
         found = pool.sort(matching, matching.unchanged)
@@ -113,6 +126,19 @@ class BalancedCrossEntropy(ChangeCrossEntropy):
 
     def distractor_weight(self) -> float:
         return self.weights.distractor_weight
+
+
+def _absence_loss(changed: Tensor, kinds: Sequence[str]) -> Tensor:
+    """The peak should be near 0 in a picture that cannot show what the captions report: both, for no change.
+
+    Where their verb is not one of ours, either picture may show it, and one must.
+    """
+    peaks = changed.amax(-1)
+    may_show = changed.new_tensor([(0, 0) if kind == "none" else SHOWN_IN.get(kind, (1, 1)) for kind in kinds])
+    is_unread = changed.new_tensor([not kind for kind in kinds])
+    too_bright = -((1 - may_show) * (1 - peaks + 1e-3).log()).sum(-1)
+    too_faint = -is_unread * (peaks.amax(-1) + 1e-3).log()
+    return too_bright + too_faint
 
 
 def _resized(box: Box, scale: float, margin: float) -> Box:

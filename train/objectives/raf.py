@@ -39,6 +39,6 @@ class Raf(BalancedCrossEntropy):
         return torch.stack(perturbed)
 
     def _captions(self, matching: paper.Matching, unchanged: Tensor) -> list[list[int]]:
-        step = self.network.stepper(self.network.pool(matching, unchanged))
+        step = self.network.stepper(self.network.pool(matching, unchanged), unchanged)
         captions = search(step, [[]] * len(unchanged), 1, self.network.rules, unchanged.device)
         return [[*caption.words, END] for caption in captions]

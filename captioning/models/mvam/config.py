@@ -1,9 +1,10 @@
 """M-VAM's parts and sizes. Checkpoints store these fields, and `--set change.NAME` sets them.
 
-| Architecture | similarity | viewpoint_prior | refinement | pooling  |
-| mvam-paper   | dot        | false           | 0          | mean     |
-| mvam-scenes  | cosine     | true            | 0          | weighted |
-| mvam-photos  | cosine     | true            | above 0    | sorting  |
+| Architecture   | similarity | viewpoint_prior | refinement | pooling   |
+| mvam-paper     | dot        | false           | 0          | mean      |
+| mvam-scenes    | cosine     | true            | 0          | weighted  |
+| mvam-photos    | cosine     | true            | above 0    | sorting   |
+| mvam-relations | cosine     | true            | above 0    | relations |
 
 Any other mixture of these parts is an ablation.
 """
@@ -16,7 +17,7 @@ from typing import Literal
 class ChangeConfig:
     similarity: Literal["cosine", "dot"] = "cosine"
     viewpoint_prior: bool = True  # without it a moved thing matches itself, and an added one its twin
-    pooling: Literal["weighted", "mean", "sorting"] = "weighted"
+    pooling: Literal["weighted", "mean", "sorting", "relations"] = "weighted"
     refinement: int = 0  # channels of the layers that correct the map from each cell's neighbours; 0 has none
     width: int = 128  # of the learned features that cosine matching compares
     # A trained ResNet describes a spot below and right of each cell. Matches are moved back by this share of a cell.

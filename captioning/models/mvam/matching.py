@@ -1,4 +1,4 @@
-"""The matching that both shipped architectures start from: cosines of learned features, under a viewpoint prior."""
+"""The matching that the shipped architectures start from: cosines of learned features, under a viewpoint prior."""
 
 from typing import NamedTuple
 
@@ -68,19 +68,22 @@ class ViewpointMatcher(paper.Matcher):
         self.config = config
 
     def compare(self, cells: Tensor, pairs: Tensor) -> Comparison:
-        # The same channels are dropped in every picture, or dropout would be a change.
-        if self.training and self.config.feature_dropout:
-            cells = cells * F.dropout(cells.new_ones(cells.shape[-1]), self.config.feature_dropout)
-        features, keys = self.similarity(cells)
-        features = _by_pair(self._without_drift(features), pairs)
+        features, keys = self.similarity(self._with_dropout(cells))
+        features = by_pair(self._without_drift(features), pairs)
 
         with full_precision(cells):
-            cosine = paper.similarity_of(_by_pair(keys, pairs).float())
+            cosine = paper.similarity_of(by_pair(keys, pairs).float())
             distances = expected_distances(cosine.detach())
             similarity, in_view = self.prior(cosine, distances)
             selection = paper.selection_of(self.similarity.sharpness * similarity)
             best = self._without_drift(paper.best_similarity(similarity)[..., None])[..., 0]
         return Comparison(features, cosine.detach(), distances, selection, best, in_view)
+
+    def _with_dropout(self, cells: Tensor) -> Tensor:
+        """The same channels are dropped in every picture, or dropout would be a change."""
+        if self.training and self.config.feature_dropout:
+            return cells * F.dropout(cells.new_ones(cells.shape[-1]), self.config.feature_dropout)
+        return cells
 
     def _without_drift(self, cells: Tensor) -> Tensor:
         """[..., cells, channels], moved down and right by shares of a cell."""
@@ -98,5 +101,5 @@ def full_precision(like: Tensor) -> torch.autocast:
     return torch.autocast(like.device.type, enabled=False)
 
 
-def _by_pair(per_picture: Tensor, pairs: Tensor) -> Tensor:
+def by_pair(per_picture: Tensor, pairs: Tensor) -> Tensor:
     return per_picture.index_select(0, pairs.flatten()).unflatten(0, (-1, 2))

@@ -16,7 +16,7 @@ from captioning.core.protocol import ModelInfo, Query
 from captioning.models.mvam import paper
 from captioning.models.mvam.back_off import first_back_off
 from captioning.models.mvam.config import ChangeConfig
-from captioning.models.mvam.network import ChangeNetwork
+from captioning.models.mvam.network import build_network
 from captioning.models.neural import NeuralModel, by_cell
 
 _MAPS = (2, GRID, GRID)
@@ -32,7 +32,7 @@ _FAR_VIEW = (
 class MvamModel(NeuralModel):
     def __init__(self, checkpoint: Checkpoint, device: torch.device, encode: Encode | None = None) -> None:
         super().__init__(checkpoint, device, encode)
-        self.network = ChangeNetwork(ChangeConfig(**checkpoint.metadata.config), self.channels, self.vocabulary)
+        self.network = build_network(ChangeConfig(**checkpoint.metadata.config), self.channels, self.vocabulary)
         self.network.load_state_dict(checkpoint.part("network"))
         self.network.to(device).eval()
         self.info = ModelInfo(
@@ -80,9 +80,9 @@ class MvamModel(NeuralModel):
                 unchanged[n], drawn[n] = paper.perturb(unperturbed[n], query.perturb)
 
         memory = network.pool(matching, unchanged)
-        captions, previous = self._decode(network.stepper(memory), queries, network.rules)
+        captions, previous = self._decode(network.stepper(memory, unchanged), queries, network.rules)
         # Retracing the caption makes its maps exactly those of that caption forced.
-        readout, _ = network.decoder(memory, previous)
+        readout, _ = network.decode(memory, unchanged, previous)
 
         answers = []
         for n, (query, caption, pair) in enumerate(zip(queries, captions, pair_of_query.tolist(), strict=True)):

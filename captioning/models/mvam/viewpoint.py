@@ -1,6 +1,6 @@
 """Where each cell should be in the other picture, judged from the matches that are beyond doubt.
 
-Distances are in cells. Both shipped architectures use this, so its constants are frozen with them.
+Distances are in cells. Every shipped architecture uses this, so its constants are frozen.
 """
 
 import torch
@@ -36,6 +36,15 @@ def cell_centres(device: torch.device) -> Tensor:
 def expected_distances(cosine: Tensor) -> Tensor:
     """[pairs, before's cells, after's cells] → how many cells each match lies from where the camera would put it."""
     centres = cell_centres(cosine.device)
+    anchors, matches, confidence = confident_matches(cosine)
+    warp = fit_affine(centres[anchors], centres[matches], confidence)
+    expected = centres + _homogeneous(centres) @ warp
+    return torch.cdist(expected, centres.expand_as(expected))
+
+
+def confident_matches(cosine: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The anchors among before's cells, their matches among after's, and the confidence in each: [pairs, anchors]."""
+    centres = cell_centres(cosine.device)
     log_odds = MATCH_SHARPNESS * (cosine - 1) - torch.cdist(centres, centres).square() / FAR_MATCH_DOUBT
     odds = log_odds.clamp_(max=1).exp_()  # a cosine never reaches the clamp; a raw dot product would overflow
 
@@ -44,10 +53,7 @@ def expected_distances(cosine: Tensor) -> Tensor:
     mutual.mul_(odds).div_(odds.sum(2, keepdim=True) + NO_MATCH_ODDS)
     confidence, match = mutual.max(2)
     confidence, anchors = confidence.topk(ANCHORS)
-
-    warp = fit_affine(centres[anchors], centres[match.gather(1, anchors)], confidence)
-    expected = centres + _homogeneous(centres) @ warp
-    return torch.cdist(expected, centres.expand_as(expected))
+    return anchors, match.gather(1, anchors), confidence
 
 
 def fit_affine(sources: Tensor, targets: Tensor, confidence: Tensor) -> Tensor:
