@@ -44,11 +44,20 @@ _MVAM_PHOTO = Recipe(
 )
 _WWT = Recipe(
     "wwt",
+    data=Data("more-photos", backbone="siglip-dinov2", min_count=5),
+    theme=ThemeConfig(themes=704, grounded=True),
+    theme_loss=ThemeLoss(boxes=1),
+    detector=Schedule(3, 1e-3, batch=32, weight_decay=0.05, validations=2),
+    entropy=Schedule(6, 2e-3, batch=24, weight_decay=0.1, validations=2),
+)
+_WWT_RL = replace(_WWT, reinforce=Schedule(1.5, 2e-4, batch=24, captions=1, validations=3))
+_WWT_TIED = Recipe(
+    "wwt",
     data=Data("photos", backbone="dinov2-base", min_count=5),
     detector=Schedule(3, 2e-3, batch=32, weight_decay=0.05, validations=2),
     entropy=Schedule(5, 2e-3, batch=24, weight_decay=0.1, validations=2),
+    reinforce=Schedule(1.5, 2e-4, batch=24, captions=1, validations=3),
 )
-_WWT_RL = replace(_WWT, reinforce=Schedule(1.5, 2e-4, batch=24, captions=1, validations=3))
 
 _PAPER_MVAM = Recipe(
     "mvam",
@@ -95,6 +104,7 @@ PRESETS = {
     "mvam-scenes": _MVAM_SCENES,
     "wwt": _WWT,
     "wwt-rl": _WWT_RL,
+    "wwt-tied": _WWT_TIED,
     "paper-clevr-change": _PAPER_MVAM,
     "paper-clevr-change-no-distractors": with_settings(_PAPER_MVAM, ["data.distractors=false"]),
     "paper-spot-the-diff": with_settings(_PAPER_MVAM, ["data.min_count=2"]),

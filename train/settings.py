@@ -56,6 +56,9 @@ class ChangeLoss:
 
 @dataclass(frozen=True)
 class ThemeLoss:
+    # The first two train the detector of "wwt-grounded".
+    cells: float = 1.0  # its cells alone should tell which themes a photo has
+    boxes: float = 0.0  # its maps should lie inside the labelled things' boxes, where the data has any
     concept: float = 0.5  # α should pick the word's own theme
     region: float = 0.4  # the map should lie where the detector saw that theme
     distinctive: float = 0.02  # Eq. 7; small, as it pulls every word to the strongest concept

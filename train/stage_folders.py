@@ -21,6 +21,7 @@ from train.settings import Recipe
 
 FORMAT = 1
 _IDENTITY = "identity.json"
+_ADDED_SINCE = ("absence", "relations", "grounded", "fade", "cells", "boxes")  # settings that release 0e1fc7a lacked
 
 
 class Identity(BaseModel):
@@ -97,7 +98,7 @@ def _first_settings(stage: str, recipe: Recipe) -> object:
     if stage == "detector":
         return recipe.seed, recipe.theme.themes, asdict(recipe.detector)
     sections = ["data.", "precision"]
-    keys = ["hedge", "final_tie_strength", "caution", "absence", "relations"]
+    keys = ["hedge", "final_tie_strength", "caution", *_ADDED_SINCE]
     if stage in ("entropy", "balance"):
         sections.append("reinforce")
         keys += ["raf", "gamma", "c", "samples", "temperature", "baseline", "anchor"]

@@ -117,6 +117,7 @@ class Trainer:
         digest = hashlib.sha256(training_data.encode())
         digest.update(backbone_spec(self.features.cache.backbone).weights.revision.encode())
         digest.update(repr([(example.group, example.change, example.thing) for example in corpus.examples]).encode())
+        digest.update(repr([example.instances for example in corpus.examples]).encode())
         for example in self.splits.val:  # they pick the weights that are kept
             keys = [self.features.key(path) for path in example.pictures]
             digest.update(repr((keys, example.captions, example.change, example.thing, example.boxes)).encode())

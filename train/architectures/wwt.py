@@ -18,6 +18,10 @@ from train.objectives.detection import Detection
 from train.objectives.self_critical import SelfCritical
 from train.objectives.theme_cross_entropy import ThemeCrossEntropy
 from train.settings import Recipe
+from captioning.models.wwt.grounded import GroundedNetwork
+from train.class_themes import themes_with_classes, with_class_names
+from train.objectives.grounded_detection import GroundedDetection
+from train.wwt_first_weights import BACKBONE, start_from_siglip
 
 
 class Wwt(Architecture):
@@ -29,7 +33,7 @@ class Wwt(Architecture):
         of_self_critical = asdict(recipe.theme) | asdict(weights)
         of_cross_entropy = without(of_self_critical, "reinforce", "samples", "temperature", "baseline", "anchor")
         return [
-            Stage("detector", recipe.detector, Detection, {"themes": recipe.theme.themes}, is_validated=False),
+            _detector_stage(recipe),
             Stage("entropy", recipe.entropy, partial(ThemeCrossEntropy, weights=weights), of_cross_entropy),
             Stage(
                 "self-critical",
@@ -52,9 +56,25 @@ class Wwt(Architecture):
     ) -> PhotoNetwork:
         if start:
             themes = {name: tuple(words) for name, words in start.themes.items()}
+            return build_network(recipe.theme, channels, vocabulary, themes)
+
+        photos = [[tokenize(caption) for caption in example.captions] for example in examples]
+        if recipe.theme.grounded:
+            vocabulary = with_class_names(vocabulary, photos)
+            themes = themes_with_classes(photos, vocabulary, recipe.theme.themes)
         else:
-            photos = ([tokenize(caption) for caption in example.captions] for example in examples)
             themes = choose_themes(photos, vocabulary.words, recipe.theme.themes)
         if not themes:
             raise InputError("The captions hold no content words to make themes of.")
-        return build_network(recipe.theme, channels, vocabulary, themes)
+        network = build_network(recipe.theme, channels, vocabulary, themes)
+        if isinstance(network, GroundedNetwork) and recipe.data.backbone == BACKBONE and not recipe.data.reduced:
+            start_from_siglip(network)
+        return network
+
+
+def _detector_stage(recipe: Recipe) -> Stage:
+    config, weights = recipe.theme, recipe.theme_loss
+    if not config.is_grounded:
+        return Stage("detector", recipe.detector, Detection, {"themes": config.themes}, is_validated=False)
+    settings = {"themes": config.themes, "hidden": config.hidden, "cells": weights.cells, "boxes": weights.boxes}
+    return Stage("detector", recipe.detector, partial(GroundedDetection, weights=weights), settings, is_validated=False)
