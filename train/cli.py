@@ -150,4 +150,6 @@ def presets(name: Annotated[str | None, typer.Argument(help="Show this preset's 
     say("\n".join([f"{key}={value}" for key, value in preset(name).settings().items()] if name else PRESETS))
 
 
-cli = command_line("Make Caption Lens's checkpoints, or your own.", [run, score, outlines, table, check, scenes, pairs, presets])
+cli = command_line(
+    "Make Caption Lens's checkpoints, or your own.", [run, score, outlines, table, check, scenes, pairs, presets]
+)

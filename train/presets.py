@@ -27,6 +27,25 @@ _MVAM_SCENES = Recipe(
 )
 _MVAM_PHOTO = Recipe(
     "mvam",
+    data=Data("photo-pairs", scenes=2400, mixed=True, backbone="dinov2-small-layers", reduced=384),
+    change=ChangeConfig(
+        pooling="things",
+        refinement=48,
+        width=160,
+        drift_down=0,
+        drift_right=0,
+        hidden=96,
+        feature_dropout=0.1,
+        max_words=40,
+        hedge=0.3,
+        names=True,
+    ),
+    change_loss=ChangeLoss(words=0, sparsity=0, silence=0.3, presence=0.5, absence=1, masks=4, sorting=2),
+    entropy=Schedule(8, 3e-3, batch=3, of_a_group=10, captions=1, weight_decay=0.1, validations=2),
+    reinforce=Schedule(0.15, 5e-5, batch=3, of_a_group=10, captions=1, validations=1),
+)
+_MVAM_PHOTOS = Recipe(
+    "mvam",
     data=Data("photo-pairs", scenes=2600, backbone="dinov2-small-layers", reduced=384),
     change=ChangeConfig(
         pooling="sorting",
@@ -102,6 +121,7 @@ PRESETS = {
     "mvam-raf": _MVAM_RAF,
     "mvam-photo": _MVAM_PHOTO,
     "mvam-scenes": _MVAM_SCENES,
+    "mvam-photos": _MVAM_PHOTOS,
     "wwt": _WWT,
     "wwt-rl": _WWT_RL,
     "wwt-tied": _WWT_TIED,

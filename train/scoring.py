@@ -8,16 +8,23 @@ from pathlib import Path
 from captioning.analysis.evaluation import evaluate
 from captioning.backbones.feature_cache import FeatureCache
 from captioning.backbones.reduction import reduction_of
-from captioning.core.checkpoints import Checkpoint, CheckpointSource, Metadata, find_checkpoint, load_checkpoint, save_metadata
+from captioning.core.checkpoints import (
+    Checkpoint,
+    CheckpointSource,
+    Metadata,
+    find_checkpoint,
+    load_checkpoint,
+    save_metadata,
+)
 from captioning.core.errors import InputError
 from captioning.datasets.example import Example
 from captioning.datasets.selection import select_examples
 from captioning.datasets.trained_on import GENERATED, marks_of
 from captioning.models.registry import captioner_of
 from captioning.scoring.metrics import Scores
-from train.outline_scores import outline_scores
 from train.devices import start_accelerator
 from train.features import Features
+from train.outline_scores import outline_scores
 from train.settings import Recipe, with_settings
 from train.sources import gather
 

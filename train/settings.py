@@ -15,7 +15,7 @@ from captioning.models.wwt.config import ThemeConfig
 class Data:
     source: Literal["scenes", "photos", "more-photos", "photo-pairs", "files"] = "files"  # see sources.py
     scenes: int = 5000  # generated scenes or photo sets to train on
-    mixed: bool = False  # generated scenes to train on include close cameras, twins and more distractors
+    mixed: bool = False  # what is generated to train on is harder: crowds and twins, or shadows and three changes
     held_out: int = 200  # and to validate and to test on
     limit: int = 0  # keep only this many groups of each split; 0 keeps all
     distractors: bool = True

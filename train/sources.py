@@ -101,7 +101,11 @@ def _photo_pairs(folder: Path, recipe: Recipe, training: bool) -> Splits:
     pairs, data = photo_pairs_in(folder), recipe.data
     description = [f"edited pairs from {data.scenes} Flickr8k and COCO photos", "Flickr30k Entities cut-outs"]
     tests = {"test": lambda: pairs.examples("test", data.held_out)}
-    train = pairs.examples("train", data.scenes) if training else []
+    train = []
+    if data.mixed:
+        description[1] = "cut-outs from COCO's boxes"
+    if training:
+        train = pairs.varied_examples(data.scenes) if data.mixed else pairs.examples("train", data.scenes)
     return Splits(description, train, pairs.examples("val", data.held_out), tests)
 
 

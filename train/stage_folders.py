@@ -21,7 +21,7 @@ from train.settings import Recipe
 
 FORMAT = 1
 _IDENTITY = "identity.json"
-_ADDED_SINCE = ("absence", "relations", "grounded", "fade", "cells", "boxes")  # settings that release 0e1fc7a lacked
+_ADDED_SINCE = ("absence", "relations", "grounded", "fade", "cells", "boxes", "names")  # not in release 0e1fc7a
 
 
 class Identity(BaseModel):

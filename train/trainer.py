@@ -140,7 +140,8 @@ class Trainer:
         metadata = replace(checkpoint.metadata, command=command)
         photo_pairs = metadata.training["settings"]["data.source"] == "photo-pairs"
         checks = fit_checks(self.model(checkpoint), self.splits, self.features, photo_pairs=photo_pairs)
-        checkpoint = replace(checkpoint, metadata=metadata, tensors=checkpoint.tensors | checks)
+        untrained = ARCHITECTURES[metadata.model].untrained_parts(metadata)
+        checkpoint = replace(checkpoint, metadata=metadata, tensors=checkpoint.tensors | checks | untrained)
         save_checkpoint(checkpoint, folder)
         splits = {"val": self.splits.val.copy, **(self.splits.tests if test else {})}
         score_into(folder, checkpoint, splits, self.features)

@@ -28,6 +28,7 @@ from captioning.scoring.judges.photos.chair import COCO_CLASSES, chair_protocol
 from captioning.scoring.metrics import DEFAULT_METRICS, Scores, score_captions
 
 OWN_SCENES = "Scores on our own scenes and pairs are not comparable with any paper's."
+_PEOPLE_AND_CARS = ("person", "man", "woman", "child", "car")
 
 
 def evaluate(
@@ -144,6 +145,8 @@ def _change_outcomes(seen: Explanation, verdict: Verdict, example: Example, larg
         yield "caption right (twins)", verdict.outcome == "right"
     if example.thing:
         yield "thing named", bool(verdict.named)
+        group = "people and cars" if example.thing in _PEOPLE_AND_CARS else "other things"
+        yield f"thing named ({group})", bool(verdict.named)
     if seen.changed is None or (hit := pointing.change_pointing(seen.changed, example.boxes)) is None:
         return
     grid = grid_of(seen.changed)

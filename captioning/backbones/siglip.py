@@ -28,12 +28,24 @@ class SigLip(nn.Module):
         output = self.model(pixels)
         return torch.cat([output.last_hidden_state, output.pooler_output[:, None]], 1)
 
+    @property
+    def _head(self) -> Any:
+        return getattr(self.model, "vision_model", self.model).head  # early transformers 5 nests the tower
+
+    def pooled(self, cells: Tensor, bias: Tensor) -> Tensor:
+        """The pooling head on one picture's [cells, channels], with `bias` [cells] added to its attention's logits."""
+        head = self._head
+        cells, bias = cells.to(head.probe.dtype), bias.to(head.probe.dtype)
+        attended, _ = head.attention(head.probe[0], cells, cells, attn_mask=bias[None])
+        pooled: Tensor = attended + head.mlp(head.layernorm(attended))
+        return pooled[0].float()
+
     def pooled_alone(self, cells: Tensor) -> Tensor:
         """What the pooling head would give if it attended to one cell only, for each cell of [..., channels].
 
         That puts each cell into the phrases' space (MaskCLIP; Zhou et al., 2022).
         """
-        head = getattr(self.model, "vision_model", self.model).head  # early transformers 5 nests the tower
+        head = self._head
         attention = head.attention
         _, _, value_weight = attention.in_proj_weight.chunk(3)
         _, _, value_bias = attention.in_proj_bias.chunk(3)

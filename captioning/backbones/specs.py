@@ -6,6 +6,7 @@ from functools import partial
 
 from torch import Tensor, nn
 
+from captioning.backbones.fusion import fuse_siglip_and_dino
 from captioning.backbones.grid import GRID
 from captioning.backbones.networks import (
     THUMBNAIL_CHANNELS,
@@ -18,7 +19,6 @@ from captioning.backbones.networks import (
 )
 from captioning.backbones.siglip import SIGLIP_CHANNELS, SigLip
 from captioning.backbones.weights import HubWeights, NoWeights, TorchvisionWeights, Weights, WeightsOfParts
-from captioning.backbones.fusion import fuse_siglip_and_dino
 from captioning.core.errors import InputError
 
 

@@ -50,6 +50,11 @@ class Example:
     instances: tuple[Instance, ...] | None = (
         None  # None where the photo was not labelled; empty where nothing was found
     )
+    other_things: tuple[str, ...] = ()  # where several things changed alike, and naming any of them is right
+
+    @property
+    def things(self) -> tuple[str, ...]:
+        return (self.thing, *self.other_things) if self.thing else ()
 
     @property
     def scene(self) -> str:

@@ -35,6 +35,7 @@ def example_from_json(fields: dict[str, Any], folder: Path) -> Example:
         truth=_change(fields["truth"]) if "truth" in fields else None,
         mentions=tuple(Mention(**{**m, "boxes": _boxes(m["boxes"])}) for m in fields.get("mentions", ())),
         instances=_instances(fields["instances"]) if "instances" in fields else None,
+        other_things=tuple(fields.get("other_things", ())),
     )
 
 

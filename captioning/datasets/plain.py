@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, TypeAdapter, ValidationError
 
 from captioning.core.errors import InputError
 from captioning.datasets.example import Example, split_name
@@ -20,6 +23,9 @@ _NAMES = {
     "id": "id",
 }
 ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
+_Share = Annotated[float, Field(ge=0, le=1)]
+_Boxes = tuple[tuple[_Share, _Share, _Share, _Share], ...]
+_BOXES = TypeAdapter(tuple[_Boxes, _Boxes])
 
 
 def read_plain(path: Path, split: str = "") -> list[Example]:
@@ -62,7 +68,24 @@ def _example(row: Row, where: str, split: str) -> tuple[tuple[str, ...], Example
     if change and change not in CHANGES:
         raise InputError(f"{where}: {change!r} is not a kind of change. Use one of: {', '.join(CHANGES)}.")
     split = split_name(single("split"), where) or split
-    return names, Example(single("id") or " → ".join(names), (), captions, split, change=change)
+    example = Example(single("id") or " → ".join(names), (), captions, split, change=change)
+    return names, _with_what_changed(example, row, where) if len(names) == 2 else example
+
+
+def _with_what_changed(example: Example, row: Row, where: str) -> Example:
+    """From the lists that a line of JSON may hold: `things`, and `boxes` for before and for after."""
+    things, boxes = row.get("things"), row.get("boxes")
+    if isinstance(things, list) and things:
+        first, *others = map(clean, things)
+        example = replace(example, thing=first, other_things=tuple(others))
+    if not isinstance(boxes, list):
+        return example
+    try:
+        return replace(example, boxes=_BOXES.validate_python(boxes))
+    except ValidationError as error:
+        raise InputError(
+            f"{where}: boxes must be two lists, for before and after, of [left, top, right, bottom] from 0 to 1."
+        ) from error
 
 
 def _listed(value: object) -> Iterable[object]:

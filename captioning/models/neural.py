@@ -2,8 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -68,7 +70,7 @@ class NeuralModel(ABC):
 
     def _decode(self, step: Step, queries: Sequence[Query], rules: Rules) -> tuple[list[Decoded], Tensor]:
         """The captions, and the words to feed a network so that it retraces them: [queries, 1, steps]."""
-        forced = [self.vocabulary.encode(query.forced) for query in queries]
+        forced = [self.vocabulary.encode(self.vocabulary.joined(query.forced)) for query in queries]
         if all(query.caption for query in queries):
             captions = [Decoded(words, cut_off=False) for words in forced]
         else:
@@ -85,22 +87,31 @@ class NeuralModel(ABC):
         probabilities = log_probabilities[: len(steps)].exp().cpu()
         own = probabilities[steps, caption.words]
 
+        forced = self.vocabulary.joined(query.forced)
         notices = list(notices)
-        if unknown := [word for word in dict.fromkeys(query.forced) if word not in self.vocabulary]:
+        if unknown := [word for word in dict.fromkeys(forced) if word not in self.vocabulary]:
             notices.append(f"Not in this model's vocabulary, so read as an unknown word: {', '.join(unknown)}.")
         if caption.cut_off:
             notices.append(f"The caption was cut off after {len(steps)} words.")
 
         # A forced word that the model does not know is shown as it was typed.
-        written = self.vocabulary.decode(caption.words[len(query.forced) :])
+        written = self.vocabulary.decode(caption.words[len(forced) :])
+        # The probability and rivals of an entry like "hot dog" go to its first word. Its second was then no choice.
+        of_words = self._steps(caption)
+        is_second = [step == earlier for earlier, step in pairwise([-1, *of_words])]
+        rivals = self._rivals(probabilities, caption.words)
         return {
             "model": self.info.name,
-            "words": (*query.forced, *written),
-            "probabilities": own.numpy(),
-            "rivals": self._rivals(probabilities, caption.words),
+            "words": (*query.forced, *(word for entry in written for word in entry.split())),
+            "probabilities": np.where(is_second, np.float32(1), own[of_words].numpy()),
+            "rivals": tuple(() if second else rivals[step] for step, second in zip(of_words, is_second, strict=True)),
             "cut_off": caption.cut_off,
             "notices": tuple(notices),
         }
+
+    def _steps(self, caption: Decoded) -> list[int]:
+        """The step at which each word was written. Both words of an entry like "hot dog" share one."""
+        return [step for step, entry in enumerate(self.vocabulary.decode(caption.words)) for _ in entry.split()]
 
     def _rivals(self, probabilities: Tensor, words: list[int]) -> tuple[tuple[Rival, ...], ...]:
         others = probabilities.clone()

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from captioning.backbones.reduction import Reduction
 from captioning.core.checkpoints import Checkpoint, Metadata
@@ -51,6 +52,10 @@ class Architecture(ABC):
         return "captions only"
 
     def themes_of(self, network: Any) -> dict[str, list[str]]:
+        return {}
+
+    def untrained_parts(self, metadata: Metadata) -> dict[str, Tensor]:
+        """Tensors that only a finished checkpoint gets, since validation is quicker without them."""
         return {}
 
     def shaped_like(self, recipe: Recipe, start: Checkpoint) -> Recipe:

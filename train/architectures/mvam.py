@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 
+from torch import Tensor
+
 from captioning.core.checkpoints import Metadata
 from captioning.core.vocabulary import Vocabulary
 from captioning.datasets.example import Example
 from captioning.models.mvam.config import ChangeConfig
 from captioning.models.mvam.network import ChangeNetwork, build_network
 from train.architectures.base import Architecture, Stage, without
+from train.names import name_tensors, with_nouns
 from train.objectives.change_cross_entropy import BalancedCrossEntropy, ChangeCrossEntropy
 from train.objectives.raf import Raf
 from train.settings import Recipe
@@ -39,4 +42,7 @@ class Mvam(Architecture):
     def _new_network(
         self, recipe: Recipe, examples: Sequence[Example], vocabulary: Vocabulary, channels: int, start: Metadata | None
     ) -> ChangeNetwork:
-        return build_network(recipe.change, channels, vocabulary)
+        return build_network(recipe.change, channels, with_nouns(vocabulary) if recipe.change.has_names else vocabulary)
+
+    def untrained_parts(self, metadata: Metadata) -> dict[str, Tensor]:
+        return name_tensors(Vocabulary(metadata.vocabulary)) if ChangeConfig(**metadata.config).has_names else {}

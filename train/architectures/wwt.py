@@ -9,18 +9,18 @@ from captioning.core.errors import InputError
 from captioning.core.tokens import tokenize
 from captioning.core.vocabulary import Vocabulary
 from captioning.datasets.example import Example
-from captioning.models.wwt.config import ThemeConfig
 from captioning.models.wwt.base import PhotoNetwork
+from captioning.models.wwt.config import ThemeConfig
+from captioning.models.wwt.grounded import GroundedNetwork
 from captioning.models.wwt.themes import choose_themes
 from captioning.models.wwt.variants import build_network
 from train.architectures.base import Architecture, Stage, without
+from train.class_themes import themes_with_classes, with_class_names
 from train.objectives.detection import Detection
+from train.objectives.grounded_detection import GroundedDetection
 from train.objectives.self_critical import SelfCritical
 from train.objectives.theme_cross_entropy import ThemeCrossEntropy
 from train.settings import Recipe
-from captioning.models.wwt.grounded import GroundedNetwork
-from train.class_themes import themes_with_classes, with_class_names
-from train.objectives.grounded_detection import GroundedDetection
 from train.wwt_first_weights import BACKBONE, start_from_siglip
 
 

@@ -12,15 +12,20 @@ from captioning.backbones.grid import CELLS, GRID
 from captioning.core.decoding import previous_words
 from captioning.core.grid import Box
 from captioning.models.mvam import paper
+from captioning.models.mvam.naming import as_slots
 from captioning.models.mvam.network import ChangeNetwork
 from captioning.models.mvam.photos import SortingPooling
 from captioning.models.mvam.relations import RelationPooling
+from captioning.models.mvam.things import ThingPooling
 from captioning.scenes.claims import kind_of
+from captioning.scoring.judges import SEVERAL
 from captioning.scoring.pointing import true_map
 from train.batches import Batch, Corpus
+from train.nouns import NOUNS
 from train.objectives.base import SHOWN_IN, Objective, Terms, working_precision
 from train.objectives.relations import read_captions, relation_losses
 from train.objectives.sorting import sorting_loss
+from train.objectives.things import read_as_told
 from train.settings import ChangeLoss
 
 _ABSENT_WORD_LOGIT = -2  # most words are absent from a caption, so a guess starts there
@@ -55,8 +60,9 @@ class ChangeCrossEntropy(Objective):
         weights = self.weights
         changed = paper.changed_map(matching.unchanged)
         memory, losses = self._pool(batch, matching)
-        readout, _ = self.network.decoder(memory, previous_words(batch.targets))
-        cross_entropy = paper.cross_entropy(readout.log_probabilities, batch.targets).mean(-1)
+        targets = self._targets(batch)
+        readout, _ = self.network.write(memory, previous_words(targets))
+        cross_entropy = paper.cross_entropy(readout.log_probabilities, targets).mean(-1)
 
         mass = changed.sum((1, 2))
         kinds = [self._reported_kind(index) for index in batch.indices]
@@ -79,21 +85,32 @@ class ChangeCrossEntropy(Objective):
             losses["masks"] = weights.masks * self._mask_loss(batch, changed)
         return Terms(losses, {"map mass": mass})
 
+    def _targets(self, batch: Batch) -> Tensor:
+        if not self.network.config.has_names:
+            return batch.targets
+        vocabulary = self.network.vocabulary
+        return as_slots(batch.targets, batch.targets.new_tensor(vocabulary.encode(NOUNS)), vocabulary)
+
     def _pool(self, batch: Batch, matching: paper.Matching) -> tuple[Tensor, dict[str, Tensor]]:
         """The decoder's three vectors, and any loss that is the pooling's own."""
         pool = self.network.pool
+        examples = [self.corpus.examples[index] for index in batch.indices]
+        if isinstance(pool, ThingPooling):
+            memory, of_links = read_as_told(pool, matching, examples)
+            return memory, {"links": self.weights.sorting * of_links}
         if self.weights.relations and isinstance(pool, RelationPooling):
-            said = [self._said(self.corpus.examples[index].captions) for index in batch.indices]
+            said = [self._said(example.captions) for example in examples]
             meant, losses = relation_losses(pool.find(matching, matching.unchanged), said)
             return pool.read(meant, matching), {name: self.weights.relations * loss for name, loss in losses.items()}
         if not (self.weights.sorting and isinstance(pool, SortingPooling)):
             return pool(matching, matching.unchanged), {}
         found = pool.sort(matching, matching.unchanged)
         memory = pool.read(found, matching, matching.unchanged)
-        examples = [self.corpus.examples[index] for index in batch.indices]
         return memory, {"sorting": self.weights.sorting * sorting_loss(found, examples, self.corpus.vocabulary)}
 
     def _reported_kind(self, index: int) -> str:
+        if self.corpus.examples[index].change == SEVERAL and isinstance(self.network.pool, ThingPooling):
+            return ""  # either picture may show them
         first_reference = self.corpus.targets(self.corpus.references[index][0])
         return kind_of(self.corpus.vocabulary.decode(first_reference))
 

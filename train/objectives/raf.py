@@ -7,6 +7,7 @@ from captioning.core.decoding import search
 from captioning.core.protocol import Perturbation
 from captioning.core.vocabulary import END
 from captioning.models.mvam import paper
+from captioning.models.mvam.network import stepper
 from train.batches import Batch
 from train.objectives.base import Terms, deciding
 from train.objectives.change_cross_entropy import BalancedCrossEntropy
@@ -39,6 +40,6 @@ class Raf(BalancedCrossEntropy):
         return torch.stack(perturbed)
 
     def _captions(self, matching: paper.Matching, unchanged: Tensor) -> list[list[int]]:
-        step = self.network.stepper(self.network.pool(matching, unchanged), unchanged)
+        step = stepper(self.network.decoding(self.network.pool(matching, unchanged), unchanged))
         captions = search(step, [[]] * len(unchanged), 1, self.network.rules, unchanged.device)
         return [[*caption.words, END] for caption in captions]

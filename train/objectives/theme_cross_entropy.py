@@ -7,7 +7,7 @@ from torch import Tensor
 from captioning.core.decoding import negative_log_likelihood, previous_words
 from captioning.core.vocabulary import PAD
 from captioning.models.wwt import paper
-from captioning.models.wwt.base import Memory, Readout, PhotoNetwork
+from captioning.models.wwt.base import Memory, PhotoNetwork, Readout
 from train.batches import Batch, Corpus
 from train.objectives.base import Objective, Terms, working_precision
 from train.objectives.detection import theme_labels

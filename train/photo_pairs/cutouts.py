@@ -1,7 +1,7 @@
-"""Named things cut out of Flickr photos: an Entities box, narrowed by the backbone's features and then by GrabCut."""
+"""Named things cut out of photos: an Entities or COCO box, narrowed by the backbone's features and then by GrabCut."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +20,7 @@ from captioning.core.grid import Box
 from captioning.core.images import load_image
 from captioning.core.pictures import content_key
 from captioning.core.storage import replacing
+from captioning.datasets.example import Instance
 from captioning.datasets.flickr import PHRASE
 from captioning.models.mvam.back_off import UNNAMED
 from captioning.scoring.pointing import cells_inside
@@ -38,6 +39,8 @@ _NAMES = {
     "ball": "ball football basketball",
 }
 _NAME_OF = {word: name for name, words in _NAMES.items() for word in words.split()}
+_MOST_PEOPLE = 400
+_MOST_OF_A_CLASS = 60
 _WORKING_SIDE = 96  # GrabCut's time grows with the pixels
 
 
@@ -46,6 +49,7 @@ class Photo:
     path: Path
     aspect: float  # width ÷ height of the original, which a squashed copy has lost
     entities: dict[str, Any]
+    instances: tuple[Instance, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -55,10 +59,33 @@ class Cutout:
 
 
 def cutouts_of(photos: Sequence[Photo], folder: Path) -> list[Cutout]:
+    wanted = [(photo, name, box) for photo in photos for name, box in things_in(photo) if _suits(name, box)]
+    return _cut_out(wanted, "dinov2-base", folder)
+
+
+def instance_cutouts_of(photos: Sequence[Photo], folder: Path) -> list[Cutout]:
+    """Of COCO's classes, which include the things of a household."""
+    counts: Counter[str] = Counter()
+    wanted = []
+    for photo in photos:
+        for instance in photo.instances:
+            most = _MOST_PEOPLE if instance.name == "person" else _MOST_OF_A_CLASS
+            if counts[instance.name] < most and _is_whole(instance.box):
+                counts[instance.name] += 1
+                wanted.append((photo, instance.name, instance.box))
+    return _cut_out(wanted, "dinov2-small", folder)
+
+
+def _is_whole(box: Box) -> bool:
+    left, top, right, bottom = box
+    width, height = right - left, bottom - top
+    return min(left, top, 1 - right, 1 - bottom) > 0.01 and min(width, height) > 0.1 and 0.025 < width * height < 0.5
+
+
+def _cut_out(wanted: Sequence[tuple[Photo, str, Box]], backbone: str, folder: Path) -> list[Cutout]:
     index = folder / "index.json"
     if not index.is_file():
-        wanted = [(photo, name, box) for photo in photos for name, box in things_in(photo) if _suits(name, box)]
-        cache = FeatureCache("dinov2-base", None, torch.device("cuda" if torch.cuda.is_available() else "cpu"))
+        cache = FeatureCache(backbone, None, torch.device("cuda" if torch.cuda.is_available() else "cpu"))
         keys = [content_key(photo.path) for photo, _, _ in wanted]
         cache.fill([photo.path for photo, _, _ in wanted], keys)
         made = {}

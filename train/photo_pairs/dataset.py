@@ -1,6 +1,7 @@
 """The edited pairs as a data set in the cache. Each split has photos and cut-outs of its own."""
 
 import hashlib
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from random import Random
 
@@ -11,8 +12,9 @@ from captioning.core.storage import cache_folder
 from captioning.datasets.example import Example
 from captioning.datasets.manifest import read_manifest, write_manifest
 from captioning.datasets.text import expecting, read_json
-from train.photo_pairs.cutouts import Photo, cutouts_of
+from train.photo_pairs.cutouts import Photo, cutouts_of, instance_cutouts_of
 from train.photo_pairs.families import make_family
+from train.photo_pairs.varied import cutout_weights, make_varied_family
 
 FORMAT = 2  # raise it when the pictures or captions change
 _USUAL_ASPECT = 4 / 3  # for a photo whose original size is not recorded
@@ -26,20 +28,41 @@ class PhotoPairs:
             for example in examples:
                 found = entities.get(example.id, {})
                 aspect = found["size"][0] / found["size"][1] if found else _USUAL_ASPECT
-                self._photos[example.split].append(Photo(example.pictures[0], aspect, found))
+                self._photos[example.split].append(Photo(example.pictures[0], aspect, found, example.instances or ()))
         names = repr([(example.id, example.split) for example in examples]).encode()
         self.folder = cache_folder() / f"photo-pairs-v{FORMAT}" / hashlib.sha256(names).hexdigest()[:8]
+
+    def varied_examples(self, families: int) -> list[Example]:
+        """To train on. Only things with a COCO box are pasted, so none of them comes from a held-out photo."""
+        photos, folder = self._photos["train"], self.folder / "varied"
+        if not (cutouts := instance_cutouts_of(photos, folder / "cut-outs")):
+            raise InputError("No training photo has a usable box in an instances file, so there is nothing to paste.")
+        weights = cutout_weights(cutouts)
+
+        def family(number: int, photo: Photo, place: Path) -> Iterable[Example]:
+            return make_varied_family(f"varied-{number}", photo, cutouts, weights, place)
+
+        return _families("varied", photos, families, family, folder)
 
     def examples(self, split: str, families: int) -> list[Example]:
         photos = self._photos[split]
         if not (cutouts := cutouts_of(photos, self.folder / split / "cut-outs")):
             raise InputError(f"The {split} photos have no usable box in entities.jsonl, so there is nothing to paste.")
-        order = Random(split).sample(photos, len(photos))
-        examples = []
-        for number in tqdm(range(families), f"Photo pairs ({split})", unit="photo", delay=2):
-            manifest = self.folder / split / f"{number:06d}" / "pairs.jsonl"
-            if not manifest.is_file():
-                photo = order[number % len(order)]
-                write_manifest(make_family(f"{split}-{number}", split, photo, cutouts, manifest.parent), manifest)
-            examples += read_manifest(manifest)
-        return examples
+
+        def family(number: int, photo: Photo, place: Path) -> Iterable[Example]:
+            return make_family(f"{split}-{number}", split, photo, cutouts, place)
+
+        return _families(split, photos, families, family, self.folder / split)
+
+
+def _families(
+    split: str, photos: list[Photo], count: int, make: Callable[[int, Photo, Path], Iterable[Example]], folder: Path
+) -> list[Example]:
+    order = Random(split).sample(photos, len(photos))
+    examples = []
+    for number in tqdm(range(count), f"Photo pairs ({split})", unit="photo", delay=2):
+        manifest = folder / f"{number:06d}" / "pairs.jsonl"
+        if not manifest.is_file():
+            write_manifest(make(number, order[number % len(order)], manifest.parent), manifest)
+        examples += read_manifest(manifest)
+    return examples

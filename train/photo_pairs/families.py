@@ -105,7 +105,7 @@ def _layouts(
         if len(things) == len(KINDS) and (moved := _placed(things["move"], list(things.values()), size, rng, 0.0)):
             break
     original = {key: thing for key, thing in things.items() if key != "add"}
-    tint = rng.choice([tint for tint in TINTS if not _is_like(things["color"], tint)])
+    tint = rng.choice([tint for tint in TINTS if not is_like(things["color"], tint)])
     return {
         "original": original,
         "none": original,
@@ -116,7 +116,7 @@ def _layouts(
     }
 
 
-def _is_like(thing: Pasted, tint: str) -> bool:
+def is_like(thing: Pasted, tint: str) -> bool:
     opaque = np.asarray(thing.picture)[np.asarray(thing.picture)[..., 3] > 64]
     return bool(np.linalg.norm(np.subtract(TINTS.get(thing.tint) or opaque[:, :3].mean(0), TINTS[tint])) < 70)
 
@@ -141,11 +141,11 @@ def _placed(
             for side, own in zip(size, thing.picture.size, strict=True)
         )
         placed = replace(thing, x=x, y=y)
-        if all(_covered(placed, other) <= overlap for other in others):
+        if all(covered_share(placed, other) <= overlap for other in others):
             return placed
     return None
 
 
-def _covered(a: Pasted, b: Pasted) -> float:
+def covered_share(a: Pasted, b: Pasted) -> float:
     width, height = (max(0, min(a.bounds[n + 2], b.bounds[n + 2]) - max(a.bounds[n], b.bounds[n])) for n in (0, 1))
     return width * height / min(math.prod(a.picture.size), math.prod(b.picture.size))

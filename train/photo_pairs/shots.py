@@ -55,8 +55,13 @@ class Shot:
         return left, top, right, bottom
 
 
-def take_shot(photo: Image.Image, things: Sequence[Pasted], unsteadiness: float, depth: float, rng: Random) -> Shot:
-    """`unsteadiness` scales the camera's move. `depth` adds parallax, in which things slide over the background."""
+def take_shot(
+    photo: Image.Image, things: Sequence[Pasted], unsteadiness: float, depth: float, rng: Random, *, zoom: float = 0.84
+) -> Shot:
+    """`unsteadiness` scales the camera's move. `depth` adds parallax, in which things slide over the background.
+
+    `zoom` is the share of the photo's side that the shot shows.
+    """
     scene = photo.copy()
     for thing in sorted(things, key=lambda thing: not thing.is_native):
         slide = round(rng.uniform(-1, 1) * depth * _SLIDE * photo.width) if depth and not thing.is_native else 0
@@ -71,7 +76,7 @@ def take_shot(photo: Image.Image, things: Sequence[Pasted], unsteadiness: float,
     roll = stray(0.035)
     turned = (unit - 0.5) * size @ np.array([[np.cos(roll), np.sin(roll)], [-np.sin(roll), np.cos(roll)]])
     centre = size * (0.5 + np.array([stray(0.03), stray(0.03)]))
-    corners = centre + turned * 0.84 * np.exp(stray(0.045)) + size * [(stray(0.012), stray(0.012)) for _ in unit]
+    corners = centre + turned * zoom * np.exp(stray(0.045)) + size * [(stray(0.012), stray(0.012)) for _ in unit]
     homography = cv2.getPerspectiveTransform(corners.astype(np.float32), unit.astype(np.float32))
     to_pixels = np.diag([*size, 1]) @ homography
     pixels = cv2.warpPerspective(np.asarray(scene), to_pixels, photo.size, borderMode=cv2.BORDER_REFLECT)

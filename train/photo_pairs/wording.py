@@ -5,9 +5,9 @@ from random import Random
 
 from captioning.core.grid import Box
 from captioning.models.mvam.back_off import PEOPLE, PERSON, UNNAMED
+from captioning.models.mvam.changes import KINDS
 from captioning.scenes.language import NO_CHANGE, VERBS
 
-_ORDER = ("add", "drop", "move", "color")  # two changes are always told in this order, so that it can be learned
 _VAGUE = 0.1  # the share of captions that say "something" of a thing that has a name
 
 
@@ -24,8 +24,13 @@ def describe(events: list[Event], rng: Random, person_share: float, count: int =
     """`person_share` of the captions call a man, woman or child a person, so that the model has that word."""
     if not events:
         return tuple(rng.sample(NO_CHANGE, count))
-    events = sorted(events, key=lambda event: _ORDER.index(event.kind))
+    events = in_telling_order(events)
     return tuple(" and ".join(_clause(event, rng, person_share) for event in events) for _ in range(count))
+
+
+def in_telling_order(events: list[Event]) -> list[Event]:
+    """Always the same, so that it can be learned."""
+    return sorted(events, key=lambda event: KINDS.index(event.kind))
 
 
 def _clause(event: Event, rng: Random, person_share: float) -> str:

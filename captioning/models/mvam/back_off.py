@@ -8,7 +8,7 @@ from captioning.core.explanation import BackOff, Explanation
 UNNAMED = "something"
 PERSON = "person"
 PEOPLE = ("man", "woman", "child")
-_ARTICLES = ("a", "the")
+_ARTICLES = ("a", "an", "the")
 _NOT_NAMES = ("scene", "two")  # as in "the scene remains the same"
 
 

@@ -5,6 +5,7 @@
 | mvam-scenes    | cosine     | true            | 0          | weighted  |
 | mvam-photos    | cosine     | true            | above 0    | sorting   |
 | mvam-relations | cosine     | true            | above 0    | relations |
+| mvam-things    | cosine     | true            | above 0    | things    |
 
 Any other mixture of these parts is an ablation.
 """
@@ -17,7 +18,7 @@ from typing import Literal
 class ChangeConfig:
     similarity: Literal["cosine", "dot"] = "cosine"
     viewpoint_prior: bool = True  # without it a moved thing matches itself, and an added one its twin
-    pooling: Literal["weighted", "mean", "sorting", "relations"] = "weighted"
+    pooling: Literal["weighted", "mean", "sorting", "relations", "things"] = "weighted"
     refinement: int = 0  # channels of the layers that correct the map from each cell's neighbours; 0 has none
     width: int = 128  # of the learned features that cosine matching compares
     # A trained ResNet describes a spot below and right of each cell. Matches are moved back by this share of a cell.
@@ -28,6 +29,11 @@ class ChangeConfig:
     feature_dropout: float = 0.0  # on the backbone's channels, against learning the training things by heart
     max_words: int = 24
     hedge: float = 0.0  # back-off: a name less probable than this gives way to "person" or "something"
+    names: bool = False  # with things pooling: SigLIP names each thing, where otherwise the decoder learns the nouns
+
+    @property
+    def has_names(self) -> bool:
+        return self.names and self.pooling == "things"
 
     @property
     def matches_as_printed(self) -> bool:

@@ -16,7 +16,9 @@ from captioning.core.protocol import ModelInfo, Query
 from captioning.models.mvam import paper
 from captioning.models.mvam.back_off import first_back_off
 from captioning.models.mvam.config import ChangeConfig
-from captioning.models.mvam.network import build_network
+from captioning.models.mvam.naming import Namer, with_names
+from captioning.models.mvam.network import Decode, ThingNetwork, build_network, stepper
+from captioning.models.mvam.things import Changes
 from captioning.models.neural import NeuralModel, by_cell
 
 _MAPS = (2, GRID, GRID)
@@ -35,6 +37,8 @@ class MvamModel(NeuralModel):
         self.network = build_network(ChangeConfig(**checkpoint.metadata.config), self.channels, self.vocabulary)
         self.network.load_state_dict(checkpoint.part("network"))
         self.network.to(device).eval()
+        names = checkpoint.part("names")
+        self.namer = Namer(names, self.vocabulary, device) if names else None
         self.info = ModelInfo(
             checkpoint.name,
             pictures=2,
@@ -79,10 +83,10 @@ class MvamModel(NeuralModel):
             if query.perturb is not None:
                 unchanged[n], drawn[n] = paper.perturb(unperturbed[n], query.perturb)
 
-        memory = network.pool(matching, unchanged)
-        captions, previous = self._decode(network.stepper(memory, unchanged), queries, network.rules)
+        decode = self._decoding(queries, matching, unchanged)
+        captions, previous = self._decode(stepper(decode), queries, network.rules)
         # Retracing the caption makes its maps exactly those of that caption forced.
-        readout, _ = network.decode(memory, unchanged, previous)
+        readout, _ = decode(previous, ())
 
         answers = []
         for n, (query, caption, pair) in enumerate(zip(queries, captions, pair_of_query.tolist(), strict=True)):
@@ -93,12 +97,22 @@ class MvamModel(NeuralModel):
                     unchanged=_on_the_grid(unchanged[n]),
                     matches=np.stack(np.divmod(_on_the_grid(best_matches[pair]), GRID), -1),
                     drawn=drawn[n].view(_MAPS).cpu().numpy(),
-                    attention=readout.attention[n, 0, : len(caption.words)].cpu().numpy(),
+                    attention=readout.attention[n, 0, self._steps(caption)].cpu().numpy(),
                     unperturbed=_on_the_grid(paper.changed_map(unperturbed[n])) if query.perturb else None,
                     map_method=_METHOD,
                 )
             )
         return answers
+
+    def _decoding(self, queries: Sequence[Query], matching: paper.Matching, unchanged: Tensor) -> Decode:
+        network = self.network
+        if not (self.namer and isinstance(network, ThingNetwork)):
+            return network.decoding(network.pool(matching, unchanged), unchanged)
+        found = network.pool.find(matching, unchanged)
+        memory = network.pool.read(Changes.of(found, self.device), matching, unchanged)
+        pictures = [query.pictures for query in queries]
+        names = torch.stack(list(map(self.namer.names, pictures, paper.changed_map(unchanged), found)))
+        return with_names(network.decoding(memory, unchanged), names, self.namer)
 
     def _notices(self, before: Encoded, after: Encoded, unchanged: Tensor, matches: Tensor) -> list[str]:
         notices = self._unfamiliarity_notices(before, after)

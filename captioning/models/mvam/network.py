@@ -1,5 +1,9 @@
 """Puts M-VAM together: match, pool, decode. The maps pass between the parts, where they can be replaced."""
 
+from collections.abc import Callable
+from functools import partial
+
+import torch
 from torch import Tensor, nn
 
 from captioning.core.decoding import Rules, State, Step
@@ -8,11 +12,16 @@ from captioning.models.mvam import no_change, paper
 from captioning.models.mvam.ablations import DotSimilarity, NoPrior
 from captioning.models.mvam.config import ChangeConfig
 from captioning.models.mvam.matching import CosineSimilarity
-from captioning.models.mvam.occlusion import OcclusionMatcher
+from captioning.models.mvam.occlusion import Correction, OcclusionMatcher
 from captioning.models.mvam.photos import PhotoMatcher, SortingPooling
 from captioning.models.mvam.relations import RelationPooling
 from captioning.models.mvam.scenes import SceneMatcher, WeightedPooling
+from captioning.models.mvam.things import PhotoCorrection, ThingPooling, changes_told
 from captioning.models.mvam.viewpoint import ViewpointPrior
+
+CONJUNCTION = "and"
+# (the word before each step [pairs, captions, steps], state) → what is read at each step, and the new state
+Decode = Callable[[Tensor, State], tuple[paper.Readout, State]]
 
 
 class ChangeNetwork(nn.Module):
@@ -25,19 +34,14 @@ class ChangeNetwork(nn.Module):
         self.pool = build_pooling(config, self.match.width, len(vocabulary))
         self.decoder = paper.Decoder(len(vocabulary), config.hidden, config.dropout)
 
-    def decode(
-        self, memory: Tensor, unchanged: Tensor, previous: Tensor, state: State = ()
-    ) -> tuple[paper.Readout, State]:
-        """As `paper.Decoder`. `unchanged` holds the maps that `memory` was pooled through."""
-        decoded: tuple[paper.Readout, State] = self.decoder(memory, previous, state)
-        return decoded
+    def write(self, memory: Tensor, previous: Tensor, state: State = ()) -> tuple[paper.Readout, State]:
+        """What the decoder makes of the pooled vectors. Cross-entropy trains this."""
+        written: tuple[paper.Readout, State] = self.decoder(memory, previous, state)
+        return written
 
-    def stepper(self, memory: Tensor, unchanged: Tensor) -> Step:
-        def step(words: Tensor, state: State) -> tuple[Tensor, State]:
-            readout, state = self.decode(memory, unchanged, words[..., None], state)
-            return readout.log_probabilities[:, :, 0], state
-
-        return step
+    def decoding(self, memory: Tensor, unchanged: Tensor) -> Decode:
+        """`unchanged` holds the maps that `memory` was pooled through."""
+        return partial(self.write, memory)
 
 
 class GatedNetwork(ChangeNetwork):
@@ -46,19 +50,56 @@ class GatedNetwork(ChangeNetwork):
     def __init__(self, config: ChangeConfig, channels: int, vocabulary: Vocabulary) -> None:
         super().__init__(config, channels, vocabulary.extended([no_change.SENTENCE], min_count=1))
 
-    def decode(
-        self, memory: Tensor, unchanged: Tensor, previous: Tensor, state: State = ()
-    ) -> tuple[paper.Readout, State]:
-        position = state[-1] if state else None
-        readout, state = self.decoder(memory, previous, state[:-1])
-        mixed, position = no_change.with_no_change(
-            readout.log_probabilities, unchanged, previous, position, self.vocabulary
-        )
-        return paper.Readout(mixed, readout.attention), (*state, position)
+    def decoding(self, memory: Tensor, unchanged: Tensor) -> Decode:
+        def decode(previous: Tensor, state: State) -> tuple[paper.Readout, State]:
+            position = state[-1] if state else None
+            readout, state = self.write(memory, previous, state[:-1])
+            mixed, position = no_change.with_no_change(
+                readout.log_probabilities, unchanged, previous, position, self.vocabulary
+            )
+            return paper.Readout(mixed, readout.attention), (*state, position)
+
+        return decode
+
+
+class ThingNetwork(GatedNetwork):
+    pool: ThingPooling
+
+    def __init__(self, config: ChangeConfig, channels: int, vocabulary: Vocabulary) -> None:
+        super().__init__(config, channels, vocabulary.extended([[CONJUNCTION]], min_count=1))
+        (self.conjunction,) = self.vocabulary.encode([CONJUNCTION])
+
+    def write(self, memory: Tensor, previous: Tensor, state: State = ()) -> tuple[paper.Readout, State]:
+        """Word by word, since each caption may have reached another change."""
+        pairs, captions = previous.shape[:2]
+        of_each_change = memory.unflatten(1, (-1, 3))
+        told = changes_told(previous, self.conjunction, state[-1] if state else None)
+        rows = torch.arange(pairs, device=memory.device)[:, None]
+        of_lstms = tuple(part.flatten(0, 1)[:, None] for part in state[:-1])
+
+        readouts = []
+        for word, change in zip(previous.unbind(-1), told.unbind(-1), strict=True):
+            vectors = of_each_change[rows, change].flatten(0, 1)
+            readout, of_lstms = self.decoder(vectors, word.reshape(-1, 1, 1), of_lstms)
+            readouts.append(readout)
+
+        def by_caption(values: Tensor) -> Tensor:
+            return values[:, 0].unflatten(0, (pairs, captions))
+
+        joined = paper.Readout(*(by_caption(torch.cat(parts, 2)) for parts in zip(*readouts, strict=True)))
+        return joined, (*map(by_caption, of_lstms), told[..., -1])
+
+
+def stepper(decode: Decode) -> Step:
+    def step(words: Tensor, state: State) -> tuple[Tensor, State]:
+        readout, state = decode(words[..., None], state)
+        return readout.log_probabilities[:, :, 0], state
+
+    return step
 
 
 def build_network(config: ChangeConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
-    network = GatedNetwork if config.pooling == "relations" else ChangeNetwork
+    network = {"relations": GatedNetwork, "things": ThingNetwork}.get(config.pooling, ChangeNetwork)
     return network(config, channels, vocabulary)
 
 
@@ -67,8 +108,9 @@ def build_matcher(config: ChangeConfig, channels: int) -> paper.Matcher:
     if config.matches_as_printed:
         return paper.Matcher(channels, similarity.first_a, similarity.first_b)
     prior = ViewpointPrior() if config.viewpoint_prior else NoPrior()
-    if config.refinement and config.viewpoint_prior and config.pooling == "relations":
-        return OcclusionMatcher(config, similarity)
+    correction = {"relations": Correction, "things": PhotoCorrection}.get(config.pooling)
+    if correction and config.refinement and config.viewpoint_prior:
+        return OcclusionMatcher(config, similarity, correction(similarity.width, config.refinement))
     if config.refinement:
         return PhotoMatcher(config, similarity, prior)
     return SceneMatcher(config, similarity, prior)
@@ -77,6 +119,8 @@ def build_matcher(config: ChangeConfig, channels: int) -> paper.Matcher:
 def build_pooling(config: ChangeConfig, width: int, words: int) -> nn.Module:
     if config.pooling == "relations":
         return RelationPooling(width, width - config.refinement, config.hidden)
+    if config.pooling == "things":
+        return ThingPooling(width, config.hidden)
     if config.pooling == "sorting":
         return SortingPooling(width, config.hidden, words, config.dropout)
     if config.pooling == "weighted":

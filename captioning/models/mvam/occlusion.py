@@ -1,4 +1,4 @@
-"""The matching of "mvam-relations": Eq. 3, corrected by what lies where the camera's move would put each cell.
+"""The matching of "mvam-relations" and "mvam-things": Eq. 3, corrected by what lies where a cell should be.
 
 A cell without a match need not have changed. The other picture may show a nearer thing in its place, or end before it.
 """
@@ -32,10 +32,10 @@ OUTSIDE_LOGIT = 6.0  # added to U's logit for a cell that the other picture does
 
 
 class OcclusionMatcher(ViewpointMatcher):
-    def __init__(self, config: ChangeConfig, similarity: Similarity) -> None:
+    def __init__(self, config: ChangeConfig, similarity: Similarity, correction: "Correction") -> None:
         super().__init__(config, similarity)
         self.log_penalty = nn.Parameter(torch.tensor(FIRST_LOG_PENALTY))
-        self.correction = Correction(similarity.width, config.refinement)
+        self.correction = correction
         self.width += config.refinement
 
     def forward(self, cells: Tensor, pairs: Tensor) -> Matching:
@@ -105,10 +105,14 @@ class Correction(nn.Module):
         evidence = evidence + F.gelu(_on_the_grid(self.further, evidence))
 
         # A doubtful cell is likelier to have changed if the other picture has one too, and less so beside a sure one.
-        strongest = evidence.max(2).values
-        overall = self.overall(torch.cat([strongest, strongest.flip(1)], -1))
+        overview = self.overview(evidence)
+        overall = self.overall(torch.cat([overview, overview.flip(1)], -1))
         evidence = evidence + F.gelu(self.weigh(evidence) + overall[:, :, None])
         return evidence, self.logit(evidence)[..., 0]
+
+    def overview(self, evidence: Tensor) -> Tensor:
+        """Of each picture: [pairs, 2, channels]."""
+        return evidence.max(2).values
 
 
 def expected_places(cosine: Tensor) -> Tensor:

@@ -2,10 +2,7 @@
 
 import difflib
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,8 +14,8 @@ from captioning.core.errors import InputError
 from captioning.core.explanation import ThemeExplanation
 from captioning.core.protocol import ModelInfo, Query
 from captioning.models.neural import NeuralModel, by_cell
-from captioning.models.wwt.config import ThemeConfig
 from captioning.models.wwt.base import Edits, Memory
+from captioning.models.wwt.config import ThemeConfig
 from captioning.models.wwt.variants import build_network
 
 DEFAULT_BEAM = 3
@@ -55,21 +52,18 @@ class WwtModel(NeuralModel):
     def _explain(self, queries: Sequence[Query]) -> list[ThemeExplanation]:
         network = self.network
         memory, notices = self.memory_of(queries)
-        as_entries = [self._with_joined_words(query) for query in queries]
-        captions, previous = self._decode(network.stepper(memory), as_entries, network.rules)
+        captions, previous = self._decode(network.stepper(memory), queries, network.rules)
         # Retracing the caption makes its maps exactly those of that caption forced.
         readout, _ = network(memory, previous)
         maps = network.word_maps(memory, readout, padded([c.words for c in captions], self.device)[:, None])
         pulls = network.pulls(memory, previous)
 
         answers = []
-        for n, (query, caption) in enumerate(zip(as_entries, captions, strict=True)):
-            fields = self._word_fields(caption, query, readout.log_probabilities[n, 0], notices[n])
-            # Both words of an entry like "hot dog" were written at one step, and share its concepts and its map.
-            steps = [step for step, entry in enumerate(fields["words"]) for _ in entry.split()]
+        for n, (query, caption) in enumerate(zip(queries, captions, strict=True)):
+            steps = self._steps(caption)
             answers.append(
                 ThemeExplanation(
-                    **fields | _word_by_word(fields),
+                    **self._word_fields(caption, query, readout.log_probabilities[n, 0], notices[n]),
                     spatial=maps[n, 0, steps].reshape(-1, GRID, GRID).cpu().numpy(),
                     concepts=readout.concepts[n, 0, steps].cpu().numpy(),
                     detected=memory.detected[n].cpu().numpy(),
@@ -79,10 +73,6 @@ class WwtModel(NeuralModel):
                 )
             )
         return answers
-
-    def _with_joined_words(self, query: Query) -> Query:
-        caption, prefix = (tuple(self.vocabulary.joined(words)) for words in (query.caption, query.prefix))
-        return replace(query, caption=caption, prefix=prefix)
 
     def _overwritten_concepts(self, query: Query) -> Tensor:
         """[themes], and NaN where the detector's value stands."""
@@ -95,17 +85,6 @@ class WwtModel(NeuralModel):
                 raise InputError(f"{word[:40]!r} is not one of this model's concepts.{hint}")
             values[theme_of[word]] = value
         return values
-
-
-def _word_by_word(fields: dict[str, Any]) -> dict[str, Any]:
-    """An entry's probability and rivals go to its first word. Its second word was then no choice."""
-    words, probabilities, rivals = [], [], []
-    for entry, probability, of_entry in zip(fields["words"], fields["probabilities"], fields["rivals"], strict=True):
-        for place, word in enumerate(entry.split()):
-            words.append(word)
-            probabilities.append(1.0 if place else probability)
-            rivals.append(() if place else of_entry)
-    return {"words": tuple(words), "probabilities": np.array(probabilities, np.float32), "rivals": tuple(rivals)}
 
 
 def _hidden_cells(query: Query) -> Tensor:

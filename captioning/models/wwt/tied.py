@@ -8,9 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from captioning.core.vocabulary import Vocabulary
+from captioning.models.wwt.base import Memory
 from captioning.models.wwt.config import ThemeConfig
 from captioning.models.wwt.network import ThemeNetwork
-from captioning.models.wwt.base import Memory
 from captioning.models.wwt.paper import for_each_word, weighted_sum
 from captioning.models.wwt.themes import Themes
 

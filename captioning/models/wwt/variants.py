@@ -5,10 +5,10 @@ from torch import Tensor
 
 from captioning.core.decoding import State
 from captioning.core.vocabulary import Vocabulary
-from captioning.models.wwt.config import ThemeConfig
-from captioning.models.wwt.network import ThemeNetwork
 from captioning.models.wwt.base import Memory, PhotoNetwork
+from captioning.models.wwt.config import ThemeConfig
 from captioning.models.wwt.grounded import GroundedNetwork
+from captioning.models.wwt.network import ThemeNetwork
 from captioning.models.wwt.paper import for_each_word
 from captioning.models.wwt.themes import Themes
 from captioning.models.wwt.tied import TiedNetwork

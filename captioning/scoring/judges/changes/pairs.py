@@ -46,7 +46,8 @@ def judge_pair(words: Sequence[str], example: Example) -> Verdict:
 
     are_kinds_confirmed = bool(said) and all(_is_kind_confirmed(clause, truth) for clause in said)
     verdict = verdict_from(findings, len(words), _without_mistakes(said, truth))
-    named = any(wordnet.is_a(clause.thing, noun_for(example.thing)) for clause in said) if example.thing else None
+    nouns = [noun_for(thing) for thing in example.things]
+    named = any(wordnet.is_a(clause.thing, noun) for clause in said for noun in nouns) if nouns else None
     return replace(
         verdict, said=reported_kind(words), type_right=type_right(findings, are_kinds_confirmed), named=named
     )
@@ -59,13 +60,17 @@ def _truth_of(example: Example) -> _Truth:
     if example.change == SEVERAL:
         return _Truth(tuple(accounts) or ((Clause(""),),), ())
     if not example.change:
-        known = [(Clause("", thing=noun_for(example.thing)),)] if example.thing else []
+        known = [_labelled(example)] if example.thing else []
         return _Truth((*accounts, *known), ())
     # The labelled kind of change overrules what was read in the references.
     accounts = [_as_kind(account, example.change) for account in accounts]
     if example.thing or not accounts:
-        accounts.append((Clause(example.change, thing=noun_for(example.thing)),))
-    return _Truth(tuple(accounts), example.boxes)
+        accounts.append(_labelled(example))
+    return _Truth(tuple(accounts), () if example.other_things else example.boxes)
+
+
+def _labelled(example: Example) -> tuple[Clause, ...]:
+    return tuple(Clause(example.change, thing=noun_for(thing)) for thing in example.things or ("",))
 
 
 def _account(reference: Sequence[str]) -> tuple[Clause, ...]:

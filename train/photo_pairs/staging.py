@@ -1,0 +1,159 @@
+"""A photo with a few things on it, and the edits that can be made to them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from random import Random
+
+import cv2
+import numpy as np
+from PIL import Image, ImageFilter, ImageOps
+
+from captioning.core.images import load_image
+from train.photo_pairs.cutouts import Cutout, Photo
+from train.photo_pairs.families import covered_share, is_like
+from train.photo_pairs.removal import is_removable, lifted
+from train.photo_pairs.shots import TINTS, Pasted
+
+Layout = dict[int, Pasted]  # by a number that a thing keeps through every edit
+
+EDITS = {"add": 3, "drop": 3, "move": 4, "color": 2, "swap": 1, "replace": 0.5}  # by how often each is tried
+_AREA = 256 * 256  # in pixels
+_ZOOMS = (0.84, 0.84, 0.72, 0.6)  # the share of the photo's side that a shot shows
+_SIDES = (0.06, 0.5)  # a thing's share of a shot's side, as a square of equal area
+_PLAIN_GROUND = 0.2  # the chance of each of these
+_OWN_THING = 0.35
+_OTHER_POSE = 0.15
+_MOST_COVERED = 0.1
+_TRIES = 30
+
+
+@dataclass(frozen=True)
+class Stage:
+    ground: Image.Image
+    zoom: float
+    cutouts: Sequence[Cutout]
+    weights: Sequence[float]  # of the cut-outs
+    rng: Random
+
+    def first_layout(self, native: Pasted | None) -> Layout:
+        layout = {0: native} if native else {}
+        for _ in range(self.rng.randint(1, 4)):
+            layout = self._added(layout) or layout
+        return layout
+
+    def edited(self, layout: Layout) -> Layout:
+        """After one edit that there is room for. A photo's own thing can only be dropped."""
+        pasted = [key for key, thing in layout.items() if not thing.is_native]
+        for edit in self.rng.choices(list(EDITS), list(EDITS.values()), k=_TRIES):
+            keys = self.rng.sample(pasted, len(pasted))
+            result = None
+            if edit == "add":
+                result = self._added(layout)
+            elif edit == "drop" and layout:
+                result = _without(layout, self.rng.choice(list(layout)))
+            elif edit == "move" and keys:
+                result = self._moved(layout, keys[0])
+            elif edit == "color" and keys:
+                tint = self.rng.choice([tint for tint in TINTS if not is_like(layout[keys[0]], tint)])
+                result = layout | {keys[0]: replace(layout[keys[0]], tint=tint)}
+            elif edit == "swap" and len(keys) > 1:
+                first, second = layout[keys[0]], layout[keys[1]]
+                swapped = {keys[0]: _at(self._reposed(first), second), keys[1]: _at(self._reposed(second), first)}
+                result = _if_apart(layout | swapped)
+            elif edit == "replace" and keys:
+                result = _if_apart(_without(layout, keys[0]) | {self._new_key(): _at(self._new(), layout[keys[0]])})
+            if result is not None:
+                return result
+        return layout
+
+    def _added(self, layout: Layout) -> Layout | None:
+        placed = self._placed(self._new(), list(layout.values()))
+        return layout | {self._new_key(): placed} if placed else None
+
+    def _moved(self, layout: Layout, key: int) -> Layout | None:
+        thing = layout[key]
+        moved = self._reposed(thing)
+        if self.rng.random() < _OTHER_POSE:  # another cut-out of its name stands in for a person who has turned round
+            other = self.rng.choice([cutout for cutout in self.cutouts if cutout.name == thing.name])
+            moved = replace(thing, picture=self._sized(other, math.prod(thing.picture.size) ** 0.5))
+        placed = self._placed(moved, list(layout.values()))
+        return layout | {key: placed} if placed else None
+
+    def _new(self) -> Pasted:
+        (cutout,) = self.rng.choices(self.cutouts, self.weights)
+        share = math.exp(self.rng.triangular(*map(math.log, _SIDES)))
+        tint = self.rng.choice(list(TINTS)) if self.rng.random() < 0.15 else ""
+        return Pasted(cutout.name, self._sized(cutout, share * self.zoom * _AREA**0.5), 0, 0, tint)
+
+    def _new_key(self) -> int:
+        return self.rng.getrandbits(32)
+
+    def _sized(self, cutout: Cutout, side: float) -> Image.Image:
+        with Image.open(cutout.path) as picture:
+            room = 0.7 * self.zoom * min(self.ground.width / picture.width, self.ground.height / picture.height)
+            return _scaled(picture, min(side / math.prod(picture.size) ** 0.5, room))
+
+    def _reposed(self, thing: Pasted) -> Pasted:
+        """A thing that was moved is seldom put down as it stood, or as far away."""
+        picture = ImageOps.mirror(thing.picture) if self.rng.random() < 0.4 else thing.picture
+        picture = picture.rotate(self.rng.gauss(0, 12), Image.Resampling.BICUBIC, expand=True)
+        picture = picture.crop(picture.getchannel("A").getbbox())
+        return replace(thing, picture=_scaled(picture, math.exp(self.rng.gauss(0, 0.18))))
+
+    def _placed(self, thing: Pasted, others: Sequence[Pasted]) -> Pasted | None:
+        """Its middle is in an ordinary shot, but may be so near the edge that another shot misses it."""
+        reach = 0.45 * self.zoom
+        for _ in range(_TRIES):
+            x, y = (side * (0.5 + self.rng.uniform(-reach, reach)) for side in self.ground.size)
+            placed = replace(thing, x=round(x - thing.picture.width / 2), y=round(y - thing.picture.height / 2))
+            if all(covered_share(placed, other) <= _MOST_COVERED for other in others):
+                return placed
+        return None
+
+
+def set_stage(photo: Photo, cutouts: Sequence[Cutout], weights: Sequence[float], rng: Random) -> tuple[Stage, Layout]:
+    size = (round((_AREA * photo.aspect) ** 0.5), round((_AREA / photo.aspect) ** 0.5))
+    ground = load_image(photo.path).resize(size, Image.Resampling.BICUBIC)
+    own = [instance for instance in photo.instances if is_removable(instance.box)]
+    native = None
+    if rng.random() < _PLAIN_GROUND:
+        ground = _plain(ground, rng)
+    elif own and rng.random() < _OWN_THING:
+        instance = rng.choice(own)
+        ground, native = lifted(ground, instance.name, instance.box, rng) or (ground, None)
+    stage = Stage(ground, rng.choice(_ZOOMS), cutouts, weights, rng)
+    return stage, stage.first_layout(native)
+
+
+def _plain(photo: Image.Image, rng: Random) -> Image.Image:
+    """Like a table before a wall, or a stretch of road: there is little by which to tell how the camera moved."""
+    if rng.random() < 0.5:
+        side = round(rng.uniform(0.15, 0.35) * min(photo.size))
+        left, top = rng.randint(0, photo.width - side), rng.randint(0, photo.height - side)
+        return photo.resize(photo.size, Image.Resampling.BICUBIC, (left, top, left + side, top + side))
+    smooth = np.array(photo.filter(ImageFilter.GaussianBlur(40)))
+    horizon = round(rng.uniform(0.2, 0.7) * photo.height)
+    smooth[horizon:] = cv2.convertScaleAbs(smooth[horizon:], alpha=rng.uniform(0.15, 1.6))
+    return Image.fromarray(smooth)
+
+
+def _scaled(picture: Image.Image, scale: float) -> Image.Image:
+    return picture.resize((max(6, round(picture.width * scale)), max(6, round(picture.height * scale))))
+
+
+def _at(thing: Pasted, other: Pasted) -> Pasted:
+    """With its middle where the other's is."""
+    x = other.x + (other.picture.width - thing.picture.width) // 2
+    y = other.y + (other.picture.height - thing.picture.height) // 2
+    return replace(thing, x=x, y=y)
+
+
+def _without(layout: Layout, key: int) -> Layout:
+    return {other: thing for other, thing in layout.items() if other != key}
+
+
+def _if_apart(layout: Layout) -> Layout | None:
+    things = list(layout.values())
+    covered = (covered_share(thing, other) for n, thing in enumerate(things) for other in things[:n])
+    return layout if all(share <= _MOST_COVERED for share in covered) else None

@@ -1,0 +1,132 @@
+"""The training pairs of "mvam-things": up to three changes, under shadows, other light and far viewpoints."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+from pathlib import Path
+from random import Random
+
+from captioning.core.storage import replacing
+from captioning.datasets.example import Example
+from captioning.models.mvam.changes import MOST_CHANGES
+from captioning.scoring.judges import SEVERAL
+from train.photo_pairs.cutouts import Cutout, Photo
+from train.photo_pairs.light import relit, with_shadows_of
+from train.photo_pairs.shots import Pasted, Shot, take_shot
+from train.photo_pairs.staging import Layout, Stage, set_stage
+from train.photo_pairs.wording import Event, describe, in_telling_order
+
+_EDITS_OF_A_VIEW = (0, 0, 0, 1, 1, 1, 1, 2)  # from the first layout
+_MOST_PAIRS = {0: 3, 1: 7, 2: 3, 3: 2}  # of one photo, by their number of changes
+_FAR_SHOTS = 0.25  # the share of photos whose shots differ widely
+_SUNNY = 0.5  # the share in which things cast shadows
+# COCO's classes, where `nouns.py` calls them otherwise.
+_PLAIN_NAMES = {
+    "sports ball": "ball",
+    "potted plant": "plant",
+    "dining table": "table",
+    "cell phone": "phone",
+    "tv": "television",
+    "hair drier": "hair dryer",
+    "stop sign": "sign",
+    "baseball glove": "glove",
+}
+
+
+def cutout_weights(cutouts: Sequence[Cutout]) -> list[float]:
+    counts = Counter(cutout.name for cutout in cutouts)
+    return [counts[cutout.name] ** -0.4 for cutout in cutouts]  # or half would be people
+
+
+def make_varied_family(
+    name: str, photo: Photo, cutouts: Sequence[Cutout], weights: Sequence[float], folder: Path
+) -> Iterator[Example]:
+    rng = Random(f"varied pairs {name}")
+    stage, first = set_stage(photo, cutouts, weights, rng)
+    layouts = []
+    for edits in _EDITS_OF_A_VIEW:
+        layout = first
+        for _ in range(edits):
+            layout = stage.edited(layout)
+        layouts.append(layout)
+
+    shots = _shots(stage, layouts, rng)
+    files = [folder / f"{number}.jpg" for number in range(len(shots))]
+    for shot, file in zip(shots, files, strict=True):
+        with replacing(file, durable=False) as scratch:
+            shot.picture.save(scratch, quality=rng.choice((40, 60, 80, 90, 95)))
+
+    made: Counter[int] = Counter()
+    pairs = list(combinations(range(len(shots)), 2))
+    for pair in rng.sample(pairs, len(pairs)):
+        both_ways = {
+            (before, after): events
+            for before, after in (pair, pair[::-1])
+            if (events := _events(layouts[before], layouts[after], shots[before], shots[after])) is not None
+        }
+        count = len(next(iter(both_ways.values()), ()))
+        if not both_ways or count > MOST_CHANGES or made[count] == _MOST_PAIRS[count]:
+            continue
+        made[count] += 1
+        for (before, after), events in both_ways.items():
+            yield Example(
+                id=f"{name}-{before}-{after}",
+                pictures=(files[before], files[after]),
+                captions=describe(events, rng, person_share=0),
+                split="train",
+                group=name,
+                change="none" if not events else events[0].kind if count == 1 else SEVERAL,
+                # In the order of the captions' clauses, which is how training tells whose box is whose.
+                boxes=(tuple(e.before for e in events if e.before), tuple(e.after for e in events if e.after)),
+            )
+
+
+def _shots(stage: Stage, layouts: Sequence[Layout], rng: Random) -> list[Shot]:
+    is_far = rng.random() < _FAR_SHOTS
+    unsteadiness = rng.uniform(2, 4.5) if is_far else rng.uniform(0.05, 1.9)
+    depth = rng.choice((0, 0, 1, 2))
+    slant = (rng.uniform(-1, 1), rng.uniform(-0.3, 0.4)) if rng.random() < _SUNNY else None
+    shots = []
+    for layout in layouts:
+        things = list(layout.values())
+        ground = with_shadows_of(things, stage.ground, slant) if slant else stage.ground
+        shot = take_shot(ground, things, unsteadiness, depth, rng, zoom=stage.zoom)
+        shots.append(replace(shot, picture=relit(shot.picture, rng)))
+    return shots
+
+
+def _events(before: Layout, after: Layout, first: Shot, second: Shot) -> list[Event] | None:
+    """None if the two shots do not prove the changes, or if no caption can tell them."""
+    events = []
+    for key in before | after:
+        old, new = before.get(key), after.get(key)
+        if old is new:
+            continue
+        if not all(shot.shows(thing) for shot in (first, second) for thing in (old, new) if thing):
+            return None
+        if not (event := _event(old, new, first, second)):
+            return None
+        events.append(event)
+    added, dropped = ({event.name for event in events if event.kind == kind} for kind in ("add", "drop"))
+    return None if added & dropped else in_telling_order(events)  # one cup for another looks like a move
+
+
+def _event(old: Pasted | None, new: Pasted | None, first: Shot, second: Shot) -> Event | None:
+    thing = old or new
+    assert thing
+    name = _PLAIN_NAMES.get(thing.name, thing.name)
+    if not (old and new):
+        return Event("drop" if old else "add", name, old and first.box(old), new and second.box(new))
+    has_moved = old.bounds != new.bounds
+    if has_moved and old.tint == new.tint and not _overlap(old, new):
+        return Event("move", name, first.box(old), second.box(new))
+    if not has_moved and new.tint and new.tint != old.tint:
+        return Event("color", name, first.box(old), second.box(new), new.tint)
+    return None
+
+
+def _overlap(first: Pasted, second: Pasted) -> bool:
+    """Whether either's middle is within the other, so that it has hardly moved."""
+    across, down = (abs(sum(first.bounds[axis::2]) - sum(second.bounds[axis::2])) / 2 for axis in (0, 1))
+    return across < first.picture.width / 2 and down < first.picture.height / 2

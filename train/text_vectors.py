@@ -1,0 +1,35 @@
+"""What SigLIP's text tower makes of phrases and words."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from captioning.backbones.devices import has_fast_bfloat16
+from captioning.backbones.feature_cache import features_folder
+from captioning.backbones.siglip import SigLipText
+from captioning.backbones.specs import SIGLIP
+from captioning.core.batching import batches
+from captioning.core.storage import replacing
+
+_PHRASES_IN_A_BATCH = 24
+
+
+@torch.no_grad()
+def text_vectors(phrases: Sequence[str], words: Sequence[str] = ()) -> dict[str, Tensor]:
+    """Under "phrases" and "words". Kept on disk, so that a resumed run gets the same numbers."""
+    digest = hashlib.blake2b(repr((phrases, words)).encode(), digest_size=6).hexdigest()
+    file = features_folder("siglip-base") / f"text-{digest}.safetensors"
+    if not file.is_file():
+        with torch.random.fork_rng(devices=[]):  # building draws random numbers
+            tower = SigLipText(replace(SIGLIP, files=(*SIGLIP.files, "tokenizer.json")).download())
+        vectors = {"words": tower.word_vectors(words)} if words else {}
+        if has_fast_bfloat16(torch.device("cpu")):
+            tower.bfloat16()
+        vectors["phrases"] = torch.cat([tower(batch) for batch in batches(phrases, _PHRASES_IN_A_BATCH)])
+        with replacing(file) as scratch:
+            save_file(vectors, scratch)
+    return load_file(file)
