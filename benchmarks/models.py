@@ -1,5 +1,7 @@
 """Whole explanations and what-ifs, against the plain float32 backbones."""
 
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +11,10 @@ from torchvision.models import resnet50
 from transformers import AutoModel
 
 from benchmarks.timing import Rows, median_seconds, ratio
-from captioning import ChangeCaptioner, ThemeCaptioner, load_image
+from captioning import ChangeCaptioner, ThemeCaptioner, load, load_image
+from captioning.core.pictures import Picture
 from captioning.core.storage import ASSETS
+from captioning.models.choice import suited_to
 
 PAIR = [ASSETS / "examples" / f"color-{side}.jpg" for side in ("before", "after")]
 PHOTO_PAIR = [ASSETS / "examples" / f"edited-{side}.jpg" for side in ("before", "after")]
@@ -33,26 +37,47 @@ def _pixels(pictures: list[Image.Image], side: int) -> torch.Tensor:
     )
 
 
+def _plain(name: str, side: int) -> Callable[[list[Image.Image]], object]:
+    network = AutoModel.from_pretrained(name)
+    tower = getattr(network, "vision_model", network)
+    return lambda pictures: tower(_pixels(pictures, side))
+
+
 @torch.no_grad()
 def measure() -> Rows:
-    change, resnet, pair = ChangeCaptioner.load(), resnet50().eval(), [load_image(path) for path in PAIR]
-    for_photos, photos = ChangeCaptioner.load("mvam-photo"), [load_image(path) for path in PHOTO_PAIR]
+    resnet = resnet50().eval()
+    siglip = _plain("google/siglip-base-patch16-224", 224)
+    dino = _plain("facebook/dinov2-small", 196)
+
+    change, pair = ChangeCaptioner.load(), [load_image(path) for path in PAIR]
     maps = change.explain(*pair).changed / 2
-    plain, whole, what_if, of_photos = median_seconds(
+    plain, whole, what_if = median_seconds(
         lambda n: resnet(_pixels([unseen(p, n) for p in pair], 224)),
         lambda n: change.explain(unseen(pair[0], n), unseen(pair[1], n)),
         lambda n: change.explain(*pair, changed=maps),
-        lambda n: for_photos.explain(unseen(photos[0], n), unseen(photos[1], n)),
     )
-    yield "Plain ResNet-50 ÷ a change explanation", ratio(plain, whole), "≥ 2 with bf16, else ≥ 1"
-    yield "Plain ResNet-50 ÷ a change explanation by `mvam-photo`", ratio(plain, of_photos), "the same"
-    yield "A change what-if ÷ plain ResNet-50", ratio(what_if, plain), "≤ 0.2"
+    yield "Plain ResNet-50 ÷ a scene explanation", ratio(plain, whole), "≥ 2 with bf16, else ≥ 1"
+    yield "A scene what-if ÷ plain ResNet-50", ratio(what_if, plain), "≤ 0.2"
 
-    theme, dino, photo = ThemeCaptioner.load(), AutoModel.from_pretrained("facebook/dinov2-base"), load_image(PHOTO)
+    models = cache(load)
+    photos = [load_image(path) for path in PHOTO_PAIR]  # one thing is added, so one crop is named
+
+    def plain_passes(number: int) -> object:
+        pictures = [unseen(photo, number) for photo in photos]
+        return resnet(_pixels(pictures, 224)), dino(pictures), siglip(pictures[1:])
+
+    def chosen_and_explained(number: int) -> object:
+        pictures = [Picture.of(unseen(photo, number)) for photo in photos]
+        return models(suited_to(pictures, models)[0]).explain(*pictures)
+
+    plain, whole = median_seconds(plain_passes, chosen_and_explained)
+    yield "Its plain backbone passes ÷ choosing `mvam-photo` and explaining", ratio(plain, whole), "≥ 1 with bf16"
+
+    theme, photo = ThemeCaptioner.load(), load_image(PHOTO)
     plain, whole, what_if = median_seconds(
-        lambda n: dino(_pixels([unseen(photo, n)], 196)),
+        lambda n: [backbone([unseen(photo, n)]) for backbone in (siglip, dino)],
         lambda n: theme.explain(unseen(photo, n), beam=3),
         lambda n: theme.explain(photo, beam=3, concepts={"cup": 0}),
     )
-    yield "Plain DINOv2 ÷ a photo explanation", ratio(plain, whole), "≥ 1 with bf16"
-    yield "A photo what-if ÷ plain DINOv2", ratio(what_if, plain), "≤ 0.2"
+    yield "Plain SigLIP and DINOv2 ÷ a photo explanation", ratio(plain, whole), "≥ 1 with bf16"
+    yield "A photo what-if ÷ plain SigLIP and DINOv2", ratio(what_if, plain), "≤ 0.2"

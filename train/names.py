@@ -12,7 +12,7 @@ from train.nouns import COMMON, NOUNS, PHRASES, WORN
 from train.text_vectors import text_vectors
 
 _TEMPLATES = ("a photo of a {}", "a blurry close-up photo of the {}")
-_PRIORS = dict.fromkeys(COMMON, 2.0) | dict.fromkeys(WORN, -1.0)  # added to a noun's logit
+_PRIORS = dict.fromkeys(COMMON, 4.0) | dict.fromkeys(WORN, -1.0)  # added to a noun's logit
 
 
 def with_nouns(vocabulary: Vocabulary) -> Vocabulary:

@@ -45,6 +45,13 @@ _WWT_DEPARTURES = {
         "theme_loss.distinctive=1 theme_loss.smoothing=0 theme.tidy=false"
     ),
 }
+# The last rows, for the presets that have these architectures.
+_RELATIONS = {
+    "Corrected map, landmarks and twins": (
+        "change.pooling=weighted change.refinement=0 change_loss.relations=0 change_loss.absence=0"
+    )
+}
+_GROUNDED = {"A detector from SigLIP's phrases, fading, a map for each word": "theme.grounded=false"}
 _KINDS = {"C": "color", "T": "material", "A": "add", "D": "drop", "M": "move", "DI": "none"}
 _FASTER = "reinforce.learning_rate=2e-4"
 _SEEDS = range(3)
@@ -109,6 +116,8 @@ def _wwt(bench: Bench) -> Iterator[str]:
         scores, captions = evaluate(Captioner(Ensemble(members)), examples, thorough=False)
         row += _cells(bench.with_interval(scores, captions, examples), names)
     yield _markdown(["Table 1", *(f"{stage} {name}" for stage in ("MLE", "RL") for name in names)], [*rows, row])
+    if bench.recipe.theme.is_grounded:
+        yield "Only the rows with both attentions are grounded. To compare like with like, add --set theme.grounded=false."
     if bench.recipe.theme.tied:
         yield (
             "The rows without concept attention (LSTM-ATT and LSTM+RATT) also lack our ties, which hang on it. "
@@ -157,8 +166,12 @@ def _raf(bench: Bench) -> Iterator[str]:
 
 
 def _departures(bench: Bench) -> Iterator[str]:
-    is_change = bench.recipe.model == "mvam"
-    departures = _MVAM_DEPARTURES if is_change else _WWT_DEPARTURES
+    recipe = bench.recipe
+    is_change = recipe.model == "mvam"
+    if is_change:
+        departures = _MVAM_DEPARTURES | (_RELATIONS if recipe.change.pooling == "relations" else {})
+    else:
+        departures = _WWT_DEPARTURES | (_GROUNDED if recipe.theme.grounded else {})
     names = (
         "CIDEr",
         "± CIDEr",
@@ -167,7 +180,9 @@ def _departures(bench: Bench) -> Iterator[str]:
         *(("type right", "caption right") if is_change else ("own theme dominates", "garbled")),
     )
     labels, printed = ["As printed", *(f"+ {label}" for label in departures)], list(departures.values())
-    scores = [bench.score(" ".join([*printed[n:], _NO_RL]), ["CIDEr"], thorough=True) for n in range(len(labels))]
+    # Reversed, so that where two set the same thing, the one nearer to the paper holds.
+    rows = [" ".join([*reversed(printed[n:]), _NO_RL]) for n in range(len(labels))]
+    scores = [bench.score(settings, ["CIDEr"], thorough=True) for settings in rows]
     yield _markdown(
         ["Each row adds to the one above", *names],
         [[k, *_cells(s, names)] for k, s in zip(labels, scores, strict=True)],

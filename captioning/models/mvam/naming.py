@@ -31,7 +31,7 @@ ARTICLES = ("a", "an", "the")
 
 MARGIN = 0.75  # cells around a blob: a map covers a thing's middle better than its rim
 LEAST_ASPECT = 0.6  # a narrower crop is widened, or squashing it to a square would deform the thing
-MAP_POWER = 1.0  # of C in the pooling head's attention
+MAP_POWER = 0.5  # of C in the pooling head's attention
 MAP_FLOOR = 0.05  # what lies around the thing still counts a little
 NAME_SHARPNESS = 100.0  # on the cosine of a crop and a phrase; about SigLIP's own
 REMEMBERED_CROPS = 64  # 19 MB
