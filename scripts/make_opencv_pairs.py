@@ -22,7 +22,6 @@ Pair = tuple[str, Pixels, Pixels]  # the kind of change, before and after
 VIEWPOINTS = (
     ("aero1.jpg", "aero3.jpg"),
     ("aloeL.jpg", "aloeR.jpg"),
-    ("Blender_Suzanne1.jpg", "Blender_Suzanne2.jpg"),
     ("graf1.png", "graf3.png"),
     ("left.jpg", "right.jpg"),
     ("leuvenA.jpg", "leuvenB.jpg"),

@@ -11,7 +11,7 @@ from captioning.core.decoding import search
 from captioning.core.vocabulary import END, SPECIAL, START, Vocabulary
 from captioning.models.mvam.config import ChangeConfig
 from captioning.models.mvam.landmarks import RELATIONS, Neighbours, chosen_landmark
-from captioning.models.mvam.network import build_network
+from captioning.models.mvam.network import build_network, stepper
 from captioning.models.mvam.no_change import with_no_change
 from captioning.models.mvam.occlusion import expected_places
 from captioning.models.mvam.relations import Found
@@ -37,7 +37,9 @@ def test_an_empty_map_is_no_change_with_any_weights_and_any_words(seed, beam):
         weights.normal_()
     matching = network.match(torch.randn(2, 196, 5), torch.tensor([[0, 1]]))
     unchanged = torch.ones(1, 2, 196)
-    (caption,) = search(network.stepper(network.pool(matching, unchanged), unchanged), [[]], beam, network.rules, CPU)
+    (caption,) = search(
+        stepper(network.decoding(network.pool(matching, unchanged), unchanged)), [[]], beam, network.rules, CPU
+    )
     assert network.vocabulary.decode(caption.words) == ["there", "is", "no", "change"]
 
 

@@ -39,8 +39,8 @@ _KITCHEN = _listed(
 _FOOD = _listed(
     """apple, avocado, bagel, banana, bread, broccoli, burger, cabbage, cake, candy, carrot, cheese, cherry, chocolate,
     cookie, corn, croissant, cucumber, donut, egg, garlic, grapes, hot dog, ice cream, lemon, lime, mango, melon,
-    muffin, mushroom, nut, onion, orange, peach, pear, pepper, pineapple, pizza, potato, pumpkin, salad, sandwich, sausage,
-    strawberry, tomato"""
+    muffin, mushroom, nut, onion, orange, peach, pear, pepper, pineapple, pizza, potato, pumpkin, salad, sandwich,
+    sausage, strawberry, tomato"""
 )
 _DESK = _listed(
     """battery, book, cable, calculator, camera, card, charger, coin, computer, envelope, eraser, flashlight, folder,

@@ -117,7 +117,7 @@ def _wwt(bench: Bench) -> Iterator[str]:
         row += _cells(bench.with_interval(scores, captions, examples), names)
     yield _markdown(["Table 1", *(f"{stage} {name}" for stage in ("MLE", "RL") for name in names)], [*rows, row])
     if bench.recipe.theme.is_grounded:
-        yield "Only the rows with both attentions are grounded. To compare like with like, add --set theme.grounded=false."
+        yield "Only the rows with both attentions are grounded. For like with like, --set theme.grounded=false."
     if bench.recipe.theme.tied:
         yield (
             "The rows without concept attention (LSTM-ATT and LSTM+RATT) also lack our ties, which hang on it. "

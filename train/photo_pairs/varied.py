@@ -22,7 +22,7 @@ _MOST_PAIRS = {0: 3, 1: 7, 2: 3, 3: 2}  # of one photo, by their number of chang
 _FAR_SHOTS = 0.25  # the share of photos whose shots differ widely
 _SUNNY = 0.5  # the share in which things cast shadows
 # COCO's classes, where `nouns.py` calls them otherwise.
-_PLAIN_NAMES = {
+PLAIN_NAMES = {
     "sports ball": "ball",
     "potted plant": "plant",
     "dining table": "table",
@@ -115,7 +115,7 @@ def _events(before: Layout, after: Layout, first: Shot, second: Shot) -> list[Ev
 def _event(old: Pasted | None, new: Pasted | None, first: Shot, second: Shot) -> Event | None:
     thing = old or new
     assert thing
-    name = _PLAIN_NAMES.get(thing.name, thing.name)
+    name = PLAIN_NAMES.get(thing.name, thing.name)
     if not (old and new):
         return Event("drop" if old else "add", name, old and first.box(old), new and second.box(new))
     has_moved = old.bounds != new.bounds

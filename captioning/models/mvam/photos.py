@@ -1,4 +1,4 @@
-"""The architecture "mvam-photos", of the checkpoint `mvam-photo`. It is frozen, and needs true boxes to learn from.
+"""The architecture "mvam-photos". It is frozen, and needs true boxes to learn from.
 
 It adds two things to the scenes' matching. A second opinion corrects the map, because on textured ground a best match
 is often poor only as the two grids do not line up. And changed cells are sorted by change type before they are

@@ -1,4 +1,4 @@
-"""The architecture "mvam-scenes", of the checkpoints `mvam` and `mvam-raf`. It is frozen.
+"""The architecture "mvam-scenes". It is frozen.
 
 The paper adds each picture's mean to the pooled vectors, which lets a change reach the decoder around the map. Here
 an empty map gives the same vectors for every pair.

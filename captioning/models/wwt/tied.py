@@ -1,4 +1,4 @@
-"""The architecture "wwt-tied", of the checkpoints `wwt` and `wwt-rl`. It is frozen.
+"""The architecture "wwt-tied". It is frozen.
 
 In the paper, α reaches a word only through the decoder, which may ignore it. Then Fig. 2 shows nothing that decides a
 word. Three ties, each a logarithm added to the paper's scores, make what is shown decide.
