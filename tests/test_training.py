@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from typer.testing import CliRunner
 
-from captioning import ChangeCaptioner, InputError, ThemeCaptioner
+from captioning import ChangeCaptioner, InputError, ThemeCaptioner, load
 from captioning.backbones import backbone as backbones
 from captioning.cli.main import cli as captioning_cli
 from captioning.core.checkpoints import load_checkpoint, read_metadata
@@ -259,6 +259,28 @@ def test_a_paper_preset_takes_a_step(name, tmp_path):
     )
     stages = Trainer(recipe, [], tmp_path).train(name, recipe).metadata.training["stages"]
     assert [stage["steps"] for stage in stages.values()] == [1] * (2 if recipe.model == "mvam" else 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "terms"),
+    [
+        ("mvam-raf", "", {"attributes", "twin", "landmark", "absence"}),
+        ("mvam-photo", "change.names=false", {"links", "masks"}),
+        ("wwt-rl", "data.min_count=1", {"detection", "cells", "boxes", "region", "reward"}),
+    ],
+)
+def test_a_shipped_recipe_trains_every_stage(name, settings, terms, tmp_path, pair):
+    """On a few scenes, with the random backbone."""
+    recipe = presets.preset(name)
+    stages = [stage for stage in ("detector", "entropy", "balance", "reinforce") if getattr(recipe, stage).epochs]
+    few = [f"{stage}.{setting}" for stage in stages for setting in ("epochs=0.5", "batch=2", "validations=1")]
+    data = ["data.source=scenes", "data.scenes=2", "data.held_out=1", "data.backbone=random"]
+    result = train("run", name, "--out", tmp_path, "--no-test", settings=[*data, *few, *settings.split()])
+    assert result.exit_code == 0
+    trained = read_metadata(tmp_path / name).training["stages"]
+    assert len(trained) == len(stages)
+    assert terms <= {term for stage in trained.values() for term in stage["log"][-1]}
+    assert load(tmp_path / name).explain(*pair[: ARCHITECTURES[recipe.model].pictures]).words
 
 
 @pytest.mark.parametrize(("name", "channels"), [("resnet101", 1024), ("resnet152", 2048)])

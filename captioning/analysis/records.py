@@ -38,7 +38,7 @@ def unpacked(blob: bytes, concepts: Sequence[str]) -> Explanation:
         fields[name] = array.astype(_READ_AS[array.dtype.kind])
     fields["rivals"] = [tuple(Rival(*rival) for rival in rivals) for rivals in fields["rivals"]]
     fields["back_offs"] = [BackOff(*back_off) for back_off in fields.get("back_offs", ())]
-    if "concepts" in fields or "detected" in fields:
+    if not fields.keys().isdisjoint(("concepts", "detected", "pull")):
         fields.setdefault("concept_names", list(concepts))
     fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
     return Explanation(**fields)
