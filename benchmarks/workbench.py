@@ -12,7 +12,8 @@ from captioning.core.recent import Recent
 from captioning.core.storage import ASSETS
 from captioning.ui import run_actions
 from captioning.ui.registry import Registry
-from captioning.views.requests import CaseRequest, RankRequest
+from captioning.views.requests import CaseRequest
+from captioning.views.run_requests import RankRequest
 
 _BUNDLED = 600
 

@@ -7,7 +7,7 @@ from typing import Any, get_type_hints
 from pydantic import ValidationError
 
 from captioning.core.errors import InputError, cause_of
-from captioning.ui import case_actions, run_actions
+from captioning.ui import case_actions, playground_actions, run_actions
 from captioning.ui.case_actions import Reply
 from captioning.ui.registry import Registry
 from captioning.ui.request_limiter import Lane, RequestLimiter
@@ -21,8 +21,8 @@ _BY_LANE: dict[Lane, tuple[Action, ...]] = {
         case_actions.noise,
         case_actions.deletion_test,
         case_actions.figure,
-        case_actions.things,
-        case_actions.sweep,
+        playground_actions.things,
+        playground_actions.sweep,
         run_actions.export_run,
     ),
     "runs": (run_actions.upload_run, run_actions.add_predictions),

@@ -23,8 +23,6 @@ from captioning.views.requests import (
     CaseRequest,
     FigureRequest,
     SetupRequest,
-    SweepRequest,
-    ThingsRequest,
     UploadRequest,
 )
 from captioning.views.scales import scales_for_browser
@@ -119,16 +117,3 @@ def exported(cases: Sequence[Case], file_format: str, options: FigureOptions) ->
 def download(name: str, content: bytes) -> Reply:
     """Inside the reply: a file in Gradio's cache would be open to anyone with its address."""
     return {"name": f"caption-lens-{name}", "base64": base64.b64encode(content).decode()}
-
-
-def things(registry: Registry, request: ThingsRequest) -> Reply:
-    from captioning.analysis.playground import things_in  # numba is slow to import
-
-    return {"things": things_in(request.seed)}
-
-
-def sweep(registry: Registry, request: SweepRequest) -> Reply:
-    from captioning.analysis import playground
-
-    order = playground.Order(**request.scene.model_dump())
-    return {"points": playground.sweep(registry.model(request.model, pictures=2), order)}

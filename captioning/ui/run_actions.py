@@ -18,9 +18,8 @@ from captioning.ui.uploads import uploaded
 from captioning.views.figure_options import MAX_CASES
 from captioning.views.replies import picture_url, stored_view
 from captioning.views.report import REPORTED_CASES, report_html
-from captioning.views.requests import (
-    MOST_MODELS,
-    CaseRequest,
+from captioning.views.requests import MOST_MODELS, CaseRequest
+from captioning.views.run_requests import (
     ExportRequest,
     ImportNotesRequest,
     NewRunRequest,

@@ -2,17 +2,15 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, NonNegativeInt
+from pydantic import BaseModel, Field
 
 from captioning.analysis.flips import DRAWS
-from captioning.analysis.notes import Note, Notes
-from captioning.analysis.slices import Filter
+from captioning.analysis.notes import Notes
 from captioning.core.protocol import Perturbation
 from captioning.views.figure_options import FigureOptions
 from captioning.views.replies import FINEST_SHOWN
 
 MOST_MODELS = 4  # in one request
-_LONGEST_SEARCH = 200  # characters
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Side = Annotated[int, Field(ge=1, le=FINEST_SHOWN)]
@@ -83,60 +81,3 @@ class CaseRequest(WithNotes):
 class FigureRequest(CaseRequest):
     format: str
     look: FigureOptions = FigureOptions()
-
-
-class ThingsRequest(BaseModel):
-    seed: int
-
-
-class SweepRequest(BaseModel):
-    scene: SceneOrder
-    model: str
-
-
-class NewRunRequest(BaseModel):
-    uploads: list[str]
-    models: list[str]
-    pairs: bool
-
-
-class RunRequest(WithNotes):
-    run: str
-
-
-class PredictionsRequest(RunRequest):
-    uploads: list[str]
-
-
-class WantedCases(BaseModel):
-    model: str = ""
-    against: str = ""
-    word: str = ""
-    facets: dict[str, str] = {}
-    sample: NonNegativeInt = 0
-    seed: NonNegativeInt = 0
-
-    def filter(self, notes: Notes) -> Filter:
-        facets = tuple((facet, value) for facet, value in self.facets.items() if value)
-        word = self.word[:_LONGEST_SEARCH]
-        return Filter(self.model, self.against, word, facets, sample=self.sample, seed=self.seed, notes=notes)
-
-
-class RankRequest(RunRequest):
-    filter: WantedCases = WantedCases()
-    page: NonNegativeInt = 0
-
-
-class ExportRequest(RankRequest):
-    format: str
-    ticked: list[str] = []
-    look: FigureOptions = FigureOptions()
-
-
-class NoteRequest(RunRequest):
-    case: str
-    note: Note
-
-
-class ImportNotesRequest(RunRequest):
-    upload: str

@@ -1,0 +1,171 @@
+"""What the Errors tab is told, about a run or in the playground. The report shows the same summary."""
+
+from collections.abc import Sequence
+from typing import Literal, cast
+
+from typing_extensions import NotRequired, TypedDict
+
+from captioning.analysis.notes import Notes
+from captioning.analysis.run import Run
+from captioning.analysis.slices import Filter
+from captioning.core.grid import Grid
+from captioning.scoring.judges.verdict import Outcome
+
+Estimate = tuple[int, float, float, float]  # n, the value, and the ends of its 95% interval
+
+
+class Slice(TypedDict):
+    cases: int
+    wrong: Estimate  # in per cent of those that were judged
+
+
+class DeletionCurves(TypedDict):
+    cases: int
+    maps: int
+    deleted: Sequence[int]  # cells, at each point of the curves
+    top: list[float]
+    random: list[float]  # the control
+    control: Literal["deleted", "moved"]
+
+
+class Comparison(TypedDict):
+    """Each estimate is the chosen model's value less the compared model's, on the same cases."""
+
+    fixed: int
+    broken: int
+    unchanged: int
+    right: Estimate
+    CIDEr: Estimate | None
+    pointing: Estimate | None
+
+
+Summary = TypedDict(
+    "Summary",
+    {
+        "cases": int,  # that pass the filter
+        "of": int,
+        "not run": int,
+        "errors": list[str],  # why the first few were not run
+        "not judged": int,
+        "wrong": Estimate,
+        "CIDEr": Estimate | None,
+        "pointing": Estimate | None,
+        "CHAIRs": NotRequired[Estimate],
+        "CHAIRi": NotRequired[Estimate],
+        "hallucinated": dict[str, int],  # the commonest words, with their numbers of captions
+        "slices": dict[str, dict[str, Slice]],  # by facet, then by its value
+        "quarters": dict[str, list[float]],  # the five edges, for a facet that is sliced by quarters
+        "confusion": dict[str, dict[str, int]],  # by the true change, then by what was said
+        "deletion": DeletionCurves | None,
+        "comparison": NotRequired[Comparison],
+        "remarks": NotRequired[list[str]],  # sentences that belong beside the rates
+    },
+)
+
+
+def summary_of(run: Run, chosen: Filter) -> Summary:
+    return cast(Summary, run.slices.summary(chosen))
+
+
+class RunModel(TypedDict):
+    name: str
+    title: str
+
+
+class OpenedRun(TypedDict):
+    id: str  # a browser keeps the notes under it
+    earlierId: str  # under which it kept them for the same run in format 1
+    title: str
+    data: str
+    pairs: bool
+    models: list[RunModel]
+    notices: list[str]
+    chairProtocol: str
+    notes: Notes | None  # None on a public host, which keeps none
+
+
+class Thumbnail(TypedDict):
+    url: str
+    aspect: float  # width ÷ height
+
+
+class RowMap(TypedDict):
+    """The map that best shows what went wrong."""
+
+    grid: Grid
+    cells: list[list[float]]  # for each picture, row by row; a word's map is in even shares
+    word: str | None  # whose map it is; None for a pair's changed maps
+
+
+class ComparedCaption(TypedDict):
+    title: str
+    caption: str
+    outcome: str  # "fixed", "broken" or "unchanged"; empty unless both captions were judged
+
+
+class Row(TypedDict):
+    """A case as the list shows it."""
+
+    id: str
+    words: list[str]
+    marks: Sequence[bool | None]
+    reasons: Sequence[str]
+    outcome: Outcome
+    reason: str
+    mistakes: Sequence[str]
+    looked: str
+    flat: bool
+    reference: str | None  # the first
+    CIDEr: float | None
+    confidence: float | None
+    compared: ComparedCaption | None
+    thumbnails: list[Thumbnail]  # none where the pictures are gone
+    map: RowMap | None
+
+
+class Ranking(TypedDict):
+    summary: Summary
+    page: int  # from 0
+    pageSize: int
+    rows: list[Row]
+
+
+class NewRun(TypedDict):
+    run: str
+
+
+class PlannedCase(TypedDict):
+    pictures: list[str]  # the files' names
+    thumbnails: list[Thumbnail]  # none where a picture cannot be read
+    problem: str  # why not
+    references: int
+
+
+class RunPlan(TypedDict):
+    """What a run of some uploads would hold."""
+
+    cases: list[PlannedCase]
+    predictions: list[str]  # the names under which they would stand
+
+
+class SavedNotes(TypedDict):
+    notes: Notes
+
+
+class ImportedNotes(SavedNotes):
+    read: int
+
+
+class Things(TypedDict):
+    things: list[str]
+
+
+class SweepPoint(TypedDict):
+    turn: int  # degrees
+    caption: str
+    mistake: str
+    mass: float  # of the changed maps, in cells
+
+
+class Sweep(TypedDict):
+    points: list[SweepPoint]
