@@ -12,6 +12,7 @@ from PIL import Image
 from torch import Tensor
 
 from captioning.backbones.devices import has_fast_bfloat16
+from captioning.backbones.progress import loading
 from captioning.backbones.specs import backbone_spec
 
 _building = threading.Lock()  # transformers changes global state while it builds a model
@@ -84,7 +85,9 @@ def shared_backbone(name: str, device: torch.device) -> Backbone:
 
 def _load(name: str, device: torch.device, loaded: Future[Backbone]) -> None:
     try:
-        loaded.set_result(Backbone(name, device))
+        with loading(name):
+            backbone = Backbone(name, device)
+        loaded.set_result(backbone)
     except BaseException as error:  # every waiter gets it from the future
         del _shared[name, device]  # the next caller tries again
         loaded.set_exception(error)

@@ -1,8 +1,10 @@
 """Where a backbone's weights come from. Each is pinned, so that a name gives the same features for good."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from captioning.backbones.progress import DownloadBar
 from captioning.core.errors import InputError
 
 
@@ -16,8 +18,9 @@ class HubWeights:
         """A file that is in the cache is found there without the network, as its revision is a commit."""
         from huggingface_hub import hf_hub_download
 
+        fetch = partial(hf_hub_download, self.repository, revision=self.revision, tqdm_class=DownloadBar)
         try:
-            return {name: hf_hub_download(self.repository, name, revision=self.revision) for name in self.files}
+            return {name: fetch(name) for name in self.files}
         except Exception as error:  # the client raises network, HTTP and file errors alike
             raise InputError(
                 f"The backbone {self.repository} is not on this computer and could not be downloaded "

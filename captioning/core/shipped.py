@@ -7,6 +7,13 @@ TITLES = {
     "wwt": "WWT",
     "wwt-rl": "WWT + RL",
 }
+DESCRIPTIONS = {
+    "mvam": "Mirrored Viewpoint-Adapted Matching",
+    "mvam-raf": "Mirrored Viewpoint-Adapted Matching, with Reinforcement Attention Fine-tuning",
+    "mvam-photo": "Mirrored Viewpoint-Adapted Matching, trained on photographs",
+    "wwt": "What and Where the Themes dominate",
+    "wwt-rl": "What and Where the Themes dominate, tuned by reinforcement learning",
+}
 # In each, the first is the default, and a comparison sets the others beside it.
 FOR_PHOTOS = ("wwt-rl", "wwt")
 FOR_SCENE_PAIRS = ("mvam-raf", "mvam")

@@ -1,20 +1,27 @@
 """The page's one server function: {action, …} → that action's reply."""
 
 import logging
-from collections.abc import Callable
-from typing import Any, get_type_hints
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, get_type_hints
 
 from pydantic import ValidationError
 
 from captioning.core.errors import InputError, cause_of
-from captioning.ui import case_actions, playground_actions, run_actions
-from captioning.ui.case_actions import Reply
+from captioning.ui import app_actions, case_actions, playground_actions, run_actions
 from captioning.ui.registry import Registry
 from captioning.ui.request_limiter import Lane, RequestLimiter
 
-Action = Callable[[Registry, Any], Reply]
+Reply = Mapping[str, Any]
+Function = Callable[[Registry, Any], Reply]
 
-_BY_LANE: dict[Lane, tuple[Action, ...]] = {
+
+class Action(NamedTuple):
+    function: Function
+    request_type: Any  # as its second argument declares it
+    lane: Lane
+
+
+_BY_LANE: dict[Lane, tuple[Function, ...]] = {
     "models": (
         case_actions.preview,
         case_actions.explain,
@@ -27,7 +34,8 @@ _BY_LANE: dict[Lane, tuple[Action, ...]] = {
     ),
     "runs": (run_actions.upload_run, run_actions.add_predictions),
     "page": (
-        case_actions.setup,
+        app_actions.setup,
+        app_actions.readiness,
         run_actions.open_run,
         run_actions.rank,
         run_actions.open_case,
@@ -35,20 +43,19 @@ _BY_LANE: dict[Lane, tuple[Action, ...]] = {
         run_actions.import_notes,
     ),
 }
-# An action's second argument says which request it takes.
-_ACTIONS = {
-    action.__name__: (action, get_type_hints(action)["request"], lane)
-    for lane, actions in _BY_LANE.items()
-    for action in actions
+ACTIONS = {
+    function.__name__: Action(function, get_type_hints(function)["request"], lane)
+    for lane, functions in _BY_LANE.items()
+    for function in functions
 }
 
 
 async def answer(registry: Registry, limiter: RequestLimiter, sent: Any) -> Reply:
     """The reply, or {"error": a message}."""
     name = sent.get("action") if isinstance(sent, dict) else None
-    if not isinstance(name, str) or name not in _ACTIONS:
+    if not isinstance(name, str) or name not in ACTIONS:
         return {"error": "The app does not know that request. Reload the page."}
-    action, request_type, lane = _ACTIONS[name]
+    action, request_type, lane = ACTIONS[name]
     try:
         request = request_type.model_validate(sent)
     except ValidationError as error:

@@ -1,5 +1,6 @@
 """Puts what the page asks (a subject, models and what-ifs) to each model, as far as that model accepts it."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -10,10 +11,18 @@ from captioning.core.edits import checked_query, edits_in
 from captioning.core.explanation import Explanation
 from captioning.core.protocol import ABILITIES, Perturbation, Query
 from captioning.core.shipped import AUTOMATIC, with_companions
+from captioning.models.choice import suited_to
 from captioning.ui.brush import hidden_cells, painted_map, painted_share, painting_edits
 from captioning.ui.registry import Registry
 from captioning.ui.subjects import subject_of
 from captioning.views.requests import MOST_MODELS, CaseRequest
+
+
+def named_models(wanted: Sequence[str], suited: Callable[[], str]) -> list[str]:
+    """`AUTOMATIC` stands for the model that suits the pictures, and after the first place for its companion."""
+    first = suited() if wanted[0] == AUTOMATIC else wanted[0]
+    others = [with_companions(first)[-1] if name == AUTOMATIC else name for name in wanted[1:]]
+    return list(dict.fromkeys([first, *others]))
 
 
 class Question:
@@ -31,10 +40,9 @@ class Question:
         self.names = list(self.case.records if self._run else self.case.accepts)
 
     def _with_models(self, wanted: list[str]) -> Case:
-        names = [self._registry.model_for(name, self.case.pictures).name for name in wanted]
-        if len(self.case.pictures) == 2 and len(names) == 1:
-            names = list(with_companions(names[0]))
-        models = {name: self._registry.model(name) for name in names}
+        pictures = self.case.pictures
+        names = named_models(wanted, lambda: suited_to(pictures, self._registry.model)[0])
+        models = {name: self._registry.model(name, len(pictures)) for name in names}
         settings = {
             name: {"weights": model.info.fingerprint, "beam": beam_of(model, self._unedited.beam)}
             for name, model in models.items()
@@ -96,9 +104,21 @@ class Question:
             prefix=what_if.prefix,
             changed=changed,
             perturb=perturb,
-            concepts=what_if.concepts,
+            concepts=self._concepts_for(name),
             hidden=hidden,
         )
+
+    def switched(self) -> dict[str, float]:
+        name = next((name for name in self.names if self.accepts(name, "concepts")), None)
+        return self._concepts_for(name) if name else {}
+
+    def _concepts_for(self, name: str) -> dict[str, float]:
+        """Under the model's own names. Of two words for one concept, such as "dog" and "Dogs", the later stands."""
+        if not self._what_if.concepts:
+            return {}
+        concept_of = {word: concept for concept, words in self.model(name).info.concepts.items() for word in words}
+        typed = {word.strip().lower(): value for word, value in self._what_if.concepts.items()}
+        return {concept_of.get(word, word): value for word, value in typed.items()}
 
     def described(self, seen: Explanation, query: Query) -> Explanation:
         """The query only holds the finished map. The page knows how it was made."""

@@ -25,17 +25,11 @@ from captioning.ui.visitor_runs import VisitorRuns
 BUNDLED_RUN = "scenes"
 
 
-@dataclass(frozen=True)
-class CreditedExample:
-    title: str
-    credit: str
-    example: Example
-
-
 class Registry:
     def __init__(self, models: Sequence[ModelSource] = (), runs: Sequence[Path] = (), *, public: bool = False) -> None:
         """`models` come from whoever starts the app. A damaged model or run is refused here, before the page opens."""
         self.public = public
+        self.is_warming_up = False
         self.visitor_runs = VisitorRuns()
         self.pictures_of = {name: 1 if name in FOR_PHOTOS else 2 for name in TITLES}  # of every model on offer
         self._lock = threading.Lock()
@@ -59,10 +53,6 @@ class Registry:
             if name not in self._loaded:
                 self._loaded[name] = load_trained(name)
             return self._loaded[name]
-
-    def model_for(self, name: str, pictures: Sequence[Picture]) -> Captioner:
-        """The model of that name, or for `AUTOMATIC` the shipped one that suits the pictures."""
-        return self.model(suited_to(pictures, self.model)[0] if name == AUTOMATIC else name, len(pictures))
 
     def model_of_run(self, run: Run, name: str) -> Captioner:
         """The very model that made a run's records, or a message. A run is a file, so code that it names is not run."""
@@ -90,13 +80,6 @@ class Registry:
 
     def notes(self, run: Run, in_the_browser: Notes) -> Notes:
         return in_the_browser if self.public else run.notebook.read()
-
-    @cached_property
-    def examples(self) -> dict[str, CreditedExample]:
-        folder = ASSETS / "examples"
-        entries = json.loads((folder / "examples.json").read_bytes())
-        credited = [CreditedExample(e["title"], e["credit"], example_from_json(e["example"], folder)) for e in entries]
-        return {each.example.id: each for each in credited}
 
 
 def _unused(name: str, taken: Collection[str]) -> str:

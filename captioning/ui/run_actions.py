@@ -1,7 +1,9 @@
 """What the Errors tab can ask about a run. The browser gets one page of it at a time."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from captioning.analysis.notes import Notebook, merged, read_notes
 from captioning.analysis.run import Run
@@ -11,12 +13,12 @@ from captioning.core.errors import InputError
 from captioning.core.limits import MAX_CAPTION_FILE_BYTES
 from captioning.core.recent import Recent
 from captioning.core.shipped import title_of
-from captioning.ui.case_actions import PICTURE_SIDE, Reply, download, exported
+from captioning.ui.case_actions import PICTURE_SIDE, download, exported
 from captioning.ui.registry import Registry
 from captioning.ui.subjects import subject_of
 from captioning.ui.uploads import uploaded
 from captioning.views.figure_options import MAX_CASES
-from captioning.views.replies import picture_url, stored_view
+from captioning.views.replies import CaseView, picture_url, stored_view
 from captioning.views.report import REPORTED_CASES, report_html
 from captioning.views.requests import MOST_MODELS, CaseRequest
 from captioning.views.run_requests import (
@@ -29,6 +31,7 @@ from captioning.views.run_requests import (
     RunRequest,
 )
 
+Reply = Mapping[str, Any]
 PAGE = 8
 _THUMBNAIL_SIDE = 144
 _UNTICKED_IN_A_FIGURE = 3
@@ -98,7 +101,7 @@ def _thumbnails(run: Run, n: int) -> list[str]:
         return []
 
 
-def open_case(registry: Registry, request: CaseRequest) -> Reply:
+def open_case(registry: Registry, request: CaseRequest) -> CaseView:
     return stored_view(subject_of(registry, request), PICTURE_SIDE)
 
 

@@ -8,6 +8,7 @@ from captioning.core.pictures import Picture
 from captioning.datasets.example import Example
 from captioning.scenes.language import describe
 from captioning.scenes.world import REVERSED, Change
+from captioning.ui.examples import bundled_examples
 from captioning.ui.registry import Registry
 from captioning.ui.uploads import uploaded
 from captioning.views.requests import CaseRequest
@@ -29,8 +30,8 @@ def subject_of(registry: Registry, request: CaseRequest) -> Case:
         from captioning.analysis.playground import Order, build  # numba is slow to import
 
         case = build(Order(**subject.scene.model_dump()))
-    elif subject.example in registry.examples:
-        example = registry.examples[subject.example].example
+    elif subject.example in bundled_examples():
+        example = bundled_examples()[subject.example].example
         case = Case(example, tuple(map(Picture.of, example.pictures)))
     else:
         raise InputError(f"There is no example {subject.example[:40]!r}.")

@@ -1,5 +1,6 @@
 """Sorts a visitor's files into pictures, references and predictions. No file but these is ever read."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
@@ -10,12 +11,15 @@ from captioning.datasets.ids import with_unique_ids
 from captioning.datasets.layouts import open_dataset
 from captioning.datasets.predictions import Predictions
 from captioning.datasets.text import read_json
+from captioning.ui.pairing import paired
+from captioning.views.run_requests import Pairing
 
 _TEXT = (".csv", ".tsv", ".txt", ".token", ".json", ".jsonl")
 _ARRAY = ".npy"
 
 
 def predictions_among(files: Sequence[Path]) -> dict[str, Predictions]:
+    """Each goes by its file's name without the ending, as on the command line."""
     arrays = {file.name: file for file in files if file.suffix.lower() == _ARRAY}
 
     def locate(written: str) -> Path:
@@ -24,23 +28,25 @@ def predictions_among(files: Sequence[Path]) -> dict[str, Predictions]:
             raise InputError(f"it names {name[:80]}, which is not among the uploads.")
         return arrays[name]
 
-    return {
-        file.name: Predictions(file, locate=locate, most_values=MAX_UPLOADED_MAP_VALUES)
-        for file in _texts(files)
-        if _holds_predictions(file)
-    }
+    found = [file for file in _texts(files) if _holds_predictions(file)]
+    uses = Counter(file.stem for file in found)
+    predictions = {}
+    for file in found:
+        name = file.stem if uses[file.stem] == 1 else file.name
+        predictions[name] = Predictions(file, locate=locate, most_values=MAX_UPLOADED_MAP_VALUES)
+    return predictions
 
 
-def examples_among(files: Sequence[Path], pictures_each: int) -> list[Example]:
-    """Those that a file of references lists, and then the other pictures, alone or paired in name order."""
+def examples_among(files: Sequence[Path], pictures_each: int, pairing: Pairing) -> list[Example]:
+    """Those that a file of references lists, and then the other pictures, alone or paired by their names."""
     pictures = [file for file in files if file.suffix.lower() not in (*_TEXT, _ARRAY)]
     examples = _listed(_texts(files), pictures, pictures_each)
     rest = [file for file in pictures if not any(file in example.pictures for example in examples)]
-    if len(rest) % pictures_each:
-        raise InputError(f"{rest[-1].name} has no partner. Pictures are paired in name order, as 1a.jpg and 1b.jpg.")
-    for start in range(0, len(rest), pictures_each):
-        group = sorted(rest[start : start + pictures_each], key=lambda file: "after" in file.name.lower())
-        examples.append(Example(" → ".join(file.name for file in group), tuple(group)))
+    groups: Sequence[tuple[Path, ...]] = paired(rest, pairing) if pictures_each == 2 else [(file,) for file in rest]
+    for group in groups:
+        examples.append(Example(" → ".join(file.name for file in group), group))
+    if not examples:
+        raise InputError("None of these files is a picture.")
     return with_unique_ids(examples)
 
 

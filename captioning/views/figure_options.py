@@ -22,6 +22,7 @@ class FigureOptions(BaseModel):
     view: View = "changed"  # which map of a pair
     opacity: Annotated[float, Field(ge=0, le=1)] = 0.6
     smooth: bool = True  # or else bare cells
+    spotlight: bool = False  # dim the picture where the map is low and ring the rest, in place of colours
     boxes: bool = False  # the true ones, where known
     width: Literal["one", "two"] = "two"  # in columns of a paper
     columns: Count | None = None  # None is automatic

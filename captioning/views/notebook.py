@@ -31,7 +31,7 @@ def viewer_of(seen: Explanation) -> str:
     """HTML that needs no server."""
     if not seen.pictures:
         return f"<pre>{html.escape(repr(seen))}</pre>"
-    page = standalone_page({"cases": [stored_view(_case_of(seen), _PICTURE_SIDE)]})
+    page = standalone_page([stored_view(_case_of(seen), _PICTURE_SIDE)], [None])
     return _FRAME.format(page=html.escape(page))
 
 

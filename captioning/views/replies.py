@@ -17,6 +17,10 @@ from captioning.core.explanation import Explanation
 from captioning.core.grid import Array, Box, Grid, grid_of, regridded
 from captioning.core.pictures import Picture
 from captioning.core.shipped import title_of
+from captioning.datasets.example import Example
+from captioning.scoring.judges import content_positions
+from captioning.scoring.judges.english.phrases import parse
+from captioning.scoring.judges.verdict import Outcome
 
 FINEST_SHOWN = 64  # cells along a side; a finer map is averaged down for the browser, and drawn whole in a figure
 _CONCEPTS_OF_A_WORD = 5
@@ -38,11 +42,15 @@ class RecordView(TypedDict):
     remarks: list[str]  # back-offs and notices
     marks: Sequence[bool | None]
     reasons: Sequence[str]
-    outcome: str
+    outcome: Outcome
     reason: str
     mistakes: Sequence[str]
     looked: str
     flat: bool
+    things: list[Sequence[int]]  # the positions of each noun that names one; "hot dog" has two
+    contentWords: list[int]
+    hidden: NotRequired[list[list[int]]]  # cells, for each picture
+    painted: NotRequired[list[list[int]]]
     grid: NotRequired[Grid]
     changed: NotRequired[Cells]
     matches: NotRequired[list[list[int]]]
@@ -53,21 +61,36 @@ class RecordView(TypedDict):
     detected: NotRequired[Shares]
 
 
+class PictureView(TypedDict):
+    url: str  # empty if the picture is gone
+    aspect: float  # width ÷ height
+
+
+class TrueBox(TypedDict):
+    box: Box
+    label: str
+
+
 class CaseView(TypedDict):
     id: str
     references: Sequence[str]
     change: str
-    boxes: Sequence[Sequence[Box]]
+    boxes: list[list[TrueBox]]  # for each picture
     records: list[RecordView]
-    pictures: NotRequired[list[str]]
+    pictures: NotRequired[list[PictureView]]
     problem: NotRequired[str]  # why the pictures cannot be shown
 
 
-def picture_url(picture: Picture, side: int) -> str:
+def picture_view(picture: Picture, side: int) -> PictureView:
     """Our own decoding of it: browsers show neither HEIC nor TIFF."""
-    buffer = io.BytesIO()
-    picture.preview(side).save(buffer, "JPEG", quality=88)
-    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+    preview, buffer = picture.preview(side), io.BytesIO()
+    preview.save(buffer, "JPEG", quality=88)
+    url = "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+    return PictureView(url=url, aspect=preview.width / preview.height)
+
+
+def picture_url(picture: Picture, side: int) -> str:
+    return picture_view(picture, side)["url"]
 
 
 def case_view(case: Case, side: int | None) -> CaseView:
@@ -75,11 +98,16 @@ def case_view(case: Case, side: int | None) -> CaseView:
     example = case.example
     records = [record_view(case, name) for name in case.records]
     view = CaseView(
-        id=example.id, references=example.captions, change=example.change, boxes=true_boxes(example), records=records
+        id=example.id, references=example.captions, change=example.change, boxes=_true_boxes(example), records=records
     )
     if side:
-        view["pictures"] = [picture_url(picture, side) for picture in case.pictures]
+        view["pictures"] = [picture_view(picture, side) for picture in case.pictures]
     return view
+
+
+def _true_boxes(example: Example) -> list[list[TrueBox]]:
+    names = {instance.box: instance.name for instance in example.instances or ()}
+    return [[TrueBox(box=box, label=names.get(box, "")) for box in boxes] for boxes in true_boxes(example)]
 
 
 def stored_view(case: Case, side: int) -> CaseView:
@@ -88,7 +116,7 @@ def stored_view(case: Case, side: int) -> CaseView:
         return case_view(case, side)
     except InputError as error:
         view = case_view(case, None)
-        view["pictures"] = [""] * len(case.pictures)
+        view["pictures"] = [PictureView(url="", aspect=1)] * len(case.pictures)
         view["problem"] = str(error)
         return view
 
@@ -112,13 +140,18 @@ def record_view(case: Case, name: str) -> RecordView:
         mistakes=verdict.mistakes,
         looked=where_it_looked(verdict, seen, example),
         flat=has_flat_map(seen),
+        things=[thing.positions for phrase in parse(seen.words).shown for thing in phrase.things[-1:]],
+        contentWords=content_positions(seen.words),
     )
     if seen.changed is not None:
-        _add_pair_maps(view, seen, seen.changed)
+        view["grid"] = _shown_grid(seen.changed)
+        view["changed"] = pair_cells(seen.changed)
     if seen.spatial is not None:
         view["grid"] = grid = _shown_grid(seen.spatial)
         even_shares = regridded(seen.spatial, grid) * seen.spatial[0].size
         view["spatial"] = _rounded(even_shares.reshape(len(seen.words), -1), digits=2)
+    if seen.grid and seen.grid == view.get("grid"):  # single cells cannot be pointed out on a coarser grid
+        _add_single_cells(view, seen, seen.grid)
     if seen.attention is not None:
         view["attention"] = _rounded(seen.attention)
     if seen.concepts is not None and seen.concept_names:
@@ -128,16 +161,24 @@ def record_view(case: Case, name: str) -> RecordView:
     return view
 
 
-def _add_pair_maps(view: RecordView, seen: Explanation, changed: Array) -> None:
-    view["grid"] = grid = _shown_grid(changed)
-    view["changed"] = _rounded(regridded(changed, grid).reshape(2, -1))
-    if grid != seen.grid:  # single cells cannot be pointed out on a coarser grid
-        return
+def pair_cells(maps: Array) -> Cells:
+    cells: Cells = _rounded(regridded(maps, _shown_grid(maps)).reshape(2, -1))
+    return cells
+
+
+def _add_single_cells(view: RecordView, seen: Explanation, grid: Grid) -> None:
+    def numbers(masks: NDArray[np.bool_]) -> list[list[int]]:
+        return [np.flatnonzero(mask).tolist() for mask in masks.reshape(-1, *grid)]
+
     if seen.matches is not None:
         rows, columns = seen.matches[..., 0], seen.matches[..., 1]
         view["matches"] = (rows * grid[1] + columns).reshape(2, -1).tolist()
     if seen.drawn is not None:
-        view["drawn"] = [np.flatnonzero(drawn).tolist() for drawn in seen.drawn]
+        view["drawn"] = numbers(seen.drawn)
+    if seen.hidden is not None:
+        view["hidden"] = numbers(seen.hidden)
+    if seen.painted is not None:
+        view["painted"] = numbers(seen.painted)
 
 
 def _shown_grid(maps: Array) -> Grid:

@@ -1,36 +1,70 @@
 """A single HTML file of cases, whose word hover works offline. It can be published as a static Space."""
 
+import base64
 import json
+import re
+from functools import cache
 from pathlib import Path
-from typing import Any
 
+from typing_extensions import NotRequired, TypedDict
+
+from captioning.analysis.notes import Note
 from captioning.analysis.run import Run
 from captioning.analysis.slices import Filter
 from captioning.core.shipped import title_of
-from captioning.views.replies import stored_view
-from captioning.views.scales import scales_for_browser
+from captioning.views.replies import CaseView, stored_view
+from captioning.views.run_replies import Summary, summary_of
+from captioning.views.scales import BrowserScale, scales_for_browser
 
 WEB = Path(__file__).parent / "web"
+STYLES = ("base.css", "viewer.css")
 REPORTED_CASES = 40
 _PICTURE_SIDE = 480
 _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Caption Lens report</title><link rel="icon" href="data:,"><style>{css}</style></head>
+<title>Caption Lens report</title><link rel="icon" href="data:,"><style>{css}</style>
+<script type="importmap">{imports}</script></head>
 <body class="lens report">
-<script type="application/json" id="data">{data}</script><script>{script}</script></body></html>
+<script type="application/json" id="data">{data}</script><script type="module">import "lens/report.js";</script></body></html>
 """
 
 
-def web_text(folder: Path, *names: str) -> str:
-    return "\n".join((folder / name).read_text(encoding="utf-8") for name in names)
+class Heading(TypedDict):
+    data: str
+    model: str
+    against: str
+    others: list[str]  # models that are shown and not counted
+    filter: list[str]
+    notices: list[str]
+    summary: Summary
+    chairProtocol: str
 
 
-def standalone_page(content: dict[str, Any]) -> str:
-    """The viewer with its scripts, styles and pictures inside. `content` has "cases", and may have a summary."""
-    data = json.dumps(content | {"scales": scales_for_browser()}, separators=(",", ":"))
-    data = data.replace("<", "\\u003c")  # so that no text can close the script element
-    script = web_text(WEB, "dom.js", "overlay.js", "records.js", "report.js")
-    return _PAGE.format(css=web_text(WEB, "viewer.css"), data=data, script=script)
+class Report(TypedDict):
+    cases: list[CaseView]
+    notes: list[Note | None]  # for each case
+    scales: dict[str, BrowserScale]
+    heading: NotRequired[Heading]  # a notebook's view has none
+
+
+def standalone_page(cases: list[CaseView], notes: list[Note | None], heading: Heading | None = None) -> str:
+    """The viewer with its scripts, styles and pictures inside."""
+    report = Report(cases=cases, notes=notes, scales=scales_for_browser())
+    if heading:
+        report["heading"] = heading
+    data = json.dumps(report, separators=(",", ":")).replace("<", "\\u003c")  # so that no text can close the element
+    css = "\n".join((WEB / name).read_text(encoding="utf-8") for name in (*STYLES, "report.css"))
+    return _PAGE.format(css=css, imports=_import_map(), data=data)
+
+
+@cache
+def _import_map() -> str:
+    """The page's own modules, each in a data URL. Such a module has no folder, so it imports the others by name."""
+    imports = {}
+    for path in sorted(WEB.glob("*.js")):
+        source = re.sub(r'from "\./', 'from "lens/', path.read_text(encoding="utf-8"))
+        imports[f"lens/{path.name}"] = "data:text/javascript;base64," + base64.b64encode(source.encode()).decode()
+    return json.dumps({"imports": imports})
 
 
 def report_html(run: Run, chosen: Filter, most: int) -> bytes:
@@ -39,15 +73,14 @@ def report_html(run: Run, chosen: Filter, most: int) -> bytes:
     names = list(dict.fromkeys([model, *filter(None, [chosen.against]), *run.models]))
     numbers = run.slices.ranked(chosen)[:most].tolist()
     cases = [stored_view(run.case(n, names, chosen.notes), _PICTURE_SIDE) for n in numbers]
-    content = {
-        "data": run.about.data,
-        "model": title_of(model),
-        "against": title_of(chosen.against),
-        "others": [title_of(name) for name in names if name not in (model, chosen.against)],
-        "filter": chosen.in_words(),
-        "notices": run.notices(),
-        "summary": run.slices.summary(chosen),
-        "chairProtocol": run.chair_protocol(),
-        "cases": [{**case, "note": chosen.notes.get(case["id"])} for case in cases],
-    }
-    return standalone_page(content).encode()
+    heading = Heading(
+        data=run.about.data,
+        model=title_of(model),
+        against=title_of(chosen.against),
+        others=[title_of(name) for name in names if name not in (model, chosen.against)],
+        filter=chosen.in_words(),
+        notices=run.notices(),
+        summary=summary_of(run, chosen),
+        chairProtocol=run.chair_protocol(),
+    )
+    return standalone_page(cases, [chosen.notes.get(case["id"]) for case in cases], heading).encode()

@@ -57,8 +57,8 @@ class Noise(BaseModel):
         return Perturbation(self.gamma, self.c, self.seed)
 
 
-class SetupRequest(BaseModel):
-    pictures: int | None = None  # of the examples to list
+class NoRequest(BaseModel):
+    """For an action that needs only its name."""
 
 
 class UploadRequest(BaseModel):
@@ -80,4 +80,5 @@ class CaseRequest(WithNotes):
 
 class FigureRequest(CaseRequest):
     format: str
+    is_stand_in: bool = Field(False, alias="isStandIn")  # whether the page shows an example's stored answers
     look: FigureOptions = FigureOptions()

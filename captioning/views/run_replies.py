@@ -10,6 +10,7 @@ from captioning.analysis.run import Run
 from captioning.analysis.slices import Filter
 from captioning.core.grid import Grid
 from captioning.scoring.judges.verdict import Outcome
+from captioning.views.case_replies import DeletionCurves
 
 Estimate = tuple[int, float, float, float]  # n, the value, and the ends of its 95% interval
 
@@ -17,15 +18,6 @@ Estimate = tuple[int, float, float, float]  # n, the value, and the ends of its 
 class Slice(TypedDict):
     cases: int
     wrong: Estimate  # in per cent of those that were judged
-
-
-class DeletionCurves(TypedDict):
-    cases: int
-    maps: int
-    deleted: Sequence[int]  # cells, at each point of the curves
-    top: list[float]
-    random: list[float]  # the control
-    control: Literal["deleted", "moved"]
 
 
 class Comparison(TypedDict):
@@ -125,6 +117,7 @@ class Row(TypedDict):
 
 class Ranking(TypedDict):
     summary: Summary
+    overview: Summary  # of the filter without its facets about the verdict, which would make any rate 0 or 100
     page: int  # from 0
     pageSize: int
     rows: list[Row]

@@ -1,6 +1,8 @@
 """What the Errors tab may ask, about a run or in the playground."""
 
-from pydantic import BaseModel, NonNegativeInt
+from typing import Literal
+
+from pydantic import BaseModel, Field, NonNegativeInt
 
 from captioning.analysis.notes import Note, Notes
 from captioning.analysis.slices import Filter
@@ -8,6 +10,9 @@ from captioning.views.figure_options import FigureOptions
 from captioning.views.requests import SceneOrder, WithNotes
 
 _LONGEST_SEARCH = 200  # characters
+
+# For names that do not say "before" and "after". In name order: 1a with 1b; or the first half with the second.
+Pairing = Literal["neighbours", "halves"]
 
 
 class ThingsRequest(BaseModel):
@@ -19,10 +24,14 @@ class SweepRequest(BaseModel):
     model: str
 
 
-class NewRunRequest(BaseModel):
+class PlanRequest(BaseModel):
     uploads: list[str]
-    models: list[str]
     pairs: bool
+    pairing: Pairing = "neighbours"
+
+
+class NewRunRequest(PlanRequest):
+    models: list[str]
 
 
 class RunRequest(WithNotes):
@@ -47,14 +56,18 @@ class WantedCases(BaseModel):
         return Filter(self.model, self.against, word, facets, sample=self.sample, seed=self.seed, notes=notes)
 
 
-class RankRequest(RunRequest):
+class FilterRequest(RunRequest):
     filter: WantedCases = WantedCases()
+
+
+class RankRequest(FilterRequest):
     page: NonNegativeInt = 0
+    around: str | None = None  # a case; if it passes the filter, its page is given instead
 
 
-class ExportRequest(RankRequest):
+class ExportRequest(FilterRequest):
     format: str
-    ticked: list[str] = []
+    ticked: list[str] = Field([])
     look: FigureOptions = FigureOptions()
 
 

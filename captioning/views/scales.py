@@ -1,17 +1,18 @@
 """Colour scales, shared by the figures and the page. They are fixed, so that a flat map looks flat."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
+from typing_extensions import TypedDict
 
 from captioning.core.grid import Array
 
 _FADE = 0.3  # of a scale's length
 STEPS = np.linspace(0, 1, 65, dtype=np.float32)
 RIGHT, WRONG = "#1d5fd1", "#d1242f"
+SPOTLIGHT_LINE = "#ffc83d"
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,13 @@ class Scale:
     logarithmic: bool = False
     fades: bool = True  # a broad map on a colourful photo needs the rest dimmed instead
 
+    @property
+    def is_signed(self) -> bool:
+        return self.low < 0
+
     def rgba(self, positions: Array) -> Array:
         """Colours from 0 to 1. They fade out toward the value 0, so that the picture shows where the map is silent."""
-        silent = 0.5 if self.low < 0 else 0.0
+        silent = 0.5 if self.is_signed else 0.0
         rgba = np.asarray(colormaps[self.colors](positions), np.float32)
         rgba[..., 3] = np.clip(np.abs(positions - silent) / _FADE, 0, 1) if self.fades else 1
         return rgba
@@ -49,9 +54,25 @@ SCALES = {
 }
 
 
+class BrowserScale(TypedDict):
+    label: str
+    colors: list[tuple[int, int, int, int]]  # RGBA, evenly spaced
+    low: float
+    high: float
+    ticks: tuple[str, ...]
+    logarithmic: bool
+
+
 @cache
-def scales_for_browser() -> dict[str, Any]:
+def scales_for_browser() -> dict[str, BrowserScale]:
     return {
-        name: {**asdict(scale), "colors": (255 * scale.rgba(STEPS)).round().astype(int).tolist()}
+        name: BrowserScale(
+            label=scale.label,
+            colors=(255 * scale.rgba(STEPS)).round().astype(int).tolist(),
+            low=scale.low,
+            high=scale.high,
+            ticks=scale.ticks,
+            logarithmic=scale.logarithmic,
+        )
         for name, scale in SCALES.items()
     }

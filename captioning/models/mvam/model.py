@@ -12,11 +12,14 @@ from captioning.backbones.grid import CELLS, GRID
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.explanation import ChangeExplanation
 from captioning.core.grid import Array
+from captioning.core.pictures import Picture
 from captioning.core.protocol import ModelInfo, Query
+from captioning.core.steps import PairSteps
 from captioning.models.mvam import paper
 from captioning.models.mvam.back_off import first_back_off
 from captioning.models.mvam.config import ChangeConfig
 from captioning.models.mvam.network import ChangeNetwork
+from captioning.models.mvam.steps import steps_of
 from captioning.models.neural import NeuralModel, by_cell
 
 _MAPS = (2, GRID, GRID)
@@ -42,6 +45,10 @@ class MvamModel(NeuralModel):
             trained_on=checkpoint.metadata.trained_on,
             accepts=("beam", "caption", "prefix", "changed", "perturb"),
         )
+
+    def pair_steps(self, before: Picture, after: Picture) -> PairSteps:
+        cells = [picture.features[:CELLS] for picture in self.encode([before, after])]
+        return steps_of(self.network, torch.stack(cells))
 
     def _explain(self, queries: Sequence[Query]) -> list[ChangeExplanation]:
         """A caption with a doubtful name is decoded again from a vaguer word, until no such name is left."""

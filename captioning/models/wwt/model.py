@@ -11,7 +11,9 @@ from captioning.backbones.grid import CELLS, GRID
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.errors import InputError
 from captioning.core.explanation import ThemeExplanation
+from captioning.core.pictures import Picture
 from captioning.core.protocol import ModelInfo, Query
+from captioning.core.steps import Departure, PhotoSteps
 from captioning.models.neural import NeuralModel, by_cell
 from captioning.models.wwt.config import ThemeConfig
 from captioning.models.wwt.network import Edits, Memory
@@ -49,6 +51,12 @@ class WwtModel(NeuralModel):
         notices = [self._unfamiliarity_notices(photo) for photo in photos]
         return memory, [notices[place] for place in places[:, 0].tolist()]
 
+    @torch.no_grad()
+    def photo_steps(self, photo: Picture) -> PhotoSteps:
+        """What an explanation does not already hold."""
+        memory, _ = self.memory_of([Query((photo,))])
+        return PhotoSteps((GRID, GRID), memory.theme_maps[0].cpu().numpy(), _departures(self.network.config))
+
     def _explain(self, queries: Sequence[Query]) -> list[ThemeExplanation]:
         network = self.network
         memory, notices = self.memory_of(queries)
@@ -82,6 +90,15 @@ class WwtModel(NeuralModel):
                 raise InputError(f"{word[:40]!r} is not one of this model's concepts.{hint}")
             values[theme_of[word]] = value
         return values
+
+
+def _departures(config: ThemeConfig) -> tuple[Departure, ...]:
+    departs: dict[Departure, bool] = {
+        "ties": config.tied and config.concept_attention,
+        "even concepts": not config.concept_attention,
+        "even cells": not config.spatial_attention,
+    }
+    return tuple(name for name, is_so in departs.items() if is_so)
 
 
 def _hidden_cells(query: Query) -> Tensor:

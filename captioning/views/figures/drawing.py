@@ -16,6 +16,7 @@ from PIL import Image
 
 from captioning.core.grid import Array
 from captioning.views.figure_options import FigureOptions
+from captioning.views.figures import spotlight
 from captioning.views.figures.blocks import Block, Panel, Swatch, Text
 from captioning.views.figures.fonts import font_for
 from captioning.views.figures.marks import draw_boxes, draw_cells
@@ -101,13 +102,17 @@ def _draw_panel(axes: Axes, panel: Panel, place: tuple[float, float, float, floa
     left, top, width, height = place
     pixels = (round(width * DPI), round(height * DPI))
     picture = panel.picture.resize(pixels, Image.Resampling.BICUBIC)
-    if panel.overlay:
+    extent = (left, left + width, top + height, top)
+    if panel.overlay and options.spotlight and not panel.overlay[1].is_signed:
+        values, scale = panel.overlay
+        picture = spotlight.dimmed(picture, scale.positions(values), options.opacity)
+        spotlight.draw_line(axes, scale.positions(values), extent)
+    elif panel.overlay:
         values, scale = panel.overlay
         # Values are blended before they are coloured, so that every colour shown is on the colour bar.
         resampling = Image.Resampling.BILINEAR if options.smooth else Image.Resampling.NEAREST
         positions = Image.fromarray(scale.positions(values)).resize(pixels, resampling)
         picture = _overlaid(picture, scale.rgba(np.asarray(positions)), options.opacity)
-    extent = (left, left + width, top + height, top)
     axes.imshow(np.asarray(picture), extent=extent, origin="upper", aspect="auto", interpolation="none")
 
     onto_picture = Affine2D().scale(width, height).translate(left, top) + axes.transData

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from captioning.views.figure_options import FigureOptions
 from captioning.views.figures.blocks import Block, Mark, Panel, Swatch, Text, beside, stacked
 from captioning.views.figures.captions import marked
 from captioning.views.figures.text import GREY, SMALL, one_line, words_in
@@ -15,14 +16,14 @@ _ENTRY_GAP = 0.18
 _ROW_GAP = 0.03
 
 
-def legend_of(body: Block, width: float, notes: Sequence[str] = ()) -> Block:
+def legend_of(body: Block, width: float, options: FigureOptions, notes: Sequence[str] = ()) -> Block:
     contents = [leaf.content for _, _, leaf in body.leaves()]
     panels = [content for content in contents if isinstance(content, Panel)]
     scales = dict.fromkeys(panel.overlay[1] for panel in panels if panel.overlay)
     marks = {mark for panel in panels for mark, _ in panel.cells} | {"box" for panel in panels if panel.boxes}
     colors = {content.color for content in contents if isinstance(content, Text)}
 
-    entries = [_colour_bar(scale) for scale in scales]
+    entries = [_key_to(scale, options) for scale in scales]
     for mark, name in _MARK_NAMES.items():
         if mark in marks:
             entries.append(beside([Block(_SAMPLE_HEIGHT, _SAMPLE_HEIGHT, Swatch(mark)), _label(name)], _LABEL_GAP))
@@ -30,6 +31,12 @@ def legend_of(body: Block, width: float, notes: Sequence[str] = ()) -> Block:
         key = [*words_in("words:", SMALL, GREY), *marked("right", True, SMALL), *marked("wrong", False, SMALL)]
         entries.append(one_line(key))
     return _flowed(entries + [_label(note) for note in notes], width)
+
+
+def _key_to(scale: Scale, options: FigureOptions) -> Block:
+    if options.spotlight and not scale.is_signed:
+        return _label(f"inside the line: {scale.label}, above {scale.ticks[len(scale.ticks) // 2]}")
+    return _colour_bar(scale)
 
 
 def _colour_bar(scale: Scale) -> Block:

@@ -1,0 +1,56 @@
+"""The bundled examples, and the answers that stand in for the models' while a backbone is not yet there."""
+
+import json
+import zipfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+
+from captioning.analysis.records import packed, unpacked
+from captioning.core.captioner import Captioner
+from captioning.core.explanation import Explanation
+from captioning.core.storage import ASSETS, replacing
+from captioning.datasets.example import Example
+from captioning.datasets.manifest import example_from_json
+
+_FOLDER = ASSETS / "examples"
+_ANSWERS = _FOLDER / "answers.zip"  # an entry is example/model/fingerprint, and the default model comes first
+
+
+@dataclass(frozen=True)
+class CreditedExample:
+    title: str
+    credit: str
+    example: Example
+
+
+@cache
+def bundled_examples() -> dict[str, CreditedExample]:
+    entries = json.loads((_FOLDER / "examples.json").read_bytes())
+    credited = [CreditedExample(e["title"], e["credit"], example_from_json(e["example"], _FOLDER)) for e in entries]
+    return {each.example.id: each for each in credited}
+
+
+def stored_models(example_id: str) -> list[str]:
+    """The names of the models that suit an example, the default first."""
+    with zipfile.ZipFile(_ANSWERS) as answers:
+        entries = [entry.split("/") for entry in answers.namelist()]
+    return [model for example, model, _ in entries if example == example_id]
+
+
+def stored_answer(example_id: str, model: Captioner) -> Explanation | None:
+    """None unless these very weights gave it."""
+    with zipfile.ZipFile(_ANSWERS) as answers:
+        entry = _entry(example_id, model)
+        return unpacked(answers.read(entry), list(model.info.concepts)) if entry in answers.namelist() else None
+
+
+def store_answers(answers: Iterable[tuple[str, Captioner, Explanation]]) -> None:
+    with replacing(_ANSWERS) as scratch, zipfile.ZipFile(scratch, "w") as file:
+        for example_id, model, seen in answers:
+            undated = zipfile.ZipInfo(_entry(example_id, model))
+            file.writestr(undated, packed(seen, list(model.info.concepts)))
+
+
+def _entry(example_id: str, model: Captioner) -> str:
+    return f"{example_id}/{model.name}/{model.info.fingerprint}"

@@ -1,0 +1,43 @@
+"""What the page is told about a case, beyond the view of it."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from captioning.views.replies import CaseView, Cells, RecordView
+
+
+class Explained(CaseView):
+    switched: dict[str, float]  # the what-if's concepts, under the model's own names
+    isStandIn: bool  # stored answers, as a backbone is not yet there
+
+
+class Noisy(TypedDict):
+    record: RecordView  # under the first draw
+    difference: Cells  # what that draw added to the map
+    draws: int
+    flips: int  # draws whose caption says something else
+    rewordings: int
+
+
+class NoiseReply(TypedDict):
+    records: list[Noisy | None]  # None for a model that takes no noise
+
+
+class DeletionCurves(TypedDict):
+    cases: int
+    maps: int
+    deleted: Sequence[int]  # cells, at each point of the curves
+    top: list[float]
+    random: list[float]  # the control
+    control: Literal["deleted", "moved"]
+
+
+class MapTest(TypedDict):
+    curves: dict[str, DeletionCurves | str]  # by the model's title; a text says why there are none
+
+
+class Download(TypedDict):
+    name: str
+    base64: str

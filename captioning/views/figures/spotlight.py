@@ -1,0 +1,29 @@
+"""A map as the page draws it by default: the picture is dimmed where the map is low, and a line rings the rest."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from PIL import Image
+
+from captioning.core.grid import Array
+from captioning.views.scales import SPOTLIGHT_LINE
+
+_LEVEL = 0.5  # the middle of a scale: the line is drawn there, and above it nothing is dimmed
+_DIM = 0.9  # at an opacity of 1
+_LINE_WIDTH = 0.9  # points
+_LINE_SAMPLES = 120  # along a side; one for each pixel would make a large PDF
+
+
+def dimmed(picture: Image.Image, positions: Array, opacity: float) -> Image.Image:
+    """`positions` are the cells' places on their scale, from 0 to 1."""
+    shade = opacity * _DIM * np.clip(1 - _blended(positions, picture.size) / _LEVEL, 0, 1)
+    return Image.fromarray((np.asarray(picture) * (1 - shade[..., None])).round().astype(np.uint8))
+
+
+def draw_line(axes: Axes, positions: Array, extent: tuple[float, float, float, float]) -> None:
+    blended = _blended(positions, (_LINE_SAMPLES, _LINE_SAMPLES))
+    if blended.min() < _LEVEL < blended.max():
+        axes.contour(blended, [_LEVEL], colors=SPOTLIGHT_LINE, linewidths=_LINE_WIDTH, extent=extent, origin="upper")
+
+
+def _blended(positions: Array, size: tuple[int, int]) -> Array:
+    return np.asarray(Image.fromarray(positions).resize(size, Image.Resampling.BICUBIC))
