@@ -1,7 +1,6 @@
 """The running app's memory and temporary files, under 2,000 mixed requests and under the largest inputs."""
 
 import io
-import json
 import tempfile
 import threading
 import time
@@ -31,16 +30,13 @@ _DISTINCT = 20  # uploads of each kind; enough to fill the remembered features
 class Visitor:
     def __init__(self, client: httpx.Client) -> None:
         self.client = client
-        parts = client.get("/config").json()["components"]
-        self._viewer = next(part["id"] for part in parts if part["props"].get("server_fns"))
 
     def upload(self, content: bytes) -> str:
         return str(self.client.post("/gradio_api/upload", files={"files": ("a.jpg", content)}).json()[0])
 
     def ask(self, request: dict[str, Any], *, refused: bool = False) -> None:
-        body = {"data": request, "component_id": self._viewer, "fn_name": "ask", "session_hash": str(id(request))}
-        reply = self.client.post("/gradio_api/component_server/", json=body, follow_redirects=True)
-        if (reply.is_error or "error" in json.loads(reply.json())) != refused:
+        reply = self.client.post("/lens/ask", json=request)
+        if (reply.is_error or "error" in reply.json()) != refused:
             raise RuntimeError(reply.text[:200])
 
     def call(self, route: str, paths: list[str], *arguments: object) -> None:

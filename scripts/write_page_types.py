@@ -30,7 +30,9 @@ def page_types() -> str:
         return _typescript(schemas[(name, part), "validation"])
 
     declarations = [f"export type {_name(name)} = {_typescript(schema)};" for name, schema in shared["$defs"].items()]
-    actions = [f"  {name}: {{ request: {type_of(name, 'request')}; reply: {type_of(name, 'return')} }};" for name in ACTIONS]
+    actions = [
+        f"  {name}: {{ request: {type_of(name, 'request')}; reply: {type_of(name, 'return')} }};" for name in ACTIONS
+    ]
     return "\n".join([_HEADER, *declarations, "export type Actions = {", *actions, "};", ""])
 
 

@@ -25,10 +25,11 @@ class Backbone:
         self.dtype = dtype or (torch.bfloat16 if has_fast_bfloat16(device) else torch.float32)
         self._mean = torch.tensor(self.spec.mean).view(3, 1, 1)
         self._deviation = torch.tensor(self.spec.deviation).view(3, 1, 1)
-        files = self.spec.weights.download()
-        # Building draws random numbers; a training run must not depend on whether its features were cached.
-        with _building, torch.random.fork_rng(devices=[]), torch.inference_mode(False):
-            network = self.spec.build(files).eval().requires_grad_(False)
+        with loading(name):
+            files = self.spec.weights.download()
+            # Building draws random numbers; a training run must not depend on whether its features were cached.
+            with _building, torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+                network = self.spec.build(files).eval().requires_grad_(False)
         self.network = network.to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def __call__(self, pictures: Sequence[Image.Image]) -> Tensor:
@@ -85,9 +86,7 @@ def shared_backbone(name: str, device: torch.device) -> Backbone:
 
 def _load(name: str, device: torch.device, loaded: Future[Backbone]) -> None:
     try:
-        with loading(name):
-            backbone = Backbone(name, device)
-        loaded.set_result(backbone)
+        loaded.set_result(Backbone(name, device))
     except BaseException as error:  # every waiter gets it from the future
         del _shared[name, device]  # the next caller tries again
         loaded.set_exception(error)

@@ -1,4 +1,4 @@
-"""The page's one server function: {action, …} → that action's reply."""
+"""Answers the page: {action, …} → that action's reply."""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -7,12 +7,15 @@ from typing import Any, NamedTuple, get_type_hints
 from pydantic import ValidationError
 
 from captioning.core.errors import InputError, cause_of
-from captioning.ui import app_actions, case_actions, playground_actions, run_actions
+from captioning.core.progress import listening
+from captioning.ui import app_actions, case_actions, playground_actions, run_actions, step_actions, upload_actions
 from captioning.ui.registry import Registry
 from captioning.ui.request_limiter import Lane, RequestLimiter
 
 Reply = Mapping[str, Any]
 Function = Callable[[Registry, Any], Reply]
+
+_LONGEST_JOB_NAME = 64
 
 
 class Action(NamedTuple):
@@ -31,8 +34,11 @@ _BY_LANE: dict[Lane, tuple[Function, ...]] = {
         playground_actions.things,
         playground_actions.sweep,
         run_actions.export_run,
+        step_actions.pair_steps,
+        step_actions.photo_steps,
+        step_actions.raf_rounds,
     ),
-    "runs": (run_actions.upload_run, run_actions.add_predictions),
+    "runs": (upload_actions.plan_run, upload_actions.upload_run, upload_actions.add_predictions),
     "page": (
         app_actions.setup,
         app_actions.readiness,
@@ -51,7 +57,7 @@ ACTIONS = {
 
 
 async def answer(registry: Registry, limiter: RequestLimiter, sent: Any) -> Reply:
-    """The reply, or {"error": a message}."""
+    """The reply, or {"error": a message}. A request may name a `job`, by which `readiness` tells how far it is."""
     name = sent.get("action") if isinstance(sent, dict) else None
     if not isinstance(name, str) or name not in ACTIONS:
         return {"error": "The app does not know that request. Reload the page."}
@@ -60,8 +66,14 @@ async def answer(registry: Registry, limiter: RequestLimiter, sent: Any) -> Repl
         request = request_type.model_validate(sent)
     except ValidationError as error:
         return {"error": f"The request cannot be used ({cause_of(error)})."}
+    job = str(sent.get("job", ""))[:_LONGEST_JOB_NAME]
+
+    def work() -> Reply:
+        with listening(lambda done, total: registry.jobs.put(job, (done, total))):
+            return action(registry, request)
+
     try:
-        return await limiter.run(lane, lambda: action(registry, request))
+        return await limiter.run(lane, work)
     except InputError as error:
         return {"error": str(error)}
     except Exception:

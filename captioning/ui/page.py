@@ -1,7 +1,6 @@
 """Builds and launches the page."""
 
 import asyncio
-import json
 import os
 import threading
 import time
@@ -9,7 +8,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import gradio as gr
 from starlette.middleware import Middleware
@@ -18,27 +16,22 @@ from captioning.core.errors import InputError
 from captioning.core.limits import MAX_UPLOAD_BYTES, UPLOAD_LIFETIME_SECONDS
 from captioning.core.shipped import FOR_PHOTOS, FOR_SCENE_PAIRS
 from captioning.models.registry import ModelSource
-from captioning.ui.actions import answer
+from captioning.ui import routes
 from captioning.ui.api import add_routes
+from captioning.ui.examples import bundled_examples
 from captioning.ui.registry import Registry
 from captioning.ui.request_limiter import WAITING, RequestLimiter
 from captioning.ui.request_size import RequestLimits
 from captioning.ui.uploads import sweep_empty_folders
 from captioning.ui.zero_gpu import add_gpu_handler
-from captioning.ui import scripts
-from captioning.ui.examples import bundled_examples
 
 _SWEEP_SECONDS = 300
 
 
 def build_page(registry: Registry, limiter: RequestLimiter) -> gr.Blocks:
-    async def ask(request: Any) -> str:
-        reply = await answer(registry, limiter, request)
-        return json.dumps(reply, separators=(",", ":"))  # far faster than FastAPI's encoder
-
     lifetime = (_SWEEP_SECONDS, UPLOAD_LIFETIME_SECONDS - _SWEEP_SECONDS)
     with gr.Blocks(title="Caption Lens", delete_cache=lifetime, analytics_enabled=False, fill_width=True) as page:
-        gr.HTML(js_on_load=scripts.loader(), server_functions=[ask], apply_default_css=False, elem_id="lens")
+        gr.HTML(js_on_load=routes.loader(), apply_default_css=False, elem_id="lens")
         add_routes(registry, limiter)
         add_gpu_handler()
     return page.queue(max_size=WAITING)
@@ -56,9 +49,9 @@ def launch(
     page = build_page(registry, limiter)
     page.launch(
         theme=gr.themes.Base(primary_hue="violet", font=["system-ui", "sans-serif"], font_mono=["monospace"]),
-        css_paths=scripts.WEB / "gradio.css",
+        css_paths=routes.WEB / "gradio.css",
         max_file_size=MAX_UPLOAD_BYTES,
-        app_kwargs={"middleware": [Middleware(RequestLimits)], "routes": scripts.routes()},
+        app_kwargs={"middleware": [Middleware(RequestLimits)], "routes": routes.of_the_page(registry, limiter)},
         footer_links=["api", "gradio"],
         state_session_capacity=100,  # the page keeps nothing there
         ssr_mode=False,

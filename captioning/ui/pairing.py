@@ -69,6 +69,4 @@ def _natural_order(picture: Path) -> list[int | str]:
 
 
 def _no_partner(picture: Path) -> InputError:
-    return InputError(
-        f"{picture.name} has no partner. Name a pair before1.jpg and after1.jpg, or 1a.jpg and 1b.jpg."
-    )
+    return InputError(f"{picture.name} has no partner. Name a pair before1.jpg and after1.jpg, or 1a.jpg and 1b.jpg.")

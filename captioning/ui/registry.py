@@ -1,10 +1,7 @@
-"""The models, examples and runs that one app offers. Visitors choose among them by name, and can add none."""
+"""The models and runs that one app offers. Visitors choose among them by name, and can add none."""
 
-import json
 import threading
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import count
 from pathlib import Path
 
@@ -13,16 +10,16 @@ from captioning.analysis.run import Run
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
 from captioning.core.pictures import Picture
+from captioning.core.recent import Recent
 from captioning.core.shipped import AUTOMATIC, FOR_PHOTOS, TITLES
 from captioning.core.storage import ASSETS
-from captioning.datasets.example import Example
-from captioning.datasets.manifest import example_from_json
 from captioning.models.choice import suited_to
 from captioning.models.imported import names_code
 from captioning.models.registry import ModelSource, load, load_trained
 from captioning.ui.visitor_runs import VisitorRuns
 
 BUNDLED_RUN = "scenes"
+_JOBS = 64
 
 
 class Registry:
@@ -30,6 +27,7 @@ class Registry:
         """`models` come from whoever starts the app. A damaged model or run is refused here, before the page opens."""
         self.public = public
         self.is_warming_up = False
+        self.jobs: Recent[tuple[int, int]] = Recent(_JOBS)  # how far each slow request is
         self.visitor_runs = VisitorRuns()
         self.pictures_of = {name: 1 if name in FOR_PHOTOS else 2 for name in TITLES}  # of every model on offer
         self._lock = threading.Lock()
@@ -54,6 +52,10 @@ class Registry:
                 self._loaded[name] = load_trained(name)
             return self._loaded[name]
 
+    def model_for(self, name: str, pictures: Sequence[Picture]) -> Captioner:
+        """`name` may be `AUTOMATIC`."""
+        return self.model(suited_to(pictures, self.model)[0] if name == AUTOMATIC else name, len(pictures))
+
     def model_of_run(self, run: Run, name: str) -> Captioner:
         """The very model that made a run's records, or a message. A run is a file, so code that it names is not run."""
         entry = run.about.models[name]
@@ -77,6 +79,9 @@ class Registry:
 
     def run(self, name: str) -> Run:
         return self.runs.get(name) or self.visitor_runs.get(name)
+
+    def title_of_run(self, name: str) -> str:
+        return name if name in self.runs else self.visitor_runs.title(name)
 
     def notes(self, run: Run, in_the_browser: Notes) -> Notes:
         return in_the_browser if self.public else run.notebook.read()

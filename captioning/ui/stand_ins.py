@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from captioning.analysis.cases import Case
 from captioning.core.shipped import AUTOMATIC
-from captioning.ui.examples import stored_answer, stored_models
+from captioning.ui.examples import bundled_examples, stored_answer, stored_models
 from captioning.ui.questions import named_models
 from captioning.ui.registry import Registry
 from captioning.ui.subjects import subject_of
@@ -16,7 +16,7 @@ def stand_in_for(registry: Registry, request: CaseRequest) -> Case | None:
     example_id = request.subject.example
     suited = stored_models(example_id)
     is_plain = request.subject == Subject(example=example_id) and request.what_if == WhatIf()
-    if not (suited and is_plain):
+    if not (suited and is_plain and example_id in bundled_examples()):
         return None
     names = named_models(request.models or [AUTOMATIC], lambda: suited[0])
     if not set(names) <= set(suited):

@@ -1,5 +1,7 @@
 """What the page is told about the app: what it offers, and whether its models are ready."""
 
+from collections.abc import Sequence
+
 from typing_extensions import TypedDict
 
 from captioning.views.scales import BrowserScale
@@ -10,15 +12,14 @@ class OfferedExample(TypedDict):
     title: str
     credit: str
     pair: bool
-    thumbnail: str
+    thumbnail: str  # a data URL
 
 
 class OfferedModel(TypedDict):
     name: str
     title: str
-    description: str  # its title, spelt out
     pairs: bool
-    hasCompanion: bool  # another checkpoint that it is compared with
+    companion: str | None  # the checkpoint that it is compared with
 
 
 class Limits(TypedDict):
@@ -30,11 +31,28 @@ class Limits(TypedDict):
     models: int
 
 
+class Suited(TypedDict):
+    """The shipped models for each kind of input, the default first."""
+
+    photos: Sequence[str]
+    photoPairs: Sequence[str]
+    scenePairs: Sequence[str]
+
+
+class NoiseDefaults(TypedDict):
+    gamma: float
+    c: float
+    draws: int
+
+
 class Setup(TypedDict):
     scales: dict[str, BrowserScale]
     examples: list[OfferedExample]
     models: list[OfferedModel]
     runs: list[str]
+    suited: Suited
+    noise: NoiseDefaults
+    isWarmingUp: bool
     public: bool
     limits: Limits
 
@@ -48,3 +66,4 @@ class Backbone(TypedDict):
 class Readiness(TypedDict):
     isWarmingUp: bool
     backbones: list[Backbone]  # those that are being downloaded or loaded
+    jobs: dict[str, tuple[int, int]]  # of the requests that were asked about: steps done, and steps in all

@@ -16,7 +16,7 @@ from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array, Box, Grid, grid_of, regridded
 from captioning.core.pictures import Picture
-from captioning.core.shipped import title_of
+from captioning.core.shipped import DESCRIPTIONS, title_of
 from captioning.datasets.example import Example
 from captioning.scoring.judges import content_positions
 from captioning.scoring.judges.english.phrases import parse
@@ -24,15 +24,28 @@ from captioning.scoring.judges.verdict import Outcome
 
 FINEST_SHOWN = 64  # cells along a side; a finer map is averaged down for the browser, and drawn whole in a figure
 _CONCEPTS_OF_A_WORD = 5
-_DETECTED_CONCEPTS = 14
+DETECTED_CONCEPTS = 14
 
 Shares = list[tuple[str, float]]
 Cells = list[list[float]]  # a map for each word or picture, row by row
 
 
+class MarkedCells(TypedDict):
+    grid: Grid
+    cells: list[list[int]]  # for each picture; they are numbered row by row
+
+
+class Concept(TypedDict):
+    name: str
+    attention: float  # α
+    detected: float | None  # T
+    pull: float | None  # what is left of T at this word
+
+
 class RecordView(TypedDict):
     name: str
     title: str
+    description: str  # its title, spelt out
     accepts: list[str]
     caption: str
     words: Sequence[str]
@@ -49,16 +62,18 @@ class RecordView(TypedDict):
     flat: bool
     things: list[Sequence[int]]  # the positions of each noun that names one; "hot dog" has two
     contentWords: list[int]
-    hidden: NotRequired[list[list[int]]]  # cells, for each picture
-    painted: NotRequired[list[list[int]]]
+    mapMethod: str
+    hidden: NotRequired[MarkedCells]
+    painted: NotRequired[MarkedCells]
     grid: NotRequired[Grid]
     changed: NotRequired[Cells]
     matches: NotRequired[list[list[int]]]
-    drawn: NotRequired[list[list[int]]]
+    drawn: NotRequired[MarkedCells]
     attention: NotRequired[list[list[float]]]
     spatial: NotRequired[Cells]  # in even shares: 1 everywhere is a flat map
-    concepts: NotRequired[list[Shares]]
+    concepts: NotRequired[list[list[Concept]]]  # for each word, those that it attended to most
     detected: NotRequired[Shares]
+    pull: NotRequired[list[list[float]]]  # for each word, what is left of each of `detected`
 
 
 class PictureView(TypedDict):
@@ -87,10 +102,6 @@ def picture_view(picture: Picture, side: int) -> PictureView:
     preview.save(buffer, "JPEG", quality=88)
     url = "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
     return PictureView(url=url, aspect=preview.width / preview.height)
-
-
-def picture_url(picture: Picture, side: int) -> str:
-    return picture_view(picture, side)["url"]
 
 
 def case_view(case: Case, side: int | None) -> CaseView:
@@ -126,10 +137,11 @@ def record_view(case: Case, name: str) -> RecordView:
     view = RecordView(
         name=name,
         title=title_of(name),
+        description=DESCRIPTIONS.get(name, ""),
         accepts=sorted(case.accepts.get(name, ())),
         caption=seen.caption,
         words=seen.words,
-        probabilities=None if seen.probabilities is None else _rounded(seen.probabilities),
+        probabilities=None if seen.probabilities is None else rounded(seen.probabilities),
         rivals=[[(word, round(chance, 4)) for word, chance in rivals] for rivals in seen.rivals],
         edits=seen.edits,
         remarks=seen.remarks(with_edits=False),
@@ -142,6 +154,7 @@ def record_view(case: Case, name: str) -> RecordView:
         flat=has_flat_map(seen),
         things=[thing.positions for phrase in parse(seen.words).shown for thing in phrase.things[-1:]],
         contentWords=content_positions(seen.words),
+        mapMethod=seen.map_method,
     )
     if seen.changed is not None:
         view["grid"] = _shown_grid(seen.changed)
@@ -149,36 +162,56 @@ def record_view(case: Case, name: str) -> RecordView:
     if seen.spatial is not None:
         view["grid"] = grid = _shown_grid(seen.spatial)
         even_shares = regridded(seen.spatial, grid) * seen.spatial[0].size
-        view["spatial"] = _rounded(even_shares.reshape(len(seen.words), -1), digits=2)
-    if seen.grid and seen.grid == view.get("grid"):  # single cells cannot be pointed out on a coarser grid
-        _add_single_cells(view, seen, seen.grid)
+        view["spatial"] = rounded(even_shares.reshape(len(seen.words), -1), digits=2)
+    _add_single_cells(view, seen)
     if seen.attention is not None:
-        view["attention"] = _rounded(seen.attention)
+        view["attention"] = rounded(seen.attention)
     if seen.concepts is not None and seen.concept_names:
-        view["concepts"] = [_leading(row, seen.concept_names, _CONCEPTS_OF_A_WORD) for row in seen.concepts]
+        view["concepts"] = _concepts_of_words(seen, seen.concepts, seen.concept_names)
     if seen.detected is not None and seen.concept_names:
-        view["detected"] = _leading(seen.detected, seen.concept_names, _DETECTED_CONCEPTS)
+        leading = highest(seen.detected, DETECTED_CONCEPTS)
+        view["detected"] = [(seen.concept_names[n], rounded(seen.detected[n])) for n in leading]
+        if seen.pull is not None:
+            view["pull"] = rounded(seen.pull[:, leading])
     return view
 
 
 def pair_cells(maps: Array) -> Cells:
-    cells: Cells = _rounded(regridded(maps, _shown_grid(maps)).reshape(2, -1))
+    cells: Cells = rounded(regridded(maps, _shown_grid(maps)).reshape(2, -1))
     return cells
 
 
-def _add_single_cells(view: RecordView, seen: Explanation, grid: Grid) -> None:
-    def numbers(masks: NDArray[np.bool_]) -> list[list[int]]:
-        return [np.flatnonzero(mask).tolist() for mask in masks.reshape(-1, *grid)]
-
-    if seen.matches is not None:
+def _add_single_cells(view: RecordView, seen: Explanation) -> None:
+    if seen.matches is not None and seen.grid and seen.grid == view.get("grid"):  # none can be shown on a coarser grid
         rows, columns = seen.matches[..., 0], seen.matches[..., 1]
-        view["matches"] = (rows * grid[1] + columns).reshape(2, -1).tolist()
+        view["matches"] = (rows * seen.grid[1] + columns).reshape(2, -1).tolist()
     if seen.drawn is not None:
-        view["drawn"] = numbers(seen.drawn)
+        view["drawn"] = _marked(seen.drawn)
     if seen.hidden is not None:
-        view["hidden"] = numbers(seen.hidden)
+        view["hidden"] = _marked(seen.hidden)
     if seen.painted is not None:
-        view["painted"] = numbers(seen.painted)
+        view["painted"] = _marked(seen.painted)
+
+
+def _marked(masks: NDArray[np.bool_]) -> MarkedCells:
+    rows, columns = masks.shape[-2:]
+    cells = [np.flatnonzero(mask).tolist() for mask in masks.reshape(-1, rows, columns)]
+    return MarkedCells(grid=(rows, columns), cells=cells)
+
+
+def _concepts_of_words(seen: Explanation, attention: Array, names: Sequence[str]) -> list[list[Concept]]:
+    def concept(word: int, number: int) -> Concept:
+        return Concept(
+            name=names[number],
+            attention=rounded(attention[word, number]),
+            detected=None if seen.detected is None else rounded(seen.detected[number]),
+            pull=None if seen.pull is None else rounded(seen.pull[word, number]),
+        )
+
+    return [
+        [concept(word, number) for number in highest(of_a_word, _CONCEPTS_OF_A_WORD)]
+        for word, of_a_word in enumerate(attention)
+    ]
 
 
 def _shown_grid(maps: Array) -> Grid:
@@ -186,10 +219,11 @@ def _shown_grid(maps: Array) -> Grid:
     return min(rows, FINEST_SHOWN), min(columns, FINEST_SHOWN)
 
 
-def _leading(values: Array, names: Sequence[str], count: int) -> Shares:
-    highest_first = np.argsort(-values, kind="stable")
-    return [(names[n], round(float(values[n]), 4)) for n in highest_first[:count]]
+def highest(values: Array, count: int) -> list[int]:
+    """The positions of the highest values, from the top down."""
+    positions: list[int] = np.argsort(-values, kind="stable")[:count].tolist()
+    return positions
 
 
-def _rounded(array: NDArray[Any], digits: int = 4) -> Any:
+def rounded(array: NDArray[Any], digits: int = 4) -> Any:
     return array.astype(float).round(digits).tolist()

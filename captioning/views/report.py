@@ -24,8 +24,8 @@ _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>Caption Lens report</title><link rel="icon" href="data:,"><style>{css}</style>
 <script type="importmap">{imports}</script></head>
-<body class="lens report">
-<script type="application/json" id="data">{data}</script><script type="module">import "lens/report.js";</script></body></html>
+<body class="lens"><script type="application/json" id="data">{data}</script>
+<script type="module">import "lens/report.js";</script></body></html>
 """
 
 

@@ -2,10 +2,11 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, NonNegativeInt
 
 from captioning.analysis.flips import DRAWS
 from captioning.analysis.notes import Notes
+from captioning.core.limits import MAX_CAPTION_CHARACTERS
 from captioning.core.protocol import Perturbation
 from captioning.views.figure_options import FigureOptions
 from captioning.views.replies import FINEST_SHOWN
@@ -61,6 +62,10 @@ class NoRequest(BaseModel):
     """For an action that needs only its name."""
 
 
+class ReadinessRequest(BaseModel):
+    jobs: list[str] = []  # the names that the page gave to its unanswered requests
+
+
 class UploadRequest(BaseModel):
     upload: str
 
@@ -76,6 +81,11 @@ class CaseRequest(WithNotes):
     what_if: WhatIf = Field(WhatIf(), alias="whatIf")
     noise: Noise = Noise()
     pictures: bool = False  # whether the reply should hold them
+
+
+class RafRequest(CaseRequest):
+    reference: str = Field("", max_length=MAX_CAPTION_CHARACTERS)  # the visitor's own, for a pair that has none
+    mistake: NonNegativeInt | None = None  # in place of the subject: so far down the bundled run's wrong cases
 
 
 class FigureRequest(CaseRequest):

@@ -1,7 +1,7 @@
 """What the Errors tab is told, about a run or in the playground. The report shows the same summary."""
 
 from collections.abc import Sequence
-from typing import Literal, cast
+from typing import cast
 
 from typing_extensions import NotRequired, TypedDict
 
@@ -11,6 +11,7 @@ from captioning.analysis.slices import Filter
 from captioning.core.grid import Grid
 from captioning.scoring.judges.verdict import Outcome
 from captioning.views.case_replies import DeletionCurves
+from captioning.views.replies import PictureView
 
 Estimate = tuple[int, float, float, float]  # n, the value, and the ends of its 95% interval
 
@@ -50,7 +51,6 @@ Summary = TypedDict(
         "confusion": dict[str, dict[str, int]],  # by the true change, then by what was said
         "deletion": DeletionCurves | None,
         "comparison": NotRequired[Comparison],
-        "remarks": NotRequired[list[str]],  # sentences that belong beside the rates
     },
 )
 
@@ -74,11 +74,6 @@ class OpenedRun(TypedDict):
     notices: list[str]
     chairProtocol: str
     notes: Notes | None  # None on a public host, which keeps none
-
-
-class Thumbnail(TypedDict):
-    url: str
-    aspect: float  # width ÷ height
 
 
 class RowMap(TypedDict):
@@ -111,7 +106,7 @@ class Row(TypedDict):
     CIDEr: float | None
     confidence: float | None
     compared: ComparedCaption | None
-    thumbnails: list[Thumbnail]  # none where the pictures are gone
+    thumbnails: list[PictureView]  # none where the pictures are gone
     map: RowMap | None
 
 
@@ -121,15 +116,19 @@ class Ranking(TypedDict):
     page: int  # from 0
     pageSize: int
     rows: list[Row]
+    nearby: list[str]  # the ids on this page and on the one to either side, for stepping through the cases
+    firstNearby: int  # the first one's place in the ranking
 
 
 class NewRun(TypedDict):
     run: str
+    title: str
+    models: list[str]  # the newest last
 
 
 class PlannedCase(TypedDict):
     pictures: list[str]  # the files' names
-    thumbnails: list[Thumbnail]  # none where a picture cannot be read
+    thumbnails: list[PictureView]  # none where a picture cannot be read
     problem: str  # why not
     references: int
 

@@ -1,7 +1,5 @@
 """A run's case as one row of the page's list: its caption, small pictures, and the map to draw on them."""
 
-import base64
-import io
 import json
 
 from captioning.analysis.run import Run
@@ -10,17 +8,16 @@ from captioning.analysis.table import final_verdict, row_of
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array, grid_of, regridded
-from captioning.core.pictures import Picture
 from captioning.core.recent import Recent
 from captioning.core.shipped import title_of
 from captioning.scoring.judges import Verdict, thing_positions
-from captioning.views.run_replies import ComparedCaption, Row, RowMap, Thumbnail
+from captioning.views.replies import PictureView, picture_view
+from captioning.views.run_replies import ComparedCaption, Row, RowMap
 
 _PHOTO_SIDE = 320  # pixels
-_PAIR_SIDE = 240  # as two share a row
-_QUALITY = 80
+_PAIR_SIDE = 200  # as two share a row
 _FINEST_IN_A_ROW = 24  # cells along a side
-thumbnails: Recent[list[Thumbnail]] = Recent(256)
+thumbnails: Recent[list[PictureView]] = Recent(256)
 
 
 def row_view(run: Run, chosen: Filter, n: int) -> Row:
@@ -53,21 +50,13 @@ def row_view(run: Run, chosen: Filter, n: int) -> Row:
     )
 
 
-def thumbnail_of(picture: Picture, side: int) -> Thumbnail:
-    image = picture.preview(side)
-    buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=_QUALITY)
-    url = "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
-    return Thumbnail(url=url, aspect=image.width / image.height)
-
-
-def _thumbnails(run: Run, n: int) -> list[Thumbnail]:
+def _thumbnails(run: Run, n: int) -> list[PictureView]:
     key = json.dumps(run.store.picture_keys(n) or [str(run.store.path), n])
     if known := thumbnails.get(key):
         return known
     side = _PAIR_SIDE if run.about.pairs else _PHOTO_SIDE
     try:
-        return thumbnails.put(key, [thumbnail_of(picture, side) for picture in run.store.pictures(n)])
+        return thumbnails.put(key, [picture_view(picture, side) for picture in run.store.pictures(n)])
     except InputError:  # the case says why when it is opened
         return []
 

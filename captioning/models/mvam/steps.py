@@ -3,44 +3,30 @@
 import torch
 from torch import Tensor
 
-from captioning.backbones.grid import GRID
+from captioning.backbones.grid import CELLS, GRID
 from captioning.core.grid import Array
-from captioning.core.steps import Departure, PairSteps
+from captioning.core.pictures import Picture
+from captioning.core.steps import Departures, PairSteps
 from captioning.models.mvam import paper
 from captioning.models.mvam.config import ChangeConfig
 from captioning.models.mvam.matching import ViewpointMatcher
-from captioning.models.mvam.network import ChangeNetwork
+from captioning.models.mvam.model import MvamModel
 
 
 @torch.no_grad()
-def steps_of(network: ChangeNetwork, cells: Tensor) -> PairSteps:
-    """`cells` is the backbone's [2, cells, channels]."""
+def steps_of(model: MvamModel, before: Picture, after: Picture) -> PairSteps:
+    network = model.network
     matcher = network.match
-    pair = torch.tensor([[0, 1]], device=cells.device)
-    matching = matcher(cells, pair)
-
-    if isinstance(matcher, ViewpointMatcher):
-        compared = matcher.compare(cells, pair)
-        features, similarity, best = compared.features, compared.cosine, compared.best
-        similarity_used, in_view = matcher.prior(compared.cosine, compared.distances)
-    else:
-        features = matching.features
-        similarity = similarity_used = paper.similarity_of(features)
-        best = paper.best_similarity(similarity)
-        in_view = torch.ones_like(best)
-
-    at_zero, at_one = matcher.unchanged_logits(cells.new_tensor([0, 1])).tolist()
+    cells = torch.stack([picture.features[:CELLS] for picture in model.encode([before, after])])
+    features, keys = matcher.similarity(cells) if isinstance(matcher, ViewpointMatcher) else (cells, cells)
+    matching = matcher(cells, torch.tensor([[0, 1]], device=cells.device))
     nothing_changed = torch.ones_like(matching.unchanged)
     return PairSteps(
         grid=(GRID, GRID),
-        features=_of_the_pair(features),
-        similarity=_of_the_pair(similarity),
-        similarity_used=_of_the_pair(similarity_used),
+        features=_of_the_pair(features[None]),
+        similarity=_of_the_pair(paper.similarity_of(keys[None])),
+        is_cosine=network.config.similarity == "cosine",
         selection=_of_the_pair(matching.selection),
-        best=_of_the_pair(best),
-        slope=at_one - at_zero,
-        intercept=at_zero,
-        in_view=_of_the_pair(in_view),
         vectors=_of_the_pair(network.pool(matching, matching.unchanged)),
         vectors_of_empty_map=_of_the_pair(network.pool(matching, nothing_changed)),
         departures=_departures(network.config),
@@ -51,14 +37,24 @@ def _of_the_pair(batch_of_one: Tensor) -> Array:
     return batch_of_one[0].float().cpu().numpy()
 
 
-def _departures(config: ChangeConfig) -> tuple[Departure, ...]:
-    departs: dict[Departure, bool] = {
-        "cosine": config.similarity == "cosine",
-        "viewpoint prior": config.viewpoint_prior,
-        "drift": bool(config.drift_down or config.drift_right),
-        "refinement": config.refinement > 0,
-        "weighted pooling": config.pooling == "weighted",
-        "sorting pooling": config.pooling == "sorting",
-        "back-off": config.hedge > 0,
-    }
-    return tuple(name for name, is_so in departs.items() if is_so)
+def _departures(config: ChangeConfig) -> Departures:
+    departures: Departures = {}
+    if config.similarity == "cosine":
+        departures["similarity"] = "It takes the cosine of learned features, so that similarity has a fixed range."
+    if config.viewpoint_prior:
+        departures["selection"] = (
+            "It first works out the camera's move from the surest matches, and marks down any match far from where "
+            "that move would put it. Otherwise a thing that moved would simply match itself."
+        )
+        departures["maps"] = "A cell that has left the other picture's view does not count as changed."
+    if config.refinement:
+        refined = "A few learned layers correct the map from each cell's neighbours."
+        departures["maps"] = f"{departures.get('maps', '')} {refined}".strip()
+    if config.pooling != "mean":
+        departures["vectors"] = (
+            "It pools through the changed map alone, and leaves out each picture's plain mean. So no change can "
+            "reach the caption around the map."
+        )
+    if config.hedge:
+        departures["words"] = "A doubtful name gives way to a vaguer one, such as “person” or “something”."
+    return departures

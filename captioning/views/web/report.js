@@ -1,41 +1,76 @@
-// Draws the static report from the JSON that report.py puts in the page.
+// Draws the static report, or one explanation in a notebook, from the JSON that report.py puts in the page.
 
-const report = JSON.parse(document.getElementById("data").textContent);
-const host = { scales: report.scales, look: { opacity: 0.6, smooth: true, boxes: true } };
+import { notice, small } from "./controls.js";
+import { draw, h } from "./dom.js";
+import { legend, viewTools } from "./legend.js";
+import { startDrawing } from "./store.js";
+import { comparisonFinding, finding, measures } from "./summary.js";
+import { answers, remarks, truth } from "./viewer.js";
+import { chosenWord, newViewing } from "./viewing.js";
+import { wordPanels } from "./word_panels.js";
+import { listed } from "./wording.js";
 
-function reportedCase(view) {
-  const { records, nodes } = drawnRecords(view, host);
-  for (const shown of records) {
-    const { edits, remarks } = shown.record;
-    const sentences = [edits.length > 0 && `What if: ${edits.join(" ")}`, ...remarks].filter(Boolean);
-    shown.text.append(...sentences.map((text) => el("p.notice", null, text)));
-    shown.draw();
-  }
-  const note = view.note && el("p.note", null, view.note.tags.map((tag) => el("span.tag", null, tag)), view.note.text);
-  return el("article", null, report.summary && el("h2", null, view.id), nodes, truthLines(view), note);
+/** @import { Heading, Report } from "./api.js" */
+
+/** @type {Report} */
+const report = JSON.parse(document.getElementById("data")?.textContent ?? "");
+const viewings = report.cases.map(() => newViewing({ showsBoxes: true }));
+const main = document.body.appendChild(document.createElement("main"));
+
+/** @param {Heading} heading */
+function opening({ model, data, against, others, filter, notices, summary, chairProtocol }) {
+  const narrowed = filter.length ? ` (${filter.join("; ")})` : "";
+  const shown = report.cases.length < summary.cases ? `The worst ${report.cases.length} are shown.` : "All are shown.";
+  return h(
+    "header.card",
+    null,
+    h("h1", null, `${model} on ${data}`),
+    h("p", null, `${summary.cases} of ${summary.of} cases${narrowed}. ${shown}`),
+    h("p.finding", null, finding(summary, model)),
+    summary.comparison && h("p", null, comparisonFinding(summary.comparison, against)),
+    measures(summary, chairProtocol),
+    others.length > 0 && h("p", null, `Also shown, and not counted: ${listed(others)}.`),
+    notices.map(notice),
+    small("Point at a word or a cell to see more. Blue words agree with the truth; red ones do not."),
+  );
 }
 
-const { summary } = report;
-const hasMaps = report.cases.some((view) => view.records.some((record) => record.grid));
-const bar = hasMaps && colorBar(report.scales[report.cases[0].pictures.length === 2 ? "changed" : "attention"]);
-document.body.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
-if (summary) {
-  const { comparison } = summary;
-  const shown = report.cases.length < summary.cases ? `The worst ${report.cases.length} are shown. ` : "All are shown. ";
-  const heading = [
-    el("h1", null, `${report.model} on ${report.data}`),
-    el("p", null, el("b", null, `${summary.cases} of ${summary.of} cases`), report.filter.length > 0 && ` (${report.filter.join("; ")})`, ". ", shown, mistakeRate(summary), "Brackets hold 95% intervals."),
-    chairRates(summary, report.chairProtocol),
-    comparison && el("p", null, `Against ${report.against}: ${comparison.fixed} fixed, ${comparison.broken} broken, ${comparison.unchanged} unchanged.`),
-    report.others.length > 0 && el("p", null, `Also shown, and not counted: ${report.others.join(", ")}.`),
-    report.notices.map((text) => el("p.notice", null, text)),
-    el("p.small", null, "Point at a word or a cell to see more. Blue words agree with the truth; red ones do not."),
-  ];
-  document.body.append(el("div", null, heading, bar, report.cases.map(reportedCase)));
-} else {
-  // One explanation in a notebook's frame, which follows its height.
+/** @param {number} n */
+function reportedCase(n) {
+  const view = report.cases[n];
+  const note = report.notes[n];
+  const viewer = { view, pictures: view.pictures ?? [], viewing: viewings[n], scales: report.scales };
+  const word = chosenWord(viewer.viewing, view.records);
+  const edits = new Set(view.records.flatMap((record) => record.edits));
+  const tags = note?.tags.map((tag) => h("span.badge", null, tag));
+  return h(
+    "article.explorer",
+    null,
+    h(
+      "div.card.shown",
+      null,
+      report.heading && h("h2", null, view.id),
+      answers(viewer),
+      edits.size > 0 && notice(`What if: ${[...edits].join(" ")}`),
+      remarks(view),
+      viewTools(viewer),
+      legend(viewer),
+      truth(view),
+      note && h("p.own-note", { role: "note" }, tags, note.text),
+    ),
+    view.records.length > 0 && h("div.card.side", null, wordPanels(view.records[word.record], word.position, {})),
+  );
+}
+
+startDrawing(() =>
+  draw(main, [report.heading && opening(report.heading), report.cases.map((_, n) => reportedCase(n))]),
+);
+
+if (!report.heading) {
+  // A notebook's frame follows the height of what it holds.
   document.body.classList.add("inline");
-  document.body.append(el("div", null, report.cases.map(reportedCase), bar));
-  const fit = () => window.frameElement?.style.setProperty("height", `${document.body.offsetHeight}px`);
-  new ResizeObserver(fit).observe(document.body);
+  const frame = /** @type {HTMLElement | null} */ (window.frameElement);
+  new ResizeObserver(() => frame?.style.setProperty("height", `${document.body.offsetHeight}px`)).observe(
+    document.body,
+  );
 }

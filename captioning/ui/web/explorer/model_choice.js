@@ -1,0 +1,56 @@
+// The line above a caption: who says it, and the way to other models.
+
+import { button, menu } from "../../../views/web/controls.js";
+import { h } from "../../../views/web/dom.js";
+import { AUTOMATIC, state } from "../state.js";
+import { changeSettings, intended, isStandIn } from "./questions.js";
+
+/**
+ * @import { RecordView } from "../../../views/web/api.js"
+ * @import { Explorer } from "../state.js"
+ */
+
+/** @param {Explorer} explorer @param {RecordView[]} records @param {number} index */
+export function modelHeading(explorer, records, index) {
+  const record = records[index];
+  const isPair = explorer.pictures.length === 2;
+  const isAlone = records.length === 1;
+  const offered = state.setup.models.filter(({ pairs }) => pairs === isPair);
+  const shown = records.map(({ name }) => name);
+  const wanted = intended(explorer).models;
+  // The first may stay automatic, and a companion with it, so that other pictures get the models that suit them.
+  const names = wanted.length === shown.length ? wanted : [wanted[0], ...shown.slice(1)];
+  /** @param {string[]} models */
+  const use = (models) => changeSettings(explorer, { models });
+
+  /** @type {[string, string][]} */
+  const options = offered
+    .filter(({ name }) => name === record.name || !shown.includes(name))
+    .map(({ name, title }) => [name, title]);
+  const isAutomatic = index === 0 && names[0] === AUTOMATIC;
+  if (index === 0 && isPair) options.unshift([AUTOMATIC, "Automatic: whichever suits the pictures"]);
+  const chosen = names[index] === AUTOMATIC && !(isAutomatic && isPair) ? record.name : names[index];
+  const picker = menu(index ? `Compared model ${index}` : "Model", options, chosen, (name) =>
+    use(names.with(index, name)),
+  );
+
+  const companion = offered.find(({ name }) => name === shown[0])?.companion;
+  const unused = offered.find(({ name }) => !shown.includes(name))?.name;
+  const next = isAlone && companion ? AUTOMATIC : unused;
+  const canAdd = index === records.length - 1 && records.length < state.setup.limits.models;
+  return [
+    h("span.model-picker", null, h("b", { "aria-hidden": true }, record.title, h("span.icon.down")), picker),
+    record.description && h("span.spelt-out", null, record.description),
+    isStandIn(explorer) &&
+      h("span.badge", { title: "The same model gave it earlier. Its backbone is not loaded yet." }, "stored answer"),
+    h("span.spacer"),
+    canAdd &&
+      next &&
+      button(isAlone ? "+ Compare a model" : "+ Another", () => use([...names, next]), { class: "quiet" }),
+    !isAlone &&
+      button("✕", () => use((index ? names : shown).toSpliced(index, 1)), {
+        class: "quiet",
+        "aria-label": `Stop comparing ${record.title}`,
+      }),
+  ];
+}

@@ -1,0 +1,137 @@
+// How an explorer's question changes.
+//
+// What the visitor does is an edit, and edits wait in line. Each is applied to the last question that was answered,
+// and takes effect only together with its own answer. So one that fails changes nothing and costs no other, and the
+// page, its address and its downloads all speak of the same question.
+
+import { redraw } from "../../../views/web/store.js";
+import { forgetSelection } from "../../../views/web/viewing.js";
+import { ask, messageOf, Unreachable, watchProgress } from "../server.js";
+
+/**
+ * @import { CaseRequest, CaseView, Explained, Subject, WhatIf } from "../../../views/web/api.js"
+ * @import { Edit, Explorer, Place, Question } from "../state.js"
+ */
+
+const MOST_STAND_INS = 3; // a pair may wait for two backbones in turn; after that, the download has failed
+
+/**
+ * The question as it will be, if every edit in line succeeds.
+ * @param {Explorer} explorer
+ */
+export function intended({ question, pending }) {
+  return pending.reduce((soFar, { apply }) => apply(soFar), question);
+}
+
+/**
+ * Then a what-if would be about pictures that are on their way out.
+ * @param {Explorer} explorer
+ */
+export function isChangingPictures({ pending }) {
+  return pending.some(({ hasNewPictures }) => hasNewPictures);
+}
+
+/**
+ * Other pictures, under the same models. Their what-ifs start afresh.
+ * @param {Explorer} explorer @param {Subject} subject
+ */
+export function showSubject(explorer, subject) {
+  showQuestion(explorer, { ...intended(explorer), subject, whatIf: {}, past: [] });
+}
+
+/**
+ * Whatever was in line was about other pictures, so it is dropped.
+ * @param {Explorer} explorer @param {Question} question
+ */
+export function showQuestion(explorer, question) {
+  explorer.asking?.abort();
+  Object.assign(explorer, { asking: null, pending: [], stroke: null });
+  edit(explorer, { place: "pictures", apply: () => question, hasNewPictures: true });
+}
+
+/**
+ * The what-ifs and their history stay.
+ * @param {Explorer} explorer @param {Partial<Pick<Question, "models" | "beam" | "notes">>} settings
+ */
+export function changeSettings(explorer, settings) {
+  edit(explorer, { place: "model", apply: (question) => ({ ...question, ...settings }) });
+}
+
+/** @param {Explorer} explorer @param {Edit} next */
+export function edit(explorer, next) {
+  explorer.problem = null;
+  explorer.pending.push(next);
+  askNext(explorer);
+}
+
+/** @param {WhatIf} whatIf */
+export function isEmpty({ base, paint, hidden, concepts, caption, prefix }) {
+  const isOwnMap = !base || base === "own";
+  const cells = Object.keys(paint ?? {}).length + (hidden?.length ?? 0);
+  return isOwnMap && !cells && !Object.keys(concepts ?? {}).length && typeof caption !== "string" && !prefix;
+}
+
+/** @param {Question} question @returns {CaseRequest} */
+export function requestFor({ subject, models, beam, whatIf, notes }) {
+  return { subject, models, beam, whatIf, notes };
+}
+
+/** @param {Explorer} explorer */
+export function isStandIn({ view }) {
+  return Boolean(view && "isStandIn" in view && view.isStandIn);
+}
+
+/** @param {Explorer} explorer */
+async function askNext(explorer) {
+  const [next] = explorer.pending;
+  if (!next || explorer.asking) return;
+  explorer.asking = new AbortController();
+  const { signal } = explorer.asking;
+  const question = next.apply(explorer.question);
+  const request = { ...requestFor(question), pictures: Boolean(next.hasNewPictures) || !explorer.view };
+  const isStored = Boolean(question.subject.run) && isEmpty(question.whatIf);
+  try {
+    const view = await ask(isStored ? "open_case" : "explain", request, { signal });
+    if (signal.aborted) return;
+    adopt(explorer, question, view);
+  } catch (error) {
+    if (signal.aborted) return;
+    const retry = error instanceof Unreachable ? next : undefined;
+    explorer.problem = { place: next.place, message: messageOf(error), retry };
+  }
+  explorer.pending.shift();
+  explorer.asking = null;
+  askNext(explorer);
+  redraw();
+}
+
+/** @param {Explorer} explorer @param {Question} question @param {Explained | CaseView} view */
+function adopt(explorer, question, view) {
+  // The server knows that "Dog" and "dogs" are one concept, and sends each back under its one name.
+  const hasConcepts = "switched" in view && Object.keys(view.switched).length > 0;
+  explorer.question = hasConcepts ? { ...question, whatIf: { ...question.whatIf, concepts: view.switched } } : question;
+  explorer.view = view;
+  if (view.pictures) {
+    Object.assign(explorer, { pictures: view.pictures, brush: null, standIns: 0 });
+    forgetSelection(explorer.viewing);
+  }
+  if (isStandIn(explorer)) replaceStandIn(explorer);
+}
+
+/**
+ * Asks the model itself, once its backbone is there.
+ * @param {Explorer} explorer
+ */
+async function replaceStandIn(explorer) {
+  const { view } = explorer;
+  explorer.standIns += 1;
+  await watchProgress();
+  if (explorer.view !== view || explorer.pending.length || explorer.standIns >= MOST_STAND_INS) return;
+  explorer.pending.push({ place: "model", apply: (question) => question });
+  askNext(explorer);
+}
+
+/** @param {Explorer} explorer @param {Place} place @param {string} message */
+export function refuse(explorer, place, message) {
+  explorer.problem = { place, message };
+}

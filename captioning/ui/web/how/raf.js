@@ -1,0 +1,259 @@
+// RAF, round by round: draws of noise, their rewards, and one map moving toward the rewarded ones.
+
+import { markedWords } from "../../../views/web/caption.js";
+import { button, colourBar, notice, row, segments, slider } from "../../../views/web/controls.js";
+import { h } from "../../../views/web/dom.js";
+import { mapLayer } from "../../../views/web/layers.js";
+import { overlay } from "../../../views/web/overlay.js";
+import { describeShares } from "../../../views/web/pair.js";
+import { arranged, nameTag, SIDES, stage } from "../../../views/web/stage.js";
+import { redraw, remembered, setter } from "../../../views/web/store.js";
+import { counted, decimal, quoted } from "../../../views/web/wording.js";
+import { lineChart } from "../charts.js";
+import { STRONG_NOISE } from "../explorer/noise_panel.js";
+import { intended } from "../explorer/questions.js";
+import { follow } from "../fetched.js";
+import { statusOf, textForm } from "../parts.js";
+import { state } from "../state.js";
+import { step } from "./step.js";
+
+/**
+ * @import { RafDraw, RafRound, RafView } from "../../../views/web/api.js"
+ * @import { Grid } from "../../../views/web/grid.js"
+ * @import { Look } from "../../../views/web/layers.js"
+ */
+
+/** @type {Look} */
+const CELLS = { style: "cells", opacity: 0.85 };
+const ROUND_MILLISECONDS = 1100;
+const REWARD_STEP = 100; // the chart's top is a multiple of this
+
+/** What the visitor has said of their own pair. Null where the truth is known without that. */
+function ownReference() {
+  const { raf } = state.how;
+  const { subject } = intended(state.change.explorer);
+  const isKnown = raf.mistake !== null || subject.scene || (subject.example && !lacksReferences());
+  if (isKnown) return null;
+  return raf.reference.subject === JSON.stringify(subject) ? raf.reference.text : "";
+}
+
+/** A swapped example of photos has none, as no sentence can be turned round. */
+function lacksReferences() {
+  const { question, view } = state.change.explorer;
+  return Boolean(question.subject.swapped && view && !view.references.length);
+}
+
+export function followRaf() {
+  const { raf } = state.how;
+  const { subject, models } = intended(state.change.explorer);
+  const { gamma, c } = raf.isStrong ? STRONG_NOISE : state.setup.noise;
+  const reference = ownReference();
+  const request = {
+    subject,
+    models,
+    mistake: raf.mistake,
+    reference: reference ?? "",
+    noise: { gamma, c, seed: raf.seed },
+  };
+  follow(raf.rounds, reference === "" ? null : request, () => goToRound(0));
+}
+
+/** @param {number} round */
+function goToRound(round) {
+  const { raf } = state.how;
+  clearInterval(raf.player ?? undefined);
+  Object.assign(raf, { round, player: null });
+}
+
+/** @param {number} last */
+function play(last) {
+  const { raf } = state.how;
+  goToRound(raf.round < last ? raf.round : 0);
+  raf.player = setInterval(() => {
+    if (raf.round + 1 >= last) goToRound(last);
+    else raf.round += 1;
+    redraw();
+  }, ROUND_MILLISECONDS);
+}
+
+export function rafChapter() {
+  const { raf } = state.how;
+  const { reply, status } = raf.rounds;
+  /** @type {[boolean, string][]} */
+  const strengths = [
+    [false, "The paper's noise"],
+    [true, "Stronger noise"],
+  ];
+  const nextMistake = () => setter(raf, "mistake")(raf.mistake === null ? 0 : raf.mistake + 1);
+  return [
+    notice(
+      "What you watch here adjusts one map, for one pair, and leaves the model's weights alone. Real RAF passes the same pull on to the weights, over many pairs. In our training, RAF made no measurable difference.",
+    ),
+    row(
+      segments("Noise", strengths, raf.isStrong, setter(raf, "isStrong")),
+      button("Draw again", () => setter(raf, "seed")(raf.seed + 1)),
+      button(raf.mistake === null ? "Take a pair that it gets wrong" : "Another wrong pair", nextMistake),
+      statusOf(raf.rounds, "Playing the rounds…"),
+    ),
+    ownReference() !== null && referenceForm(),
+    reply
+      ? h("div.stack", { class: status === "waiting" && "stale" }, rafSteps(reply))
+      : status === "waiting" && h("div.card.blank"),
+  ];
+}
+
+function referenceForm() {
+  const { raf } = state.how;
+  const subject = JSON.stringify(intended(state.change.explorer).subject);
+  return h(
+    "div.card.stack",
+    null,
+    h("p", null, "A reward needs a reference. Say what really changed in your pair, or pick an example above."),
+    textForm({
+      label: "What really changed",
+      action: "Use it",
+      value: raf.typedReference,
+      type: setter(raf, "typedReference"),
+      send: (text) => setter(raf, "reference")({ subject, text }),
+    }),
+  );
+}
+
+/** @param {RafView} view */
+function rafSteps(view) {
+  const { grid } = view.case.records[0];
+  if (!grid) return null;
+  const round = Math.min(state.how.raf.round, view.rounds.length - 1);
+  return [roundControls(view, round), drawsStep(view, round, grid), pullStep(view, round, grid)];
+}
+
+/** @param {RafView} view @param {number} round */
+function roundControls({ rounds }, round) {
+  const last = rounds.length - 1;
+  const isPlaying = state.how.raf.player !== null;
+  const icon = h("span.icon", { class: isPlaying ? "pause" : "play" });
+  return h(
+    "div.card.row.rounds",
+    null,
+    button([icon, isPlaying ? "Pause" : "Play the rounds"], () => (isPlaying ? goToRound(round) : play(last)), {
+      class: "primary",
+    }),
+    slider("Round", [0, last, 1], round, goToRound),
+    h(
+      "p.round-caption",
+      null,
+      markedWords(rounds[round]),
+      h("span.badge", null, `reward ${decimal(rounds[round].reward, { digits: 0 })}`),
+    ),
+  );
+}
+
+const asMap = remembered((/** @type {[number, number][]} */ noise, /** @type {number} */ cells) => {
+  const values = new Array(cells).fill(0);
+  for (const [cell, amount] of noise) values[cell] = amount;
+  return values;
+});
+
+/** @param {RafView} view @param {number} round @param {Grid} grid */
+function drawsStep(view, round, grid) {
+  // The last round only holds the outcome, so the draws that led to it are shown.
+  const played = view.rounds[round].draws.length ? view.rounds[round] : view.rounds[round - 1];
+  const rewarded = played.draws.filter((draw) => draw.reward > played.reward).length;
+  const words = {
+    title: "Add noise, and reward the better captions",
+    text: [
+      "No one tells the model where the change is. So it guesses: it nudges random cells of its map, writes a caption from each guess, and scores that against the reference, ",
+      h("b", null, quoted(view.case.references[0])),
+      view.case.references.length > 1 ? ` (and ${view.case.references.length - 1} more).` : ".",
+    ],
+    equations: /** @type {[string, string][]} */ ([
+      ["Û(x) ~ Normal(U(x), c)", "Eq. 17"],
+      ["r(Ŷ) = CIDEr(Ŷ)", ""],
+    ]),
+    symbols:
+      "A share γ of the cells is nudged. Ŷ is the caption read from the noisy map Û. CIDEr (consensus-based image description evaluation) counts the runs of words that it shares with the references, rare ones most; so a mere rewording can be rewarded too.",
+  };
+  const best = played.draws.toSorted((first, second) => second.reward - first.reward);
+  const result = `Round ${view.rounds.indexOf(played)}: ${rewarded} of ${counted(played.draws.length, "draw")} beat the plain caption's reward of ${decimal(played.reward, { digits: 0 })}.`;
+  return step(1, words, [
+    row(h("p.result", null, result), h("span.spacer"), colourBar(state.setup.scales.difference)),
+    h(
+      "ul.draws",
+      { "aria-label": "Draws of noise" },
+      best.map((draw) => drawCard(view, played, draw, grid)),
+    ),
+  ]);
+}
+
+/** @param {RafView} view @param {RafRound} played @param {RafDraw} draw @param {Grid} grid */
+function drawCard(view, played, draw, grid) {
+  const pictures = view.case.pictures ?? [];
+  const gain = draw.reward - played.reward;
+  const maps = stage(arranged(pictures, false), (side) => {
+    const noise = asMap(draw.noise[side], grid[0] * grid[1]);
+    const description = `${SIDES[side]} picture, with noise on ${counted(draw.noise[side].length, "cell")}.`;
+    return overlay(pictures[side], description, mapLayer(noise, grid, state.setup.scales.difference, CELLS));
+  });
+  const change = gain === 0 ? "no gain" : decimal(gain, { digits: 0, isSigned: true });
+  return h(
+    "li",
+    { class: gain > 0 && "rewarded" },
+    maps,
+    h("span", null, draw.caption),
+    h("b", null, `${decimal(draw.reward, { digits: 0 })} `, h("span.small", null, change)),
+  );
+}
+
+/** @param {RafView} view @param {number} round @param {Grid} grid */
+function pullStep(view, round, grid) {
+  const { rounds } = view;
+  const pictures = view.case.pictures ?? [];
+  const { changed } = rounds[round];
+  const scale = state.setup.scales.changed;
+  const rewards = rounds.map(({ reward }) => reward);
+  const words = {
+    title: "Pull the map toward the rewarded draws",
+    text: "Draws that did no better are ignored. The map moves to the mean of the others, each weighted by its gain, and the next round starts from there.",
+    equations: /** @type {[string, string][]} */ ([["L = max(r(Ŷ) − r(Y), 0) · ‖Û − U‖^{2}", "Eq. 18"]]),
+    symbols:
+      "Y is the caption without noise. That weighted mean is the map for which this loss, summed over the draws, is least.",
+  };
+  const maps = stage(arranged(pictures, false), (side) => {
+    const description = `${SIDES[side]} picture, with the changed map of round ${round}: ${describeShares(changed[side], grid)}`;
+    return [
+      overlay(pictures[side], description, mapLayer(changed[side], grid, scale, CELLS)),
+      nameTag(`${SIDES[side]}, round ${round}`),
+    ];
+  });
+  const outcome = outcomeOf(rounds);
+  const everyReward = [...rewards, ...rounds.flatMap(({ draws }) => draws.map(({ reward }) => reward))];
+  const drawDots = rounds.flatMap(({ draws }, point) =>
+    [...new Set(draws.map(({ reward }) => reward))].map((value) => ({ point, value, kind: "faint" })),
+  );
+  const chart = lineChart({
+    description: `The reward in each round. ${outcome}`,
+    across: "round (pale dots are the draws)",
+    up: "reward",
+    labels: rounds.map((_, n) => n),
+    top: REWARD_STEP * Math.ceil(Math.max(...everyReward, 1) / REWARD_STEP),
+    lines: [{ values: rewards, kind: "main" }],
+    dots: [...drawDots, { point: round, value: rewards[round], kind: "current" }],
+  });
+  return step(2, words, [
+    maps,
+    h("div.two-columns.wide", null, chart, h("div.stack", null, colourBar(scale), h("p.result", null, outcome))),
+  ]);
+}
+
+/** @param {RafRound[]} rounds */
+function outcomeOf(rounds) {
+  const [first, last] = [rounds[0], rounds[rounds.length - 1]];
+  const hasMoved = rounds.some(({ draws, reward }) => draws.some((draw) => draw.reward > reward));
+  if (!hasMoved)
+    return "No draw ever beat the plain caption, so the map stayed as it was. Try a pair that the model gets wrong.";
+  /** @param {RafRound} round */
+  const mass = ({ changed }) => decimal(changed.flat().reduce((sum, value) => sum + value));
+  const [from, to] = [first, last].map(({ reward }) => decimal(reward, { digits: 0 }));
+  const caption = `In the end it says ${quoted(last.words.join(" "))}.`;
+  return `${caption} The reward went from ${from} to ${to}, and the map's total from ${mass(first)} to ${mass(last)} cells.`;
+}

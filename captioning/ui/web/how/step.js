@@ -1,0 +1,67 @@
+// One step of an explanation: a plain sentence and its equation, beside the model's own values.
+
+import { h } from "../../../views/web/dom.js";
+import { painter } from "../../../views/web/layers.js";
+import { remembered } from "../../../views/web/store.js";
+
+/**
+ * @import { Child } from "../../../views/web/dom.js"
+ * @typedef {object} Step
+ * @property {string} title
+ * @property {Child} text
+ * @property {[string, string][]} [equations] Each with its number in the paper.
+ * @property {string} [symbols] What they stand for. As in an equation, _{…} and ^{…} lower and raise.
+ * @property {string} [departure] How our model differs from the paper here.
+ */
+
+const BELOW_ZERO = [84, 48, 200];
+const ABOVE_ZERO = [235, 130, 20];
+
+/** @param {string} written */
+function formula(written) {
+  return written.split(/([_^]\{[^}]*\})/).map((part) => {
+    if (!/^[_^]\{/.test(part)) return part;
+    return h(part.startsWith("_") ? "sub" : "sup", null, part.slice(2, -1));
+  });
+}
+
+/** @param {number} number @param {Step} words @param {Child} figure */
+export function step(number, { title, text, equations = [], symbols, departure }, figure) {
+  const lines = equations.map(([written, name]) =>
+    h("p.equation", null, h("span", null, formula(written)), h("span.small", null, name)),
+  );
+  return h(
+    "section.card.step",
+    { "aria-label": title },
+    h(
+      "div.stack.prose",
+      null,
+      h("h3.step-title", null, h("span.count", null, String(number)), title),
+      h("p", null, text),
+      lines.length > 0 && h("div.equations", null, lines),
+      symbols && h("p.small", null, formula(symbols)),
+      departure && h("p.small.departure", null, h("b", null, "In our model: "), departure),
+    ),
+    h("div.stack.evidence", null, figure),
+  );
+}
+
+/** @param {string} title @param {string} spelt What the title stands for. @param {string} text */
+export function introduction(title, spelt, text) {
+  return h("div.introduction", null, h("h2", null, title, h("span", null, spelt)), h("p", null, text));
+}
+
+const stripes = remembered((/** @type {number[]} */ values, /** @type {number} */ reach) =>
+  painter([1, values.length], (n) => [
+    ...(values[n] < 0 ? BELOW_ZERO : ABOVE_ZERO),
+    (255 * Math.abs(values[n])) / reach,
+  ]),
+);
+
+/**
+ * A stripe for each number: purple below zero, orange above, and full at ±`reach`.
+ * @param {number[]} values @param {number} reach @param {string} description
+ */
+export function vectorStrip(values, reach, description) {
+  return h("canvas.vector", { role: "img", "aria-label": description, paint: stripes(values, reach) });
+}

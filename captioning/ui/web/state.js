@@ -1,0 +1,267 @@
+// The page's one store. Every view is drawn from it, and every request is worked out from it.
+
+import { newViewing } from "../../views/web/viewing.js";
+
+/**
+ * @import * as Api from "../../views/web/api.js"
+ * @import { Grid } from "../../views/web/grid.js"
+ * @import { Viewing } from "../../views/web/viewing.js"
+ * @typedef {Record<string, Api.Note>} Notes By case id.
+ */
+
+/**
+ * A reply that the state calls for; see fetched.js.
+ * @template {keyof Api.Actions} Action
+ * @typedef {object} Fetched
+ * @property {Action} action
+ * @property {string} key The request that is wanted, as JSON.
+ * @property {Api.Actions[Action]["reply"] | null} reply The last one, perhaps to an earlier request.
+ * @property {"idle" | "waiting" | "fresh" | "failed"} status
+ * @property {string} problem
+ * @property {string} job
+ * @property {AbortController | null} asking
+ */
+
+/**
+ * Something that the visitor set going, such as a download.
+ * @typedef {object} Task
+ * @property {boolean} isRunning
+ * @property {string} message What it is doing, or how it ended.
+ * @property {string} problem
+ * @property {string} job
+ */
+
+/**
+ * @typedef {object} Question All that an answer depends on. One is never changed, only replaced.
+ * @property {Api.Subject} subject
+ * @property {string[]} models
+ * @property {number | null} beam
+ * @property {Api.WhatIf} whatIf
+ * @property {Api.WhatIf[]} past The what-ifs that Undo goes back through.
+ * @property {Notes} notes
+ *
+ * @typedef {"pictures" | "model" | "rival" | "brush" | "typed" | "history"} Place Where an edit's message belongs.
+ * @typedef {"paint" | "erase" | "hide" | "show"} BrushName
+ * @typedef {{brush: BrushName, grid: Grid, cells: number[]}} Stroke Cells count through before, then after.
+ *
+ * @typedef {object} Edit
+ * @property {Place} place
+ * @property {(question: Question) => Question} apply
+ * @property {boolean} [hasNewPictures]
+ * @property {Stroke} [stroke] Is drawn until the model has answered.
+ *
+ * @typedef {object} Explorer One photo or pair, with all that is tried on it; see explorer/questions.js.
+ * @property {Question} question The one that `view` answers.
+ * @property {Api.Explained | Api.CaseView | null} view
+ * @property {Api.PictureView[]} pictures
+ * @property {Edit[]} pending
+ * @property {AbortController | null} asking
+ * @property {{place: Place, message: string, retry?: Edit} | null} problem
+ * @property {number} standIns How often these pictures' answer has come from the stored ones.
+ * @property {Viewing} viewing
+ * @property {BrushName | null} brush
+ * @property {Stroke | null} stroke
+ * @property {{caption: string, concept: string}} typed
+ * @property {Required<Api.Noise>} noiseSettings
+ * @property {Fetched<"noise">} noise
+ * @property {boolean} isTestingMap
+ * @property {Fetched<"deletion_test">} mapTest
+ *
+ * @typedef {object} Slot One picture of a pair that the visitor is putting together.
+ * @property {string} name
+ * @property {string} path Empty until it has been uploaded and read.
+ * @property {Api.PictureView | null} picture
+ * @property {string} problem
+ *
+ * @typedef {object} Demo
+ * @property {1 | 2} pictures
+ * @property {Explorer} explorer
+ * @property {{message: string} | null} upload Of a whole photo or pair.
+ * @property {(Slot | null)[] | null} slots
+ *
+ * @typedef {object} Notebook A run's notes; see errors/notes.js.
+ * @property {Api.OpenedRun} run
+ * @property {string} name The run's, on the server.
+ * @property {Notes} saved
+ * @property {Notes} unsaved
+ * @property {Promise<void>} saving
+ * @property {number} timer
+ * @property {string} problem
+ *
+ * @typedef {Required<Api.WantedCases>} Filter
+ * @typedef {"change" | "photo" | "errors" | "how"} Tab
+ * @typedef {"cases" | "playground" | "own"} Section
+ * @typedef {"mvam" | "raf" | "wwt" | "about"} Chapter
+ */
+
+export const AUTOMATIC = "auto"; // in place of a model's name: the one that suits the pictures
+
+/**
+ * @template {keyof Api.Actions} Action
+ * @param {Action} action
+ * @returns {Fetched<Action>}
+ */
+function newFetched(action) {
+  return { action, key: "", reply: null, status: "idle", problem: "", job: "", asking: null };
+}
+
+/** @returns {Task} */
+export function newTask() {
+  return { isRunning: false, message: "", problem: "", job: "" };
+}
+
+/** @param {Api.Subject} subject @returns {Question} */
+export function newQuestion(subject) {
+  return { subject, models: [AUTOMATIC], beam: null, whatIf: {}, past: [], notes: {} };
+}
+
+/** @returns {Filter} */
+export function newFilter() {
+  return { model: "", against: "", word: "", facets: {}, sample: 0, seed: 0 };
+}
+
+/** @returns {Required<Api.SceneOrder>} */
+export function newScene() {
+  return { seed: 1, kind: "move", thing: 0, turn: 8, tilt: 0 };
+}
+
+/** @returns {Explorer} */
+function newExplorer({ showsBoxes = false } = {}) {
+  return {
+    question: newQuestion({}),
+    view: null,
+    pictures: [],
+    pending: [],
+    asking: null,
+    problem: null,
+    standIns: 0,
+    viewing: newViewing({ showsBoxes }),
+    brush: null,
+    stroke: null,
+    typed: { caption: "", concept: "" },
+    noiseSettings: { gamma: 0, c: 0, seed: 0, draws: 1 },
+    noise: newFetched("noise"),
+    isTestingMap: false,
+    mapTest: newFetched("deletion_test"),
+  };
+}
+
+/** @param {1 | 2} pictures @returns {Demo} */
+function newDemo(pictures) {
+  return { pictures, explorer: newExplorer(), upload: null, slots: null };
+}
+
+export const state = {
+  /** What the app offers. Nothing else is drawn until it is here. */
+  setup: /** @type {Api.Setup} */ ({}),
+  readiness: /** @type {Api.Readiness} */ ({ isWarmingUp: false, backbones: [], jobs: {} }),
+  tab: /** @type {Tab} */ ("change"),
+  /** The name of the pop-up that is open. */
+  popUp: "",
+  copying: newTask(),
+  figure: /** @type {Api.FigureOptions} */ ({ width: "two", columns: null, rows: null, ids: false, truth: true }),
+  figureWords: "",
+  downloads: /** @type {Task[]} */ ([]),
+  /** Takes the webcam's photo, while its dialog is open. */
+  webcam: /** @type {{use: (file: File) => void, isPlaying: boolean, problem: string} | null} */ (null),
+  /** The place over which a file is being dragged. */
+  dropTarget: "",
+
+  change: newDemo(2),
+  photo: newDemo(1),
+
+  errors: {
+    section: /** @type {Section} */ ("cases"),
+    run: "",
+    /** The names and titles of runs made from this visitor's uploads. */
+    ownRuns: /** @type {[string, string][]} */ ([]),
+    opened: newFetched("open_run"),
+    filter: newFilter(),
+    page: 0,
+    ranking: newFetched("rank"),
+    showsSlices: false,
+    ticked: /** @type {string[]} */ ([]),
+    caseId: "",
+    /** Where the open case last stood in the ranking. A verdict of the visitor's may have moved it since. */
+    place: 0,
+    /** Whether the page that holds the open case has yet to be found. */
+    seeksCase: false,
+    /** What the explorer was last told to show, as JSON. */
+    askedCase: "",
+    explorer: newExplorer({ showsBoxes: true }),
+    /** By the run's id. */
+    notebooks: /** @type {Map<string, Notebook>} */ (new Map()),
+    typedTags: /** @type {{caseId: string, text: string} | null} */ (null),
+    adding: newTask(),
+    importing: newTask(),
+  },
+
+  playground: {
+    scene: newScene(),
+    /** Until a slider has come to rest. */
+    timer: 0,
+    explorer: newExplorer(),
+    things: newFetched("things"),
+    /** The request whose sweep was asked for, as JSON. */
+    sweepAsked: "",
+    sweep: newFetched("sweep"),
+  },
+
+  ownRun: {
+    kind: "photos",
+    pairing: /** @type {"neighbours" | "halves"} */ ("neighbours"),
+    files: /** @type {{name: string, path: string}[]} */ ([]),
+    uploading: newTask(),
+    plan: newFetched("plan_run"),
+    running: newTask(),
+  },
+
+  how: {
+    chapter: /** @type {Chapter} */ ("mvam"),
+    viewing: newViewing(),
+    mvam: {
+      steps: newFetched("pair_steps"),
+      /** The last one pointed at. It stays, so that every step speaks of the same cell. */
+      cell: /** @type {{side: number, cell: number} | null} */ (null),
+      showsFeatures: false,
+      showsWeights: false,
+      movedTo: 0,
+      method: /** @type {"matching" | "features" | "pixels"} */ ("matching"),
+      showsEmptyMap: false,
+    },
+    raf: {
+      rounds: newFetched("raf_rounds"),
+      isStrong: true,
+      seed: 0,
+      /** So far down the bundled run's wrong cases; null for the visitor's own pair. */
+      mistake: /** @type {number | null} */ (null),
+      typedReference: "",
+      /** With the subject, as JSON, of which it is true. */
+      reference: { subject: "", text: "" },
+      round: 0,
+      player: /** @type {number | null} */ (null),
+    },
+    wwt: { steps: newFetched("photo_steps"), concept: 0 },
+  },
+};
+
+/** @param {Api.Setup} setup */
+export function adoptSetup(setup) {
+  state.setup = setup;
+  state.readiness.isWarmingUp = setup.isWarmingUp;
+  state.errors.run = setup.runs[0];
+  for (const demo of [state.change, state.photo]) demo.explorer.question = newQuestion(firstExample(demo));
+  for (const { explorer } of [state.change, state.errors, state.playground]) {
+    Object.assign(explorer.noiseSettings, setup.noise);
+  }
+}
+
+/** @param {Demo} demo */
+export function examplesOf(demo) {
+  return state.setup.examples.filter(({ pair }) => pair === (demo.pictures === 2));
+}
+
+/** @param {Demo} demo @returns {Api.Subject} */
+export function firstExample(demo) {
+  return { example: examplesOf(demo)[0].id };
+}
