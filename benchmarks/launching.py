@@ -1,6 +1,7 @@
-"""Starts `python app.py` on a free loopback port, for the benchmarks and the tests."""
+"""Starts `python app.py` on a free loopback port, and a browser, for the benchmarks, the tests and the recording."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -10,8 +11,11 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import httpx
+from playwright.sync_api import Browser, Playwright
 
 from captioning.core.storage import ASSETS
+
+_QUIET = ("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-gpu")
 
 
 class App(NamedTuple):
@@ -42,3 +46,9 @@ def serving(*arguments: object, **environment: str) -> Iterator[App]:
             yield App(address, process.pid)
         finally:
             process.kill()
+
+
+def chromium(playwright: Playwright, *flags: str) -> Browser:
+    """The system's own, or else the one that Playwright installed."""
+    installed = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    return playwright.chromium.launch(executable_path=installed, args=[*_QUIET, *flags])

@@ -72,9 +72,10 @@ def cat():
 
 @pytest.fixture(scope="session")
 def address(tmp_path_factory):
-    """The app, with a user's checkpoint and a user's model beside ours."""
+    """The app, with a user's checkpoint and two users' models beside ours."""
     mine = shutil.copytree(ASSETS / "checkpoints" / "mvam", tmp_path_factory.mktemp("checkpoints") / "mine")
-    with serving("--checkpoint", mine, "--model", "examples.toy_model:model") as app:
+    models = ("--model", "examples.toy_model:model", "--model", "tests.pair_model:model")
+    with serving("--checkpoint", mine, *models) as app:
         yield app.address
 
 

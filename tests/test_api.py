@@ -18,6 +18,7 @@ from benchmarks.launching import serving
 from captioning import InputError
 from captioning.ui import visitor_runs
 from captioning.ui.api import CALLS_AT_ONCE
+from captioning.ui.examples import bundled_examples
 from captioning.ui.page import build_page
 from captioning.ui.registry import Registry
 from captioning.ui.request_limiter import BUSY, WAITING, RequestLimiter
@@ -184,6 +185,15 @@ def test_the_page_takes_no_server_path(registry, cat, tmp_path):
     assert "names none of the uploaded pictures" in answer(registry, request)["error"]
 
 
+def test_the_pages_route_takes_only_json(address):
+    route = f"{address}/lens/ask"
+    assert httpx.post(route, json={"action": "setup"}).json()["runs"] == ["scenes"]
+    assert httpx.post(route, content='{"action": "setup"}', headers={"content-type": "text/plain"}).status_code == 415
+    assert httpx.post(route, content="{", headers={"content-type": "application/json"}).status_code == 400
+    assert httpx.post(route, json={"action": "a" * 8_000_001}).status_code == 413
+    assert "does not know" in httpx.post(route, json=[1]).json()["error"]
+
+
 def test_limits_on_the_pages_requests(registry, cat):
     def error(**request):
         return answer(registry, request)["error"]
@@ -209,7 +219,7 @@ def test_a_visitors_run_is_deleted_in_time(registry, cat, monkeypatch):
 
 
 def test_the_examples_marked_as_failures_fail_and_no_others(registry):
-    for key, piece in registry.examples.items():
+    for key, piece in bundled_examples().items():
         if len(piece.example.pictures) == 2:
             record = answer(registry, {"action": "explain", "subject": {"example": key}})["records"][0]
             assert bool(record["mistakes"]) == piece.title.startswith("A failure"), (key, record["words"])

@@ -49,7 +49,7 @@ def test_other_pictures_under_the_same_names_are_refused(tmp_path):
     with pytest.raises(InputError, match=r"1\.png: the file has changed"):
         run.explanation("1.png").figure()
     case = answer(Registry(runs=[run.store.path]), {"action": "open_case", "subject": {"run": "a", "case": "1.png"}})
-    assert case["pictures"] == [""] and "has changed" in case["problem"]
+    assert [picture["url"] for picture in case["pictures"]] == [""] and "has changed" in case["problem"]
 
 
 def test_a_picture_that_could_not_be_read_may_be_mended(tmp_path):
@@ -149,7 +149,7 @@ def test_a_stored_cases_difference_comes_from_the_stored_map_and_beam(tmp_path):
 
     request = {"subject": {"run": "a", "case": "x"}, "noise": {"gamma": 0.02, "c": 0.001, "draws": 4}}
     (noisy,) = answer(registry, request | {"action": "noise"})["records"]
-    assert (noisy["words"], noisy["flips"], noisy["rewordings"]) == (stored.words, 0, 0)
+    assert (noisy["record"]["words"], noisy["flips"], noisy["rewordings"]) == (stored.words, 0, 0)
     exported = answer(registry, request | {"action": "figure", "format": "npz", "look": {"view": "difference"}})
     arrays = np.load(io.BytesIO(base64.b64decode(exported["base64"])))
     difference, drawn = arrays["0/mvam-scenes/difference"], arrays["0/mvam-scenes/drawn"]

@@ -57,7 +57,7 @@ def test_a_wheel_runs_outside_the_checkout_and_offline(tmp_path, change_model, p
     script = (
         "from captioning.ui.page import *; import captioning; registry = Registry(); "
         "build_page(registry, RequestLimiter()); "
-        "pair = registry.examples['color'].example.pictures; "
+        "pair = bundled_examples()['color'].example.pictures; "
         "print(captioning.__file__, registry.model('mvam-raf').explain(*pair).caption)"
     )
     done = subprocess.run(

@@ -137,10 +137,11 @@ def test_uploaded_predictions_get_a_run_of_their_own_or_join_a_copy(photos, tmp_
     )
     case = answer(registry, {"action": "open_case", "subject": {"run": second["run"], "case": "red.jpg"}})
     assert [(record["name"], record["grid"]) for record in case["records"]] == [
-        ("mine.json", (3, 5)),
-        ("b.json", (3, 5)),
+        ("mine", (3, 5)),
+        ("b", (3, 5)),
     ]
-    assert case["pictures"][0] and registry.run(first).models == ["mine.json"]
+    assert case["pictures"][0]["url"] and registry.run(first).models == ["mine"]
+    assert second["title"] == "red.jpg + b"
 
 
 def test_uploaded_predictions_read_no_file_that_was_not_uploaded(tmp_path):

@@ -147,6 +147,7 @@ def test_a_report_says_what_it_holds(run):
         return json.loads(re.search('id="data">(.*?)</script>', base64.b64decode(reply["base64"]).decode())[1])
 
     filtered, ticked = report(), report(ticked=["0", "2"])
-    assert (filtered["filter"], filtered["against"], filtered["summary"]["cases"]) == (["tag: farm"], "old", 1)
-    assert ticked["filter"] == ["2 chosen cases"] and ticked["summary"]["wrong"][:2] == [2, 50]
+    heading = filtered["heading"]
+    assert (heading["filter"], heading["against"], heading["summary"]["cases"]) == (["tag: farm"], "old", 1)
+    assert ticked["heading"]["filter"] == ["2 chosen cases"] and ticked["heading"]["summary"]["wrong"][:2] == [2, 50]
     assert {case["id"] for case in ticked["cases"]} == {"0", "2"}

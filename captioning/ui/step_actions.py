@@ -3,6 +3,8 @@
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
+
 from captioning.analysis import raf_rounds as raf
 from captioning.analysis.cases import Case
 from captioning.analysis.run import Run
@@ -77,7 +79,8 @@ def _case_and_model(registry: Registry, request: CaseRequest, pictures: int) -> 
 
 def _wrong_case(run: Run, place: int) -> Case:
     wrong = run.slices.ranked(Filter(facets=(("verdict", "wrong"),)))
-    n = int(wrong[place % len(wrong)])
+    shuffled = np.random.default_rng(0).permutation(wrong)  # the worst few are no fair sample
+    n = int(shuffled[place % len(shuffled)])
     return Case(run.store.example(n), run.store.pictures(n))
 
 
@@ -92,9 +95,16 @@ def _round_view(played: raf.Round, example: Example) -> RafRound:
         RafDraw(caption=draw.seen.caption, reward=draw.reward, noise=noise_between(plain.changed, draw.changed))
         for draw in played.draws
     ]
-    marks = judge_caption(plain.seen.words, example).marks
+    verdict = judge_caption(plain.seen.words, example)
     return RafRound(
-        changed=pair_cells(plain.changed), words=plain.seen.words, marks=marks, reward=plain.reward, draws=draws
+        changed=pair_cells(plain.changed),
+        words=plain.seen.words,
+        marks=verdict.marks,
+        outcome=verdict.outcome,
+        mistakes=verdict.mistakes,
+        reason=verdict.reason,
+        reward=plain.reward,
+        draws=draws,
     )
 
 

@@ -109,14 +109,18 @@ def case_view(case: Case, side: int | None) -> CaseView:
     example = case.example
     records = [record_view(case, name) for name in case.records]
     view = CaseView(
-        id=example.id, references=example.captions, change=example.change, boxes=_true_boxes(example), records=records
+        id=example.id,
+        references=example.captions,
+        change=example.change,
+        boxes=labelled_boxes(example),
+        records=records,
     )
     if side:
         view["pictures"] = [picture_view(picture, side) for picture in case.pictures]
     return view
 
 
-def _true_boxes(example: Example) -> list[list[TrueBox]]:
+def labelled_boxes(example: Example) -> list[list[TrueBox]]:
     names = {instance.box: instance.name for instance in example.instances or ()}
     return [[TrueBox(box=box, label=names.get(box, "")) for box in boxes] for boxes in true_boxes(example)]
 

@@ -11,7 +11,7 @@ from captioning.analysis.slices import Filter
 from captioning.core.grid import Grid
 from captioning.scoring.judges.verdict import Outcome
 from captioning.views.case_replies import DeletionCurves
-from captioning.views.replies import PictureView
+from captioning.views.replies import PictureView, TrueBox
 
 Estimate = tuple[int, float, float, float]  # n, the value, and the ends of its 95% interval
 
@@ -108,6 +108,7 @@ class Row(TypedDict):
     compared: ComparedCaption | None
     thumbnails: list[PictureView]  # none where the pictures are gone
     map: RowMap | None
+    boxes: list[list[TrueBox]]  # around the change, for each picture of a pair; none for a photo
 
 
 class Ranking(TypedDict):

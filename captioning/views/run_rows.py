@@ -11,7 +11,7 @@ from captioning.core.grid import Array, grid_of, regridded
 from captioning.core.recent import Recent
 from captioning.core.shipped import title_of
 from captioning.scoring.judges import Verdict, thing_positions
-from captioning.views.replies import PictureView, picture_view
+from captioning.views.replies import PictureView, labelled_boxes, picture_view
 from captioning.views.run_replies import ComparedCaption, Row, RowMap
 
 _PHOTO_SIDE = 320  # pixels
@@ -47,6 +47,7 @@ def row_view(run: Run, chosen: Filter, n: int) -> Row:
         compared=compared,
         thumbnails=_thumbnails(run, n),
         map=_telling_map(seen, verdict) if seen else None,
+        boxes=labelled_boxes(example) if run.about.pairs else [[]],
     )
 
 

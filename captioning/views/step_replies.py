@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array
 from captioning.core.steps import PairSteps, PhotoSteps
+from captioning.scoring.judges.verdict import Outcome
 from captioning.views.replies import DETECTED_CONCEPTS, CaseView, Cells, highest, rounded
 
 _SHOWN_FEATURES = 64  # of each cell
@@ -47,6 +48,9 @@ class RafRound(TypedDict):
     changed: Cells
     words: Sequence[str]
     marks: Sequence[bool | None]
+    outcome: Outcome
+    mistakes: Sequence[str]
+    reason: str
     reward: float
     draws: list[RafDraw]  # none in the last, which holds the outcome
 

@@ -40,7 +40,7 @@ import { newViewing } from "../../views/web/viewing.js";
  * @property {Api.WhatIf[]} past The what-ifs that Undo goes back through.
  * @property {Notes} notes
  *
- * @typedef {"pictures" | "model" | "rival" | "brush" | "typed" | "history"} Place Where an edit's message belongs.
+ * @typedef {"pictures" | "model" | "rival" | "brush" | "typed" | "concepts" | "history"} Place Where an edit's message belongs.
  * @typedef {"paint" | "erase" | "hide" | "show"} BrushName
  * @typedef {{brush: BrushName, grid: Grid, cells: number[]}} Stroke Cells count through before, then after.
  *
@@ -231,10 +231,14 @@ export const state = {
     },
     raf: {
       rounds: newFetched("raf_rounds"),
-      isStrong: true,
+      isStrong: false,
       seed: 0,
       /** So far down the bundled run's wrong cases; null for the visitor's own pair. */
       mistake: /** @type {number | null} */ (null),
+      /** Whether that is shown because no noise could improve on their own. */
+      hasFallenBack: false,
+      /** Not once they have picked a pair in this chapter. */
+      mayFallBack: true,
       typedReference: "",
       /** With the subject, as JSON, of which it is true. */
       reference: { subject: "", text: "" },

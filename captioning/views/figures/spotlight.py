@@ -8,14 +8,15 @@ from captioning.core.grid import Array
 from captioning.views.scales import SPOTLIGHT_LINE
 
 _LEVEL = 0.5  # the middle of a scale: the line is drawn there, and above it nothing is dimmed
-_DIM = 0.9  # at an opacity of 1
+_DIM = 0.75  # at an opacity of 1
 _LINE_WIDTH = 0.9  # points
 _LINE_SAMPLES = 120  # along a side; one for each pixel would make a large PDF
 
 
 def dimmed(picture: Image.Image, positions: Array, opacity: float) -> Image.Image:
     """`positions` are the cells' places on their scale, from 0 to 1."""
-    shade = opacity * _DIM * np.clip(1 - _blended(positions, picture.size) / _LEVEL, 0, 1)
+    brightest = min(positions.max(), _LEVEL)  # so that a map that singles out nothing leaves the picture bare
+    shade = opacity * _DIM * np.clip((brightest - _blended(positions, picture.size)) / _LEVEL, 0, 1)
     return Image.fromarray((np.asarray(picture) * (1 - shade[..., None])).round().astype(np.uint8))
 
 

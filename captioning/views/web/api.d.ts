@@ -268,6 +268,9 @@ export type RafRound = {
   changed: Array<Array<number>>;
   words: Array<string>;
   marks: Array<boolean | null>;
+  outcome: "right" | "wrong" | "not judged";
+  mistakes: Array<string>;
+  reason: string;
   reward: number;
   draws: Array<RafDraw>;
 };
@@ -354,6 +357,7 @@ export type Row = {
   compared: ComparedCaption | null;
   thumbnails: Array<PictureView>;
   map: RowMap | null;
+  boxes: Array<Array<TrueBox>>;
 };
 export type RowMap = {
   grid: [number, number];

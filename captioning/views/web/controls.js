@@ -101,7 +101,7 @@ export function tick(label, checked, set) {
  * @property {string} name
  * @property {number} share
  * @property {string} [number] Stands in for the share's per cent.
- * @property {Child} [note] Stands under the bar.
+ * @property {Child} [note] Stands after the number.
  * @property {number} [ghost] A second, paler share behind the first.
  * @property {boolean} [isChosen]
  * @property {Attributes} [action] Makes the row a button with these attributes.
@@ -113,7 +113,7 @@ export function bars(rows) {
   const filled = (kind, share) => h(`span.${kind}`, { style: `width:${100 * share}%` });
   return h(
     "div.bars",
-    null,
+    { class: rows.some(({ note }) => note) && "noted" },
     rows.map(({ name, share, number, note, ghost, isChosen, action }) =>
       h(
         action ? "button.bar" : "div.bar",

@@ -16,7 +16,7 @@ import { remembered } from "./store.js";
 
 // The same two as in the figures' spotlight.py.
 export const LEVEL = 0.5; // the middle of a scale: the line is drawn there, and above it nothing is dimmed
-export const DIM = 0.9;
+const DIM = 0.75;
 
 /**
  * 0 at the scale's low end, and 1 at its high end.
@@ -30,6 +30,14 @@ export function positionOn(value, { low, high, logarithmic }) {
 /** @param {number} position @param {BrowserScale} scale */
 export function colourAt(position, { colors }) {
   return colors[Math.round(clamp(position, 0, 1) * (colors.length - 1))];
+}
+
+/**
+ * A map that singles out nothing leaves the picture bare.
+ * @param {number} position @param {number} peak The map's highest position.
+ */
+export function shadeAt(position, peak) {
+  return [0, 0, 0, 255 * DIM * clamp((Math.min(peak, LEVEL) - position) / LEVEL, 0, 1)];
 }
 
 /**
@@ -61,7 +69,8 @@ const rendering = remembered(
     if (style !== "spotlight") {
       return { paint: painter(field.grid, (cell) => colourAt(field.values[cell], scale)), line: "" };
     }
-    const paint = painter(field.grid, (cell) => [0, 0, 0, 255 * DIM * (1 - field.values[cell] / LEVEL)]);
+    const peak = Math.max(...positions.values);
+    const paint = painter(field.grid, (cell) => shadeAt(field.values[cell], peak));
     return { paint, line: contourPath(field, LEVEL) };
   },
 );

@@ -2,7 +2,7 @@
 
 import { button, colourBar, segments } from "./controls.js";
 import { h } from "./dom.js";
-import { styleFor } from "./layers.js";
+import { LEVEL, styleFor } from "./layers.js";
 import { mutualMatches } from "./matches.js";
 import { nounsOf, nounsWithoutRegion } from "./nouns.js";
 import { isNoisy, shownMap } from "./pair.js";
@@ -113,7 +113,7 @@ function pairLegend(viewer) {
   const line = h("span.line-key");
   if (map === "matches") {
     const record = view.records.find(({ matches }) => matches) ?? view.records[0];
-    const text = `${mutualMatches(record).length} cells found each other, and share a colour; threads join a few. The ringed cells found no match. Point at any cell for its best one.`;
+    const text = `${mutualMatches(record).length} cells found each other and share a colour; threads join a few. Ringed cells found no match.`;
     return entry(line, text, "Eq. 1–2");
   }
   const style = styleFor(viewing, scales[map]);
@@ -123,6 +123,9 @@ function pairLegend(viewer) {
   const foreign = map === "changed" && view.records.find((record) => record.grid && !record.matches);
   if (style !== "spotlight") return entry(colourBar(scales[map]), foreign ? methodOf(foreign) : coloured, symbol);
   if (foreign) return entry(line, `Inside the line, the changed map is above 0.5. ${foreign.mapMethod}`);
+  const isBlank =
+    map === "changed" && view.records.every(({ changed }) => !changed?.flat().some((value) => value > LEVEL));
+  if (isBlank) return entry(null, "Nothing is ringed: no cell of the changed map is above 0.5.", symbol);
   return entry(line, lit, `${symbol}; the line is at 0.5`);
 }
 

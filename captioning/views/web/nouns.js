@@ -2,14 +2,14 @@
 
 import { contourPath } from "./contour.js";
 import { h } from "./dom.js";
-import { blended, centreOf, indexOfHighest, placeInWords } from "./grid.js";
-import { DIM, drawingLayer, LEVEL, label, outline, painter, positionOn } from "./layers.js";
+import { blended, centreOf, clamp, indexOfHighest, placeInWords } from "./grid.js";
+import { drawingLayer, LEVEL, label, outline, painter, positionOn, shadeAt } from "./layers.js";
 import { remembered } from "./store.js";
 import { listed, quoted } from "./wording.js";
 
 /**
  * @import { BrowserScale, RecordView } from "./api.js"
- * @import { Field, Grid } from "./grid.js"
+ * @import { Field, Grid, Point } from "./grid.js"
  * @import { Look } from "./layers.js"
  * @typedef {{name: string, positions: number[], colour: number[], map: number[]}} Noun
  */
@@ -23,8 +23,9 @@ const COLOURS = [
   [255, 150, 90],
   [196, 170, 255],
 ];
-const TINT = 0.3; // of a noun's colour over its region, at full opacity
+const TINT = 0.45; // of a noun's colour over its region, at full opacity
 const HEAT_TINT = 0.9;
+const [LABEL_WIDTH, LABEL_HEIGHT] = [0.16, 0.08]; // roughly, as shares of the photo
 
 /** @param {number[]} colour */
 function written(colour) {
@@ -62,12 +63,13 @@ const regionsOf = remembered(
     const strengths = style === "cells" ? raw : raw.map(blended);
     const fineGrid = fields[0].grid;
 
+    const peak = Math.max(...coarse.flatMap(({ values }) => values));
     const paint = painter(fineGrid, (cell) => {
       const winner = indexOfHighest(strengths.map(({ values }) => values[cell]));
       const position = fields[winner].values[cell];
       if (style !== "spotlight") return [...nouns[winner].colour, 255 * HEAT_TINT * position];
       if (position > LEVEL) return [...nouns[winner].colour, 255 * TINT];
-      return [0, 0, 0, 255 * DIM * (1 - position / LEVEL)];
+      return shadeAt(position, peak);
     });
     const margins = fields.map((field, n) => marginOver(field, n, strengths));
     return {
@@ -111,8 +113,31 @@ export function overviewLayer(record, grid, scale, { style, opacity }) {
   return [
     h("canvas", { paint, class: style === "cells" && "blocky", style: `opacity:${opacity}` }),
     style === "spotlight" && drawingLayer("lines", lines),
-    regions.map(({ noun, peak }) => peak && label("noun", peak, noun.name, written(noun.colour))),
+    labels(regions),
   ];
+}
+
+/**
+ * Each stands at its region's peak, or as little above or below as keeps it clear of the others.
+ * @param {{noun: Noun, peak: Point | null}[]} regions
+ */
+function labels(regions) {
+  /** @type {Point[]} */
+  const taken = [];
+  /** @param {Point} place */
+  const isFree = ([x, y]) =>
+    taken.every((other) => Math.abs(other[0] - x) > LABEL_WIDTH || Math.abs(other[1] - y) >= LABEL_HEIGHT);
+  return regions.map(({ noun, peak }) => {
+    if (!peak) return null;
+    /** @type {Point[]} */
+    const places = [0, 1, -1, 2, -2].map((steps) => [
+      peak[0],
+      clamp(peak[1] + steps * LABEL_HEIGHT, LABEL_HEIGHT, 1 - LABEL_HEIGHT),
+    ]);
+    const place = places.find(isFree) ?? places[0];
+    taken.push(place);
+    return label("noun", place, noun.name, written(noun.colour));
+  });
 }
 
 /**

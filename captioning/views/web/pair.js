@@ -101,7 +101,11 @@ export function pairStage(viewer, index, changed, grid, isStacked) {
   /** @type {[number, number] | null} */
   let pointed = null;
   if (pointedCell !== null && match !== undefined) pointed = pointedSide ? [match, pointedCell] : [pointedCell, match];
-  return stage(arrangement, pictureAt, map === "matches" && threadLayer(record, grid, arrangement, pointed));
+  return stage(
+    arrangement,
+    pictureAt,
+    map === "matches" && threadLayer(record, pictures[0], grid, arrangement, pointed),
+  );
 }
 
 /** @param {RecordView} record @param {PairMap} map @param {number[]} values @param {Grid} grid */

@@ -16,6 +16,7 @@ import { percent, quoted } from "./wording.js";
  * @import { Viewer } from "./viewer.js"
  */
 
+const TILE_SHADE = 1.6;
 const USED = 2; // a word used a cell if it gave it so many times an even share
 
 /**
@@ -84,6 +85,9 @@ export function wordTiles(viewer, index, spatial, grid) {
   const { view, pictures, viewing, scales } = viewer;
   const record = view.records[index];
   const mapped = mappedWord(viewer, index);
+  // A small picture needs deeper shade to show its bright part.
+  const look =
+    viewing.style === "spotlight" ? { ...viewing, opacity: Math.min(TILE_SHADE * viewing.opacity, 1) } : viewing;
   const tiles = record.words.map((word, position) => {
     const map = spatial[position];
     const concept = record.concepts?.[position][0];
@@ -95,7 +99,7 @@ export function wordTiles(viewer, index, spatial, grid) {
         class: position === mapped && "chosen",
         tabindex: position ? -1 : 0,
       },
-      overlay(pictures[0], describeWord(word, map, grid), mapLayer(map, grid, scales.attention, viewing)),
+      overlay(pictures[0], describeWord(word, map, grid), mapLayer(map, grid, scales.attention, look)),
       h("b", null, word),
       concept && h("span.small", null, `${concept.name} ${percent(concept.attention)}`),
     );

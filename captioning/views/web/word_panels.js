@@ -37,8 +37,7 @@ export function conceptBars(record, position) {
   return bars(
     concepts.map(({ name, attention, detected, pull }) => {
       const isSpent = pull !== null && detected !== null && pull < SPENT * detected;
-      const note =
-        pull !== null && `pull ${percent(pull)}${isSpent ? `, from ${percent(detected)}: already said` : ""}`;
+      const note = pull !== null && `${isSpent ? "said: " : ""}pull ${percent(pull)}`;
       return { name, share: attention, note };
     }),
   );
@@ -72,7 +71,7 @@ export function wordPanels(record, position, { goOn, after }) {
         "Concept in mind",
         "α, Eq. 2",
         concepts,
-        record.pull && small("A concept pulls as strongly as it was detected, until it has been said."),
+        record.pull && small("Pull is how surely it was detected, and is lost once it has been said."),
       ),
     vectors && panel("What it drew on", "Eq. 13", vectors),
   ];

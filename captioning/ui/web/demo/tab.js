@@ -146,6 +146,7 @@ function waysOnward({ pictures, explorer }) {
     onclick() {
       state.tab = "how";
       state.how.chapter = chapter;
+      Object.assign(state.how.raf, { mistake: null, hasFallenBack: false, mayFallBack: true });
       window.scrollTo({ top: 0 });
     },
   });

@@ -68,7 +68,7 @@ export function openCase(notebook) {
     "Close",
   );
   const heading = row(
-    h("h2", null, caseId),
+    h("h2", { key: caseId, created: (title) => title.scrollIntoView({ block: "nearest" }) }, caseId),
     ranking.status === "fresh" &&
       h(
         "span.small",
@@ -80,6 +80,7 @@ export function openCase(notebook) {
       enabled: neighbour(-1) !== null,
     }),
     button(["Next", h("kbd", { "aria-hidden": true }, "J")], () => stepToCase(1), { enabled: neighbour(1) !== null }),
+    mapTestButton(explorer),
     popUp("Figure of this case", "Figure", () => figureExports(explorer), { enabled: isShown }),
     close,
   );
@@ -89,7 +90,7 @@ export function openCase(notebook) {
     "section.stack.case",
     { "aria-label": "The open case", tabindex: -1, created },
     heading,
-    hasFailed ? problemAt(explorer, "pictures") : explorerView(explorer, { tools: mapTestButton(explorer) }),
+    hasFailed ? problemAt(explorer, "pictures") : explorerView(explorer),
     isShown && [explorer.view && noteEditor(notebook, explorer.view), mapTest(explorer)],
   );
 }

@@ -3,7 +3,7 @@
 import { flags, markedWords, verdictBadge } from "../../../views/web/caption.js";
 import { button, row, small, wholeNumber } from "../../../views/web/controls.js";
 import { h } from "../../../views/web/dom.js";
-import { mapLayer } from "../../../views/web/layers.js";
+import { boxLayer, mapLayer } from "../../../views/web/layers.js";
 import { overlay } from "../../../views/web/overlay.js";
 import { describeShares } from "../../../views/web/pair.js";
 import { describeWord } from "../../../views/web/photo.js";
@@ -137,7 +137,7 @@ function revealInList(marker) {
 }
 
 /** @param {Row} found */
-function thumbnails({ thumbnails: pictures, map }) {
+function thumbnails({ thumbnails: pictures, map, boxes }) {
   if (!pictures.length) return small("Its pictures are gone.");
   const { scales } = state.setup;
   const look = state.errors.explorer.viewing;
@@ -149,6 +149,9 @@ function thumbnails({ thumbnails: pictures, map }) {
       ? describeWord(word, values, grid)
       : `${SIDES[side]} picture, with its changed map: ${describeShares(values, grid)}`;
     const layer = mapLayer(values, grid, word ? scales.attention : scales.changed, look);
-    return [overlay(pictures[side], description, layer), word && nameTag(quoted(word))];
+    return [
+      overlay(pictures[side], description, [layer, look.showsBoxes && boxLayer(boxes[side])]),
+      word && nameTag(quoted(word)),
+    ];
   });
 }

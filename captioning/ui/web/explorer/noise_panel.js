@@ -32,16 +32,17 @@ export function noisePanel(explorer) {
     slider("Cells, γ", [0, 1, 0.005], settings.gamma, setter(settings, "gamma")),
     slider("Strength, c", [0, 1, 0.01], settings.c, setter(settings, "c")),
     h(
-      "div.two-columns",
+      "div.chips",
       null,
-      button("As in the paper", () => Object.assign(settings, { gamma, c })),
-      button("Stronger", () => Object.assign(settings, STRONG_NOISE)),
+      button("The paper's", () => Object.assign(settings, { gamma, c }), { class: "chip" }),
+      button("Stronger", () => Object.assign(settings, STRONG_NOISE), { class: "chip" }),
+      button("Redraw", () => setter(settings, "seed")(settings.seed + 1), { class: "chip" }),
     ),
     row(
       wholeNumber("Seed", [0, LARGEST_SEED], settings.seed, setter(settings, "seed")),
       wholeNumber("Draws", [1, state.setup.limits.draws], settings.draws, setter(settings, "draws")),
     ),
-    button("Draw again", () => setter(settings, "seed")(settings.seed + 1)),
+
     statusOf(explorer.noise, "Drawing noise…"),
   );
 }

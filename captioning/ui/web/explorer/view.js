@@ -71,6 +71,7 @@ export function explorerView(explorer, extras = {}) {
     remarks(view),
     viewTools(viewer, [extras.tools, hasMaps && popUp("View options", "More", () => viewOptions(explorer, view))]),
     legend(viewer),
+
     h("div.fine-print", null, truth(view), extras.credit),
     sign,
   );
@@ -99,8 +100,10 @@ function viewerOf(explorer, view, { framed }) {
 /** @param {Explorer} explorer */
 function brushHint(explorer) {
   if (!explorer.brush) return null;
+  /** @param {HTMLElement} hint */
+  const created = (hint) => hint.parentElement?.querySelector(".stage")?.scrollIntoView({ block: "nearest" });
   const done = button("Done", () => takeBrush(explorer, null));
-  return h("div.banner.hint", null, h("span", null, BRUSHES[explorer.brush].hint), done);
+  return h("div.banner.hint", { created }, h("span", null, BRUSHES[explorer.brush].hint), done);
 }
 
 /** @param {Explorer} explorer @param {CaseView} view */
@@ -130,6 +133,7 @@ function sideColumn(explorer, view) {
     goOn: (words, rival) => goOnFrom(explorer, words, rival),
     after: problemAt(explorer, "rival"),
   });
+  const hasWordPanels = !showsNoise(explorer) || viewing.isPinned; // the noise's settings take their place
   // On a phone, a pinned word's panels slide up over the page: their usual place is far below the word.
   const isRaised = viewing.isPinned && viewing.player === null && !explorer.brush;
   const close = isRaised && button("✕", () => unpin(viewing), { class: "quiet unpin", "aria-label": "Unpin the word" });
@@ -137,8 +141,9 @@ function sideColumn(explorer, view) {
     "div.card.side",
     { inert: isChangingPictures(explorer) },
     showsNoise(explorer) && noisePanel(explorer),
-    h("div.why", { class: isRaised && "raised" }, close, panels),
+    hasWordPanels && h("div.why", { class: isRaised && "raised" }, close, panels),
     whatIfPanel(explorer),
+    h("p.small.on-a-phone", null, "Tap a word of the caption to see why it was said."),
   );
 }
 

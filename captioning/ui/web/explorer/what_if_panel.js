@@ -11,6 +11,8 @@ import { can, forceCaption, replaceMap, switchConcept } from "./what_ifs.js";
 
 /** @import { Explorer } from "../state.js" */
 
+const SHOWN_CONCEPTS = 7;
+
 /** @param {Explorer} explorer */
 export function whatIfPanel(explorer) {
   const brushes = offeredBrushes(explorer);
@@ -38,6 +40,7 @@ export function whatIfPanel(explorer) {
       "",
       brushes.length > 0 && h("div.two-columns", null, brushButtons, wholeMaps),
       problemAt(explorer, "brush"),
+
       can(explorer, "concepts") && conceptSwitches(explorer),
       can(explorer, "caption") && textForm(caption),
       problemAt(explorer, "typed"),
@@ -49,7 +52,7 @@ export function whatIfPanel(explorer) {
 function conceptSwitches(explorer) {
   const switched = new Map(Object.entries(explorer.question.whatIf.concepts ?? {}));
   const detected = explorer.view?.records.find((record) => record.detected)?.detected ?? [];
-  const chips = [...new Map([...switched, ...detected])].map(([name, share]) => {
+  const chips = [...new Map([...switched, ...detected.slice(0, SHOWN_CONCEPTS)])].map(([name, share]) => {
     const value = switched.get(name);
     const isSwitched = value !== undefined;
     const setting = isSwitched ? (value ? "on" : "off") : percent(share);
@@ -72,8 +75,9 @@ function conceptSwitches(explorer) {
     send: (/** @type {string} */ name) => switchConcept(explorer, name, 1),
   };
   return [
-    small("Click a detected concept to switch it off."),
+    small("Switch off a concept that it detected:"),
     h("div.chips", { role: "group", "aria-label": "Detected concepts" }, chips),
     textForm(another),
+    problemAt(explorer, "concepts"),
   ];
 }

@@ -79,7 +79,7 @@ export function replaceMap(explorer, base) {
 
 /** @param {Explorer} explorer @param {string} name @param {number | null} value Null gives it back to the detector. */
 export function switchConcept(explorer, name, value) {
-  tryWhatIf(explorer, "typed", (whatIf) => {
+  tryWhatIf(explorer, "concepts", (whatIf) => {
     // It goes last, since of two words for one concept the later stands.
     const others = Object.entries(whatIf.concepts ?? {}).filter(([other]) => other !== name);
     return { ...whatIf, concepts: Object.fromEntries(value === null ? others : [...others, [name, value]]) };

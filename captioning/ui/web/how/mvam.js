@@ -4,7 +4,9 @@ import { captionLine } from "../../../views/web/caption.js";
 import { colourBar, row, segments, small } from "../../../views/web/controls.js";
 import { h } from "../../../views/web/dom.js";
 import { indexOfHighest } from "../../../views/web/grid.js";
+import { landmarksAmong } from "../../../views/web/landmarks.js";
 import { cursorLayer, gridLayer, LEVEL, mapLayer, painter } from "../../../views/web/layers.js";
+import { mutualMatches } from "../../../views/web/matches.js";
 import { overlay } from "../../../views/web/overlay.js";
 import { complement, describeShares } from "../../../views/web/pair.js";
 import { arranged, nameTag, SIDES, stage } from "../../../views/web/stage.js";
@@ -33,6 +35,8 @@ import { step, vectorStrip } from "./step.js";
 
 /** @type {Look} */
 const CELLS = { style: "cells", opacity: 0.8 };
+/** @type {Look} For a map that covers nearly everything. */
+const FAINT_CELLS = { style: "cells", opacity: 0.45 };
 const FEATURE_REACH = 2; // standard deviations
 
 /** @param {PairStepsView} steps */
@@ -40,9 +44,12 @@ export function mvamSteps(steps) {
   const [record] = steps.case.records;
   const { changed, grid } = record;
   if (!changed || !grid) return null;
-  const side = indexOfHighest(changed.map((values) => Math.max(...values)));
-  const pointed = state.how.mvam.cell ?? { side, cell: indexOfHighest(changed[side]) };
-  const followed = { steps, record, pictures: steps.case.pictures ?? [], changed, grid, pointed };
+  const pictures = steps.case.pictures ?? [];
+  // At first a thing that stayed is marked, so that the search for its like can be seen to work.
+  const matched = mutualMatches(record).map(({ cells }) => cells[0]);
+  const [landmark = 0] = landmarksAmong(pictures[0], grid, matched, 1);
+  const pointed = state.how.mvam.cell ?? { side: 0, cell: landmark };
+  const followed = { steps, record, pictures, changed, grid, pointed };
   return [cellsStep, similarityStep, movedBackStep, mapsStep, vectorsStep, wordsStep].map((draw, n) =>
     draw(n + 1, followed),
   );
@@ -87,7 +94,10 @@ function cellsStep(number, followed) {
   const words = {
     title: "Cut both pictures into cells",
     text: `A network that was trained on many pictures, the backbone, turns each of ${grid[0]}×${grid[1]} cells into a list of numbers: its features. Cells that look alike get features that are alike, wherever they lie.`,
-    equations: /** @type {[string, string][]} */ ([["f_{b}, f_{a} = backbone(before), backbone(after)", ""]]),
+    equations: /** @type {[string, string][]} */ ([
+      ["f_{b} = backbone(before)", ""],
+      ["f_{a} = backbone(after)", ""],
+    ]),
   };
   /** @type {[boolean, string][]} */
   const views = [
@@ -168,7 +178,7 @@ function similarityStep(number, followed) {
 
 /** @param {number} number @param {Followed} followed */
 function movedBackStep(number, followed) {
-  const { steps, pictures, grid } = followed;
+  const { steps, pictures, grid, pointed } = followed;
   const { mvam } = state.how;
   const side = mvam.movedTo;
   const [own, other] = [SIDES[side], SIDES[1 - side]];
@@ -184,6 +194,9 @@ function movedBackStep(number, followed) {
     [1, "Rebuild after"],
   ];
   const mosaic = h("canvas", { paint: movedBack(steps.sources[side], grid, pictures[1 - side].url) });
+  const weights = weightsAsMap(steps.sources[side][pointed.cell], grid[0] * grid[1]);
+  const origin = pointed.side === side && cursorLayer(indexOfHighest(weights), grid);
+  const source = [overlay(pictures[1 - side], `${other} picture, as it is.`, origin), nameTag(`${other}, as it is`)];
   const places = [
     [pointable(followed, side, `${own} picture.`, cursorOn(followed, side)), nameTag(own)],
     [
@@ -196,7 +209,15 @@ function movedBackStep(number, followed) {
   ];
   return step(number, words, [
     stage(arranged([pictures[side], pictures[side]], false), (place) => places[place]),
-    row(segments("Direction", ways, side, setter(mvam, "movedTo"))),
+    h(
+      "div.minor.source",
+      null,
+      row(
+        segments("Direction", ways, side, setter(mvam, "movedTo")),
+        small("Point at a cell to see where its pieces came from."),
+      ),
+      stage(arranged([pictures[1 - side]], false), () => source),
+    ),
   ]);
 }
 
@@ -230,7 +251,7 @@ function mapsStep(number, followed) {
   /** @param {number} side @param {string} name @param {number[]} values @param {string} scale */
   function mapOn(side, name, values, scale) {
     const layers = [
-      mapLayer(values, grid, scales[scale], CELLS),
+      mapLayer(values, grid, scales[scale], scale === "unchanged" ? FAINT_CELLS : CELLS),
       cursorOn(followed, side, values[pointed.cell].toFixed(2)),
     ];
     const description = `${SIDES[side]} picture, ${name}: ${describeShares(values, grid)}`;

@@ -1,7 +1,7 @@
 // RAF, round by round: draws of noise, their rewards, and one map moving toward the rewarded ones.
 
-import { markedWords } from "../../../views/web/caption.js";
-import { button, colourBar, notice, row, segments, slider } from "../../../views/web/controls.js";
+import { markedWords, verdictBadge } from "../../../views/web/caption.js";
+import { button, colourBar, notice, row, segments, slider, small } from "../../../views/web/controls.js";
 import { h } from "../../../views/web/dom.js";
 import { mapLayer } from "../../../views/web/layers.js";
 import { overlay } from "../../../views/web/overlay.js";
@@ -26,7 +26,7 @@ import { step } from "./step.js";
 /** @type {Look} */
 const CELLS = { style: "cells", opacity: 0.85 };
 const ROUND_MILLISECONDS = 1100;
-const REWARD_STEP = 100; // the chart's top is a multiple of this
+const REWARD_STEP = 20; // the chart's top is a multiple of this
 
 /** What the visitor has said of their own pair. Null where the truth is known without that. */
 function ownReference() {
@@ -55,7 +55,21 @@ export function followRaf() {
     reference: reference ?? "",
     noise: { gamma, c, seed: raf.seed },
   };
-  follow(raf.rounds, reference === "" ? null : request, () => goToRound(0));
+  follow(raf.rounds, reference === "" ? null : request, ({ rounds }) => {
+    goToRound(0);
+    // A caption that is as good as it gets leaves nothing to watch.
+    if (raf.mayFallBack && reference === null && raf.mistake === null && !hasMoved(rounds))
+      Object.assign(raf, { mistake: 0, hasFallenBack: true });
+  });
+}
+
+export function useOwnPair() {
+  Object.assign(state.how.raf, { mistake: null, hasFallenBack: false, mayFallBack: false });
+}
+
+/** @param {RafRound[]} rounds */
+function hasMoved(rounds) {
+  return rounds.some(({ draws, reward }) => draws.some((draw) => draw.reward > reward));
 }
 
 /** @param {number} round */
@@ -93,8 +107,14 @@ export function rafChapter() {
       segments("Noise", strengths, raf.isStrong, setter(raf, "isStrong")),
       button("Draw again", () => setter(raf, "seed")(raf.seed + 1)),
       button(raf.mistake === null ? "Take a pair that it gets wrong" : "Another wrong pair", nextMistake),
+      raf.mistake !== null && button("Back to my pair", useOwnPair),
       statusOf(raf.rounds, "Playing the rounds…"),
     ),
+    raf.mistake !== null &&
+      small(
+        raf.hasFallenBack && "No draw of noise improved on the caption of your pair. ",
+        "This is one of the validation pairs in which the judge found a mistake, taken at random.",
+      ),
     ownReference() !== null && referenceForm(),
     reply
       ? h("div.stack", { class: status === "waiting" && "stale" }, rafSteps(reply))
@@ -124,7 +144,10 @@ function rafSteps(view) {
   const { grid } = view.case.records[0];
   if (!grid) return null;
   const round = Math.min(state.how.raf.round, view.rounds.length - 1);
-  return [roundControls(view, round), drawsStep(view, round, grid), pullStep(view, round, grid)];
+  return [
+    roundControls(view, round),
+    h("div.abreast", null, drawsStep(view, round, grid), pullStep(view, round, grid)),
+  ];
 }
 
 /** @param {RafView} view @param {number} round */
@@ -143,7 +166,9 @@ function roundControls({ rounds }, round) {
       "p.round-caption",
       null,
       markedWords(rounds[round]),
-      h("span.badge", null, `reward ${decimal(rounds[round].reward, { digits: 0 })}`),
+      verdictBadge(rounds[round]),
+      " ",
+      h("span.badge", null, `reward ${decimal(rounds[round].reward)}`),
     ),
   );
 }
@@ -174,7 +199,7 @@ function drawsStep(view, round, grid) {
       "A share γ of the cells is nudged. Ŷ is the caption read from the noisy map Û. CIDEr (consensus-based image description evaluation) counts the runs of words that it shares with the references, rare ones most; so a mere rewording can be rewarded too.",
   };
   const best = played.draws.toSorted((first, second) => second.reward - first.reward);
-  const result = `Round ${view.rounds.indexOf(played)}: ${rewarded} of ${counted(played.draws.length, "draw")} beat the plain caption's reward of ${decimal(played.reward, { digits: 0 })}.`;
+  const result = `Round ${view.rounds.indexOf(played)}: ${rewarded} of ${counted(played.draws.length, "draw")} beat the plain caption's reward of ${decimal(played.reward)}.`;
   return step(1, words, [
     row(h("p.result", null, result), h("span.spacer"), colourBar(state.setup.scales.difference)),
     h(
@@ -194,13 +219,13 @@ function drawCard(view, played, draw, grid) {
     const description = `${SIDES[side]} picture, with noise on ${counted(draw.noise[side].length, "cell")}.`;
     return overlay(pictures[side], description, mapLayer(noise, grid, state.setup.scales.difference, CELLS));
   });
-  const change = gain === 0 ? "no gain" : decimal(gain, { digits: 0, isSigned: true });
+  const change = gain === 0 ? "no gain" : decimal(gain, { isSigned: true });
   return h(
     "li",
     { class: gain > 0 && "rewarded" },
     maps,
     h("span", null, draw.caption),
-    h("b", null, `${decimal(draw.reward, { digits: 0 })} `, h("span.small", null, change)),
+    h("b", null, `${decimal(draw.reward)} `, h("span.small", null, change)),
   );
 }
 
@@ -241,19 +266,20 @@ function pullStep(view, round, grid) {
   });
   return step(2, words, [
     maps,
-    h("div.two-columns.wide", null, chart, h("div.stack", null, colourBar(scale), h("p.result", null, outcome))),
+    row(colourBar(scale), small("the changed map, C")),
+    chart,
+    h("p.result", null, outcome),
   ]);
 }
 
 /** @param {RafRound[]} rounds */
 function outcomeOf(rounds) {
   const [first, last] = [rounds[0], rounds[rounds.length - 1]];
-  const hasMoved = rounds.some(({ draws, reward }) => draws.some((draw) => draw.reward > reward));
-  if (!hasMoved)
+  if (!hasMoved(rounds))
     return "No draw ever beat the plain caption, so the map stayed as it was. Try a pair that the model gets wrong.";
   /** @param {RafRound} round */
   const mass = ({ changed }) => decimal(changed.flat().reduce((sum, value) => sum + value));
-  const [from, to] = [first, last].map(({ reward }) => decimal(reward, { digits: 0 }));
+  const [from, to] = [first, last].map(({ reward }) => decimal(reward));
   const caption = `In the end it says ${quoted(last.words.join(" "))}.`;
   return `${caption} The reward went from ${from} to ${to}, and the map's total from ${mass(first)} to ${mass(last)} cells.`;
 }

@@ -2,7 +2,7 @@
 
 import { segments, small } from "../../../views/web/controls.js";
 import { h } from "../../../views/web/dom.js";
-import { setter } from "../../../views/web/store.js";
+
 import { forgetSelection } from "../../../views/web/viewing.js";
 import { exampleStrip } from "../demo/examples.js";
 import { intended } from "../explorer/questions.js";
@@ -11,7 +11,7 @@ import { statusOf } from "../parts.js";
 import { state } from "../state.js";
 import { aboutChapter, citation, PAPERS } from "./about.js";
 import { mvamSteps } from "./mvam.js";
-import { followRaf, rafChapter } from "./raf.js";
+import { followRaf, rafChapter, useOwnPair } from "./raf.js";
 import { introduction } from "./step.js";
 import { wwtSteps } from "./wwt.js";
 
@@ -108,7 +108,7 @@ function rafWithIntroduction() {
       "Reinforcement Attention Fine-tuning",
       "The training data holds captions, and no maps. Can the map be improved by trial and error, with the caption as its only judge?",
     ),
-    exampleStrip(state.change, { onPick: () => setter(raf, "mistake")(null), isInUse: raf.mistake === null }),
+    exampleStrip(state.change, { onPick: useOwnPair, isInUse: raf.mistake === null }),
     rafChapter(),
     citation(PAPERS.mvam),
   ];

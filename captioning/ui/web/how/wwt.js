@@ -40,7 +40,7 @@ export function wwtSteps(steps) {
       "div.stack",
       null,
       wordChooser(followed),
-      h("div.three-steps", null, whatStep(followed), whereStep(followed), wordStep(followed)),
+      h("div.abreast", null, whatStep(followed), whereStep(followed), wordStep(followed)),
     ),
   ];
 }

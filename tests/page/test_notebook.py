@@ -1,0 +1,72 @@
+"""An explanation in a notebook uses the page's own modules, and needs no server."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from captioning import Explanation, load
+from captioning.core.pictures import Picture
+from captioning.datasets.example import Example, Instance
+from tests.page.driving import PHOTOS, picture, requests_from_now, words
+
+(PHOTO,) = PHOTOS[0].example.pictures
+
+
+def viewer_of(page, seen):
+    page.set_content(seen._repr_html_())
+    return page.frame_locator("iframe")
+
+
+def test_it_needs_no_server_and_names_its_edits(page, theme_model):
+    requests = requests_from_now(page)
+    viewer = viewer_of(page, theme_model.explain(PHOTO, prefix="a small"))
+    words(viewer).nth(1).hover()
+    expect(viewer.get_by_role("group", name="Why “small”?")).to_be_visible()
+    expect(viewer.get_by_text("What if: The start “a small” was forced.")).to_be_visible()
+    page.wait_for_function(
+        "[...document.querySelectorAll('iframe')].every(f => f.offsetHeight === f.contentDocument.body.offsetHeight)"
+    )
+    assert not requests
+
+
+def test_it_marks_hidden_cells_and_names_true_boxes(page):
+    hidden = np.zeros((7, 9), bool)
+    hidden[1, 7] = True
+    seen = load("examples.toy_model:model").explain(PHOTO, hidden=hidden)
+    truth = Example("a", (PHOTO,), instances=(Instance("zebra", (0.5, 0.5, 0.9, 0.9)),))
+    photo = picture(viewer_of(page, replace(seen, example=truth)), "The photo")
+    area, mark = photo.bounding_box(), photo.locator(".hidden").bounding_box()
+    expected = (area["width"] * 7 / 9, area["height"] / 7)
+    assert (mark["x"] - area["x"], mark["y"] - area["y"]) == pytest.approx(expected, abs=1)
+    expect(photo).to_contain_text("zebra")
+
+
+def test_a_region_is_ringed_where_it_lies_and_a_said_concept_shows_its_lost_pull(page):
+    spatial = np.zeros((4, 4, 8), np.float32)
+    spatial[:, 1, 6] = 1
+    seen = Explanation(
+        "mine",
+        ("a", "hot", "dog", "outside"),
+        spatial=spatial,
+        concept_names=("hot dog", "plate"),
+        concepts=np.tile([0.7, 0.3], (4, 1)),
+        detected=np.array([0.9, 0.4]),
+        pull=np.array([[0.9, 0.4]] * 3 + [[0.02, 0.4]]),
+        pictures=(Picture.of(PHOTO),),
+    )
+    viewer = viewer_of(page, seen)
+    photo = picture(viewer, "The photo")
+    expect(photo).to_have_text("hot dog")
+    ring = photo.locator(".outline").evaluate(
+        "path => { const b = path.getBBox(); return [b.x, b.y, b.width, b.height] }"
+    )
+    assert (ring[0] + ring[2] / 2, ring[1] + ring[3] / 2) == pytest.approx((6.5 / 8, 1.5 / 4), abs=0.005)
+    assert ring[2:] == pytest.approx([1 / 8, 1 / 4], rel=0.15)
+
+    concepts = viewer.get_by_role("group", name="Concept in mind")
+    words(viewer).nth(1).hover()
+    expect(concepts).to_contain_text("hot dog70%pull 90%")
+    words(viewer).nth(3).hover()
+    expect(concepts).to_contain_text("hot dog70%said: pull 2%")
