@@ -12,7 +12,9 @@ from captioning.core.recent import Recent
 from captioning.core.storage import ASSETS
 from captioning.ui import run_actions
 from captioning.ui.registry import Registry
-from captioning.views.requests import CaseRequest, RankRequest
+from captioning.views import run_rows
+from captioning.views.requests import CaseRequest
+from captioning.views.run_requests import RankRequest
 
 _BUNDLED = 600
 
@@ -35,7 +37,7 @@ def measure() -> Rows:
         registry = Registry(runs=[_enlarged(Path(folder, f"{cases}.run"), cases) for cases in (50_000, 5_000)])
 
         def narrow(run: str, number: int) -> None:
-            run_actions.thumbnails = Recent(run_actions.PAGE)  # so that none is remembered
+            run_rows.thumbnails = Recent(run_actions.PAGE)  # so that none is remembered
             wanted = {"word": "the", "against": "mvam", "facets": {"change": ("move", "add", "color")[number % 3]}}
             run_actions.rank(registry, RankRequest.model_validate({"run": run, "filter": wanted}))
 

@@ -11,6 +11,7 @@ from captioning.analysis.cases import Case
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
 from captioning.core.pictures import Picture
+from captioning.core.progress import report_progress
 from captioning.core.protocol import Query
 from captioning.datasets.example import Example
 from captioning.scenes.language import describe
@@ -80,7 +81,10 @@ def build(order: Order) -> Case:
 
 def sweep(model: Captioner, order: Order) -> list[dict[str, Any]]:
     """The model's answer at each turn of the camera."""
-    cases = [build(replace(order, turn=turn)) for turn in SWEEP]
+    cases = []
+    for turn in SWEEP:
+        report_progress(len(cases), len(SWEEP))
+        cases.append(build(replace(order, turn=turn)))
     records = ask_all(model, (Query(case.pictures) for case in cases), batch=8)
     return [
         {

@@ -19,6 +19,7 @@ from captioning.core.batching import batches
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
 from captioning.core.pictures import Picture, PictureFile
+from captioning.core.progress import report_progress
 from captioning.datasets.example import Example
 from captioning.datasets.predictions import Predictions
 from captioning.scoring.judges.photos.chair import read_synonyms
@@ -129,6 +130,8 @@ def _fill(
                     )
             store.add(answers)
             bar.update(len(numbers))
+            already += len(numbers)
+            report_progress(already, len(examples))
     for name in store.about.models:
         _add_ciders(store, name, examples)
 

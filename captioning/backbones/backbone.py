@@ -12,6 +12,7 @@ from PIL import Image
 from torch import Tensor
 
 from captioning.backbones.devices import has_fast_bfloat16
+from captioning.backbones.progress import loading
 from captioning.backbones.specs import BackboneSpec, FusedSpec, backbone_spec
 
 _building = threading.Lock()  # transformers changes global state while it builds a model
@@ -26,10 +27,11 @@ class Backbone:
         self.dtype = dtype or (torch.bfloat16 if has_fast_bfloat16(device) else torch.float32)
         self._mean = torch.tensor(self.spec.mean).view(3, 1, 1)
         self._deviation = torch.tensor(self.spec.deviation).view(3, 1, 1)
-        files = self.spec.weights.download()
-        # Building draws random numbers; a training run must not depend on whether its features were cached.
-        with _building, torch.random.fork_rng(devices=[]), torch.inference_mode(False):
-            network = self.spec.build(files).eval().requires_grad_(False)
+        with loading(name):
+            files = self.spec.weights.download()
+            # Building draws random numbers; a training run must not depend on whether its features were cached.
+            with _building, torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+                network = self.spec.build(files).eval().requires_grad_(False)
         self.network = network.to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def __call__(self, pictures: Sequence[Image.Image]) -> Tensor:

@@ -1,33 +1,47 @@
-"""The page's one server function: {action, …} → that action's reply."""
+"""Answers the page: {action, …} → that action's reply."""
 
 import logging
-from collections.abc import Callable
-from typing import Any, get_type_hints
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, get_type_hints
 
 from pydantic import ValidationError
 
 from captioning.core.errors import InputError, cause_of
-from captioning.ui import case_actions, run_actions
-from captioning.ui.case_actions import Reply
+from captioning.core.progress import listening
+from captioning.ui import app_actions, case_actions, playground_actions, run_actions, step_actions, upload_actions
 from captioning.ui.registry import Registry
 from captioning.ui.request_limiter import Lane, RequestLimiter
 
-Action = Callable[[Registry, Any], Reply]
+Reply = Mapping[str, Any]
+Function = Callable[[Registry, Any], Reply]
 
-_BY_LANE: dict[Lane, tuple[Action, ...]] = {
+_LONGEST_JOB_NAME = 64
+
+
+class Action(NamedTuple):
+    function: Function
+    request_type: Any  # as its second argument declares it
+    lane: Lane
+
+
+_BY_LANE: dict[Lane, tuple[Function, ...]] = {
     "models": (
         case_actions.preview,
         case_actions.explain,
         case_actions.noise,
         case_actions.deletion_test,
         case_actions.figure,
-        case_actions.things,
-        case_actions.sweep,
+        playground_actions.things,
+        playground_actions.sweep,
         run_actions.export_run,
+        step_actions.pair_steps,
+        step_actions.photo_steps,
+        step_actions.raf_rounds,
     ),
-    "runs": (run_actions.upload_run, run_actions.add_predictions),
+    "runs": (upload_actions.plan_run, upload_actions.upload_run, upload_actions.add_predictions),
     "page": (
-        case_actions.setup,
+        app_actions.setup,
+        app_actions.readiness,
         run_actions.open_run,
         run_actions.rank,
         run_actions.open_case,
@@ -35,26 +49,31 @@ _BY_LANE: dict[Lane, tuple[Action, ...]] = {
         run_actions.import_notes,
     ),
 }
-# An action's second argument says which request it takes.
-_ACTIONS = {
-    action.__name__: (action, get_type_hints(action)["request"], lane)
-    for lane, actions in _BY_LANE.items()
-    for action in actions
+ACTIONS = {
+    function.__name__: Action(function, get_type_hints(function)["request"], lane)
+    for lane, functions in _BY_LANE.items()
+    for function in functions
 }
 
 
 async def answer(registry: Registry, limiter: RequestLimiter, sent: Any) -> Reply:
-    """The reply, or {"error": a message}."""
+    """The reply, or {"error": a message}. A request may name a `job`, by which `readiness` tells how far it is."""
     name = sent.get("action") if isinstance(sent, dict) else None
-    if not isinstance(name, str) or name not in _ACTIONS:
+    if not isinstance(name, str) or name not in ACTIONS:
         return {"error": "The app does not know that request. Reload the page."}
-    action, request_type, lane = _ACTIONS[name]
+    action, request_type, lane = ACTIONS[name]
     try:
         request = request_type.model_validate(sent)
     except ValidationError as error:
         return {"error": f"The request cannot be used ({cause_of(error)})."}
+    job = str(sent.get("job", ""))[:_LONGEST_JOB_NAME]
+
+    def work() -> Reply:
+        with listening(lambda done, total: registry.jobs.put(job, (done, total))):
+            return action(registry, request)
+
     try:
-        return await limiter.run(lane, lambda: action(registry, request))
+        return await limiter.run(lane, work)
     except InputError as error:
         return {"error": str(error)}
     except Exception:

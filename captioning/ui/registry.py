@@ -1,10 +1,7 @@
-"""The models, examples and runs that one app offers. Visitors choose among them by name, and can add none."""
+"""The models and runs that one app offers. Visitors choose among them by name, and can add none."""
 
-import json
 import threading
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import count
 from pathlib import Path
 
@@ -13,29 +10,24 @@ from captioning.analysis.run import Run
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
 from captioning.core.pictures import Picture
+from captioning.core.recent import Recent
 from captioning.core.shipped import AUTOMATIC, FOR_PHOTOS, TITLES
 from captioning.core.storage import ASSETS
-from captioning.datasets.example import Example
-from captioning.datasets.manifest import example_from_json
 from captioning.models.choice import suited_to
 from captioning.models.imported import names_code
 from captioning.models.registry import ModelSource, load, load_trained
 from captioning.ui.visitor_runs import VisitorRuns
 
 BUNDLED_RUN = "scenes"
-
-
-@dataclass(frozen=True)
-class CreditedExample:
-    title: str
-    credit: str
-    example: Example
+_JOBS = 64
 
 
 class Registry:
     def __init__(self, models: Sequence[ModelSource] = (), runs: Sequence[Path] = (), *, public: bool = False) -> None:
         """`models` come from whoever starts the app. A damaged model or run is refused here, before the page opens."""
         self.public = public
+        self.is_warming_up = False
+        self.jobs: Recent[tuple[int, int]] = Recent(_JOBS)  # how far each slow request is
         self.visitor_runs = VisitorRuns()
         self.pictures_of = {name: 1 if name in FOR_PHOTOS else 2 for name in TITLES}  # of every model on offer
         self._lock = threading.Lock()
@@ -61,7 +53,7 @@ class Registry:
             return self._loaded[name]
 
     def model_for(self, name: str, pictures: Sequence[Picture]) -> Captioner:
-        """The model of that name, or for `AUTOMATIC` the shipped one that suits the pictures."""
+        """`name` may be `AUTOMATIC`."""
         return self.model(suited_to(pictures, self.model)[0] if name == AUTOMATIC else name, len(pictures))
 
     def model_of_run(self, run: Run, name: str) -> Captioner:
@@ -88,15 +80,11 @@ class Registry:
     def run(self, name: str) -> Run:
         return self.runs.get(name) or self.visitor_runs.get(name)
 
+    def title_of_run(self, name: str) -> str:
+        return name if name in self.runs else self.visitor_runs.title(name)
+
     def notes(self, run: Run, in_the_browser: Notes) -> Notes:
         return in_the_browser if self.public else run.notebook.read()
-
-    @cached_property
-    def examples(self) -> dict[str, CreditedExample]:
-        folder = ASSETS / "examples"
-        entries = json.loads((folder / "examples.json").read_bytes())
-        credited = [CreditedExample(e["title"], e["credit"], example_from_json(e["example"], folder)) for e in entries]
-        return {each.example.id: each for each in credited}
 
 
 def _unused(name: str, taken: Collection[str]) -> str:

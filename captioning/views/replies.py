@@ -16,19 +16,36 @@ from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array, Box, Grid, grid_of, regridded
 from captioning.core.pictures import Picture
-from captioning.core.shipped import title_of
+from captioning.core.shipped import DESCRIPTIONS, title_of
+from captioning.datasets.example import Example
+from captioning.scoring.judges import content_positions
+from captioning.scoring.judges.english.phrases import parse
+from captioning.scoring.judges.verdict import Outcome
 
 FINEST_SHOWN = 64  # cells along a side; a finer map is averaged down for the browser, and drawn whole in a figure
 _CONCEPTS_OF_A_WORD = 5
-_DETECTED_CONCEPTS = 14
+DETECTED_CONCEPTS = 14
 
 Shares = list[tuple[str, float]]
 Cells = list[list[float]]  # a map for each word or picture, row by row
 
 
+class MarkedCells(TypedDict):
+    grid: Grid
+    cells: list[list[int]]  # for each picture; they are numbered row by row
+
+
+class Concept(TypedDict):
+    name: str
+    attention: float  # α
+    detected: float | None  # T
+    pull: float | None  # what is left of T at this word
+
+
 class RecordView(TypedDict):
     name: str
     title: str
+    description: str  # its title, spelt out
     accepts: list[str]
     caption: str
     words: Sequence[str]
@@ -38,37 +55,53 @@ class RecordView(TypedDict):
     remarks: list[str]  # back-offs and notices
     marks: Sequence[bool | None]
     reasons: Sequence[str]
-    outcome: str
+    outcome: Outcome
     reason: str
     mistakes: Sequence[str]
     looked: str
     flat: bool
+    things: list[Sequence[int]]  # the positions of each noun that names one; "hot dog" has two
+    contentWords: list[int]
+    mapMethod: str
+    hidden: NotRequired[MarkedCells]
+    painted: NotRequired[MarkedCells]
     grid: NotRequired[Grid]
     changed: NotRequired[Cells]
     matches: NotRequired[list[list[int]]]
-    drawn: NotRequired[list[list[int]]]
-    hidden: NotRequired[list[list[Box]]]  # for each picture
+    drawn: NotRequired[MarkedCells]
     attention: NotRequired[list[list[float]]]
     spatial: NotRequired[Cells]  # in even shares: 1 everywhere is a flat map
-    concepts: NotRequired[list[Shares]]
+    concepts: NotRequired[list[list[Concept]]]  # for each word, those that it attended to most
     detected: NotRequired[Shares]
+    pull: NotRequired[list[list[float]]]  # for each word, what is left of each of `detected`
+
+
+class PictureView(TypedDict):
+    url: str  # empty if the picture is gone
+    aspect: float  # width ÷ height
+
+
+class TrueBox(TypedDict):
+    box: Box
+    label: str
 
 
 class CaseView(TypedDict):
     id: str
     references: Sequence[str]
     change: str
-    boxes: Sequence[Sequence[Box]]
+    boxes: list[list[TrueBox]]  # for each picture
     records: list[RecordView]
-    pictures: NotRequired[list[str]]
+    pictures: NotRequired[list[PictureView]]
     problem: NotRequired[str]  # why the pictures cannot be shown
 
 
-def picture_url(picture: Picture, side: int) -> str:
+def picture_view(picture: Picture, side: int) -> PictureView:
     """Our own decoding of it: browsers show neither HEIC nor TIFF."""
-    buffer = io.BytesIO()
-    picture.preview(side).save(buffer, "JPEG", quality=88)
-    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+    preview, buffer = picture.preview(side), io.BytesIO()
+    preview.save(buffer, "JPEG", quality=88)
+    url = "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+    return PictureView(url=url, aspect=preview.width / preview.height)
 
 
 def case_view(case: Case, side: int | None) -> CaseView:
@@ -76,11 +109,20 @@ def case_view(case: Case, side: int | None) -> CaseView:
     example = case.example
     records = [record_view(case, name) for name in case.records]
     view = CaseView(
-        id=example.id, references=example.captions, change=example.change, boxes=true_boxes(example), records=records
+        id=example.id,
+        references=example.captions,
+        change=example.change,
+        boxes=labelled_boxes(example),
+        records=records,
     )
     if side:
-        view["pictures"] = [picture_url(picture, side) for picture in case.pictures]
+        view["pictures"] = [picture_view(picture, side) for picture in case.pictures]
     return view
+
+
+def labelled_boxes(example: Example) -> list[list[TrueBox]]:
+    names = {instance.box: instance.name for instance in example.instances or ()}
+    return [[TrueBox(box=box, label=names.get(box, "")) for box in boxes] for boxes in true_boxes(example)]
 
 
 def stored_view(case: Case, side: int) -> CaseView:
@@ -89,7 +131,7 @@ def stored_view(case: Case, side: int) -> CaseView:
         return case_view(case, side)
     except InputError as error:
         view = case_view(case, None)
-        view["pictures"] = [""] * len(case.pictures)
+        view["pictures"] = [PictureView(url="", aspect=1)] * len(case.pictures)
         view["problem"] = str(error)
         return view
 
@@ -99,10 +141,11 @@ def record_view(case: Case, name: str) -> RecordView:
     view = RecordView(
         name=name,
         title=title_of(name),
+        description=DESCRIPTIONS.get(name, ""),
         accepts=sorted(case.accepts.get(name, ())),
         caption=seen.caption,
         words=seen.words,
-        probabilities=None if seen.probabilities is None else _rounded(seen.probabilities),
+        probabilities=None if seen.probabilities is None else rounded(seen.probabilities),
         rivals=[[(word, round(chance, 4)) for word, chance in rivals] for rivals in seen.rivals],
         edits=seen.edits,
         remarks=seen.remarks(with_edits=False),
@@ -113,44 +156,65 @@ def record_view(case: Case, name: str) -> RecordView:
         mistakes=verdict.mistakes,
         looked=where_it_looked(verdict, seen, example),
         flat=has_flat_map(seen),
+        things=[thing.positions for phrase in parse(seen.words).shown for thing in phrase.things[-1:]],
+        contentWords=content_positions(seen.words),
+        mapMethod=seen.map_method,
     )
     if seen.changed is not None:
-        _add_pair_maps(view, seen, seen.changed)
+        view["grid"] = _shown_grid(seen.changed)
+        view["changed"] = pair_cells(seen.changed)
     if seen.spatial is not None:
         view["grid"] = grid = _shown_grid(seen.spatial)
         even_shares = regridded(seen.spatial, grid) * seen.spatial[0].size
-        view["spatial"] = _rounded(even_shares.reshape(len(seen.words), -1), digits=2)
-    if seen.hidden is not None:
-        view["hidden"] = _hidden_boxes(seen.hidden)
+        view["spatial"] = rounded(even_shares.reshape(len(seen.words), -1), digits=2)
+    _add_single_cells(view, seen)
     if seen.attention is not None:
-        view["attention"] = _rounded(seen.attention)
+        view["attention"] = rounded(seen.attention)
     if seen.concepts is not None and seen.concept_names:
-        view["concepts"] = [_leading(row, seen.concept_names, _CONCEPTS_OF_A_WORD) for row in seen.concepts]
+        view["concepts"] = _concepts_of_words(seen, seen.concepts, seen.concept_names)
     if seen.detected is not None and seen.concept_names:
-        view["detected"] = _leading(seen.detected, seen.concept_names, _DETECTED_CONCEPTS)
+        leading = highest(seen.detected, DETECTED_CONCEPTS)
+        view["detected"] = [(seen.concept_names[n], rounded(seen.detected[n])) for n in leading]
+        if seen.pull is not None:
+            view["pull"] = rounded(seen.pull[:, leading])
     return view
 
 
-def _add_pair_maps(view: RecordView, seen: Explanation, changed: Array) -> None:
-    view["grid"] = grid = _shown_grid(changed)
-    view["changed"] = _rounded(regridded(changed, grid).reshape(2, -1))
-    if grid != seen.grid:  # single cells cannot be pointed out on a coarser grid
-        return
-    if seen.matches is not None:
+def pair_cells(maps: Array) -> Cells:
+    cells: Cells = rounded(regridded(maps, _shown_grid(maps)).reshape(2, -1))
+    return cells
+
+
+def _add_single_cells(view: RecordView, seen: Explanation) -> None:
+    if seen.matches is not None and seen.grid and seen.grid == view.get("grid"):  # none can be shown on a coarser grid
         rows, columns = seen.matches[..., 0], seen.matches[..., 1]
-        view["matches"] = (rows * grid[1] + columns).reshape(2, -1).tolist()
+        view["matches"] = (rows * seen.grid[1] + columns).reshape(2, -1).tolist()
     if seen.drawn is not None:
-        view["drawn"] = [np.flatnonzero(drawn).tolist() for drawn in seen.drawn]
+        view["drawn"] = _marked(seen.drawn)
+    if seen.hidden is not None:
+        view["hidden"] = _marked(seen.hidden)
+    if seen.painted is not None:
+        view["painted"] = _marked(seen.painted)
 
 
-def _hidden_boxes(hidden: NDArray[np.bool_]) -> list[list[Box]]:
-    rows, columns = hidden.shape[-2:]
+def _marked(masks: NDArray[np.bool_]) -> MarkedCells:
+    rows, columns = masks.shape[-2:]
+    cells = [np.flatnonzero(mask).tolist() for mask in masks.reshape(-1, rows, columns)]
+    return MarkedCells(grid=(rows, columns), cells=cells)
+
+
+def _concepts_of_words(seen: Explanation, attention: Array, names: Sequence[str]) -> list[list[Concept]]:
+    def concept(word: int, number: int) -> Concept:
+        return Concept(
+            name=names[number],
+            attention=rounded(attention[word, number]),
+            detected=None if seen.detected is None else rounded(seen.detected[number]),
+            pull=None if seen.pull is None else rounded(seen.pull[word, number]),
+        )
+
     return [
-        [
-            (column / columns, row / rows, (column + 1) / columns, (row + 1) / rows)
-            for row, column in np.argwhere(of_a_picture).tolist()
-        ]
-        for of_a_picture in hidden.reshape(-1, rows, columns)
+        [concept(word, number) for number in highest(of_a_word, _CONCEPTS_OF_A_WORD)]
+        for word, of_a_word in enumerate(attention)
     ]
 
 
@@ -159,10 +223,11 @@ def _shown_grid(maps: Array) -> Grid:
     return min(rows, FINEST_SHOWN), min(columns, FINEST_SHOWN)
 
 
-def _leading(values: Array, names: Sequence[str], count: int) -> Shares:
-    highest_first = np.argsort(-values, kind="stable")
-    return [(names[n], round(float(values[n]), 4)) for n in highest_first[:count]]
+def highest(values: Array, count: int) -> list[int]:
+    """The positions of the highest values, from the top down."""
+    positions: list[int] = np.argsort(-values, kind="stable")[:count].tolist()
+    return positions
 
 
-def _rounded(array: NDArray[Any], digits: int = 4) -> Any:
+def rounded(array: NDArray[Any], digits: int = 4) -> Any:
     return array.astype(float).round(digits).tolist()

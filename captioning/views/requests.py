@@ -5,14 +5,13 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, NonNegativeInt
 
 from captioning.analysis.flips import DRAWS
-from captioning.analysis.notes import Note, Notes
-from captioning.analysis.slices import Filter
+from captioning.analysis.notes import Notes
+from captioning.core.limits import MAX_CAPTION_CHARACTERS
 from captioning.core.protocol import Perturbation
 from captioning.views.figure_options import FigureOptions
 from captioning.views.replies import FINEST_SHOWN
 
 MOST_MODELS = 4  # in one request
-_LONGEST_SEARCH = 200  # characters
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Side = Annotated[int, Field(ge=1, le=FINEST_SHOWN)]
@@ -59,8 +58,12 @@ class Noise(BaseModel):
         return Perturbation(self.gamma, self.c, self.seed)
 
 
-class SetupRequest(BaseModel):
-    pictures: int | None = None  # of the examples to list
+class NoRequest(BaseModel):
+    """For an action that needs only its name."""
+
+
+class ReadinessRequest(BaseModel):
+    jobs: list[str] = []  # the names that the page gave to its unanswered requests
 
 
 class UploadRequest(BaseModel):
@@ -80,63 +83,12 @@ class CaseRequest(WithNotes):
     pictures: bool = False  # whether the reply should hold them
 
 
+class RafRequest(CaseRequest):
+    reference: str = Field("", max_length=MAX_CAPTION_CHARACTERS)  # the visitor's own, for a pair that has none
+    mistake: NonNegativeInt | None = None  # in place of the subject: so far down the bundled run's wrong cases
+
+
 class FigureRequest(CaseRequest):
     format: str
+    is_stand_in: bool = Field(False, alias="isStandIn")  # whether the page shows an example's stored answers
     look: FigureOptions = FigureOptions()
-
-
-class ThingsRequest(BaseModel):
-    seed: int
-
-
-class SweepRequest(BaseModel):
-    scene: SceneOrder
-    model: str
-
-
-class NewRunRequest(BaseModel):
-    uploads: list[str]
-    models: list[str]
-    pairs: bool
-
-
-class RunRequest(WithNotes):
-    run: str
-
-
-class PredictionsRequest(RunRequest):
-    uploads: list[str]
-
-
-class WantedCases(BaseModel):
-    model: str = ""
-    against: str = ""
-    word: str = ""
-    facets: dict[str, str] = {}
-    sample: NonNegativeInt = 0
-    seed: NonNegativeInt = 0
-
-    def filter(self, notes: Notes) -> Filter:
-        facets = tuple((facet, value) for facet, value in self.facets.items() if value)
-        word = self.word[:_LONGEST_SEARCH]
-        return Filter(self.model, self.against, word, facets, sample=self.sample, seed=self.seed, notes=notes)
-
-
-class RankRequest(RunRequest):
-    filter: WantedCases = WantedCases()
-    page: NonNegativeInt = 0
-
-
-class ExportRequest(RankRequest):
-    format: str
-    ticked: list[str] = []
-    look: FigureOptions = FigureOptions()
-
-
-class NoteRequest(RunRequest):
-    case: str
-    note: Note
-
-
-class ImportNotesRequest(RunRequest):
-    upload: str

@@ -1,34 +1,79 @@
 // Small line charts, as SVG.
 
-/** `series` is a list of {values, kind}; `dots` gives each point of the first a {kind, title, onclick}. */
-function lineChart({ xLabel, yLabel, labels, series, top, dots }) {
-  const [width, height, left, bottom] = [380, 190, 40, 38];
-  const x = (n) => left + 12 + (n * (width - left - 28)) / (labels.length - 1);
-  const y = (value) => 10 + (1 - value / top) * (height - bottom - 10);
-  const text = (content, x, y, anchor, transform) => el("text", { x, y, "text-anchor": anchor, transform }, content);
-  const dot = (value, n) => el(`circle.${dots[n].kind}`, { cx: x(n), cy: y(value), r: 5.5, onclick: dots[n].onclick }, el("title", null, dots[n].title));
-  return el(
+import { small } from "../../views/web/controls.js";
+import { h } from "../../views/web/dom.js";
+import { counted } from "../../views/web/wording.js";
+
+/**
+ * @import { DeletionCurves } from "../../views/web/api.js"
+ * @typedef {object} Chart
+ * @property {string} description
+ * @property {string} across What the horizontal axis shows.
+ * @property {string} up
+ * @property {(string | number)[]} labels One for each point.
+ * @property {number} top
+ * @property {{values: number[], kind: string}[]} lines
+ * @property {{point: number, value: number, kind: string, onclick?: () => void}[]} [dots]
+ */
+
+const [WIDTH, HEIGHT] = [400, 190];
+const MARGIN = { left: 46, right: 12, top: 10, bottom: 38 };
+const INSET = 12; // keeps the first point off the axis
+const DOT_RADIUS = 5;
+const TOP_CELLS = 10; // the point of a deletion curve that is put into words
+
+/** @param {Chart} chart */
+export function lineChart({ description, across, up, labels, top, lines, dots = [] }) {
+  const floor = HEIGHT - MARGIN.bottom;
+  const step = (WIDTH - MARGIN.left - MARGIN.right - 2 * INSET) / (labels.length - 1);
+  /** @param {number} point */
+  const x = (point) => MARGIN.left + INSET + point * step;
+  /** @param {number} value */
+  const y = (value) => floor - (value / top) * (floor - MARGIN.top);
+  return h(
     "svg.chart",
-    { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${yLabel} against ${xLabel}` },
-    [0, top / 2, top].map((tick) => [el("line", { x1: left, x2: width - 8, y1: y(tick), y2: y(tick) }), text(String(tick), left - 5, y(tick) + 4, "end")]),
-    labels.map((label, n) => text(String(label), x(n), height - bottom + 15, "middle")),
-    text(xLabel, (left + width) / 2, height - 5, "middle"),
-    text(yLabel, -y(top / 2), 10, "middle", "rotate(-90)"),
-    series.map(({ values, kind }) => el(`polyline.${kind}`, { points: values.map((value, n) => `${x(n)},${y(value)}`).join(" ") })),
-    dots && series[0].values.map(dot),
+    { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": description },
+    [0, top / 2, top].map((tick) => [
+      h("line", { x1: MARGIN.left, x2: WIDTH - MARGIN.right, y1: y(tick), y2: y(tick) }),
+      h("text.end", { x: MARGIN.left - 6, y: y(tick) }, String(tick)),
+    ]),
+    labels.map((label, point) => h("text", { x: x(point), y: floor + 13 }, String(label).replace("-", "−"))),
+    h("text", { x: (MARGIN.left + WIDTH) / 2, y: HEIGHT - 8 }, across),
+    h("text", { x: -y(top / 2), y: 8, transform: "rotate(-90)" }, up),
+    lines.map(({ values, kind }) =>
+      h(`polyline.${kind}`, { points: values.map((value, point) => `${x(point)},${y(value)}`).join(" ") }),
+    ),
+    dots.map(({ point, value, kind, onclick }) =>
+      h("circle", { class: kind, cx: x(point), cy: y(value), r: DOT_RADIUS, onclick }),
+    ),
   );
 }
 
-function deletionChart(title, curves) {
-  if (typeof curves === "string") return el("p.small", null, `${title}: ${curves}`);
-  const ten = curves.deleted.indexOf(10);
-  const [whole, top, random] = [curves.top[0], curves.top[ten], curves.random[ten]].map((p) => p.toFixed(2));
-  const series = [{ values: curves.random, kind: "random" }, { values: curves.top, kind: "top" }];
-  return el(
-    "div",
+/** @param {string} title @param {DeletionCurves | string} curves A text says why there are none. */
+export function deletionChart(title, curves) {
+  if (typeof curves === "string") return small(`${title}: ${curves}`);
+  const point = curves.deleted.indexOf(TOP_CELLS);
+  const [whole, top, control] = [curves.top[0], curves.top[point], curves.random[point]].map((value) =>
+    value?.toFixed(2),
+  );
+  const controlName = curves.control === "moved" ? "with those ten moved elsewhere" : "without ten random ones";
+  const result = `The words' probability goes from ${whole} to ${top} without the ten top cells (solid), and to ${control} ${controlName} (dashed).`;
+  const lines = [
+    { values: curves.random, kind: "control" },
+    { values: curves.top, kind: "main" },
+  ];
+  return h(
+    "div.stack",
     null,
-    el("h4", null, title),
-    lineChart({ xLabel: "cells deleted", yLabel: "probability", labels: curves.deleted, series, top: 1 }),
-    el("p.small", null, `From ${whole} to ${top} without the ten top cells (solid), and to ${random} ${curves.control === "moved" ? "with those ten moved elsewhere" : "without ten random ones"} (dashed). Mean of ${curves.maps} ${curves.maps > 1 ? "maps" : "map"} from ${curves.cases} ${curves.cases > 1 ? "cases" : "case"}.`),
+    h("h3", null, title),
+    lineChart({
+      description: result,
+      across: "cells deleted",
+      up: "probability",
+      labels: curves.deleted,
+      top: 1,
+      lines,
+    }),
+    small(point >= 0 && result, ` Mean of ${counted(curves.maps, "map")} from ${counted(curves.cases, "case")}.`),
   );
 }

@@ -1,0 +1,78 @@
+"""What the page asks about the app itself."""
+
+from functools import cache
+
+from captioning.analysis.flips import DRAWS
+from captioning.backbones.progress import under_way
+from captioning.core.limits import MAX_BEAM, MAX_DRAWS, MAX_NOTE_CHARACTERS, MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES
+from captioning.core.pictures import Picture
+from captioning.core.protocol import Perturbation
+from captioning.core.shipped import FOR_PHOTO_PAIRS, FOR_PHOTOS, FOR_SCENE_PAIRS, title_of, with_companions
+from captioning.ui.examples import bundled_examples
+from captioning.ui.registry import Registry
+from captioning.views.app_replies import (
+    Backbone,
+    Limits,
+    NoiseDefaults,
+    OfferedExample,
+    OfferedModel,
+    Readiness,
+    Setup,
+    Suited,
+)
+from captioning.views.replies import picture_view
+from captioning.views.requests import MOST_MODELS, NoRequest, ReadinessRequest
+from captioning.views.scales import scales_for_browser
+
+_THUMBNAIL_SIDE = 224
+
+
+def setup(registry: Registry, request: NoRequest) -> Setup:
+    models = [
+        OfferedModel(
+            name=name,
+            title=title_of(name),
+            pairs=pictures == 2,
+            companion=next(iter(with_companions(name)[1:]), None),
+        )
+        for name, pictures in registry.pictures_of.items()
+    ]
+    limits = Limits(
+        bytes=MAX_UPLOAD_BYTES,
+        files=MAX_UPLOAD_FILES,
+        draws=MAX_DRAWS,
+        beam=MAX_BEAM,
+        note=MAX_NOTE_CHARACTERS,
+        models=MOST_MODELS,
+    )
+    return Setup(
+        scales=scales_for_browser(),
+        examples=_offered_examples(),
+        models=models,
+        runs=list(registry.runs),
+        suited=Suited(photos=FOR_PHOTOS, photoPairs=FOR_PHOTO_PAIRS, scenePairs=FOR_SCENE_PAIRS),
+        noise=NoiseDefaults(gamma=Perturbation.gamma, c=Perturbation.c, draws=DRAWS),
+        isWarmingUp=registry.is_warming_up,
+        public=registry.public,
+        limits=limits,
+    )
+
+
+@cache
+def _offered_examples() -> list[OfferedExample]:
+    return [
+        OfferedExample(
+            id=key,
+            title=credited.title,
+            credit=credited.credit,
+            pair=len(credited.example.pictures) == 2,
+            thumbnail=picture_view(Picture.of(credited.example.pictures[-1]), _THUMBNAIL_SIDE)["url"],
+        )
+        for key, credited in bundled_examples().items()
+    ]
+
+
+def readiness(registry: Registry, request: ReadinessRequest) -> Readiness:
+    backbones = [Backbone(name=each.backbone, downloaded=each.downloaded, size=each.size) for each in under_way()]
+    jobs = {job: progress for job in request.jobs if (progress := registry.jobs.get(job))}
+    return Readiness(isWarmingUp=registry.is_warming_up, backbones=backbones, jobs=jobs)

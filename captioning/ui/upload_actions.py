@@ -1,0 +1,48 @@
+"""Runs from a visitor's own files: what they would hold, and the making of them."""
+
+from captioning.core.errors import InputError
+from captioning.core.pictures import Picture
+from captioning.datasets.example import Example
+from captioning.ui.registry import Registry
+from captioning.ui.uploaded_data import examples_among, predictions_among
+from captioning.ui.uploads import uploaded
+from captioning.views.replies import picture_view
+from captioning.views.requests import MOST_MODELS
+from captioning.views.run_replies import NewRun, PlannedCase, RunPlan
+from captioning.views.run_requests import NewRunRequest, PlanRequest, PredictionsRequest
+
+_THUMBNAIL_SIDE = 160
+
+
+def plan_run(registry: Registry, request: PlanRequest) -> RunPlan:
+    with registry.visitor_runs.side_by_side([uploaded(path) for path in request.uploads]) as files:
+        examples = examples_among(files, 2 if request.pairs else 1, request.pairing)
+        return RunPlan(cases=list(map(_planned, examples)), predictions=list(predictions_among(files)))
+
+
+def upload_run(registry: Registry, request: NewRunRequest) -> NewRun:
+    pictures = 2 if request.pairs else 1
+    models = {name: registry.model(name, pictures) for name in request.models[:MOST_MODELS]}
+    files = [uploaded(path) for path in request.uploads]
+    return _new_run(registry, registry.visitor_runs.make(files, pictures, request.pairing, models))
+
+
+def add_predictions(registry: Registry, request: PredictionsRequest) -> NewRun:
+    """To a copy of the run: a visitor never changes the app's own files."""
+    files = [uploaded(path) for path in request.uploads]
+    title = registry.title_of_run(request.run)
+    return _new_run(registry, registry.visitor_runs.extend(registry.run(request.run), title, files))
+
+
+def _new_run(registry: Registry, name: str) -> NewRun:
+    return NewRun(run=name, title=registry.title_of_run(name), models=registry.run(name).models)
+
+
+def _planned(example: Example) -> PlannedCase:
+    names = [path.name for path in example.pictures]
+    case = PlannedCase(pictures=names, thumbnails=[], problem="", references=len(example.captions))
+    try:
+        case["thumbnails"] = [picture_view(Picture.of(path), _THUMBNAIL_SIDE) for path in example.pictures]
+    except InputError as error:
+        case["problem"] = str(error)
+    return case

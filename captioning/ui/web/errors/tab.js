@@ -1,0 +1,116 @@
+// The Errors tab: a run's ranked cases, the playground, and runs of the visitor's own files.
+
+import { button, row, segments, small } from "../../../views/web/controls.js";
+import { h } from "../../../views/web/dom.js";
+import { setter } from "../../../views/web/store.js";
+import { counted } from "../../../views/web/wording.js";
+import { downloadButtons, FIGURE_FORMATS, figureLayout, figureOptions, saveFile } from "../downloads.js";
+import { figureExports } from "../explorer/view.js";
+import { perform } from "../fetched.js";
+import { fileButton, statusOf, taskStatus } from "../parts.js";
+import { ask } from "../server.js";
+import { state } from "../state.js";
+import { followBench, openBench } from "./bench.js";
+import { openCase } from "./case.js";
+import { caseList, filterBar } from "./list.js";
+import { allNotes, importNotes, NOTES_FORMAT, save } from "./notes.js";
+import { overview, runChoices } from "./overview.js";
+import { followOwnRun, ownRunView } from "./own_run.js";
+import { followPlayground, playgroundView } from "./playground.js";
+
+/**
+ * @import { Section } from "../state.js"
+ * @import { Bench } from "./bench.js"
+ */
+
+/** @type {[Section, string][]} */
+const SECTIONS = [
+  ["cases", "Ranked cases"],
+  ["playground", "Playground"],
+  ["own", "Run your own files"],
+];
+/** @type {[string, string][]} */
+const TABLE_FORMATS = [
+  ["csv", "CSV"],
+  ["html", "HTML report"],
+];
+
+export function followErrors() {
+  const follows = { cases: followBench, playground: followPlayground, own: followOwnRun };
+  follows[state.errors.section]();
+}
+
+export function errorsTab() {
+  const { errors } = state;
+  const views = { cases: rankedCases, playground: playgroundView, own: ownRunView };
+  const top = row(
+    segments("Section", SECTIONS, errors.section, setter(errors, "section")),
+    h("span.spacer"),
+    errors.section === "cases" && runChoices(openBench()?.run),
+  );
+  return h("div.stack", null, top, h("div.stack", { key: errors.section }, views[errors.section]()));
+}
+
+function rankedCases() {
+  const { opened, ranking, caseId } = state.errors;
+  const bench = openBench();
+  if (!bench) return h("div.card.blank", null, statusOf(opened, "Opening the run…"));
+  const { reply } = ranking;
+  // What is shown answers an earlier filter, until the new reply is here.
+  const isStale = ranking.status === "waiting";
+  const status = statusOf(ranking, "Ranking the cases…");
+  return [
+    h(
+      "section.card.stack.summary",
+      { "aria-label": "Summary", class: reply ? isStale && "stale" : "blank" },
+      reply ? [overview(bench.run, reply), h("div.floating", null, status)] : status,
+    ),
+    h(
+      "div.bench",
+      { class: caseId && "with-case" },
+      filterBar(reply),
+      h("div.listing", { class: isStale && "stale" }, reply && caseList(reply, bench.notebook)),
+      caseId && openCase(bench.notebook),
+    ),
+  ];
+}
+
+export function errorsExports() {
+  const { section } = state.errors;
+  if (section === "playground") return () => figureExports(state.playground.explorer);
+  const bench = section === "cases" && openBench();
+  return bench ? () => runExports(bench) : null;
+}
+
+/** @param {Bench} bench */
+function runExports({ run, notebook }) {
+  const { errors } = state;
+  const { filter, ticked, importing } = errors;
+  const request = { run: errors.run, filter, ticked, look: figureOptions(errors.explorer.viewing) };
+  /** @param {string} format */
+  async function fetchFile(format) {
+    await save(notebook);
+    if (!state.setup.public && notebook.problem) throw new Error(notebook.problem);
+    return ask("export_run", { ...request, format, notes: state.setup.public ? allNotes(notebook) : {} });
+  }
+  function exportNotes() {
+    saveFile("caption-lens-notes.json", JSON.stringify({ format: NOTES_FORMAT, notes: allNotes(notebook) }, null, 1));
+  }
+  /** @param {File[]} files */
+  function bringNotes([file]) {
+    perform(importing, "Reading the notes…", async () => `${counted(await importNotes(notebook, file), "note")} read.`);
+  }
+  return [
+    h("h3", null, ticked.length ? counted(ticked.length, "ticked case") : "The cases that pass the filter"),
+    small(
+      ticked.length
+        ? "In the order of ticking, whatever the filter."
+        : "A figure takes the top three. Tick cases to choose.",
+    ),
+    downloadButtons([...FIGURE_FORMATS, ...TABLE_FORMATS], fetchFile),
+    figureLayout(!run.pairs),
+    h("h3", null, "Notes"),
+    row(button("Export notes", exportNotes), fileButton("Import notes", bringNotes)),
+    taskStatus(importing),
+  ];
+}

@@ -1,0 +1,69 @@
+"""What the page is told about the app: what it offers, and whether its models are ready."""
+
+from collections.abc import Sequence
+
+from typing_extensions import TypedDict
+
+from captioning.views.scales import BrowserScale
+
+
+class OfferedExample(TypedDict):
+    id: str
+    title: str
+    credit: str
+    pair: bool
+    thumbnail: str  # a data URL
+
+
+class OfferedModel(TypedDict):
+    name: str
+    title: str
+    pairs: bool
+    companion: str | None  # the checkpoint that it is compared with
+
+
+class Limits(TypedDict):
+    bytes: int
+    files: int
+    draws: int
+    beam: int
+    note: int
+    models: int
+
+
+class Suited(TypedDict):
+    """The shipped models for each kind of input, the default first."""
+
+    photos: Sequence[str]
+    photoPairs: Sequence[str]
+    scenePairs: Sequence[str]
+
+
+class NoiseDefaults(TypedDict):
+    gamma: float
+    c: float
+    draws: int
+
+
+class Setup(TypedDict):
+    scales: dict[str, BrowserScale]
+    examples: list[OfferedExample]
+    models: list[OfferedModel]
+    runs: list[str]
+    suited: Suited
+    noise: NoiseDefaults
+    isWarmingUp: bool
+    public: bool
+    limits: Limits
+
+
+class Backbone(TypedDict):
+    name: str
+    downloaded: int  # bytes
+    size: int  # 0 unless it is being downloaded
+
+
+class Readiness(TypedDict):
+    isWarmingUp: bool
+    backbones: list[Backbone]  # those that are being downloaded or loaded
+    jobs: dict[str, tuple[int, int]]  # of the requests that were asked about: steps done, and steps in all

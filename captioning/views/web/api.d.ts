@@ -1,0 +1,500 @@
+// Written by scripts/write_page_types.py. Edit the Python types, and run that again.
+
+export type Backbone = {
+  name: string;
+  downloaded: number;
+  size: number;
+};
+export type BrowserScale = {
+  label: string;
+  colors: Array<[number, number, number, number]>;
+  low: number;
+  high: number;
+  ticks: Array<string>;
+  logarithmic: boolean;
+};
+export type CaseRequest = {
+  notes?: Record<string, Note>;
+  subject: Subject;
+  models?: Array<string>;
+  beam?: number | null;
+  whatIf?: WhatIf;
+  noise?: Noise;
+  pictures?: boolean;
+};
+export type CaseView = {
+  id: string;
+  references: Array<string>;
+  change: string;
+  boxes: Array<Array<TrueBox>>;
+  records: Array<RecordView>;
+  pictures?: Array<PictureView>;
+  problem?: string;
+};
+export type ComparedCaption = {
+  title: string;
+  caption: string;
+  outcome: string;
+};
+export type Comparison = {
+  fixed: number;
+  broken: number;
+  unchanged: number;
+  right: [number, number, number, number];
+  CIDEr: [number, number, number, number] | null;
+  pointing: [number, number, number, number] | null;
+};
+export type Concept = {
+  name: string;
+  attention: number;
+  detected: number | null;
+  pull: number | null;
+};
+export type DeletionCurves = {
+  cases: number;
+  maps: number;
+  deleted: Array<number>;
+  top: Array<number>;
+  random: Array<number>;
+  control: "deleted" | "moved";
+};
+export type Download = {
+  name: string;
+  base64: string;
+};
+export type Explained = {
+  id: string;
+  references: Array<string>;
+  change: string;
+  boxes: Array<Array<TrueBox>>;
+  records: Array<RecordView>;
+  pictures?: Array<PictureView>;
+  problem?: string;
+  switched: Record<string, number>;
+  isStandIn: boolean;
+};
+export type ExportRequest = {
+  notes?: Record<string, Note>;
+  run: string;
+  filter?: WantedCases;
+  format: string;
+  ticked?: Array<string>;
+  look?: FigureOptions;
+};
+export type FigureOptions = {
+  view?: "changed" | "unchanged" | "perturbed" | "difference";
+  opacity?: number;
+  smooth?: boolean;
+  spotlight?: boolean;
+  boxes?: boolean;
+  width?: "one" | "two";
+  columns?: number | null;
+  rows?: number | null;
+  words?: "all" | Array<string> | null;
+  ids?: boolean;
+  truth?: boolean;
+};
+export type FigureRequest = {
+  notes?: Record<string, Note>;
+  subject: Subject;
+  models?: Array<string>;
+  beam?: number | null;
+  whatIf?: WhatIf;
+  noise?: Noise;
+  pictures?: boolean;
+  format: string;
+  isStandIn?: boolean;
+  look?: FigureOptions;
+};
+export type Heading = {
+  data: string;
+  model: string;
+  against: string;
+  others: Array<string>;
+  filter: Array<string>;
+  notices: Array<string>;
+  summary: Summary;
+  chairProtocol: string;
+};
+export type ImportNotesRequest = {
+  notes?: Record<string, Note>;
+  run: string;
+  upload: string;
+};
+export type ImportedNotes = {
+  notes: Record<string, Note>;
+  read: number;
+};
+export type Limits = {
+  bytes: number;
+  files: number;
+  draws: number;
+  beam: number;
+  note: number;
+  models: number;
+};
+export type MapTest = {
+  curves: Record<string, DeletionCurves | string>;
+};
+export type MarkedCells = {
+  grid: [number, number];
+  cells: Array<Array<number>>;
+};
+export type NewRun = {
+  run: string;
+  title: string;
+  models: Array<string>;
+};
+export type NewRunRequest = {
+  uploads: Array<string>;
+  pairs: boolean;
+  pairing?: "neighbours" | "halves";
+  models: Array<string>;
+};
+export type NoRequest = {
+};
+export type Noise = {
+  gamma?: number;
+  c?: number;
+  seed?: number;
+  draws?: number;
+};
+export type NoiseDefaults = {
+  gamma: number;
+  c: number;
+  draws: number;
+};
+export type NoiseReply = {
+  records: Array<Noisy | null>;
+};
+export type Noisy = {
+  record: RecordView;
+  difference: Array<Array<number>>;
+  draws: number;
+  flips: number;
+  rewordings: number;
+};
+export type Note = {
+  tags: Array<string>;
+  text: string;
+  verdicts?: Record<string, "right" | "wrong" | "not judged">;
+};
+export type NoteRequest = {
+  notes?: Record<string, Note>;
+  run: string;
+  case: string;
+  note: Note;
+};
+export type OfferedExample = {
+  id: string;
+  title: string;
+  credit: string;
+  pair: boolean;
+  thumbnail: string;
+};
+export type OfferedModel = {
+  name: string;
+  title: string;
+  pairs: boolean;
+  companion: string | null;
+};
+export type OpenedRun = {
+  id: string;
+  earlierId: string;
+  title: string;
+  data: string;
+  pairs: boolean;
+  models: Array<RunModel>;
+  notices: Array<string>;
+  chairProtocol: string;
+  notes: Record<string, Note> | null;
+};
+export type PairStepsView = {
+  case: CaseView;
+  width: number;
+  features: Array<Array<Array<number>>>;
+  colours: Array<Array<[number, number, number]>>;
+  similarity: Array<Array<number>>;
+  similarityRange: [number, number];
+  sources: Array<Array<Array<[number, number]>>>;
+  subtracted: Array<number>;
+  vectors: Array<Array<number>>;
+  vectorsOfEmptyMap: Array<Array<number>>;
+  departures: Record<string, string>;
+};
+export type PhotoStepsView = {
+  case: CaseView;
+  concepts: number;
+  conceptMaps: Array<Array<number>>;
+  departures: Record<string, string>;
+};
+export type PictureView = {
+  url: string;
+  aspect: number;
+};
+export type PlanRequest = {
+  uploads: Array<string>;
+  pairs: boolean;
+  pairing?: "neighbours" | "halves";
+};
+export type PlannedCase = {
+  pictures: Array<string>;
+  thumbnails: Array<PictureView>;
+  problem: string;
+  references: number;
+};
+export type PredictionsRequest = {
+  notes?: Record<string, Note>;
+  run: string;
+  uploads: Array<string>;
+};
+export type RafDraw = {
+  caption: string;
+  reward: number;
+  noise: Array<Array<[number, number]>>;
+};
+export type RafRequest = {
+  notes?: Record<string, Note>;
+  subject: Subject;
+  models?: Array<string>;
+  beam?: number | null;
+  whatIf?: WhatIf;
+  noise?: Noise;
+  pictures?: boolean;
+  reference?: string;
+  mistake?: number | null;
+};
+export type RafRound = {
+  changed: Array<Array<number>>;
+  words: Array<string>;
+  marks: Array<boolean | null>;
+  outcome: "right" | "wrong" | "not judged";
+  mistakes: Array<string>;
+  reason: string;
+  reward: number;
+  draws: Array<RafDraw>;
+};
+export type RafView = {
+  case: CaseView;
+  rounds: Array<RafRound>;
+};
+export type RankRequest = {
+  notes?: Record<string, Note>;
+  run: string;
+  filter?: WantedCases;
+  page?: number;
+  around?: string | null;
+};
+export type Ranking = {
+  summary: Summary;
+  overview: Summary;
+  page: number;
+  pageSize: number;
+  rows: Array<Row>;
+  nearby: Array<string>;
+  firstNearby: number;
+};
+export type Readiness = {
+  isWarmingUp: boolean;
+  backbones: Array<Backbone>;
+  jobs: Record<string, [number, number]>;
+};
+export type ReadinessRequest = {
+  jobs?: Array<string>;
+};
+export type RecordView = {
+  name: string;
+  title: string;
+  description: string;
+  accepts: Array<string>;
+  caption: string;
+  words: Array<string>;
+  probabilities: Array<number> | null;
+  rivals: Array<Array<[string, number]>>;
+  edits: Array<string>;
+  remarks: Array<string>;
+  marks: Array<boolean | null>;
+  reasons: Array<string>;
+  outcome: "right" | "wrong" | "not judged";
+  reason: string;
+  mistakes: Array<string>;
+  looked: string;
+  flat: boolean;
+  things: Array<Array<number>>;
+  contentWords: Array<number>;
+  mapMethod: string;
+  hidden?: MarkedCells;
+  painted?: MarkedCells;
+  grid?: [number, number];
+  changed?: Array<Array<number>>;
+  matches?: Array<Array<number>>;
+  drawn?: MarkedCells;
+  attention?: Array<Array<number>>;
+  spatial?: Array<Array<number>>;
+  concepts?: Array<Array<Concept>>;
+  detected?: Array<[string, number]>;
+  pull?: Array<Array<number>>;
+};
+export type Report = {
+  cases: Array<CaseView>;
+  notes: Array<Note | null>;
+  scales: Record<string, BrowserScale>;
+  heading?: Heading;
+};
+export type Row = {
+  id: string;
+  words: Array<string>;
+  marks: Array<boolean | null>;
+  reasons: Array<string>;
+  outcome: "right" | "wrong" | "not judged";
+  reason: string;
+  mistakes: Array<string>;
+  looked: string;
+  flat: boolean;
+  reference: string | null;
+  CIDEr: number | null;
+  confidence: number | null;
+  compared: ComparedCaption | null;
+  thumbnails: Array<PictureView>;
+  map: RowMap | null;
+  boxes: Array<Array<TrueBox>>;
+};
+export type RowMap = {
+  grid: [number, number];
+  cells: Array<Array<number>>;
+  word: string | null;
+};
+export type RunModel = {
+  name: string;
+  title: string;
+};
+export type RunPlan = {
+  cases: Array<PlannedCase>;
+  predictions: Array<string>;
+};
+export type RunRequest = {
+  notes?: Record<string, Note>;
+  run: string;
+};
+export type SavedNotes = {
+  notes: Record<string, Note>;
+};
+export type SceneOrder = {
+  seed?: number;
+  kind?: string;
+  thing?: number;
+  turn?: number;
+  tilt?: number;
+};
+export type Setup = {
+  scales: Record<string, BrowserScale>;
+  examples: Array<OfferedExample>;
+  models: Array<OfferedModel>;
+  runs: Array<string>;
+  suited: Suited;
+  noise: NoiseDefaults;
+  isWarmingUp: boolean;
+  public: boolean;
+  limits: Limits;
+};
+export type Slice = {
+  cases: number;
+  wrong: [number, number, number, number];
+};
+export type Subject = {
+  uploads?: Array<string> | null;
+  scene?: SceneOrder | null;
+  run?: string | null;
+  case?: string;
+  example?: string;
+  swapped?: boolean;
+};
+export type Suited = {
+  photos: Array<string>;
+  photoPairs: Array<string>;
+  scenePairs: Array<string>;
+};
+export type Summary = {
+  cases: number;
+  of: number;
+  "not run": number;
+  errors: Array<string>;
+  "not judged": number;
+  wrong: [number, number, number, number];
+  CIDEr: [number, number, number, number] | null;
+  pointing: [number, number, number, number] | null;
+  CHAIRs?: [number, number, number, number];
+  CHAIRi?: [number, number, number, number];
+  hallucinated: Record<string, number>;
+  slices: Record<string, Record<string, Slice>>;
+  quarters: Record<string, Array<number>>;
+  confusion: Record<string, Record<string, number>>;
+  deletion: DeletionCurves | null;
+  comparison?: Comparison;
+};
+export type Sweep = {
+  points: Array<SweepPoint>;
+};
+export type SweepPoint = {
+  turn: number;
+  caption: string;
+  mistake: string;
+  mass: number;
+};
+export type SweepRequest = {
+  scene: SceneOrder;
+  model: string;
+};
+export type Things = {
+  things: Array<string>;
+};
+export type ThingsRequest = {
+  seed: number;
+};
+export type TrueBox = {
+  box: [number, number, number, number];
+  label: string;
+};
+export type UploadRequest = {
+  upload: string;
+};
+export type WantedCases = {
+  model?: string;
+  against?: string;
+  word?: string;
+  facets?: Record<string, string>;
+  sample?: number;
+  seed?: number;
+};
+export type WhatIf = {
+  grid?: [number, number] | null;
+  base?: "own" | "true" | "empty";
+  paint?: Record<string, number>;
+  hidden?: Array<number>;
+  concepts?: Record<string, number>;
+  caption?: string | null;
+  prefix?: string | null;
+};
+export type Actions = {
+  preview: { request: UploadRequest; reply: PictureView };
+  explain: { request: CaseRequest; reply: Explained };
+  noise: { request: CaseRequest; reply: NoiseReply };
+  deletion_test: { request: CaseRequest; reply: MapTest };
+  figure: { request: FigureRequest; reply: Download };
+  things: { request: ThingsRequest; reply: Things };
+  sweep: { request: SweepRequest; reply: Sweep };
+  export_run: { request: ExportRequest; reply: Download };
+  pair_steps: { request: CaseRequest; reply: PairStepsView };
+  photo_steps: { request: CaseRequest; reply: PhotoStepsView };
+  raf_rounds: { request: RafRequest; reply: RafView };
+  plan_run: { request: PlanRequest; reply: RunPlan };
+  upload_run: { request: NewRunRequest; reply: NewRun };
+  add_predictions: { request: PredictionsRequest; reply: NewRun };
+  setup: { request: NoRequest; reply: Setup };
+  readiness: { request: ReadinessRequest; reply: Readiness };
+  open_run: { request: RunRequest; reply: OpenedRun };
+  rank: { request: RankRequest; reply: Ranking };
+  open_case: { request: CaseRequest; reply: CaseView };
+  save_note: { request: NoteRequest; reply: SavedNotes };
+  import_notes: { request: ImportNotesRequest; reply: ImportedNotes };
+};

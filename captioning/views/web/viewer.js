@@ -1,0 +1,135 @@
+// A case, drawn: each model's caption over its maps. The page, the report and the notebook all use this.
+
+import { captionLine, flags, hasVerdict, verdictBadge } from "./caption.js";
+import { notice } from "./controls.js";
+import { h } from "./dom.js";
+import { boxLayer } from "./layers.js";
+import { nounColours } from "./nouns.js";
+import { overlay } from "./overlay.js";
+import { pairStage } from "./pair.js";
+import { mappedWord, photoStage, usersOfRegion, wordTiles } from "./photo.js";
+import { areWide, arranged, nameTag, SIDES, stage } from "./stage.js";
+import { isNarrow } from "./store.js";
+import { chosenWord } from "./viewing.js";
+
+/**
+ * @import { BrowserScale, CaseView, Noisy, PictureView, RecordView } from "./api.js"
+ * @import { Child } from "./dom.js"
+ * @import { Brush } from "./overlay.js"
+ * @import { Viewing } from "./viewing.js"
+ *
+ * @typedef {object} Tools What a page with a server adds.
+ * @property {(record: RecordView, side: number) => Brush | undefined} brush
+ * @property {(record: RecordView, side: number) => Child} strokes Those that the model has not yet answered.
+ * @property {(Noisy | null)[]} [noise] For each record; empty while it is on the way.
+ * @property {(index: number) => Child} [heading] Stands in for the model's title.
+ * @property {(index: number) => Child} [footing] Stands under a caption.
+ * @property {(picture: Child, side: number, index: number) => Child} [framed] Makes a picture an upload target.
+ *
+ * @typedef {object} Viewer
+ * @property {CaseView} view
+ * @property {PictureView[]} pictures
+ * @property {Viewing} viewing
+ * @property {Record<string, BrowserScale>} scales
+ * @property {Tools} [tools]
+ */
+
+/**
+ * Several models stand in columns, as in M-VAM's Fig. 5.
+ * @param {Viewer} viewer
+ */
+export function answers(viewer) {
+  const { records } = viewer.view;
+  const shown = records.map((_, index) => answer(viewer, index));
+  return h("div.answers", { class: records.length > 1 && "compared" }, shown.length ? shown : barePictures(viewer, 0));
+}
+
+/** @param {Viewer} viewer @param {number} index */
+function answer(viewer, index) {
+  const { view, pictures, viewing, tools } = viewer;
+  const record = view.records[index];
+  const { changed, spatial, grid } = record;
+  const word = chosenWord(viewing, view.records);
+  const hasWordMaps = spatial && grid && record.words.length > 0;
+  const isOverview = Boolean(hasWordMaps) && mappedWord(viewer, index) === null;
+  const caption = captionLine(record, index, viewing, {
+    chosen: word.record === index && !isOverview ? word.position : null,
+    colours: isOverview ? nounColours(record) : undefined,
+    lit: usersOfRegion(viewer, index)?.map(({ position }) => position),
+  });
+
+  /** @type {Child} */
+  let shown = barePictures(viewer, index);
+  if (changed && grid) shown = pairStage(viewer, index, changed, grid, isStacked(viewer));
+  else if (hasWordMaps) shown = [photoStage(viewer, index, spatial, grid), wordTiles(viewer, index, spatial, grid)];
+
+  return h(
+    "section.answer",
+    { "aria-label": `Answer of ${record.title}`, class: pictures.length === 2 ? "of-pair" : "of-photo" },
+    h("div.byline", null, tools?.heading?.(index) ?? h("h3.model", null, record.title)),
+    h("div.saying", null, caption, hasVerdict(view, record) && verdictBadge(record), tools?.footing?.(index)),
+    h("div.figure", null, shown),
+  );
+}
+
+/**
+ * On a phone one answer has the height of the screen; on a wide screen, each of several has a narrow column.
+ * @param {Viewer} viewer
+ */
+function isStacked({ view, pictures }) {
+  return areWide(pictures) && isNarrow() !== view.records.length > 1;
+}
+
+/** @param {Viewer} viewer @param {number} index */
+function barePictures(viewer, index) {
+  const { view, pictures, viewing, tools } = viewer;
+  const isPair = pictures.length === 2;
+  return stage(arranged(pictures, isPair && isStacked(viewer)), (side) => {
+    const description = `${isPair ? `${SIDES[side]} picture` : "The photo"}. There is no map for it.`;
+    const shown = overlay(pictures[side], description, viewing.showsBoxes && boxLayer(view.boxes[side]));
+    return [tools?.framed?.(shown, side, index) ?? shown, isPair && nameTag(SIDES[side])];
+  });
+}
+
+/**
+ * The sentences that must stand beside the captions.
+ * @param {CaseView} view
+ */
+export function remarks({ problem, records }) {
+  const sentences = new Set([problem ?? "", ...records.flatMap((record) => record.remarks)]);
+  return [...sentences].filter(Boolean).map(notice);
+}
+
+/**
+ * Why each verdict fell as it did, and the references.
+ * @param {CaseView} view
+ */
+export function truth(view) {
+  const { records, references } = view;
+  const reasons = records
+    .filter((record) => hasVerdict(view, record))
+    .map((record) =>
+      h(
+        "p.reason",
+        null,
+        h("b", null, records.length > 1 ? `${record.title}: ` : "The judge: "),
+        record.reason,
+        " ",
+        flags(record),
+      ),
+    );
+  if (!reasons.length && !references.length) return null;
+  const quotes = references.map((reference) => h("li", null, reference));
+  return h(
+    "div.truth-lines",
+    null,
+    reasons,
+    quotes.length > 0 &&
+      h(
+        "div.references",
+        null,
+        h("b", null, quotes.length > 1 ? "References:" : "Reference:"),
+        h("ul", { "aria-label": "References" }, quotes),
+      ),
+  );
+}
