@@ -108,7 +108,7 @@ def test_a_landmark_is_learned_from_the_cells_that_fit_its_name():
 
 def test_the_shipped_recipe_takes_a_step_of_each_stage(tmp_path):
     small = ["data.scenes=2", "data.held_out=1", "data.backbone=random", "entropy.epochs=1", "entropy.validations=1"]
-    recipe = replace(with_settings(presets.preset("mvam-raf"), small), change=replace(CONFIG, max_words=8))
+    recipe = replace(with_settings(presets.preset("mvam-relations"), small), change=replace(CONFIG, max_words=8))
     metadata = Trainer(recipe, [], tmp_path).train("small", recipe).metadata
     stages = metadata.training["stages"]
     assert list(stages) == ["entropy", "balance", "raf"] and metadata.supervision == "captions only"

@@ -264,12 +264,12 @@ def test_a_paper_preset_takes_a_step(name, tmp_path):
 @pytest.mark.parametrize(
     ("name", "settings", "terms"),
     [
-        ("mvam-raf", "", {"attributes", "twin", "landmark", "absence"}),
+        ("mvam-relations", "", {"attributes", "twin", "landmark", "absence"}),
         ("mvam-photo", "change.names=false", {"links", "masks"}),
-        ("wwt-rl", "data.min_count=1", {"detection", "cells", "boxes", "region", "reward"}),
+        ("wwt-grounded", "data.min_count=1", {"detection", "cells", "boxes", "region", "reward"}),
     ],
 )
-def test_a_shipped_recipe_trains_every_stage(name, settings, terms, tmp_path, pair):
+def test_a_recipe_trains_every_stage(name, settings, terms, tmp_path, pair):
     """On a few scenes, with the random backbone."""
     recipe = presets.preset(name)
     stages = [stage for stage in ("detector", "entropy", "balance", "reinforce") if getattr(recipe, stage).epochs]

@@ -8,15 +8,15 @@ from captioning.models.mvam.config import AS_PRINTED, ChangeConfig
 from captioning.models.wwt.config import ThemeConfig, as_printed
 from train.settings import ChangeLoss, Data, Recipe, Schedule, ThemeLoss, with_settings
 
-_MVAM = Recipe(
+_MVAM_RELATIONS = Recipe(
     "mvam",
     data=Data("scenes", scenes=4000, mixed=True, reduced=384),
     change=ChangeConfig(pooling="relations", refinement=32, width=128, hidden=128, feature_dropout=0.05),
     change_loss=ChangeLoss(sparsity=0.1, silence=0.3, presence=1, absence=1, relations=1, distractor_weight=3),
     entropy=Schedule(10, 3e-3, batch=4, of_a_group=9, captions=1, weight_decay=0.05),
     balance=Schedule(0.3, 2e-4, batch=4, of_a_group=9, captions=1, validations=1),
+    reinforce=Schedule(0.15, 5e-5, batch=4, of_a_group=9, captions=1, validations=1),
 )
-_MVAM_RAF = replace(_MVAM, reinforce=Schedule(0.15, 5e-5, batch=4, of_a_group=9, captions=1, validations=1))
 _MVAM_SCENES = Recipe(
     "mvam",
     data=Data("scenes", reduced=256),
@@ -61,15 +61,15 @@ _MVAM_PHOTOS = Recipe(
     entropy=Schedule(6, 3e-3, batch=4, of_a_group=6, captions=1, weight_decay=0.1, validations=3),
     reinforce=Schedule(0.15, 5e-5, batch=4, of_a_group=6, captions=1, validations=1),
 )
-_WWT = Recipe(
+_WWT_GROUNDED = Recipe(
     "wwt",
     data=Data("more-photos", backbone="siglip-dinov2", min_count=5),
     theme=ThemeConfig(themes=704, grounded=True),
     theme_loss=ThemeLoss(boxes=1),
     detector=Schedule(3, 1e-3, batch=32, weight_decay=0.05, validations=2),
     entropy=Schedule(6, 2e-3, batch=24, weight_decay=0.1, validations=2),
+    reinforce=Schedule(1.5, 2e-4, batch=24, captions=1, validations=3),
 )
-_WWT_RL = replace(_WWT, reinforce=Schedule(1.5, 2e-4, batch=24, captions=1, validations=3))
 _WWT_TIED = Recipe(
     "wwt",
     data=Data("photos", backbone="dinov2-base", min_count=5),
@@ -117,14 +117,17 @@ _TINY_WWT = Recipe(
 )
 
 PRESETS = {
-    "mvam": _MVAM,
-    "mvam-raf": _MVAM_RAF,
+    "mvam": replace(_MVAM_SCENES, reinforce=Schedule()),
+    "mvam-raf": _MVAM_SCENES,
     "mvam-photo": _MVAM_PHOTO,
+    "wwt": replace(_WWT_TIED, reinforce=Schedule()),
+    "wwt-rl": _WWT_TIED,
+    # One for each architecture, with its reinforcement stage.
     "mvam-scenes": _MVAM_SCENES,
+    "mvam-relations": _MVAM_RELATIONS,
     "mvam-photos": _MVAM_PHOTOS,
-    "wwt": _WWT,
-    "wwt-rl": _WWT_RL,
     "wwt-tied": _WWT_TIED,
+    "wwt-grounded": _WWT_GROUNDED,
     "paper-clevr-change": _PAPER_MVAM,
     "paper-clevr-change-no-distractors": with_settings(_PAPER_MVAM, ["data.distractors=false"]),
     "paper-spot-the-diff": with_settings(_PAPER_MVAM, ["data.min_count=2"]),
