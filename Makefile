@@ -3,19 +3,21 @@ BIN := .venv/bin
 # PyPI's torch for Linux brings gigabytes of CUDA. Without an NVIDIA driver, the CPU build is tried first.
 CPU_TORCH := https://download.pytorch.org/whl/cpu
 
-.PHONY: app test lint benchmark bundled-run
+.PHONY: app test lint benchmark bundled-run screenshots
 
 app: .venv/installed
 	$(BIN)/python app.py
 
-test: .venv/installed-dev
+test: .venv/installed-dev node_modules/installed
 	$(BIN)/python -m pytest
 
-lint: .venv/installed-dev
+lint: .venv/installed-dev node_modules/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	node_modules/.bin/biome ci --error-on-warnings
+	node_modules/.bin/tsc
 
 benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks
@@ -34,6 +36,14 @@ benchmark: .venv/installed-dev
 	$(BIN)/python -c "import shutil, sys; sys.exit(not any(map(shutil.which, ['chromium', 'chromium-browser', 'google-chrome'])))" \
 		|| $(BIN)/playwright install chromium
 	touch $@
+
+# The checks of the page's scripts. Without npm the tests still run, but for the one that needs axe-core.
+node_modules/installed: package-lock.json
+	@if command -v npm >/dev/null; then npm ci --silent && touch $@; else echo "npm is not installed."; fi
+
+# Make them again whenever the page, an example or a checkpoint changes.
+screenshots: .venv/installed-dev
+	$(BIN)/python -m scripts.record_the_page
 
 # Make it again whenever mvam or mvam-raf changes. The run keeps its own copies of the pictures.
 bundled-run: .venv/installed

@@ -11,11 +11,12 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import httpx
-from playwright.sync_api import Browser, Playwright
+from playwright.sync_api import Browser, Page, Playwright, expect
 
 from captioning.core.storage import ASSETS
 
 _QUIET = ("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-gpu")
+PATIENCE = int(os.environ.get("PAGE_TEST_MILLISECONDS", 90_000))  # the first answer may wait for a download
 
 
 class App(NamedTuple):
@@ -52,3 +53,9 @@ def chromium(playwright: Playwright, *flags: str) -> Browser:
     """The system's own, or else the one that Playwright installed."""
     installed = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     return playwright.chromium.launch(executable_path=installed, args=[*_QUIET, *flags])
+
+
+def settle(page: Page) -> None:
+    """Until nothing is on its way, not even what is fetched ahead of need."""
+    expect(page.get_by_role("tabpanel")).to_be_visible(timeout=PATIENCE)
+    expect(page.locator("[aria-busy=true], [data-noise=waiting], .readiness")).to_have_count(0, timeout=PATIENCE)

@@ -1,14 +1,11 @@
 """Finds things on the page as a visitor does, by role and name, and stands between the page and its server."""
 
-import os
 import re
 from pathlib import Path
 
-from playwright.sync_api import expect
-
+from benchmarks.launching import PATIENCE, settle
 from captioning.ui.examples import bundled_examples
 
-PATIENCE = int(os.environ.get("PAGE_TEST_MILLISECONDS", 90_000))  # the first test may wait for a download
 DESK = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
 MARKUP = "<img src=x onerror=alert(1)> ${7*7} {{x}}"
@@ -26,12 +23,6 @@ _TRANSFER = """files => {
 def visit(page, query=""):
     page.goto(f"/?{query}")
     settle(page)
-
-
-def settle(page):
-    """Until nothing is on its way, not even what is fetched ahead of need."""
-    expect(page.get_by_role("tabpanel")).to_be_visible()
-    expect(page.locator("[aria-busy=true], [data-noise=waiting], .readiness")).to_have_count(0)
 
 
 def button(area, name):

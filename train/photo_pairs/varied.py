@@ -117,7 +117,7 @@ def _event(old: Pasted | None, new: Pasted | None, first: Shot, second: Shot) ->
     assert thing
     name = PLAIN_NAMES.get(thing.name, thing.name)
     if not (old and new):
-        return Event("drop" if old else "add", name, old and first.box(old), new and second.box(new))
+        return Event("drop", name, first.box(old), None) if old else Event("add", name, None, second.box(thing))
     has_moved = old.bounds != new.bounds
     if has_moved and old.tint == new.tint and not _overlap(old, new):
         return Event("move", name, first.box(old), second.box(new))

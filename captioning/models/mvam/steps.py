@@ -12,6 +12,8 @@ from captioning.models.mvam.config import ChangeConfig
 from captioning.models.mvam.matching import ViewpointMatcher
 from captioning.models.mvam.model import MvamModel
 
+_VECTORS = 3  # of one change; an architecture that tells several has more
+
 
 @torch.no_grad()
 def steps_of(model: MvamModel, before: Picture, after: Picture) -> PairSteps:
@@ -27,8 +29,8 @@ def steps_of(model: MvamModel, before: Picture, after: Picture) -> PairSteps:
         similarity=_of_the_pair(paper.similarity_of(keys[None])),
         is_cosine=network.config.similarity == "cosine",
         selection=_of_the_pair(matching.selection),
-        vectors=_of_the_pair(network.pool(matching, matching.unchanged)),
-        vectors_of_empty_map=_of_the_pair(network.pool(matching, nothing_changed)),
+        vectors=_of_the_pair(network.pool(matching, matching.unchanged))[:_VECTORS],
+        vectors_of_empty_map=_of_the_pair(network.pool(matching, nothing_changed))[:_VECTORS],
         departures=_departures(network.config),
     )
 
@@ -55,6 +57,15 @@ def _departures(config: ChangeConfig) -> Departures:
             "It pools through the changed map alone, and leaves out each picture's plain mean. So no change can "
             "reach the caption around the map."
         )
-    if config.hedge:
+    if config.pooling == "relations":
+        departures["vectors"] += " The last two tell of a neighbour, by which a thing with a twin can be placed."
+    if config.pooling == "things":
+        departures["vectors"] += " Each of up to three changes has its own three vectors; these are the first one's."
+    if config.names:
+        departures["words"] = (
+            "The decoder writes “thing”. Another network, SigLIP, looks at the changed cells and chooses its name "
+            "among some hundreds; when it is unsure, the caption says “something”."
+        )
+    elif config.hedge:
         departures["words"] = "A doubtful name gives way to a vaguer one, such as “person” or “something”."
     return departures

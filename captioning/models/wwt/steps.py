@@ -21,8 +21,9 @@ def _departures(config: ThemeConfig) -> Departures:
     if not config.concept_attention:
         return {"what": "This variant has no concept attention: every concept gets an even share."}
     if config.tied:
+        fading = " One that has been said loses its pull, so that the caption moves on." if config.is_grounded else ""
         return {
-            "what": "Attention goes only to concepts that were detected.",
+            "what": f"Attention goes only to concepts that were detected.{fading}",
             "words": "A concept's words are as likely as that concept is attended to, so what is shown decides them.",
         }
     return {}

@@ -9,21 +9,31 @@ import { redraw, remembered } from "./store.js";
  */
 
 const SPACING = 2; // cells, along a row or a column
+const FAINTEST = 0.2; // of the strongest contrast; anything fainter is bare floor or sky
 const CHANNELS = [0, 1, 2];
 
-/** How far each cell's colour is from the picture's usual one. Empty for a moment, until the picture is decoded. */
+/** How far each cell's colour is from that of the cells around it. Empty for a moment, until the picture is decoded. */
 const contrastsOf = remembered((/** @type {PictureView} */ { url }, /** @type {Grid} */ grid) => {
   /** @type {number[]} */
   const contrasts = [];
   const image = Object.assign(new Image(), { src: url });
   image.onload = () => {
     const colours = meanColours(image, grid);
-    const usual = CHANNELS.map((channel) => median(colours.map((colour) => colour[channel])));
-    contrasts.push(...colours.map((colour) => Math.hypot(...CHANNELS.map((n) => colour[n] - usual[n]))));
+    colours.forEach((colour, cell) => {
+      const around = colours.filter((_, other) => distance(cell, other, grid) <= SPACING);
+      const usual = CHANNELS.map((channel) => median(around.map((each) => each[channel])));
+      contrasts.push(Math.hypot(...CHANNELS.map((channel) => colour[channel] - usual[channel])));
+    });
     redraw();
   };
   return contrasts;
 });
+
+/** In cells, along a row or a column. @param {number} first @param {number} second @param {Grid} grid */
+function distance(first, second, grid) {
+  const [from, to] = [rowAndColumn(first, grid), rowAndColumn(second, grid)];
+  return Math.max(Math.abs(from[0] - to[0]), Math.abs(from[1] - to[1]));
+}
 
 /** @param {HTMLImageElement} image @param {Grid} grid */
 function meanColours(image, [rows, columns]) {
@@ -47,15 +57,13 @@ function median(values) {
 export function landmarksAmong(picture, grid, candidates, count) {
   const contrasts = contrastsOf(picture, grid);
   if (!contrasts.length) return [];
-  /** @param {number} first @param {number} second */
-  function areApart(first, second) {
-    const [from, to] = [rowAndColumn(first, grid), rowAndColumn(second, grid)];
-    return Math.max(Math.abs(from[0] - to[0]), Math.abs(from[1] - to[1])) >= SPACING;
-  }
+  const least = FAINTEST * Math.max(...candidates.map((cell) => contrasts[cell]));
+  const striking = candidates.filter((cell) => contrasts[cell] >= least);
   /** @type {number[]} */
   const chosen = [];
-  for (const cell of candidates.toSorted((first, second) => contrasts[second] - contrasts[first])) {
-    if (chosen.length < count && chosen.every((other) => areApart(cell, other))) chosen.push(cell);
+  for (const cell of striking.toSorted((first, second) => contrasts[second] - contrasts[first])) {
+    const isApart = chosen.every((other) => distance(cell, other, grid) >= SPACING);
+    if (chosen.length < count && isApart) chosen.push(cell);
   }
   return chosen;
 }

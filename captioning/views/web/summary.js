@@ -9,6 +9,26 @@ import { counted, decimal, interval, quoted, withInterval } from "./wording.js";
  * @import { Estimate } from "./wording.js"
  */
 
+/** @type {Record<string, string | undefined>} Each kind of mistake, as the end of a sentence. */
+const MISTAKES = {
+  "empty caption": "it says nothing",
+  "broken caption": "the sentence breaks off",
+  repeat: "it says a thing twice",
+  hallucination: "it names a thing that is not there",
+  "wrong thing": "it names the wrong thing",
+  "wrong count": "it miscounts",
+  "wrong color": "it gives the wrong colour",
+  "wrong gender": "it gives the wrong gender",
+  "missed change": "it misses a change",
+  "false alarm": "it reports a change where there is none",
+  "wrong type": "it reports the wrong kind of change",
+  "wrong attribute": "it gives the wrong colour, size, shape or material",
+  "wrong place": "it gives the wrong place",
+  "wrong direction": "it gives the wrong direction",
+  "wrong relation": "it places the thing by a neighbour that is not there",
+  ambiguous: "its words are true but fit another thing too",
+};
+
 /**
  * The kinds of mistake with their numbers of cases, commonest first.
  * @param {Summary} summary
@@ -40,7 +60,8 @@ export function finding(summary, model) {
   const rate = `${model} gets ${wrong} of ${counted(judged, "caption")} wrong.`;
   const [first, second] = mistakeKinds(summary);
   if (!first || first[1] === second?.[1]) return rate;
-  return `${rate} The commonest mistake is ${quoted(first[0])}, in ${first[1]} of them.`;
+  const [kind, cases] = first;
+  return `${rate} In ${cases} of them, ${MISTAKES[kind] ?? `the mistake is ${quoted(kind)}`}.`;
 }
 
 /** @param {Comparison} comparison @param {string} other */
@@ -71,7 +92,8 @@ export function measures(summary, chairProtocol) {
     );
   }
   const smallPrint = [
-    "Ranges are 95% intervals; those of differences are paired.",
+    "Ranges are 95% intervals.",
+    comparison && "Those of differences are paired.",
     summary["not judged"] > 0 && `Not judged: ${summary["not judged"]}.`,
     CHAIRs && chairProtocol,
     CHAIRs && summary.slices.overruled && "Your own verdicts do not change CHAIR.",

@@ -26,6 +26,7 @@ import { step } from "./step.js";
 /** @type {Look} */
 const CELLS = { style: "cells", opacity: 0.85 };
 const ROUND_MILLISECONDS = 1100;
+const LEAST_SHOWN = 0.05; // a smaller gain would be printed as 0.0
 const REWARD_STEP = 20; // the chart's top is a multiple of this
 
 /** What the visitor has said of their own pair. Null where the truth is known without that. */
@@ -219,14 +220,20 @@ function drawCard(view, played, draw, grid) {
     const description = `${SIDES[side]} picture, with noise on ${counted(draw.noise[side].length, "cell")}.`;
     return overlay(pictures[side], description, mapLayer(noise, grid, state.setup.scales.difference, CELLS));
   });
-  const change = gain === 0 ? "no gain" : decimal(gain, { isSigned: true });
   return h(
     "li",
     { class: gain > 0 && "rewarded" },
     maps,
     h("span", null, draw.caption),
-    h("b", null, `${decimal(draw.reward)} `, h("span.small", null, change)),
+    h("b", null, `${decimal(draw.reward)} `, h("span.small", null, gainInWords(gain))),
   );
+}
+
+/** @param {number} gain */
+function gainInWords(gain) {
+  if (gain === 0) return "no gain";
+  if (Math.abs(gain) < LEAST_SHOWN) return gain > 0 ? "a tiny gain" : "a tiny loss";
+  return decimal(gain, { isSigned: true });
 }
 
 /** @param {RafView} view @param {number} round @param {Grid} grid */
