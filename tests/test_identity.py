@@ -103,7 +103,9 @@ def test_an_id_in_two_splits_is_made_unique_or_named(tmp_path, monkeypatch):
 
 def test_backbones_are_pinned_and_their_features_kept_apart(monkeypatch):
     asked = []
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *_, revision, tqdm_class: asked.append(revision) or "")
+    monkeypatch.setattr(
+        huggingface_hub, "hf_hub_download", lambda *_, revision, tqdm_class: asked.append(revision) or ""
+    )
     for name, spec in BACKBONES.items():
         if hasattr(spec.weights, "repository"):
             spec.weights.download()

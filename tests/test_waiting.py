@@ -1,14 +1,16 @@
 """Slow work holds up only those who need it."""
 
 import asyncio
+import shutil
 import threading
 
 import pytest
 
-from captioning import InputError
-from captioning.backbones import backbone, features
-from captioning.backbones.weights import NoWeights
+from captioning import InputError, load
+from captioning.backbones import backbone, features, progress
+from captioning.backbones.weights import HubWeights, NoWeights
 from captioning.ui import actions
+from captioning.ui.examples import bundled_examples, stored_answer
 from captioning.ui.registry import Registry
 from captioning.ui.request_limiter import WORKING, RequestLimiter
 from examples.toy_model import ColourModel
@@ -76,3 +78,28 @@ def test_runs_of_uploads_hold_up_no_model_and_no_page(cat):
     request = {"action": "upload_run", "pairs": False, "models": ["toy (2)"], "uploads": [upload(cat)]}
     (toy, setup), held = replies_while_held(Registry([ColourModel, Slow]), [request] * WORKING, release)
     assert toy["records"] and setup["models"] and all(reply["run"] for reply in held)
+
+
+@pytest.mark.parametrize("example", bundled_examples())
+def test_an_example_is_answered_without_any_backbone(example, monkeypatch):
+    def offline(_):
+        raise InputError("The backbone could not be downloaded.")
+
+    monkeypatch.setattr(HubWeights, "download", offline)
+    registry, request = Registry(), {"action": "explain", "subject": {"example": example}}
+    assert answer(registry, request).get("isStandIn"), "run python -m scripts.store_example_answers"
+    assert "could not be downloaded" in answer(registry, request | {"whatIf": {"caption": "a cube"}})["error"]
+
+
+def test_a_stored_answer_is_the_models_own_and_no_other_models(change_model, pair, tmp_path):
+    stored, live = stored_answer("color", change_model), change_model.explain(*pair)
+    error = abs(stored.changed - live.changed).sum() / live.changed.sum()
+    assert error < 0.1  # it may have been made in another precision
+    assert stored_answer("color", load(shutil.copytree(FROZEN / "mvam-scenes", tmp_path / change_model.name))) is None
+
+
+def test_a_download_says_how_far_it_is():
+    with progress.loading("a backbone"), progress.DownloadBar(total=1000, initial=100, disable=True) as bar:
+        bar.update(250)
+        assert progress.under_way() == [progress.Progress("a backbone", downloaded=350, size=1000)]
+    assert progress.under_way() == []
