@@ -16,6 +16,7 @@ from captioning.core.errors import InputError
 from captioning.core.pictures import PictureFile
 from captioning.datasets.predictions import Predictions
 from captioning.datasets.selection import select_examples
+from captioning.datasets.text import assuming_encoding
 from captioning.models.choice import suited_to_first_readable
 from captioning.models.registry import ModelSource, load
 
@@ -40,17 +41,19 @@ def analyze(
     synonyms: PathName | None = None,
     device: str = "cpu",
     progress: bool = True,
+    encoding: str | None = None,
 ) -> Run:
     """Run models over a data set, judge their captions, and store it all in the file `out`.
 
     `data` is a data set's folder or file, "scenes" for our own, or a stored run to add to. `models` are whatever
     `load` takes or returns; with neither them nor `predictions`, ours for such data are used. The same call goes on
-    where a killed one stopped.
+    where a killed one stopped. `encoding` is that of the text files that are not in UTF-8.
     """
     load_once = cache(partial(load, device=device))
     loaded = [load(model, device=device) for model in _listed(models)]
     files = [Path(file).expanduser() for file in _listed(predictions)]
 
+    @assuming_encoding(encoding)
     def plan() -> Plan:
         return Plan(
             models=_by_name([(model.name, model.source, model) for model in loaded]),
@@ -68,7 +71,7 @@ def analyze(
             raise InputError(f"{source.name} is a run, so its cases are fixed. Leave out the split and the limit.")
         extend_run(source, path, plan())
     else:
-        name, examples = select_examples(data, split, limit)
+        name, examples = select_examples(data, split, limit, encoding)
         if out is None:
             raise InputError("Name the run's file with --out, or with out= in Python.")
         if not (loaded or files):

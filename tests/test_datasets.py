@@ -16,6 +16,8 @@ from captioning.datasets.clevr_change import write_clevr_change
 from captioning.datasets.layouts import open_dataset
 from captioning.scenes.claims import kind_of
 
+pytestmark = pytest.mark.filterwarnings("ignore::captioning.core.notices.InputNotice")
+
 EXPECTED = [("a.jpg", ("A café, at night", "Two cups")), ("b.jpg", ("A dog",))]
 CLEAN = 'image,caption\na.jpg,"A café, at night"\na.jpg,Two cups\nb.jpg,A dog\n'
 
@@ -65,6 +67,28 @@ FILES = {
     "image folder": (
         "train/metadata.jsonl",
         lines(*({"file_name": f"../photos/{'ab'[n - 1]}.jpg", "text": text} for n, text in TEXTS)),
+    ),
+    "a name in capitals": ("Captions.txt", CLEAN),
+    "in a folder of annotations": ("annotations/captions.csv", CLEAN),
+    "an ending in capitals": ("mine.JSONL", lines(*({"image": name, "caption": texts} for name, texts in EXPECTED))),
+    "OpenCLIP": ("mine.csv", "filepath\ttitle\na.jpg\tA café, at night\na.jpg\tTwo cups\nb.jpg\tA dog"),
+    "a list from JSON": ("mine.csv", 'image,captions\na.jpg,"[""A caf\\u00e9, at night"", ""Two cups""]"\nb.jpg,A dog'),
+    "a list from Python": ("mine.csv", "image;captions\na.jpg;['A café, at night', 'Two cups']\nb.jpg;['A dog']"),
+    "a list from NumPy": ("mine.csv", "image,captions\na.jpg,\"['A café, at night'\n 'Two cups']\"\nb.jpg,['A dog']"),
+    "names without endings": ("mine.csv", CLEAN.replace(".jpg", "")),
+    "names and their captions": ("mine.json", json.dumps({"a.jpg": EXPECTED[0][1], "b.jpg": "A dog"})),
+    "Flickr8k-CN": ("flickr8kzhc.caption.txt", "a.jpg#zhc#0 A café, at night\na.jpg#zhc#1 Two cups\nb.jpg#zhc#0 A dog"),
+    "LLaVA": (
+        "mine.jsonl",
+        lines(
+            *(
+                {
+                    "image": f"{'ab'[n - 1]}.jpg",
+                    "conversations": [{"from": "human", "value": "<image> Describe."}, {"from": "gpt", "value": text}],
+                }
+                for n, text in TEXTS
+            )
+        ),
     ),
     "COCO": (
         "annotations/captions_val2014.json",
@@ -123,7 +147,12 @@ def test_a_table_of_pairs(folder):
         ("x.csv", "image,caption,split\na.jpg,a,b,train", "line 2: more cells than columns"),
         ("x.csv", 'image,caption\na.jpg,"A dog\nb.jpg,A cat', "quotation mark is not closed"),
         ("x.csv", "image,caption,split\na.jpg,a,fold1", "row 2: 'fold1' is not a split"),
-        ("x.csv", "PK\x03\x04", "workbook"),
+        ("x.csv", "PK\x03\x04" + "\0\1" * 20, "not text"),
+        ("x.xlsx", "image,caption", "not a workbook"),
+        ("x.parquet", "image,caption", "not a Parquet file"),
+        ("x.csv", 'caption,image\n"Stop,a.jpg\nkids,b.jpg\na "big" man,c.jpg', "line 2: a quotation mark is not"),
+        ("x.csv", 'image,caption\nb.tif,fine\na.tif,"Stop\nb.tif,kids', "line 3: a quotation mark is not"),
+        ("x.csv", 'image,caption\na.tif,"Stop\nb.tif,a pipe of 5"', "line 2: a quotation mark is not"),
         ("x.jsonl", '{"image": "a.jpg"}\n{"image', r"x\.jsonl, line 2: not valid JSON"),
         ("x.json", '{"annotations": [{"caption": "a"}]}', "has no 'image_id'"),
         ("x.token", "a.jpg#0\tfine\nno number", "line 2: expected name.jpg#0"),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import ExifTags, Image, ImageCms
+from PIL import ExifTags, Image, ImageCms, PngImagePlugin
 
 from captioning import InputError, load_image
 
@@ -78,3 +78,10 @@ def test_a_damaged_file_gives_a_picture_or_a_message(tmp_path, kind, damage, len
     (tmp_path / "damaged").write_bytes(content)
     with suppress(InputError):
         assert load_image(tmp_path / "damaged").mode == "RGB"
+
+
+def test_a_png_with_megabytes_of_metadata(tmp_path):
+    history = PngImagePlugin.PngInfo()
+    history.add_itxt("XML:com.adobe.xmp", "<step/>" * 10**6, zip=True)
+    Image.new("RGB", (3, 2), "red").save(tmp_path / "edited.png", pnginfo=history)
+    assert load_image(tmp_path / "edited.png").getpixel((0, 0)) == (255, 0, 0)

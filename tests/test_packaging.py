@@ -67,7 +67,8 @@ def test_a_wheel_runs_outside_the_checkout_and_offline(tmp_path, change_model, p
     assert (tmp_path / "site" / "train" / "coco_photos.json").exists()
 
 
-def test_the_upload_against_a_mock_hub(tmp_path):
+def deploy_to_a_mock_hub(home, *options):
+    """As for a free account, it refuses a Space on CPU hardware. Returns the process, and what was posted where."""
     received = {}
 
     class Hub(BaseHTTPRequestHandler):
@@ -80,13 +81,18 @@ def test_the_upload_against_a_mock_hub(tmp_path):
 
         def do_POST(self):
             body = received[self.path] = self.rfile.read(int(self.headers["Content-Length"]))
+            if self.path == "/api/repos/create" and "hardware" not in json.loads(body):
+                return self.reply({"error": "A subscription is required."}, status=402)
             files = json.loads(body)["files"] if "preupload" in self.path else []
             url = f"http://127.0.0.1:{self.server.server_port}/spaces/me/lens"
             modes = [{"path": file["path"], "uploadMode": "regular", "shouldIgnore": False} for file in files]
-            self.reply({"url": url, "commitUrl": f"{url}/commit/0", "commitOid": "0", "files": modes})
+            self.reply(
+                {"url": url, "commitUrl": f"{url}/commit/0", "commitOid": "0", "files": modes, "stage": "BUILDING"}
+            )
 
-        def reply(self, content):
-            self.send_response(200)
+        def reply(self, content, status=200):
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
             self.end_headers()
             self.wfile.write(json.dumps(content).encode())
 
@@ -97,14 +103,26 @@ def test_the_upload_against_a_mock_hub(tmp_path):
         threading.Thread(target=mock.serve_forever, daemon=True).start()
         hub = {
             "HF_ENDPOINT": f"http://127.0.0.1:{mock.server_port}",
-            "HF_HOME": str(tmp_path),
+            "HF_HOME": str(home),
             "HF_TOKEN": "mock",
             "HF_HUB_DISABLE_XET": "1",
         }
-        subprocess.run(
-            [sys.executable, ROOT / "deploy" / "space.py", "me/lens", "--zero-gpu"], env=os.environ | hub, check=True
-        )
+        command = [sys.executable, ROOT / "deploy" / "space.py", "me/lens", *options]
+        done = subprocess.run(command, env=os.environ | hub, capture_output=True, text=True)
         mock.shutdown()
+    return done, received
+
+
+def test_a_refused_space_gets_one_line_of_advice(tmp_path):
+    done, _ = deploy_to_a_mock_hub(tmp_path)
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1 and "A subscription is required" in line and "--zero-gpu" in line
+
+
+def test_the_upload_against_a_mock_hub(tmp_path):
+    done, received = deploy_to_a_mock_hub(tmp_path, "--zero-gpu")
+    assert done.returncode == 0, done.stderr
+    assert json.loads(received["/api/spaces/me/lens/hardware"]) == {"flavor": "zero-a10g"}  # for a Space that exists
     created = json.loads(received["/api/repos/create"])
     assert (created["type"], created["sdk"], created["hardware"]) == ("space", "gradio", "zero-a10g")
     commit = [json.loads(line) for line in received["/api/spaces/me/lens/commit/main"].splitlines()]

@@ -8,6 +8,7 @@ import torch
 from PIL import Image
 
 from captioning import load_image
+from captioning.datasets.entities import Entities
 from captioning.scoring.judges import judge_caption
 from train.photo_pairs.cutouts import Cutout, Photo, _cut, things_in
 from train.photo_pairs.families import make_family
@@ -96,7 +97,7 @@ def test_a_photos_own_thing_is_covered_and_its_patch_restores_it():
 def test_only_training_pairs_lose_a_photos_own_thing(tmp_path):
     Image.new("RGB", (64, 64)).save(tmp_path / "night.png")
     Image.new("RGBA", (30, 30), "white").save(tmp_path / "dog.png")
-    entities = {"boxes": {"1": [[0.2, 0.2, 0.4, 0.4]]}, "sentences": ["[/EN#1/animals a pony]"]}
+    entities = Entities(None, {"1": [(0.2, 0.2, 0.4, 0.4)]}, ["[/EN#1/animals a pony]"])
     photo, cutouts = Photo(tmp_path / "night.png", 1, entities), [Cutout("dog", tmp_path / "dog.png")]
     for split, dropped in (("train", "horse"), ("val", "dog")):
         examples = {example.id: example for example in make_family("a", split, photo, cutouts, tmp_path / split)}

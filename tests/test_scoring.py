@@ -81,6 +81,15 @@ def test_without_java_the_skipped_are_named(monkeypatch):
     assert scores.values["CIDEr"] == pytest.approx(1000) and "skipped: it needs Java" in "\n".join(scores.lines())
 
 
+def test_spice_on_a_new_java_is_skipped_before_any_download(tmp_path, monkeypatch):
+    (tmp_path / "java").write_text("#!/bin/sh\necho 'openjdk version \"17.0.2\" 2022-01-18' >&2\n")
+    (tmp_path / "java").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr("captioning.scoring.java._SPICE", "raise SystemExit('it was started')")
+    skipped = score_captions(TRUTHS[0], TRUTHS[:1], metrics=["SPICE"]).skipped
+    assert skipped == {"SPICE": "it needs Java 14 or older, and the `java` on the PATH is 17"}
+
+
 def test_one_image_needs_a_named_corpus():
     assert "corpus" in score_captions(TRUTHS[0], TRUTHS[:1], metrics=["CIDEr"]).skipped["CIDEr"]
     scores = score_captions(TRUTHS[0], TRUTHS[:1], metrics=["CIDEr"], corpus=("mine.json", TRUTHS))

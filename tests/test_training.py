@@ -158,6 +158,15 @@ def test_eq_19_adds_lambda_times_eq_18(out):
     assert torch.equal(once["cross-entropy"], thrice["cross-entropy"])
 
 
+def test_rafs_captions_are_read_without_feature_dropout(out):
+    recipe = with_settings(presets.preset("tiny-mvam"), ["change.feature_dropout=0.5"])
+    trainer = Trainer(recipe, [], out)
+    network = ARCHITECTURES[recipe.model].build(recipe, trainer.splits.train, 64, None)
+    corpus = Corpus(trainer.splits.train, network.vocabulary, trainer.features, 20)
+    raf, batch = Raf(network, corpus, recipe.change_loss).train(), Batches(corpus, recipe.reinforce, 0)(0)
+    assert torch.equal(raf(batch).watched["map mass"], raf(batch).watched["map mass"])
+
+
 def test_a_non_finite_loss_stops_the_run(tmp_path):
     result = train("run", "tiny-wwt", "--out", tmp_path, settings=["entropy.learning_rate=1e30", "entropy.clip=0"])
     assert result.exit_code == 1 and "not a finite number" in result.stderr and not (tmp_path / "tiny-wwt").exists()

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -91,6 +91,10 @@ class Batches:
         return [members[n] for n in rng.permutation(len(members))[:most]] if most else members
 
     def __call__(self, step: int) -> Batch:
+        return self.fetch(step)()
+
+    def fetch(self, step: int) -> Callable[[], Batch]:
+        """Does all the work but moving the batch to the device, which is left to what it returns."""
         corpus, rng = self.corpus, np.random.default_rng([self.seed, step, 0])
         groups = self._order(step // self.per_epoch)[step % self.per_epoch]
         everyone = [same[rng.integers(len(same))] for group in groups for same in self._some_of(group, rng)]
@@ -102,8 +106,14 @@ class Batches:
         ]
         paths = list(dict.fromkeys(path for n in indices for path in corpus.examples[n].pictures))
         place = {path: n for n, path in enumerate(paths)}
-        features = corpus.features.read(paths)
-        pictures = torch.tensor([[place[path] for path in corpus.examples[n].pictures] for n in indices])
-        targets = padded(captions, features.device).unflatten(0, (len(indices), -1))
+        fetched = corpus.features.fetch(paths)
+        places = [[place[path] for path in corpus.examples[n].pictures] for n in indices]
         share = self.processes / len(everyone)
-        return Batch(indices, features, pictures.to(features.device), targets, share, (self.seed, step))
+
+        def on_the_device() -> Batch:
+            features = fetched()
+            pictures = torch.tensor(places, device=features.device)
+            targets = padded(captions, features.device).unflatten(0, (len(indices), -1))
+            return Batch(indices, features, pictures, targets, share, (self.seed, step))
+
+        return on_the_device

@@ -1,12 +1,13 @@
 """`python -m train`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from captioning.cli.reporting import command_line, reported, say
+from captioning.cli.reporting import Encoding, command_line, reported, say
+from captioning.core.errors import InputError
+from captioning.datasets.text import assuming_encoding
 
 DataPaths = Annotated[list[Path] | None, typer.Option("--data", help="A data set's folder or file. Repeatable.")]
 Out = Annotated[Path, typer.Option(help="The folder for checkpoints, saved stages and TensorBoard's curves.")]
@@ -14,6 +15,7 @@ Settings = Annotated[
     list[str] | None, typer.Option("--set", help="Change a setting, as in entropy.epochs=2. Repeatable.")
 ]
 Test = Annotated[bool, typer.Option(help="Score the test split at the end. Leave it out while you tune.")]
+Device = Annotated[str, typer.Option(help="cpu, cuda, cuda:1 or mps; auto takes a GPU if one can be used.")]
 
 
 @reported()
@@ -25,34 +27,39 @@ def run(
     start: Annotated[str | None, typer.Option("--from", help="Fine-tune this checkpoint: a name or a folder.")] = None,
     name: Annotated[str | None, typer.Option(help="The new checkpoint's name. [default: the preset's]")] = None,
     test: Test = True,
+    device: Device = "auto",
+    encoding: Encoding = None,
 ) -> None:
     """Check the data, cache features, train every stage, score and save. Run it again to resume."""
     from captioning.core.checkpoints import load_checkpoint
-    from captioning.core.errors import InputError
-    from train import presets
-    from train.architectures import ARCHITECTURES
-    from train.settings import with_settings
-    from train.trainer import Trainer
+    from train.running import run_preset, run_shipped
 
-    if preset == "all" and (start or name or not data):
-        raise InputError("`all` needs --data with the Flickr8k and COCO folder, and takes neither --from nor --name.")
-    origin = load_checkpoint(start) if start else None
-    recipes = {key: presets.preset(key) for key in (presets.SHIPPED if preset == "all" else [preset])}
-    if origin:
-        recipes = {key: ARCHITECTURES[recipe.model].shaped_like(recipe, origin) for key, recipe in recipes.items()}
-    recipes = {key: with_settings(recipe, settings or []) for key, recipe in recipes.items()}
-    for key, recipe in recipes.items():
-        if origin and Path(origin.source) == (out / (name or key)).resolve():
-            raise InputError(f"The result would replace {start}, which it starts from. Give it another --name.")
-        paths = [] if preset == "all" and recipe.data.source == "scenes" else data or []
-        # Folders are recorded by name alone: a checkpoint is shared, and its maker's paths are not.
-        words = [key, *(word for path in paths for word in ("--data", path.resolve().name))]
-        words += [
-            *(["--from", origin.name] if origin else []),
-            *(word for s in settings or [] for word in ("--set", s)),
-        ]
-        trainer = Trainer(recipe, paths, out, origin)
-        trainer.publish(trainer.train(name or key, recipe), f"python -m train run {shlex.join(words)}", test=test)
+    if preset == "all" and (start or name or len(data or ()) != 1):
+        raise InputError("`all` needs --data with the one folder of docs/data.md, and takes neither --from nor --name.")
+    with assuming_encoding(encoding):
+        if preset == "all" and data:
+            run_shipped(data[0], out, settings or [], test=test, device=device)
+        else:
+            origin = load_checkpoint(start) if start else None
+            run_preset(preset, data or [], out / (name or preset), settings or [], origin, test=test, device=device)
+
+
+@reported()
+def adapt(
+    checkpoint: Annotated[str, typer.Argument(help="wwt-rl for photos, mvam-photo for pairs, or any other.")],
+    data: Annotated[Path, typer.Argument(help="Your captioned photos or pairs: a folder or a file of captions.")],
+    name: Annotated[str, typer.Option(help="The new checkpoint's name.")] = "mine",
+    out: Out = Path("runs"),
+    settings: Settings = None,
+    device: Device = "auto",
+    encoding: Encoding = None,
+) -> None:
+    """Teach a model your wording and your things from a few dozen examples, and compare it before and after."""
+    from captioning.core.checkpoints import load_checkpoint
+    from train import adapting
+
+    with assuming_encoding(encoding):
+        adapting.adapt(load_checkpoint(checkpoint), data, out / name, settings or [], device)
 
 
 @reported()
@@ -61,22 +68,26 @@ def score(
     data: DataPaths = None,
     also: Annotated[list[Path] | None, typer.Option(help="Also score the whole of this data set. Repeatable.")] = None,
     test: Test = True,
+    device: Device = "auto",
+    encoding: Encoding = None,
 ) -> None:
     """Score a checkpoint again on the held-out part of its data, and keep the scores in its checkpoint.json."""
     from train.scoring import score_again
 
-    score_again(checkpoint, data or [], also or [], test=test)
+    with assuming_encoding(encoding):
+        score_again(checkpoint, data or [], also or [], test=test, device=device)
 
 
 @reported()
 def outlines(
     checkpoint: Annotated[str, typer.Argument(help="A WWT checkpoint's folder, or a shipped name.")],
     data: Annotated[Path, typer.Argument(help="A folder with photos, captions.json and instances.json, as in COCO.")],
+    device: Device = "auto",
 ) -> None:
     """Score each word's map against its thing's outline, and keep the scores in the checkpoint.json."""
     from train.scoring import score_outlines
 
-    score_outlines(checkpoint, data)
+    score_outlines(checkpoint, data, device)
 
 
 @reported()
@@ -87,31 +98,34 @@ def table(
     out: Out = Path("runs"),
     settings: Settings = None,
     test: Test = True,
+    device: Device = "auto",
+    encoding: Encoding = None,
 ) -> None:
     """Train every row of a table, score them and write the table as Markdown. Run it again to resume."""
     from train import presets
     from train.settings import with_settings
     from train.tables import write_table
 
-    write_table(name, with_settings(presets.preset(preset), settings or []), data or [], out, test=test)
+    recipe = with_settings(presets.preset(preset), settings or [])
+    with assuming_encoding(encoding):
+        write_table(name, recipe, data or [], out, test=test, device=device)
 
 
 @reported()
-def check(data: Annotated[Path, typer.Argument(help="A data set's folder or file.")]) -> None:
-    """List missing and broken pictures, empty captions and overlap between splits. The status is 1 if there are any."""
-    from collections import Counter
-
+def check(
+    data: Annotated[Path, typer.Argument(help="A data set's folder or file.")], encoding: Encoding = None
+) -> None:
+    """Say what is read and what is left, and list faulty pictures, captions and splits. Any give status 1."""
     from captioning.datasets.check import check as check_examples
+    from captioning.datasets.check import counted_by_split, what_was_read
     from captioning.datasets.layouts import open_dataset
 
-    dataset = open_dataset(data)
+    with assuming_encoding(encoding):
+        dataset = open_dataset(data)
+    say("\n".join(what_was_read(dataset, data)))
     findings = check_examples(dataset.examples)
-    usable = Counter(example.split or "in no split" for example in findings.usable)
-    say(
-        f"{dataset.name}: {len(dataset.examples)} {'pairs' if dataset.is_pairs else 'photos'}, layout: {dataset.layout}"
-    )
     say("\n".join(findings.report() or ["No faults found."]))
-    say("Usable: " + (", ".join(f"{count} {split}" for split, count in usable.items()) or "none"))
+    say(f"Usable: {counted_by_split(findings.usable)}")
     raise typer.Exit(bool(findings.report()))
 
 
@@ -129,7 +143,7 @@ def scenes(
 
 @reported()
 def pairs(
-    data: Annotated[Path, typer.Argument(help="The folder with Flickr8k, its entities.jsonl and COCO.")],
+    data: Annotated[Path, typer.Argument(help="The folder with Flickr8k, Flickr30k Entities and COCO.")],
     out: Annotated[Path, typer.Option(help="The .jsonl file to write. It names pictures in the cache.")],
     split: Annotated[str, typer.Option(help="train, val or test.")] = "val",
     count: Annotated[int, typer.Option(min=1, help="Photos; each gives about six pairs.")] = 200,
@@ -137,9 +151,12 @@ def pairs(
     """Write the edited photo pairs as a data set, for `python -m captioning analyze` and `evaluate`."""
     from captioning.datasets.example import split_name
     from captioning.datasets.manifest import write_manifest
+    from train.devices import start_accelerator
+    from train.public_data import PublicData
     from train.sources import photo_pairs_in
 
-    write_manifest(photo_pairs_in(data).examples(split_name(split, "--split") or "val", count), out)
+    edited = photo_pairs_in(PublicData(data), start_accelerator("auto"))
+    write_manifest(edited.examples(split_name(split, "--split") or "val", count), out)
 
 
 @reported()
@@ -151,5 +168,5 @@ def presets(name: Annotated[str | None, typer.Argument(help="Show this preset's 
 
 
 cli = command_line(
-    "Make Caption Lens's checkpoints, or your own.", [run, score, outlines, table, check, scenes, pairs, presets]
+    "Make Caption Lens's checkpoints, or your own.", [run, adapt, score, outlines, table, check, scenes, pairs, presets]
 )

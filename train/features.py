@@ -1,6 +1,6 @@
 """A run's features, by picture path: read from the disk cache, or held on a GPU that has room for them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import torch
@@ -46,9 +46,15 @@ class Features:
 
     def read(self, paths: Sequence[Path]) -> Tensor:
         """Half precision [pictures, 197, channels], on the device."""
+        return self.fetch(paths)()
+
+    def fetch(self, paths: Sequence[Path]) -> Callable[[], Tensor]:
+        """Reads the disk, in any thread. What it returns uses the device, which on a Mac only one thread may."""
         if all(path in self._rows for path in paths):
-            return self._held[[self._rows[path] for path in paths]]
-        return self.cache.read([self._keys[path] for path in paths]).to(self.accelerator.device)
+            rows = [self._rows[path] for path in paths]
+            return lambda: self._held[rows]
+        from_disk = self.cache.read([self._keys[path] for path in paths])
+        return lambda: from_disk.to(self.accelerator.device)
 
     def encode(self, pictures: Sequence[Picture]) -> list[Encoded]:
         """Stands in for a captioner's backbone."""

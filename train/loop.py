@@ -11,11 +11,11 @@ import torch
 from accelerate import Accelerator
 from accelerate.utils import broadcast_object_list
 from torch import Tensor, nn
-from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from captioning.core.errors import InputError
 from train.batches import Batch, Batches
+from train.board import Board
 from train.objectives.base import Objective
 from train.progress import Progress, load_progress, save_progress, snapshot
 from train.settings import Schedule
@@ -23,7 +23,7 @@ from train.settings import Schedule
 SECONDS_BETWEEN_SAVES = 60
 _STEPS_BETWEEN_LOGS = 20
 # (board, step) → scores. The first is the one by which the best weights are chosen.
-Validate = Callable[[SummaryWriter, int], dict[str, float]]
+Validate = Callable[[Board, int], dict[str, float]]
 
 
 def learning_rate(schedule: Schedule, step: int, steps: int) -> float:
@@ -73,7 +73,7 @@ def _train(
     if accelerator.scaler and progress.scaler:
         accelerator.scaler.load_state_dict(progress.scaler)
     validations = {math.ceil(steps * (n + 1) / schedule.validations) for n in range(schedule.validations)}
-    board = SummaryWriter(str(file.parent), purge_step=progress.step + 1) if is_main else None
+    board = Board(file.parent, first_step=progress.step + 1) if is_main else None
     bar = tqdm(desc=name, total=steps, initial=progress.step, unit="step", disable=not is_main, mininterval=1)
     recent: dict[str, list[float]] = defaultdict(list)
     saved_at = time.monotonic()
@@ -121,8 +121,6 @@ def _train(
                 saved_at = time.monotonic()
     finally:
         bar.close()
-        if board:
-            board.close()
         accelerator.free_memory()
 
 
@@ -144,7 +142,7 @@ def _keep_if_best(progress: Progress, objective: Objective, scores: dict[str, fl
 def _prefetched(batches: Batches, start: int) -> Iterator[tuple[int, Batch]]:
     """Reads the next batch from disk while the device works on this one."""
     with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(batches, start)
+        coming = reader.submit(batches.fetch, start)
         for step in range(start, batches.steps):
-            batch, coming = coming.result(), reader.submit(batches, step + 1)
-            yield step, batch
+            fetched, coming = coming.result(), reader.submit(batches.fetch, step + 1)
+            yield step, fetched()

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
-from captioning.backbones.backbone import shared_backbone
+from captioning.backbones.backbone import AnyBackbone, shared_backbone
 from captioning.backbones.feature_cache import features_folder
 from captioning.backbones.grid import CELLS
 from captioning.backbones.reduction import Reduction
@@ -18,24 +18,25 @@ from captioning.core.storage import replacing
 FITTED_PICTURES = 400
 
 
-def fit_reduction(backbone: str, channels: int, pictures: Sequence[Path], device: torch.device) -> Reduction:
+def fit_reduction(
+    backbone: str, channels: int, pictures: Sequence[Path], device: torch.device, dtype: torch.dtype | None = None
+) -> Reduction:
     """Fitted once and kept: a refit would differ in its last digits, and miss every cached feature."""
     pictures = pictures[:FITTED_PICTURES]
     digest = hashlib.blake2b("".join(map(content_key, pictures)).encode(), digest_size=6).hexdigest()
     # Beside the revisions' folders, where every release looks for it: a refit would orphan unfinished stages.
     file = features_folder(backbone).parent / f"{backbone}-{channels}-{digest}.safetensors"
     if not file.is_file():
+        axes = _principal_axes(shared_backbone(backbone, device, dtype), channels, pictures)
         with replacing(file) as scratch:
-            save_file(_principal_axes(backbone, channels, pictures, device), scratch)
+            scratch.write_bytes(save(axes))
     reduction = Reduction(backbone, channels)
     reduction.load_state_dict(load_file(file))
     return reduction
 
 
-def _principal_axes(
-    backbone: str, channels: int, pictures: Sequence[Path], device: torch.device
-) -> dict[str, torch.Tensor]:
-    network, samples = shared_backbone(backbone, device), []
+def _principal_axes(network: AnyBackbone, channels: int, pictures: Sequence[Path]) -> dict[str, torch.Tensor]:
+    samples = []
     for start in range(0, len(pictures), 8):
         for cells in network([load_image(path) for path in pictures[start : start + 8]])[:, :CELLS].cpu():
             # The most unusual third of the cells: otherwise the axes would describe floor and sky.

@@ -42,13 +42,13 @@ def score_into(folder: Path, checkpoint: Checkpoint, splits: Mapping[str, Exampl
         metadata = _keep(scores, name, checkpoint.name, metadata, folder)
 
 
-def score_outlines(source: CheckpointSource, folder: Path) -> None:
+def score_outlines(source: CheckpointSource, folder: Path, device: str) -> None:
     """`folder` holds photos, their captions.json, and an instances.json with outlines, all in COCO's layout."""
     checkpoint = load_checkpoint(source)
     if checkpoint.metadata.model != "wwt":
         raise InputError(f"{checkpoint.name} reads pairs, and outlines score the words of a photo's caption.")
     examples = _all_of(folder / "captions.json")
-    accelerator = start_accelerator("auto")
+    accelerator = start_accelerator("auto", device)
     cache = FeatureCache(checkpoint.metadata.backbone, reduction_of(checkpoint), accelerator.device)
     features = Features(cache, accelerator)
     features.add(examples, together=False)
@@ -65,7 +65,9 @@ def _keep(scores: Scores, split: str, name: str, metadata: Metadata, folder: Pat
     return metadata
 
 
-def score_again(source: CheckpointSource, paths: Sequence[Path], also: Sequence[Path], *, test: bool) -> None:
+def score_again(
+    source: CheckpointSource, paths: Sequence[Path], also: Sequence[Path], *, test: bool, device: str
+) -> None:
     """On the splits of the data that it was trained with, and on the whole of each of `also`. No weight changes."""
     checkpoint = load_checkpoint(source)
     metadata = checkpoint.metadata
@@ -76,8 +78,8 @@ def score_again(source: CheckpointSource, paths: Sequence[Path], also: Sequence[
     of_the_data = [name for name in recipe.settings() if name.startswith("data.") and name in settings]
     recipe = with_settings(recipe, [f"{name}={settings[name]}" for name in of_the_data])
 
-    accelerator = start_accelerator("auto")
-    splits = gather(recipe, paths, print, generate_training=False)
+    accelerator = start_accelerator("auto", device)
+    splits = gather(recipe, paths, accelerator, generate_training=False)
     if "pictures" not in metadata.training:
         marks = marks_of(splits.train) if splits.train else [GENERATED]
         training = metadata.training | {"pictures": " ".join(marks)}

@@ -47,6 +47,7 @@ class ChangeLoss:
     relations: float = 0.0  # the attributes, landmark and twin that the captions tell of; for relations pooling
     masks: float = 0.0  # true boxes supervise C
     sorting: float = 0.0  # a single change's cells should go to its change type, and tell its name; for sorting pooling
+    fixed_map: bool = False  # the matching is not trained, only what reads it
     # From the balance stage on. One pair in eleven of a scene's is a distractor, against one in two of CLEVR-Change's.
     distractor_weight: float = 1.0
     raf: float = 1000.0  # λ in Eq. 19; 0 makes the RAF stage further cross-entropy
@@ -56,9 +57,10 @@ class ChangeLoss:
 
 @dataclass(frozen=True)
 class ThemeLoss:
-    # The first two train the detector of "wwt-grounded".
+    # The first three train the detector of "wwt-grounded".
     cells: float = 1.0  # its cells alone should tell which themes a photo has
     boxes: float = 0.0  # its maps should lie inside the labelled things' boxes, where the data has any
+    fixed_concepts: int = 0  # above 0, it learns only the concepts after so many, and the others stay as they are
     concept: float = 0.5  # α should pick the word's own theme
     region: float = 0.4  # the map should lie where the detector saw that theme
     distinctive: float = 0.02  # Eq. 7; small, as it pulls every word to the strongest concept

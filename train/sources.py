@@ -1,26 +1,30 @@
 """Gathers and checks the examples that a recipe trains on."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
-import torch
+from accelerate import Accelerator
 
+from captioning.cli.reporting import printable
 from captioning.core.errors import InputError
 from captioning.core.protocol import KINDS_OF_INPUT
-from captioning.datasets.check import check
-from captioning.datasets.example import Example
+from captioning.datasets.check import check, counted_by_split, what_was_read
+from captioning.datasets.example import Dataset, Example
 from captioning.datasets.generated import CLOSE_TEST, HELD_OUT_LOOK, MIXED_TRAINING, family_named, scene_examples
 from captioning.datasets.layouts import open_dataset
-from captioning.datasets.splits import missing_splits, with_made_splits
+from captioning.datasets.splits import missing_splits, shuffled_families, with_made_splits
 from train.architectures import ARCHITECTURES
+from train.devices import workers_for_one_process
 from train.photo_pairs.dataset import PhotoPairs
+from train.public_data import Named, PublicData
 from train.settings import Recipe
 
-COCO_PHOTOS = Path(__file__).with_name("coco_photos.json")  # the val2014 ids that the shipped checkpoints used
-COCO_VALIDATION = Path(__file__).with_name("coco_validation.json")  # the training ids that "more-photos" holds out
+_HELD_OUT_OF_FEW = 5  # a fifth
+
+Say = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -31,24 +35,28 @@ class Splits:
     tests: dict[str, Callable[[], list[Example]]]  # not made or read until training is over
 
 
+Gather = Callable[[Recipe, Sequence[Path], Accelerator], Splits]
+
+
 def gather(
-    recipe: Recipe, paths: Sequence[Path], say: Callable[[str], None], *, generate_training: bool = True
+    recipe: Recipe, paths: Sequence[Path], accelerator: Accelerator, *, generate_training: bool = True
 ) -> Splits:
     """Paths replace a preset's generated scenes. One folder with both Flickr8k and COCO gives the shipped mix.
 
     Scoring needs no generated training split, which takes longest to make.
     """
-    data = recipe.data
+    data, say = recipe.data, accelerator.print
+    public = PublicData(paths[0]) if len(paths) == 1 else None
     if data.source == "scenes" and not paths:
         splits = _scenes(recipe, generate_training)
     elif not paths:
         raise InputError("This preset needs a data set: name its folder with --data. See docs/data.md.")
-    elif data.source == "photo-pairs" and len(paths) == 1 and find_file(paths[0], "entities.jsonl"):
-        splits = _photo_pairs(paths[0], recipe, generate_training)
+    elif public and data.source == "photo-pairs" and (public.has_both_captions or public.entities):
+        splits = _photo_pairs(photo_pairs_in(public, accelerator), recipe, generate_training)
+    elif public and public.has_both_captions and data.source in ("photos", "more-photos"):
+        splits = _checked(public.photos if data.source == "photos" else public.more_photos, recipe, say)
     else:
-        mix = {"photos": _shipped_photos, "more-photos": _more_photos}.get(data.source)
-        named = mix(paths[0]) if mix and len(paths) == 1 else None
-        splits = _checked(named or {path.resolve().name: _with_splits(path, say) for path in paths}, recipe, say)
+        splits = _checked(_users_files(paths, say), recipe, say)
 
     def kept(examples: list[Example]) -> list[Example]:
         examples = [example for example in examples if data.distractors or example.change != "none"]
@@ -66,9 +74,51 @@ def gather(
     return splits
 
 
+def gather_with_a_test_split(recipe: Recipe, paths: Sequence[Path], accelerator: Accelerator) -> Splits:
+    """Where the data has none, as COCO has none with captions, half of the validation split becomes it."""
+    splits = gather(recipe, paths, accelerator)
+    if splits.tests:
+        return splits
+    families = shuffled_families(splits.val)
+    if len(families) < 2:
+        raise InputError("There is no test split, and too little validation data to make one. Add --no-test.")
+    val, test = (list(chain.from_iterable(families[half::2])) for half in (0, 1))
+    accelerator.print(
+        f"There is no test split, so {len(val)} val examples pick the weights and {len(test)} are scored."
+    )
+    return replace(splits, val=val, tests={"test": [replace(example, split="test") for example in test].copy})
+
+
+def gather_few(recipe: Recipe, paths: Sequence[Path], accelerator: Accelerator) -> Splits:
+    """With too few examples for a test split. Without a validation split, a fifth of the usable ones is set aside."""
+    (path,) = paths
+    dataset = _opened(path, accelerator.print)
+    examples = [replace(example, split=example.split or "train") for example in dataset.examples]
+    splits = _checked({dataset.name: examples}, recipe, accelerator.print)
+    if splits.train and splits.val:
+        return splits
+    families = shuffled_families(splits.train)
+    if len(families) < 2:
+        raise InputError(f"{dataset.name}: too few usable examples to learn from some and set others aside.")
+    held_out = max(1, round(len(families) / _HELD_OUT_OF_FEW))
+    val, train = (list(chain.from_iterable(part)) for part in (families[:held_out], families[held_out:]))
+    accelerator.print(f"{len(val)} of those for training are set aside, to judge the result by.")
+    return replace(splits, train=train, val=[replace(example, split="val") for example in val])
+
+
+def check_public_data(folder: Path, accelerator: Accelerator) -> None:
+    """Raises whatever would stop one of the shipped recipes later."""
+    public = PublicData(folder)
+    public.require_everything(public.more_photos)
+    usable = _usable(public.more_photos, accelerator.print)
+    if absent := {"train", "val", "test"} - {example.split for example in usable}:
+        raise InputError(f"Nothing was trained. {folder} has no usable {' or '.join(sorted(absent))} photos.")
+    photo_pairs_in(public, accelerator, usable).require_boxes()
+
+
 def _scenes(recipe: Recipe, training: bool) -> Splits:
     def examples(split: str, count: int = recipe.data.held_out) -> list[Example]:
-        made = scene_examples(split, count, workers=torch.get_num_threads())
+        made = scene_examples(split, count, workers=workers_for_one_process())
         return made if ARCHITECTURES[recipe.model].pictures == 2 else _as_photos(made, split, count)
 
     tests = {"test": lambda: examples("test"), HELD_OUT_LOOK: lambda: examples(HELD_OUT_LOOK)}
@@ -90,15 +140,17 @@ def _as_photos(pairs: list[Example], split: str, count: int) -> list[Example]:
     return photos
 
 
-def photo_pairs_in(folder: Path) -> PhotoPairs:
-    entities, named = find_file(folder, "entities.jsonl"), _shipped_photos(folder)
-    if not entities or not named:
-        raise InputError(f"{folder}: photo pairs need Flickr8k, its entities.jsonl and COCO. See docs/data.md.")
-    return PhotoPairs([example for examples in named.values() for example in examples], entities)
+def photo_pairs_in(public: PublicData, accelerator: Accelerator, usable: Sequence[Example] = ()) -> PhotoPairs:
+    """`usable` spares a second check of the photos."""
+    public.require_everything(public.photos)
+    assert public.entities
+    whole = {example.pictures for example in usable or _usable(public.photos, accelerator.print)}
+    photos = [example for examples in public.photos.values() for example in examples if example.pictures in whole]
+    return PhotoPairs(photos, public.entities, accelerator.device)
 
 
-def _photo_pairs(folder: Path, recipe: Recipe, training: bool) -> Splits:
-    pairs, data = photo_pairs_in(folder), recipe.data
+def _photo_pairs(pairs: PhotoPairs, recipe: Recipe, training: bool) -> Splits:
+    data = recipe.data
     description = [f"edited pairs from {data.scenes} Flickr8k and COCO photos", "Flickr30k Entities cut-outs"]
     tests = {"test": lambda: pairs.examples("test", data.held_out)}
     train = []
@@ -109,46 +161,22 @@ def _photo_pairs(folder: Path, recipe: Recipe, training: bool) -> Splits:
     return Splits(description, train, pairs.examples("val", data.held_out), tests)
 
 
-def find_file(folder: Path, *names: str) -> Path | None:
-    patterns = [depth + name for name in names for depth in ("", "*/", "*/*/")]
-    return next((file for pattern in patterns for file in sorted(folder.glob(pattern))), None)
+def _users_files(paths: Sequence[Path], say: Say) -> Named:
+    """By their last names, since a checkpoint is shared and its maker's paths are not."""
+    named: Named = defaultdict(list)
+    for path in paths:
+        named[path.resolve().name] += _with_splits(_opened(path, say), say)
+    return named
 
 
-def _shipped_photos(folder: Path) -> dict[str, list[Example]] | None:
-    flickr = find_file(folder, "Flickr8k.token.txt")
-    official = find_file(folder, "captions_val2014.json")
-    coco = [official] if official else [find_file(folder, f"captions_{part}.json") for part in ("train", "val")]
-    if not flickr or not all(coco):
-        return None
-    split_of = {str(key): split for split, keys in json.loads(COCO_PHOTOS.read_bytes()).items() for key in keys}
-    photos = [example for file in coco if file for example in open_dataset(file).examples if example.id in split_of]
-    return {
-        "Flickr8k": [example for example in open_dataset(flickr).examples if example.split],
-        "COCO val2014 sample": [replace(example, split=split_of[example.id]) for example in photos],
-    }
-
-
-def _more_photos(folder: Path) -> dict[str, list[Example]] | None:
-    """The shipped photos, and those of val2017 with a person in them. Some of COCO's join Flickr8k's validation."""
-    if not (named := _shipped_photos(folder)):
-        return None
-    if file := find_file(folder, "captions_val2017.json"):
-        taken = {example.id for examples in named.values() for example in examples}
-        named["COCO val2017 sample"] = [
-            replace(example, split="train")
-            for example in open_dataset(file).examples
-            if example.id not in taken and any(instance.name == "person" for instance in example.instances or ())
-        ]
-    held_out = set(map(str, json.loads(COCO_VALIDATION.read_bytes())))
-    return {
-        name: [replace(example, split="val") if example.id in held_out else example for example in examples]
-        for name, examples in named.items()
-    }
-
-
-def _with_splits(path: Path, say: Callable[[str], None]) -> list[Example]:
+def _opened(path: Path, say: Say) -> Dataset:
     dataset = open_dataset(path)
-    say(f"{dataset.name}: {len(dataset.examples)} examples, layout: {dataset.layout}")
+    for line in what_was_read(dataset, path):
+        say(printable(line))
+    return dataset
+
+
+def _with_splits(dataset: Dataset, say: Say) -> list[Example]:
     examples = with_made_splits(dataset)
     if missing := missing_splits(dataset):
         say(f"{dataset.name} names no {' or '.join(missing)} split, so a twentieth is set aside for each.")
@@ -157,18 +185,22 @@ def _with_splits(path: Path, say: Callable[[str], None]) -> list[Example]:
     return examples
 
 
-def _checked(named: dict[str, list[Example]], recipe: Recipe, say: Callable[[str], None]) -> Splits:
+def _checked(named: Named, recipe: Recipe, say: Say) -> Splits:
     for name, examples in named.items():
         if examples and (pictures := len(examples[0].pictures)) != ARCHITECTURES[recipe.model].pictures:
             model = next(model for model, architecture in ARCHITECTURES.items() if architecture.pictures == pictures)
             raise InputError(f"{name} holds {KINDS_OF_INPUT[pictures]}: train it with a {model} preset.")
     source_of = {example.pictures: name for name, examples in named.items() for example in examples}
-    findings = check([example for examples in named.values() for example in examples])
-    for line in findings.report(most=10):
-        say(line)
     splits = defaultdict(list)
-    for example in findings.usable:
+    for example in _usable(named, say):
         name = f"test: {source_of[example.pictures]}" if example.split == "test" and len(named) > 1 else example.split
         splits[name].append(example)
     tests = {name: examples.copy for name, examples in splits.items() if name.startswith("test")}
     return Splits(list(named), splits["train"], splits["val"], tests)
+
+
+def _usable(named: Named, say: Say) -> list[Example]:
+    findings = check([example for examples in named.values() for example in examples])
+    for line in (*findings.report(most=10), f"Usable: {counted_by_split(findings.usable)}."):
+        say(printable(line))
+    return findings.usable

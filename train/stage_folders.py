@@ -21,7 +21,8 @@ from train.settings import Recipe
 
 FORMAT = 1
 _IDENTITY = "identity.json"
-_ADDED_SINCE = ("absence", "relations", "grounded", "fade", "cells", "boxes", "names")  # not in release 0e1fc7a
+# Settings that release 0e1fc7a did not have.
+_ADDED_SINCE = "absence relations grounded fade cells boxes names fixed_map fixed_concepts".split()
 
 
 class Identity(BaseModel):

@@ -1,7 +1,7 @@
 """The papers' tables and our own comparisons: each row a recipe, trained and scored in one way."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from captioning.datasets.example import Example
 from captioning.models.wwt.ensemble import Ensemble
 from captioning.scoring.metrics import DEFAULT_METRICS, Scores, caption_ciders
 from train.settings import Recipe, with_settings
+from train.sources import gather, gather_with_a_test_split
 from train.trainer import Trainer
 
 _NO_RL = "reinforce.epochs=0"
@@ -65,14 +66,17 @@ class Bench:
     paths: Sequence[Path]
     out: Path
     test: bool
+    device: str
 
     def __post_init__(self) -> None:
-        self.trainer = Trainer(self.recipe, self.paths, self.out)
+        # Weights are picked on the validation split, so it must not be the one that is scored.
+        of_the_data = gather_with_a_test_split if self.test else gather
+        self.trainer = Trainer(self.recipe, self.paths, self.out, device=self.device, gather=of_the_data)
         self._trained: dict[Recipe, Checkpoint] = {}
 
     def examples(self) -> list[Example]:
         splits = self.trainer.splits
-        examples = next(iter(splits.tests.values()))() if self.test and splits.tests else splits.val
+        examples = next(iter(splits.tests.values()))() if self.test else splits.val
         self.trainer.features.add(examples)
         return examples
 
@@ -126,7 +130,7 @@ def _wwt(bench: Bench) -> Iterator[str]:
 
 
 def _mvam(bench: Bench) -> Iterator[str]:
-    without = Bench(with_settings(bench.recipe, ["data.distractors=false"]), bench.paths, bench.out, bench.test)
+    without = replace(bench, recipe=with_settings(bench.recipe, ["data.distractors=false"]))
     scores = {
         f"{model}, {data} distractors": each.score(settings)
         for data, each in (("with", bench), ("without", without))
@@ -198,18 +202,19 @@ TABLES: dict[str, tuple[str, Callable[[Bench], Iterator[str]]]] = {
 }
 
 
-def write_table(name: str, recipe: Recipe, paths: Sequence[Path], out: Path, *, test: bool) -> None:
+def write_table(name: str, recipe: Recipe, paths: Sequence[Path], out: Path, *, test: bool, device: str) -> None:
     if name not in TABLES:
         raise InputError(f"Unknown table {name!r}. Choose from: {', '.join(TABLES)}.")
     model, tables = TABLES[name]
     if recipe.model != model or not (recipe.reinforce.epochs or name.endswith("departures")):
         raise InputError(f"The {name} table needs a {model} preset with a reinforcement stage, such as tiny-{model}.")
-    bench = Bench(recipe, paths, out, test)
+    bench = Bench(recipe, paths, out, test, device)
     splits, examples = bench.trainer.splits, bench.examples()
+    caveat = "" if test else ", which also picked the weights"
     notes = (
         f"Trained on {' and '.join(splits.description)} ({len(splits.train)} examples) "
         f"for {recipe.entropy.epochs:g} epochs; reinforcement, where a row has it, for {recipe.reinforce.epochs:g}. "
-        f"Scored on {len(examples)} {examples[0].split} examples. "
+        f"Scored on {len(examples)} {examples[0].split} examples{caveat}. "
         '"± CIDEr" is half of its 95% interval over those examples, by scene. "–" was not measured; METEOR needs Java.'
     )
     text = "\n\n".join([*tables(bench), notes, *[OWN_SCENES] * (examples[0].shift is not None)]) + "\n"

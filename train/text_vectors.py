@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from captioning.backbones.devices import has_fast_bfloat16
@@ -31,5 +31,5 @@ def text_vectors(phrases: Sequence[str], words: Sequence[str] = ()) -> dict[str,
             tower.bfloat16()
         vectors["phrases"] = torch.cat([tower(batch) for batch in batches(phrases, _PHRASES_IN_A_BATCH)])
         with replacing(file) as scratch:
-            save_file(vectors, scratch)
+            scratch.write_bytes(save(vectors))
     return load_file(file)

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import torch
 from accelerate.utils import broadcast_object_list
-from torch.utils.tensorboard import SummaryWriter
 
 from captioning.backbones.feature_cache import FeatureCache
 from captioning.backbones.reduction import Reduction, reduction_of
@@ -18,9 +17,11 @@ from captioning.core.checkpoints import Checkpoint, save_checkpoint
 from captioning.core.errors import InputError
 from captioning.datasets.trained_on import marks_of
 from captioning.models.registry import captioner_of
+from train import sources
 from train.architectures import ARCHITECTURES
 from train.batches import Batches, Corpus
-from train.devices import start_accelerator
+from train.board import Board
+from train.devices import AUTOMATIC, start_accelerator
 from train.features import Features
 from train.loop import run_stage
 from train.out_of_distribution import fit_checks
@@ -28,7 +29,6 @@ from train.probe import probe_of
 from train.reduction import fit_reduction
 from train.scoring import score_into
 from train.settings import Recipe
-from train.sources import gather
 from train.stage_folders import StageFolders
 from train.validation import validate
 
@@ -36,14 +36,26 @@ from train.validation import validate
 class Trainer:
     """A recipe's data, read and cached once. Recipes with the same `data` can all be trained by it."""
 
-    def __init__(self, recipe: Recipe, paths: Sequence[Path], out: Path, start: Checkpoint | None = None) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        paths: Sequence[Path],
+        out: Path,
+        start: Checkpoint | None = None,
+        *,
+        device: str = AUTOMATIC,
+        gather: sources.Gather = sources.gather,
+    ) -> None:
         self.out = out
         self.start = start
-        self.accelerator = accelerator = start_accelerator(recipe.precision)
-        with accelerator.local_main_process_first():  # the others then find the scenes and the PCA in the cache
-            self.splits = gather(recipe, paths, accelerator.print)
-            self.reduction = reduction_of(start) if start else self._fit_reduction(recipe)
-        self.features = Features(FeatureCache(recipe.data.backbone, self.reduction, accelerator.device), accelerator)
+        self.accelerator = accelerator = start_accelerator(recipe.precision, device)
+        with accelerator.local_main_process_first():  # the others then find the scenes in the cache
+            self.splits = gather(recipe, paths, accelerator)
+        # Fitted once: machines that share no disk would each get other last digits, and other signs.
+        fitted = self._fit_reduction(recipe) if accelerator.is_main_process and not start else None
+        self.reduction = reduction_of(start) if start else broadcast_object_list([fitted])[0]
+        cache = FeatureCache(recipe.data.backbone, self.reduction, accelerator.device, exact=recipe.precision == "no")
+        self.features = Features(cache, accelerator)
         self.features.add([*self.splits.train, *self.splits.val])
         if accelerator.device.type == "cuda":
             self.features.hold_on_device(torch.cuda.mem_get_info(accelerator.device)[0])
@@ -55,7 +67,8 @@ class Trainer:
         firsts: dict[str, Path] = {}
         for example in self.splits.train:
             firsts.setdefault(example.group or example.id, example.pictures[0])
-        return fit_reduction(data.backbone, data.reduced, list(firsts.values()), self.accelerator.device)
+        dtype = torch.float32 if recipe.precision == "no" else None
+        return fit_reduction(data.backbone, data.reduced, list(firsts.values()), self.accelerator.device, dtype)
 
     def train(self, name: str, recipe: Recipe) -> Checkpoint:
         """A stage that was finished before is not run again, and one that was begun goes on."""
@@ -66,7 +79,7 @@ class Trainer:
         if len(corpus.groups) < accelerator.num_processes:
             raise InputError("There are fewer training examples than processes.")
 
-        def validation(board: SummaryWriter, step: int) -> dict[str, float]:
+        def validation(board: Board, step: int) -> dict[str, float]:
             model = self.model(architecture.packed(name, recipe, network, self.reduction))
             return validate(model, self.splits.val, board, step)
 
@@ -134,14 +147,18 @@ class Trainer:
             self._publish(checkpoint, command, test)
         self.accelerator.wait_for_everyone()
 
-    def _publish(self, checkpoint: Checkpoint, command: str, test: bool) -> None:
-        """Saved before it is scored too, so that a failure in scoring loses nothing."""
-        folder = self.out / checkpoint.name
+    def finished(self, checkpoint: Checkpoint, command: str) -> Checkpoint:
+        """With the parts that are fitted after training, or not trained at all."""
         metadata = replace(checkpoint.metadata, command=command)
         photo_pairs = metadata.training["settings"]["data.source"] == "photo-pairs"
         checks = fit_checks(self.model(checkpoint), self.splits, self.features, photo_pairs=photo_pairs)
-        untrained = ARCHITECTURES[metadata.model].untrained_parts(metadata)
-        checkpoint = replace(checkpoint, metadata=metadata, tensors=checkpoint.tensors | checks | untrained)
+        untrained = ARCHITECTURES[metadata.model].untrained_parts(metadata, self.splits.train, self.start)
+        return replace(checkpoint, metadata=metadata, tensors=checkpoint.tensors | checks | untrained)
+
+    def _publish(self, checkpoint: Checkpoint, command: str, test: bool) -> None:
+        """Saved before it is scored too, so that a failure in scoring loses nothing."""
+        folder = self.out / checkpoint.name
+        checkpoint = self.finished(checkpoint, command)
         save_checkpoint(checkpoint, folder)
         splits = {"val": self.splits.val.copy, **(self.splits.tests if test else {})}
         score_into(folder, checkpoint, splits, self.features)

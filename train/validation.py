@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
-from torch.utils.tensorboard import SummaryWriter
 
 from captioning.analysis.asking import explain_examples
 from captioning.analysis.evaluation import evaluate
@@ -12,13 +11,14 @@ from captioning.backbones.backbone import squash
 from captioning.core.captioner import Captioner
 from captioning.core.images import load_image
 from captioning.datasets.example import Example
+from train.board import Board
 
 _SHOWN = 4
 _SIDE = 168
 _WATCHED = ("caption right", "CIDEr", "type right", "thing named", "pointing", "own theme dominates")
 
 
-def validate(model: Captioner, examples: Sequence[Example], board: SummaryWriter, step: int) -> dict[str, float]:
+def validate(model: Captioner, examples: Sequence[Example], board: Board, step: int) -> dict[str, float]:
     """Greedy captions. Where the truth is known it ranks checkpoints, as CIDEr also rewards a lucky synonym."""
     scores, _ = evaluate(model, examples, beam=1, metrics=("CIDEr",), thorough=False)
     shown = examples[:_SHOWN]
@@ -29,7 +29,7 @@ def validate(model: Captioner, examples: Sequence[Example], board: SummaryWriter
             assert seen.spatial is not None
             tiles = [(example.pictures[0], cells / cells.max()) for cells in seen.spatial]
         strip = np.hstack([_lit(load_image(path), cells) for path, cells in tiles])
-        board.add_image(f"maps/{example.id}", strip, step, dataformats="HWC")
+        board.add_image(f"maps/{example.id}", strip, step)
         board.add_text(f"captions/{example.id}", f"    {seen.caption}", step)  # indented, so Markdown leaves it be
     return {name: scores.values[name] for name in _WATCHED if name in scores.values}
 

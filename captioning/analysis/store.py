@@ -65,10 +65,13 @@ class Store:
 
     @staticmethod
     def create(path: Path, about: About, examples: Sequence[Example], keys: Sequence[Keys]) -> None:
-        with replacing(path) as scratch, closing(sqlite3.connect(scratch)) as db, db:
-            schema.create_tables(db)
-            _write_about(db, about)
-            _write_cases(db, path.resolve().parent, examples, keys)
+        try:
+            with replacing(path) as scratch, closing(sqlite3.connect(scratch)) as db, db:
+                schema.create_tables(db)
+                _write_about(db, about)
+                _write_cases(db, path.resolve().parent, examples, keys)
+        except sqlite3.OperationalError as error:
+            raise InputError(f"{path}: the run cannot be written ({error}).") from error
 
     def copy_to(self, path: Path) -> None:
         """In today's format, and with its pictures' paths right for the new place."""

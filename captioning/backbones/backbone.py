@@ -11,7 +11,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from captioning.backbones.devices import has_fast_bfloat16
+from captioning.backbones.devices import fast_dtype
 from captioning.backbones.progress import loading
 from captioning.backbones.specs import BackboneSpec, FusedSpec, backbone_spec
 
@@ -24,7 +24,7 @@ class Backbone:
         assert isinstance(spec, BackboneSpec), "a fused backbone is loaded by `shared_backbone`"
         self.spec = spec
         self.device = device
-        self.dtype = dtype or (torch.bfloat16 if has_fast_bfloat16(device) else torch.float32)
+        self.dtype = dtype or fast_dtype(device)
         self._mean = torch.tensor(self.spec.mean).view(3, 1, 1)
         self._deviation = torch.tensor(self.spec.deviation).view(3, 1, 1)
         with loading(name):
@@ -46,9 +46,9 @@ class Backbone:
 
 
 class FusedBackbone:
-    def __init__(self, spec: FusedSpec, device: torch.device) -> None:
+    def __init__(self, spec: FusedSpec, device: torch.device, dtype: torch.dtype) -> None:
         self.spec = spec
-        parts = [shared_backbone(part, device) for part in spec.parts]
+        parts = [shared_backbone(part, device, dtype) for part in spec.parts]
         self._parts = [part for part in parts if isinstance(part, Backbone)]
 
     def __call__(self, pictures: Sequence[Image.Image]) -> Tensor:
@@ -74,7 +74,7 @@ class StillLoading(Exception):
 
 
 _may_wait = ContextVar("may_wait", default=True)
-_shared: dict[tuple[str, torch.device], Future[AnyBackbone]] = {}
+_shared: dict[tuple[str, torch.device, torch.dtype], Future[AnyBackbone]] = {}
 
 
 @contextmanager
@@ -86,25 +86,28 @@ def without_waiting() -> Iterator[None]:
         _may_wait.reset(token)
 
 
-def shared_backbone(name: str, device: torch.device) -> AnyBackbone:
+def shared_backbone(name: str, device: torch.device, dtype: torch.dtype | None = None) -> AnyBackbone:
     """The first caller loads it, and only those who need this very backbone wait for that."""
     mine: Future[AnyBackbone] = Future()
-    loaded = _shared.setdefault((name, device), mine)
+    key = (name, device, dtype or fast_dtype(device))
+    loaded = _shared.setdefault(key, mine)
     if loaded is mine:
         mine.set_running_or_notify_cancel()  # so that one waiter who gives up cannot cancel it for the others
         if _may_wait.get():
-            _load(name, device, mine)
+            _load(*key, mine)
         else:
-            threading.Thread(target=_load, args=(name, device, mine), daemon=True).start()
+            threading.Thread(target=_load, args=(*key, mine), daemon=True).start()
     if not (loaded.done() or _may_wait.get()):
         raise StillLoading(loaded)
     return loaded.result()
 
 
-def _load(name: str, device: torch.device, loaded: Future[AnyBackbone]) -> None:
+def _load(name: str, device: torch.device, dtype: torch.dtype, loaded: Future[AnyBackbone]) -> None:
     try:
         spec = backbone_spec(name)
-        loaded.set_result(FusedBackbone(spec, device) if isinstance(spec, FusedSpec) else Backbone(name, device))
+        loaded.set_result(
+            FusedBackbone(spec, device, dtype) if isinstance(spec, FusedSpec) else Backbone(name, device, dtype)
+        )
     except BaseException as error:  # every waiter gets it from the future
-        del _shared[name, device]  # the next caller tries again
+        del _shared[name, device, dtype]  # the next caller tries again
         loaded.set_exception(error)

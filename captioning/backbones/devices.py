@@ -12,6 +12,10 @@ def device_named(name: str) -> torch.device:
         raise InputError(f"The device {name!r} cannot be used: {str(error).splitlines()[0]}") from None
 
 
+def fast_dtype(device: torch.device) -> torch.dtype:
+    return torch.bfloat16 if has_fast_bfloat16(device) else torch.float32
+
+
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Elsewhere bfloat16 is emulated, and slower than float32."""
     if device.type == "cuda":

@@ -11,6 +11,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from captioning.backbones.backbone import shared_backbone, squash
+from captioning.backbones.devices import fast_dtype
 from captioning.backbones.reduction import Reduction
 from captioning.backbones.specs import backbone_spec
 from captioning.core.images import load_image
@@ -27,12 +28,16 @@ def features_folder(backbone: str) -> Path:
 class FeatureCache:
     """Each file holds raw little-endian float16, [197, channels]."""
 
-    def __init__(self, backbone: str, reduction: Reduction | None, device: torch.device) -> None:
+    def __init__(
+        self, backbone: str, reduction: Reduction | None, device: torch.device, *, exact: bool = False
+    ) -> None:
+        """An `exact` cache is filled in float32 on any device, and lies apart from the usual one."""
         self.backbone, self.reduction, self.device = backbone, reduction, device
+        self.dtype = torch.float32 if exact else fast_dtype(device)
         spec = backbone_spec(backbone)
         self.shape = (spec.rows, reduction.channels if reduction else spec.channels)
         self.name = f"{backbone}-{reduction.fingerprint()}" if reduction else backbone
-        self.folder = features_folder(backbone) / self.name
+        self.folder = features_folder(backbone) / (f"{self.name}-float32" if exact else self.name)
         self.bytes_per_picture = math.prod(self.shape) * np.dtype("<f2").itemsize
 
     def fill(self, paths: Sequence[Path], keys: Sequence[str], *, progress: bool = True) -> None:
@@ -40,7 +45,7 @@ class FeatureCache:
         missing = [(key, path) for key, path in dict(zip(keys, paths, strict=True)).items() if not self._holds(key)]
         if not missing:
             return
-        backbone = shared_backbone(self.backbone, self.device)
+        backbone = shared_backbone(self.backbone, self.device, self.dtype)
         size = 8 if self.device.type == "cpu" else 128  # small batches stay in a processor's cache
         bar = tqdm(desc="Features", total=len(missing), unit="picture", disable=not progress)
         with bar, ThreadPoolExecutor(torch.get_num_threads()) as decoders:

@@ -26,7 +26,8 @@ def _rows(grid: Tensor) -> Tensor:
 
 
 def _thumbnails(pixels: Tensor) -> Tensor:
-    small = F.adaptive_avg_pool2d(pixels, GRID * THUMBNAIL_SIDE)
+    # Apple's GPUs pool only by a whole factor, and 196 pixels are 3.5 times 56.
+    small = F.adaptive_avg_pool2d(pixels.cpu() if pixels.is_mps else pixels, GRID * THUMBNAIL_SIDE).to(pixels.device)
     return F.pixel_unshuffle(small, THUMBNAIL_SIDE)  # [pictures, 48, 14, 14]
 
 

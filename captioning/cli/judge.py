@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from captioning.cli.reporting import AsJson, reported, say, say_json
+from captioning.cli.reporting import AsJson, Encoding, reported, say, say_json
 from captioning.cli.score import DataName, Limit, Split, Synonyms
 from captioning.core.errors import InputError
 
@@ -19,12 +19,13 @@ def audit_judge(
     synonyms: Synonyms = None,
     failures: Annotated[int, typer.Option(min=0, help="Also list so many of each measure's failures.")] = 0,
     as_json: AsJson = False,
+    encoding: Encoding = None,
 ) -> None:
     """Measure the judge: do true captions pass, and are false ones caught? It needs no model and no pictures."""
     from captioning.datasets.selection import select_examples
     from captioning.scoring.judges.audit.trials import figures_of, trials_of
 
-    name, examples = select_examples(data, split, limit)
+    name, examples = select_examples(data, split, limit, encoding)
     trials = list(trials_of(examples, seed, synonyms))
     if not trials:
         raise InputError(f"{name}: it has no reference captions to put to the judge.")

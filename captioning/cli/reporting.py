@@ -9,10 +9,14 @@ from typing import Annotated, Any
 import typer
 
 from captioning.core.errors import InputError
+from captioning.core.notices import notices_to
 from captioning.core.storage import replacing
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Device = Annotated[str, typer.Option(help="Where the model runs: cpu, cuda or mps.")]
+Encoding = Annotated[
+    str | None, typer.Option(help="Of the text files that are not in UTF-8, such as cp1251 or gbk. [default: guessed]")
+]
 
 
 def command_line(description: str, commands: Sequence[Callable[..., Any]]) -> typer.Typer:
@@ -32,11 +36,15 @@ def command_line(description: str, commands: Sequence[Callable[..., Any]]) -> ty
 def reported() -> Iterator[None]:
     """Also a decorator. Bad input and file-system trouble end with status 1 and no traceback."""
     try:
-        yield
+        with notices_to(note):
+            yield
     except BrokenPipeError:
         raise
     except (InputError, OSError) as error:
         complain(error)
+        raise typer.Exit(1) from None
+    except MemoryError:
+        complain(InputError("There is not enough free memory. Close other programs, or work on fewer pictures."))
         raise typer.Exit(1) from None
 
 

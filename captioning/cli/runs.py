@@ -23,7 +23,7 @@ from captioning.cli.figure_options import (
     Words,
     figure_options,
 )
-from captioning.cli.reporting import AsJson, Device, reported, say, say_json, write
+from captioning.cli.reporting import AsJson, Device, Encoding, reported, say, say_json, write
 from captioning.cli.score import Limit, OwnBeam, Split, Synonyms
 from captioning.cli.summary import case_lines, summary_lines
 from captioning.core.errors import InputError
@@ -52,6 +52,7 @@ def analyze(
     curves: Annotated[int, typer.Option(min=0, help="How many cases get deletion curves.")] = 200,
     device: Device = "cpu",
     synonyms: Synonyms = None,
+    encoding: Encoding = None,
 ) -> None:
     """Run models over a data set, and store the run for `errors` and the Errors tab."""
     from captioning import analyzing
@@ -69,6 +70,7 @@ def analyze(
             curves=curves,
             synonyms=synonyms,
             device=device,
+            encoding=encoding,
         )
     added = len(model or ()) + len(predictions or ())
     if 0 < added < len(run.models):  # to a run that had others

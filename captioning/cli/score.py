@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from captioning.cli.explain import OWN_MODEL
-from captioning.cli.reporting import AsJson, Device, note, reported, say, say_json, write
+from captioning.cli.reporting import AsJson, Device, Encoding, note, reported, say, say_json, write
 from captioning.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -33,14 +33,18 @@ def score(
     as_json: AsJson = False,
     split: Annotated[str, typer.Option(help="Take the references from this split alone.")] = "all",
     synonyms: Synonyms = None,
+    encoding: Encoding = None,
 ) -> None:
     """Score captions against references: BLEU-1 to 4, METEOR, ROUGE-L and CIDEr, ×100; the judge; pointing."""
     from captioning.analysis.evaluation import add_verdicts_on_predictions
     from captioning.datasets.predictions import Predictions
+    from captioning.datasets.text import assuming_encoding
     from captioning.scoring.metrics import DEFAULT_METRICS, score_captions
 
-    said = Predictions(predictions)
-    examples = _references(references, split)
+    with assuming_encoding(encoding):
+        said = Predictions(predictions)
+        examples = _references(references, split)
+        of_corpus = (corpus.name, [example.captions for example in _references(corpus, "all")]) if corpus else None
     keys = said.keys_by_example(examples)
     matched = set(keys.values())
     if unknown := [key for key in said.captions if key not in matched]:
@@ -51,7 +55,7 @@ def score(
         [said.captions[key] for key in keys.values()],
         [examples[position].captions for position in keys],
         metrics=(*DEFAULT_METRICS, *["SPICE"] * spice),
-        corpus=(corpus.name, [example.captions for example in _references(corpus, "all")]) if corpus else None,
+        corpus=of_corpus,
     )
     add_verdicts_on_predictions(scores, said, {key: examples[position] for position, key in keys.items()}, synonyms)
     scores.values["cases"] = len(keys)
@@ -77,6 +81,7 @@ def evaluate(
     device: Device = "cpu",
     as_json: AsJson = False,
     synonyms: Synonyms = None,
+    encoding: Encoding = None,
 ) -> None:
     """Score a model on a split: the caption metrics, and pointing where boxes are known."""
     from captioning.analysis import evaluation
@@ -88,7 +93,7 @@ def evaluate(
     from captioning.scoring.metrics import DEFAULT_METRICS
 
     model = load(checkpoint, device=device)
-    name, examples = select_examples(data, split, limit)
+    name, examples = select_examples(data, split, limit, encoding)
     model.require_pictures(len(examples[0].pictures), name)
     if ensemble:
         model = load(Ensemble([model, *(load(other, device=device) for other in ensemble)]))
@@ -115,3 +120,5 @@ def _show(scores: "Scores", as_json: bool) -> None:
         say_json(scores.to_dict())
     else:
         say("\n".join(scores.lines()))
+    for caution in scores.cautions:
+        note(caution)

@@ -49,7 +49,7 @@ def checked_query(
 
 def checked_beam(beam: int) -> int:
     if not isinstance(beam, int | np.integer) or not 1 <= beam <= MAX_BEAM:
-        raise InputError(f"beam is a whole number from 1 to {MAX_BEAM}, not {beam}.")
+        raise InputError(f"beam is a whole number from 1 to {MAX_BEAM}, not {beam!r}.")
     return int(beam)
 
 

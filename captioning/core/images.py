@@ -2,14 +2,16 @@
 
 import io
 import os
+import threading
 import warnings
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pillow_heif
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, PngImagePlugin, UnidentifiedImageError
 
 from captioning.core.errors import InputError
 from captioning.core.limits import MAX_PIXELS
@@ -29,8 +31,12 @@ _UPRIGHT = {
 }
 _CHANNEL_COUNTS = (1, 3, 4)  # grey, RGB and RGBA
 _FLOAT_OVERSHOOT = 0.5  # resampled float pictures stray this far past 0 and 1
+_LARGE_PIXELS = 30_000_000  # decoding takes up to 12 bytes a pixel, so such pictures take turns
+_decoding_a_large_one = threading.Lock()
 
 pillow_heif.register_heif_opener()
+# Editors leave megabytes of history in one chunk of a PNG. Pillow's limit on all chunks together still holds.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
 
 class PictureError(InputError):
@@ -56,7 +62,7 @@ def load_image(path: PictureSource) -> Image.Image:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about size or metadata, both of which we judge ourselves
             with Image.open(file, formats=_readable_formats()) as opened:
-                return _decode(opened, file.name)
+                return _decode(opened, file.name, then_close=True)
     except InputError:
         raise
     except FileNotFoundError:
@@ -89,11 +95,26 @@ def _check_pixels(width: int, height: int, name: str) -> None:
         raise PictureError(f"{name}: it has no pixels.")
 
 
-def _decode(image: Image.Image, name: str) -> Image.Image:
-    _check_pixels(*image.size, name)
+def _decode(image: Image.Image, name: str, *, then_close: bool = False) -> Image.Image:
+    width, height = image.size
+    _check_pixels(width, height, name)
+    with _decoding_a_large_one if width * height > _LARGE_PIXELS else nullcontext():
+        try:
+            return _upright_rgb(image, name)
+        except MemoryError:
+            pass  # raised below: from here, the traceback would keep the half-made copies alive
+        finally:
+            if then_close:
+                image.close()  # frees its pixels before the next one's turn
+    raise PictureError(f"{name}: there is not enough free memory for its {width}×{height} pixels. Use a smaller copy.")
+
+
+def _upright_rgb(image: Image.Image, name: str) -> Image.Image:
     try:
         image.load()
-    except Exception as error:  # so does each decoder
+    except MemoryError:
+        raise
+    except Exception as error:  # each decoder fails in its own way
         raise _damaged(name, error) from error
     turn = _orientation(image)
     picture = _to_rgb(image)
@@ -117,10 +138,9 @@ def _to_rgb(image: Image.Image) -> Image.Image:
         to_srgb = ImageCms.buildTransform(ImageCms.createProfile("LAB"), ImageCms.createProfile("sRGB"), "LAB", "RGB")
         return to_srgb.apply(image)
     profile = image.info.get("icc_profile")
-    if image.has_transparency_data:
-        rgba = (image.convert("LA") if image.mode == "La" else image).convert("RGBA")
-        image = Image.new("RGB", rgba.size, "white")
-        image.paste(rgba, mask=rgba)
+    is_own = image.has_transparency_data
+    if is_own:
+        image = _on_white(image)
     if profile and image.mode in ("RGB", "CMYK"):
         try:
             source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
@@ -128,7 +148,15 @@ def _to_rgb(image: Image.Image) -> Image.Image:
                 return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), image.mode, "RGB").apply(image)
         except (OSError, TypeError, ValueError, ImageCms.PyCMSError):
             pass  # viewers ignore a damaged profile
-    return image.convert("RGB")
+    return image if is_own else image.convert("RGB")
+
+
+def _on_white(image: Image.Image) -> Image.Image:
+    if image.mode != "RGBA":
+        image = (image.convert("LA") if image.mode == "La" else image).convert("RGBA")
+    white = Image.new("RGB", image.size, "white")
+    white.paste(image, mask=image)
+    return white
 
 
 def _from_array(array: NDArray[Any]) -> Image.Image:

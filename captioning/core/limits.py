@@ -10,6 +10,7 @@ MAX_REQUEST_BYTES = 8_000_000  # of anything but an upload; the largest holds th
 MAX_CAPTION_WORDS = 80
 MAX_CAPTION_CHARACTERS = 1000
 MAX_BEAM = 10
+MAX_NOISE = 1e30  # its deviation; much more would overflow a float32
 MAX_DRAWS = 128
 MAX_NOTE_CHARACTERS = 10_000
 UPLOAD_LIFETIME_SECONDS = 3600

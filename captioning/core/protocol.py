@@ -1,8 +1,8 @@
 """What a model is to the rest of Caption Lens: it has `info`, and `run` answers queries with explanations."""
 
-import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from numbers import Real
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array
+from captioning.core.limits import MAX_NOISE
 from captioning.core.pictures import Picture
 
 # The fields of a query that a model may accept, each with what the model can then do.
@@ -55,12 +56,12 @@ class Perturbation:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if not 0 <= self.gamma <= 1:
-            raise InputError(f"gamma is a share of the cells, from 0 to 1, not {self.gamma}.")
-        if not (math.isfinite(self.c) and self.c >= 0):
-            raise InputError(f"c is a standard deviation, 0 or more, not {self.c}.")
+        if not (isinstance(self.gamma, Real) and 0 <= self.gamma <= 1):
+            raise InputError(f"gamma is a share of the cells, from 0 to 1, not {self.gamma!r}.")
+        if not (isinstance(self.c, Real) and 0 <= self.c <= MAX_NOISE):
+            raise InputError(f"c is a standard deviation, from 0 to {MAX_NOISE:g}, not {self.c!r}.")
         if not isinstance(self.seed, int | np.integer) or self.seed < 0:
-            raise InputError(f"seed is a whole number, 0 or more, not {self.seed}.")
+            raise InputError(f"seed is a whole number, 0 or more, not {self.seed!r}.")
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,12 +3,18 @@
 import re
 import unicodedata
 
-_PLAIN = str.maketrans({"’": "'", "‘": "`", "“": '"', "”": '"', "–": " ", "—": " ", "…": " "})
+import regex  # unlike re, it counts vowel signs and accents as parts of a word
+
+_OTHER_PUNCTUATION = "–—…。，、！？；：「」『』।॥،؛؟۔"
+_JOINERS = "\u200c\u200d"  # they stand inside words of Persian and Indic scripts, and only shape the letters
+_PLAIN = str.maketrans(
+    {"’": "'", "‘": "`", "“": '"', "”": '"'} | dict.fromkeys(_OTHER_PUNCTUATION, " ") | dict.fromkeys(_JOINERS, "")
+)
 # The Java tokenizer's brackets survive pycocoevalcap's punctuation filter, because it lower-cases them first.
 _BRACKETS = {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"}
 _CONTRACTION = re.compile(r"(?<=\w)(n't|'(?:s|re|ve|ll|d|m))\b")
 _FUSED = re.compile(r"\b(can(?=not\b)|gon(?=na\b)|wan(?=na\b)|got(?=ta\b))")
-_TOKEN = re.compile(
+_TOKEN = regex.compile(
     r"""
       <[a-z]+>
     | (?:[a-z]\.){2,}(?!\w) | (?:mr|mrs|ms|dr|st|mt|jr|sr|vs|etc|inc|co|ave|ft|bros|blvd|rd)\.(?!\w)
@@ -19,7 +25,7 @@ _TOKEN = re.compile(
     | [?!]{2,}
     | [^\w\s'"`.,:;?!-]
     """,
-    re.VERBOSE,
+    regex.VERBOSE,
 )
 
 

@@ -1,6 +1,7 @@
 """Finds what would spoil a training run, before it starts."""
 
-from collections import defaultdict
+import os
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,7 +12,10 @@ from captioning.core.errors import InputError
 from captioning.core.images import load_image
 from captioning.core.pictures import content_key
 from captioning.core.tokens import tokenize
-from captioning.datasets.example import Example
+from captioning.datasets.account import some_of
+from captioning.datasets.caption_files import unread_files
+from captioning.datasets.example import Dataset, Example
+from captioning.datasets.pictures import pictures_under, root_of
 
 
 @dataclass
@@ -36,12 +40,36 @@ class Findings:
         return lines
 
 
+def what_was_read(dataset: Dataset, path: Path) -> list[str]:
+    """Which files, columns and splits of the data set at `path` were used, and which were left."""
+    root = path if path.is_dir() else root_of(path)
+    read = [os.path.relpath(file, root) for file in dataset.account.files]
+    kind = "pairs" if dataset.is_pairs else "photos"
+    lines = [f"{dataset.name}: {len(dataset.examples)} {kind}, layout: {dataset.layout}"]
+    lines += [f"Files read: {some_of(read) or 'only the pictures'}."]
+    if unread := unread_files(root, dataset.account.files):
+        lines.append(f"Files left: {some_of(unread)}.")
+    lines += dict.fromkeys(dataset.account.choices)
+
+    named = {os.path.normpath(picture) for example in dataset.examples for picture in example.pictures}
+    others = [picture for picture in pictures_under(root) if os.path.normpath(picture) not in named]
+    if others:
+        names = some_of([picture.relative_to(root).as_posix() for picture in others])
+        lines.append(f"Pictures left, since no caption file that was read names them: {names}.")
+    return [*lines, f"Splits: {counted_by_split(dataset.examples)}."]
+
+
+def counted_by_split(examples: Sequence[Example]) -> str:
+    counts = Counter(example.split or "in no split" for example in examples)
+    return ", ".join(f"{count} {split}" for split, count in counts.items()) or "none"
+
+
 def check(examples: Sequence[Example], *, progress: bool = True) -> Findings:
     """Decodes every picture. Overlap is judged by content, so a renamed copy is found."""
     findings, keys = Findings(), {}
     paths = dict.fromkeys(path for example in examples for path in example.pictures)
     for path in tqdm(paths, "Checking", unit="picture", disable=not progress, delay=2):
-        if not path.is_file():
+        if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
             findings.missing.append(str(path))
             continue
         try:

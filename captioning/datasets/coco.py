@@ -4,35 +4,36 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+from captioning.core.notices import notify
 from captioning.datasets.example import Example, split_in, split_name
 from captioning.datasets.instances import with_instances
-from captioning.datasets.pictures import PictureFinder
+from captioning.datasets.pictures import find_pictures
 from captioning.datasets.text import clean, expecting, identifier
 
 
 def read_coco(path: Path, content: dict[str, Any]) -> list[Example]:
-    find, split = PictureFinder(path), split_in(path.stem)
+    split = split_in(path.stem)
     with expecting("COCO", path):
-        captions = captions_by_image(content["annotations"])
-        names = {identifier(image["id"]): image.get("file_name") for image in content.get("images", ())}
-        examples = [
-            Example(key, (find(name) if name else find.root / f"{key}.jpg",), tuple(captions.get(key, ())), split)
-            for key, name in (dict.fromkeys(captions) | names).items()
-        ]
+        captions = _captions_by_image(content["annotations"], path)
+        listed = {identifier(image["id"]): image.get("file_name") for image in content.get("images", ())}
+        names = {key: name or f"{key}.jpg" for key, name in (dict.fromkeys(captions) | listed).items()}
+        pictures = find_pictures(names.values(), path, split)
+        examples = [Example(key, (pictures[name],), tuple(captions.get(key, ())), split) for key, name in names.items()]
     return with_instances(examples, path)
 
 
 def read_karpathy(path: Path, content: dict[str, Any]) -> list[Example]:
-    find = PictureFinder(path)
     with expecting("Karpathy", path):
+        names = [str(Path(image.get("filepath", ""), image["filename"])) for image in content["images"]]
+        pictures = find_pictures(names, path)
         examples = [
             Example(
                 identifier(image.get("cocoid", image["filename"])),
-                (find(str(Path(image.get("filepath", ""), image["filename"]))),),
+                (pictures[name],),
                 sentences_of(image),
                 split_name(image["split"], path.name),
             )
-            for image in content["images"]
+            for image, name in zip(content["images"], names, strict=True)
         ]
     return with_instances(examples, path)
 
@@ -41,8 +42,12 @@ def sentences_of(image: dict[str, Any]) -> tuple[str, ...]:
     return tuple(clean(sentence.get("raw") or " ".join(sentence["tokens"])) for sentence in image["sentences"])
 
 
-def captions_by_image(entries: list[dict[str, Any]]) -> dict[str, list[str]]:
+def _captions_by_image(entries: list[dict[str, Any]], path: Path) -> dict[str, list[str]]:
+    """VizWiz marks spam as rejected, and its stock sentence for a poor picture as precanned. Its scorer drops both."""
+    kept = [entry for entry in entries if not (entry.get("is_rejected") or entry.get("is_precanned"))]
+    if marked := len(entries) - len(kept):
+        notify(f"{path.name}: {marked} captions are marked is_rejected or is_precanned, and are left out.")
     captions = defaultdict(list)
-    for entry in entries:
+    for entry in kept:
         captions[identifier(entry["image_id"])].append(clean(entry["caption"]))
     return dict(captions)

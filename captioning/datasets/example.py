@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from captioning.core.errors import InputError
 from captioning.core.grid import Box
+from captioning.datasets.account import Account
 from captioning.scenes.world import Change
 
 _SPLITS = {
     **dict.fromkeys(("train", "training", "restval"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
+    **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),  # as Hugging Face has it
 }
 
 
@@ -67,6 +68,7 @@ class Dataset:
     name: str
     layout: str
     examples: Sequence[Example]
+    account: Account = field(default_factory=Account)
 
     @property
     def is_pairs(self) -> bool:
@@ -87,6 +89,12 @@ def split_name(written: str, where: str) -> str:
     if name and name not in _SPLITS:
         raise InputError(f"{where}: {written!r} is not a split. Use train, val or test.")
     return _SPLITS.get(name, "")
+
+
+def split_of_folder(path: Path, root: Path) -> str:
+    """The split that one of the folders between `root` and a picture is called by, or ""."""
+    folders = path.parent.relative_to(root).parts if path.is_relative_to(root) else ()
+    return next((_SPLITS[name.lower()] for name in folders if name.lower() in _SPLITS), "")
 
 
 def split_in(file_name: str) -> str:

@@ -1,21 +1,21 @@
-"""Flickr8k and Flickr30k: token files, their split lists, and the Entities boxes."""
+"""Flickr8k and Flickr30k: token files, and the split lists and Entities boxes that lie near them."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from captioning.core.errors import InputError
-from captioning.core.tokens import tokenize
-from captioning.datasets.example import Example, Mention
-from captioning.datasets.pictures import PictureFinder
-from captioning.datasets.text import clean, expecting, read_json, read_text
+from captioning.datasets.account import record_choice, some_of
+from captioning.datasets.entities import entities_in, read_entities
+from captioning.datasets.example import Example, split_in
+from captioning.datasets.pictures import find_pictures
+from captioning.datasets.text import clean, read_text
 
-TOKEN_LINE = re.compile(r"\s*([^\t#]+\.\w+)#\d+(?:\s+(.*))?$")
-PHRASE = re.compile(r"\[/EN#(\d+)/(\S+) ([^\]]*)\]")
-_LISTS = {"train": "train", "dev": "val", "test": "test"}
+TOKEN_LINE = re.compile(r"\s*([^\t#]+\.\w+)(?:#[a-z]+)?#\d+(?:\s+(.*))?$")  # Flickr8k-CN adds a language: a.jpg#zhc#0
+# Flickr8k's and Flickr30k's. The second are not Flickr8k's splits, though Entities brings them into its folder.
+_SPLIT_LISTS = (re.compile(r"flickr.*\.(train|dev|test)images\.txt"), re.compile(r"(train|val|dev|test)\.txt"))
 
 
 def read_tokens(path: Path) -> list[Example]:
@@ -25,33 +25,43 @@ def read_tokens(path: Path) -> list[Example]:
             captions[match[1]].append(clean(match[2]))
         elif line.strip() and captions:  # before the first caption, it is a title
             raise InputError(f"{path.name}, line {number}: expected name.jpg#0, a tab and a caption.")
-    find = PictureFinder(path)
-    return [Example(name, (find(name),), tuple(texts)) for name, texts in captions.items()]
+    pictures = find_pictures(captions, path)
+    return [Example(name, (pictures[name],), tuple(texts)) for name, texts in captions.items()]
 
 
-def with_flickr_extras(examples: list[Example], folder: Path) -> list[Example]:
-    """Adds the splits and boxes that lie beside the captions. A photo in two lists becomes two examples."""
+def with_mentions(examples: Sequence[Example], folders: Sequence[Path]) -> list[Example]:
+    source = entities_in(folders)
+    found = read_entities(source, (example.id for example in examples)) if source else {}
+    if source:
+        record_choice(f"Entities' boxes: for {len(found)} of {len(examples)} photos, from {source.resolve().name}.")
+    return [replace(each, mentions=tuple(found[each.id].mentions())) if each.id in found else each for each in examples]
+
+
+def with_listed_splits(examples: Sequence[Example], folders: Sequence[Path]) -> list[Example]:
+    """A list gives file names, with or without their ending. A photo in two lists becomes two examples."""
+    lists = _split_lists(folders)
     splits = defaultdict(list)
-    for listed, split in _LISTS.items():
-        for file in folder.glob(f"Flickr*.{listed}Images.txt"):
-            for name in dict.fromkeys(read_text(file).split()):
-                splits[name].append(split)
-    entities = folder / "entities.jsonl"
-    mentions = {}
-    if entities.is_file():
-        with expecting("Entities", entities):
-            mentions = {photo["image"]: tuple(_mentions(photo)) for photo in read_json(entities)}
+    for file, split in lists.items():
+        lines = read_text(file, may_be_empty=True).split("\n")
+        for name in dict.fromkeys(line.strip().removeprefix("./") for line in lines):
+            splits[name].append(split)
+
+    listed = [splits.get(example.id) or splits.get(example.id.rpartition(".")[0] or example.id) for example in examples]
+    if lists:
+        names = some_of([file.name for file in lists])
+        record_choice(f"Split lists: {names}. They name {sum(map(bool, listed))} of {len(examples)} examples.")
     return [
-        replace(example, split=split, mentions=mentions.get(example.id, ()))
-        for example in examples
-        for split in splits.get(example.id, [example.split])
+        replace(example, split=split)
+        for example, its_splits in zip(examples, listed, strict=True)
+        for split in its_splits or [example.split]
     ]
 
 
-def _mentions(photo: dict[str, Any]) -> Iterator[Mention]:
-    for sentence in photo["sentences"]:
-        caption = clean(PHRASE.sub(r"\3", sentence))
-        for phrase in PHRASE.finditer(sentence):
-            start = len(tokenize(PHRASE.sub(r"\3", sentence[: phrase.start()])))
-            if (boxes := photo["boxes"].get(phrase[1])) and (length := len(tokenize(phrase[3]))):
-                yield Mention(caption, start, start + length, tuple((x0, y0, x1, y1) for x0, y0, x1, y1 in boxes))
+def _split_lists(folders: Sequence[Path]) -> dict[Path, str]:
+    files = [sorted(folder.glob("*.[tT][xX][tT]")) for folder in folders]
+    for pattern in _SPLIT_LISTS:
+        for of_a_folder in files:
+            matches = {file: pattern.fullmatch(file.name.lower()) for file in of_a_folder}
+            if lists := {file: split_in(match[1]) for file, match in matches.items() if match}:
+                return lists
+    return {}

@@ -1,91 +1,126 @@
 """Tells a data set's layout from its files, and calls its reader."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from captioning.core.errors import InputError
+from captioning.core.notices import notify
+from captioning.datasets.account import keeping_account, record_choice, some_of
+from captioning.datasets.caption_files import caption_files, split_of_file, unread_files
+from captioning.datasets.cells import captions_in
 from captioning.datasets.clevr_change import read_clevr_change
 from captioning.datasets.coco import read_coco, read_karpathy
-from captioning.datasets.example import Dataset, Example, split_in
-from captioning.datasets.flickr import TOKEN_LINE, read_tokens, with_flickr_extras
-from captioning.datasets.manifest import read_manifest
-from captioning.datasets.pictures import pictures_under
+from captioning.datasets.entities import is_official_download, read_official_download
+from captioning.datasets.example import Dataset, Example, split_of_folder
+from captioning.datasets.flickr import TOKEN_LINE, read_tokens, with_listed_splits, with_mentions
+from captioning.datasets.manifest import example_from_json
+from captioning.datasets.pictures import SUFFIXES, find_pictures, pictures_under, root_of
 from captioning.datasets.plain import read_plain
 from captioning.datasets.real_pairs import read_levir, read_spot_the_diff
-from captioning.datasets.text import clean, expecting, read_json, read_text
+from captioning.datasets.sidecars import read_sidecars
+from captioning.datasets.tables import PARQUET_SUFFIX, WORKBOOK_SUFFIXES, json_table, read_tables
+from captioning.datasets.text import JSON_SUFFIXES, expecting, read_json, read_text
 
-# The first group with a match gives a folder's caption files.
-_PATTERNS = (
-    ("LevirCCcaptions.json",),
-    ("dataset_*.json",),
-    ("metadata.jsonl", "metadata.csv", "*/metadata.jsonl", "*/metadata.csv"),
-    ("*.token.txt", "*.token", "*_text/*.token.txt"),
-    ("captions_*.json", "annotations/captions_*.json"),
-    ("annotations/train.json", "annotations/val.json", "annotations/test.json"),
-    ("captions.txt", "results.csv", "*_images/results.csv"),
-    ("*.csv", "*.tsv", "*.jsonl", "*.json", "*.CSV"),
-)
+_PHOTOS = "photos"
+_Read = tuple[str, list[Example]]  # the layout's name, and the examples
 
 
 def open_dataset(path: Path) -> Dataset:
     """Read a folder or a caption file in any layout of docs/data.md. A folder of bare photos has no captions."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder.")
-    if (path / "sc_images").is_dir():
-        layout, examples = "CLEVR-Change", read_clevr_change(path)
-    elif files := [path] if path.is_file() else _caption_files(path):
-        parts = [_read_file(file) for file in files]
-        layout, examples = parts[0][0], [example for _, part in parts for example in part]
-    else:
-        layout = "photos"
-        examples = [Example(photo.relative_to(path).as_posix(), (photo,)) for photo in pictures_under(path)]
+    with keeping_account() as account:
+        layout, examples = _read_folder(path) if path.is_dir() else _read_file(path, path.parent)
+    if layout == _PHOTOS and (unread := unread_files(path, account.files)):
+        notify(f"{path}: no captions were read. Passed over: {some_of(unread)}. If one holds them, name that file.")
     if not examples:
         raise InputError(f"{path}: no captions or pictures were found there.")
     if len({len(example.pictures) for example in examples}) > 1:
         raise InputError(f"{path}: some files list single photos and some pairs. Keep one kind in a folder.")
-    return Dataset(path.resolve().name, layout, examples)
+    return Dataset(path.resolve().name, layout, examples, account)
 
 
-def _caption_files(folder: Path) -> list[Path]:
-    for patterns in _PATTERNS:
-        found = {file for pattern in patterns for file in folder.glob(pattern)}
-        files = sorted(file for file in found if not file.name.startswith((".", "~", "instances_")))
-        if len(files) > 1 and not all(_split_of(file) for file in files):
-            names = ", ".join(str(file.relative_to(folder)) for file in files)
-            raise InputError(f"{folder}: several files could hold the captions ({names}). Name the one you mean.")
-        if files:
-            return files
-    return []
+def _read_folder(folder: Path) -> _Read:
+    if (folder / "sc_images").is_dir():
+        return "CLEVR-Change", read_clevr_change(folder)
+    if files := caption_files(folder):
+        parts = [_read_file(file, folder) for file in files]
+        return parts[0][0], [example for _, examples in parts for example in examples]
+    if is_official_download(folder):
+        return "Flickr30k Entities", with_listed_splits(read_official_download(folder), [folder])
+
+    photos = list(pictures_under(folder))
+    captions = read_sidecars(photos)
+    examples = [Example(photo.relative_to(folder).as_posix(), (photo,), captions.get(photo, ())) for photo in photos]
+    if not captions:
+        return _PHOTOS, examples
+    return "a .txt beside each photo", _with_splits(examples, folder, [folder])
 
 
-def _split_of(file: Path) -> str:
-    return split_in(file.parent.name if file.stem == "metadata" else file.stem)
+def _read_file(path: Path, opened: Path) -> _Read:
+    """`opened` is the folder that the user named, or else the file's own."""
+    suffix = path.suffix.lower()
+    if suffix in JSON_SUFFIXES:
+        return _read_json_file(path, opened)
+    if suffix in SUFFIXES:
+        raise InputError(f"{path.name}: this is one picture. Name its folder, or a file of captions.")
+    is_text = suffix not in (PARQUET_SUFFIX, *WORKBOOK_SUFFIXES)
+    if is_text and any(TOKEN_LINE.match(line) for line in read_text(path).split("\n", 5)[:5]):
+        layout, examples = "Flickr token file", read_tokens(path)
+    else:
+        layout, examples = "table", read_plain(path, read_tables(path), split_of_file(path))
+    near = _folders_near(path, opened)
+    return layout, _with_splits(with_mentions(examples, near), root_of(path), near)
 
 
-def _read_file(path: Path) -> tuple[str, list[Example]]:
-    if path.suffix.lower() not in (".json", ".jsonl", ".ndjson"):
-        if any(TOKEN_LINE.match(line) for line in read_text(path).split("\n", 5)[:5]):
-            return "Flickr token file", with_flickr_extras(read_tokens(path), path.parent)
-        return "table", with_flickr_extras(read_plain(path, _split_of(path)), path.parent)
+def _read_json_file(path: Path, opened: Path) -> _Read:
     content = read_json(path)
-    if isinstance(content, dict):
-        if "annotations" in content:
-            return "COCO", read_coco(path, content)
-        if "images" not in content:
-            with expecting("id → captions", path):
-                return "id → captions", [_bare(path, key, texts) for key, texts in content.items()]
+    first = content[0] if isinstance(content, list) and content and isinstance(content[0], dict) else {}
+    if isinstance(content, dict) and "annotations" in content:
+        return "COCO", read_coco(path, content)
+    if isinstance(content, dict) and "images" in content:
         if "levir" in path.name.lower() or any(path.parent.glob("images/*/A")):
             return "LEVIR-CC", read_levir(path, content)
         return "Karpathy", read_karpathy(path, content)
-    first = content[0] if isinstance(content, list) and content and isinstance(content[0], dict) else {}
-    if "img_id" in first:
+    if "img_id" in first and "sentences" in first:
         return "Spot-the-Diff", read_spot_the_diff(path, content)
     if "pictures" in first:
         with expecting("generated", path):
-            return "generated", read_manifest(path)
-    return "JSON lines", read_plain(path, _split_of(path))
+            return "generated", [example_from_json(fields, path.parent) for fields in content]
+
+    if isinstance(content, dict):
+        layout, examples = "id → captions", _read_captions_by_name(path, content)
+    else:
+        layout, examples = "JSON lines", read_plain(path, [json_table(content, path)], split_of_file(path))
+    return layout, _with_splits(examples, root_of(path), _folders_near(path, opened))
 
 
-def _bare(path: Path, key: str, texts: object) -> Example:
-    if not isinstance(texts, list):
-        raise TypeError(f"{key} should hold a list of captions")
-    return Example(key, (path.parent / key,), tuple(map(clean, texts)))
+def _read_captions_by_name(path: Path, content: dict[str, object]) -> list[Example]:
+    pictures = find_pictures(content, path)
+    with expecting("id → captions", path):
+        for key, texts in content.items():
+            # One caption by itself is taken only for a picture, or any file of settings would read as captions.
+            if not isinstance(texts, list) and Path(key).suffix.lower() not in SUFFIXES:
+                raise TypeError(f"{key} should hold a list of captions")
+        return [Example(key, (pictures[key],), tuple(captions_in(texts))) for key, texts in content.items()]
+
+
+def _folders_near(file: Path, opened: Path) -> list[Path]:
+    """Where Flickr's split lists and boxes may have been unpacked."""
+    folders = dict.fromkeys([file.parent, root_of(file), opened])
+    return [*folders, *(inner for folder in folders for inner in sorted(folder.glob("*[eE]ntities*/")))]
+
+
+def _with_splits(examples: Sequence[Example], root: Path, near: Sequence[Path]) -> list[Example]:
+    """Where the captions name none, lists beside them may, or else the pictures' folders."""
+    if any(example.split for example in examples):
+        return list(examples)
+    listed = with_listed_splits(examples, near)
+    if any(example.split for example in listed):
+        return listed
+    splits = [split_of_folder(example.pictures[0], root) for example in examples]
+    if len(set(splits) - {""}) < 2:
+        return listed
+    record_choice("The splits are named by the pictures' folders.")
+    return [replace(example, split=split) for example, split in zip(examples, splits, strict=True)]

@@ -1,16 +1,27 @@
-"""Finds the pictures that a caption file names."""
+"""Finds the pictures that a caption file names. Another picture never stands in for a missing one."""
 
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import cached_property
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from captioning.core.errors import InputError
+from captioning.core.notices import notify
+from captioning.core.pictures import content_key
+from captioning.datasets.example import split_of_folder
 
 SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".heic", ".heif", ".avif"}
 _USUAL_FOLDERS = ("", "images", "Images", "Flicker8k_Dataset", "flickr30k_images", "flickr30k-images")
+_FOLDERS_OF_CAPTIONS = ("annotations", "flickr8k_text")
+
+_Parts = tuple[str, ...]  # of a path, in the form in which they are compared
+
+
+class _Match(NamedTuple):
+    paths: Sequence[Path]
+    agreement: int  # how many of the written path's last parts these have too
 
 
 def pictures_under(folder: Path) -> Iterator[Path]:
@@ -24,32 +35,98 @@ def pictures_under(folder: Path) -> Iterator[Path]:
                 yield Path(parent, name)
 
 
-class PictureFinder:
-    """Tries the path as written, then the usual folders, then the bare name anywhere below the root."""
-
-    def __init__(self, caption_file: Path) -> None:
-        self.file, folder = caption_file, caption_file.parent
-        self.root = folder.parent if folder.name.lower() in ("annotations", "flickr8k_text") else folder
-
-    def __call__(self, name: str) -> Path:
-        """A picture that is nowhere keeps its written path, for the data check to list."""
-        written = name.strip().replace("\\", "/")
-        for candidate in (self.file.parent / written, *(self.root / usual / written for usual in _USUAL_FOLDERS)):
-            if os.path.isfile(candidate):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
-                return candidate
-        found = self._by_name.get(_key(Path(written).name), [])
-        found = [path for path in found if _key(path.as_posix()).endswith(_key(written))] or found
-        if len(found) > 1 and len({path.read_bytes() for path in found}) > 1:
-            raise InputError(f"{self.file.name}: {name} could be {found[0]} or {found[1]}. Give its folder too.")
-        return found[0] if found else self.root / written
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[Path]]:
-        by_name = defaultdict(list)
-        for path in pictures_under(self.root):
-            by_name[_key(path.name)].append(path)
-        return by_name
+def root_of(caption_file: Path) -> Path:
+    """The folder below which its pictures are looked for."""
+    folder = caption_file.parent
+    if folder.resolve().name.lower() not in _FOLDERS_OF_CAPTIONS:
+        return folder
+    return folder.parent if folder.name.lower() in _FOLDERS_OF_CAPTIONS else folder.resolve().parent
 
 
-def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+def find_pictures(names: Iterable[str], caption_file: Path, split: str = "") -> dict[str, Path]:
+    """Tries each path as written, then in the usual folders, then by its last parts anywhere below the root.
+
+    A picture that is nowhere keeps its written path, for the data check to list. `split` is that of the whole file.
+    """
+    root = root_of(caption_file)
+    written = {name: name.strip().replace("\\", "/") for name in names}
+    folders = list(filter(Path.is_dir, dict.fromkeys([caption_file.parent, *(root / name for name in _USUAL_FOLDERS)])))
+    found = {name: path for name, text in written.items() if (path := _as_written(text, folders))}
+    if len(found) < len(written):
+        found |= _searched_for(written, found, caption_file, split)
+    return {name: found.get(name) or root / text for name, text in written.items()}
+
+
+def _as_written(text: str, folders: Sequence[Path]) -> Path | None:
+    # Path.is_file raises on a name that is too long.
+    return next(filter(os.path.isfile, (folder / text for folder in folders)), None)
+
+
+def _searched_for(written: Mapping[str, str], found: Mapping[str, Path], file: Path, split: str) -> dict[str, Path]:
+    root = root_of(file)
+    parts = {name: _parts(text) for name, text in written.items()}
+    below = _by_last_parts(root, split)
+    matches = {
+        name: _Match([found[name]], len(parts[name])) if name in found else _best_match(parts[name], below)
+        for name in written
+    }
+    matches = _without_stand_ins(matches, parts)
+
+    searched = {name: match for name, match in matches.items() if name not in found and match.paths}
+    for name, (paths, _) in searched.items():
+        if len(paths) > 1 and (other := next((p for p in paths if content_key(p) != content_key(paths[0])), None)):
+            raise InputError(f"{file.name}: {name} could be {paths[0]} or {other}. Write which folder it is in.")
+    if moved := [name for name, match in searched.items() if match.agreement < len(parts[name])]:
+        instance = searched[moved[0]].paths[0].relative_to(root)
+        notify(
+            f"{file.name}: {len(moved)} pictures are not in the folder that it gives. {moved[0]} is read as {instance}."
+        )
+    return {name: match.paths[0] for name, match in searched.items()}
+
+
+def _by_last_parts(root: Path, split: str) -> dict[_Parts, list[Path]]:
+    """Every tail of every picture's path, with and without its ending. Another split's folder is not looked into."""
+    paths = list(pictures_under(root))
+    splits = [split_of_folder(path, root) for path in paths] if split else []
+    if split in splits:
+        paths = [path for path, its_split in zip(paths, splits, strict=True) if its_split in (split, "")]
+    below = defaultdict(list)
+    for path in paths:
+        *folders, name = _parts(path.relative_to(root).as_posix())
+        for start in range(len(folders) + 1):
+            for last in (name, name.rpartition(".")[0]):
+                below[(*folders[start:], last)].append(path)
+    return below
+
+
+def _best_match(parts: _Parts, below: Mapping[_Parts, list[Path]]) -> _Match:
+    tails = (parts[start:] for start in range(len(parts)))
+    return next((_Match(below[tail], len(tail)) for tail in tails if tail in below), _Match([], 0))
+
+
+def _without_stand_ins(matches: Mapping[str, _Match], parts: Mapping[str, _Parts]) -> dict[str, _Match]:
+    """A folder may have been moved or renamed, but only as a whole, and not onto another one's pictures."""
+    of_the_folder: dict[_Parts, int] = defaultdict(int)
+    for name, match in matches.items():
+        of_the_folder[parts[name][:-1]] = max(of_the_folder[parts[name][:-1]], match.agreement)
+    kept = {name: match for name, match in matches.items() if match.agreement == of_the_folder[parts[name][:-1]]}
+
+    claimants = defaultdict(set)
+    for name, match in kept.items():
+        for path in match.paths:
+            claimants[path].add(parts[name])
+
+    def is_contested(name: str) -> bool:
+        mine, match = parts[name], kept[name]
+        others = (theirs for path in match.paths for theirs in claimants[path])
+        return match.agreement < len(mine) and any(not _one_ends_the_other(mine, theirs) for theirs in others)
+
+    return {name: match for name, match in kept.items() if not is_contested(name)}
+
+
+def _one_ends_the_other(first: _Parts, second: _Parts) -> bool:
+    return all(mine == theirs for mine, theirs in zip(reversed(first), reversed(second), strict=False))
+
+
+def _parts(text: str) -> _Parts:
+    return PurePosixPath(unicodedata.normalize("NFC", text).casefold()).parts

@@ -1,6 +1,7 @@
-"""A plain CSV or JSONL of one or two pictures with captions. Kaggle's files and Hugging Face's are of this kind."""
+"""A plain table of one or two pictures with captions. Kaggle's files and Hugging Face's are of this kind."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -8,76 +9,86 @@ from typing import Annotated
 from pydantic import Field, TypeAdapter, ValidationError
 
 from captioning.core.errors import InputError
+from captioning.datasets.cells import captions_in, stored_picture
+from captioning.datasets.columns import Columns, choose_columns
 from captioning.datasets.example import Example, split_name
-from captioning.datasets.pictures import PictureFinder
-from captioning.datasets.text import Row, clean, column_key, expecting, identifier, read_json, read_table
+from captioning.datasets.pictures import find_pictures
+from captioning.datasets.tables import Row, Table
+from captioning.datasets.text import clean, expecting, identifier
 from captioning.scenes.world import CHANGES
 
-_NAMES = {
-    "image": "image images filename file imagename imagefile imagepath filepath path picture photo img",
-    "before": "before imagebefore beforeimage beforefilename imagea image1",
-    "after": "after imageafter afterimage afterfilename imageb image2",
-    "caption": "caption captions text comment sentence sentences description reference references",
-    "split": "split set subset",
-    "change": "change changetype",
-    "id": "id",
-}
-ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Boxes = tuple[tuple[_Share, _Share, _Share, _Share], ...]
 _BOXES = TypeAdapter(tuple[_Boxes, _Boxes])
+_Pictures = tuple[str | Path, ...]  # as written, or unpacked from the table
 
 
-def read_plain(path: Path, split: str = "") -> list[Example]:
+def read_plain(path: Path, tables: Sequence[Table], split: str = "") -> list[Example]:
     """Rows that name the same pictures are one example. `split` is for rows that name none."""
-    if path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
+    firsts: dict[tuple[_Pictures, str], Example] = {}
+    captions = defaultdict(list)
+    for table in tables:
+        columns = choose_columns(table.columns, path)
         with expecting("plain", path):
-            rows = [(n, {column_key(k): v for k, v in row.items()}) for n, row in enumerate(read_json(path), 1)]
-    else:
-        rows = read_table(path, ROLES)
-    find = PictureFinder(path)
-    examples: dict[tuple[tuple[str, ...], str], Example] = {}
-    for line, row in rows:
-        with expecting("plain", path):
-            names, example = _example(row, f"{path.name}, row {line}", split)
-        known = examples.get((names, example.split)) or replace(example, pictures=tuple(map(find, names)), captions=())
-        examples[names, example.split] = replace(known, captions=known.captions + example.captions)
-    if len({len(names) for names, _ in examples}) > 1:
+            for number, row in table.rows:
+                pictures, example = _example(row, columns, f"{path.name}, row {number}", table.split or split)
+                firsts.setdefault((pictures, example.split), example)
+                captions[pictures, example.split] += example.captions
+    if len({len(pictures) for pictures, _ in firsts}) > 1:
         raise InputError(f"{path.name}: some rows name one picture and some two. Keep one kind in a file.")
-    return list(examples.values())
+
+    found = find_pictures((name for pictures, _ in firsts for name in pictures if isinstance(name, str)), path, split)
+    examples = []
+    for key, example in firsts.items():
+        paths = tuple(found[picture] if isinstance(picture, str) else picture for picture in key[0])
+        examples.append(replace(example, pictures=paths, captions=tuple(captions[key])))
+    return examples
 
 
-def _example(row: Row, where: str, split: str) -> tuple[tuple[str, ...], Example]:
+def _example(row: Row, columns: Columns, where: str, split: str) -> tuple[_Pictures, Example]:
     def single(role: str) -> str:
-        columns = [name for name in row if ROLES.get(name) == role and row[name] not in (None, "")]
-        if len({identifier(row[name]) for name in columns}) > 1:
-            raise InputError(f"{where}: {columns[0]} and {columns[1]} could both be the {role} column. Keep one.")
-        return identifier(row[columns[0]]) if columns else ""
+        values = {key: _text_of(row.get(key)) for key in columns[role]}
+        filled = [key for key, value in values.items() if value]
+        if len({values[key] for key in filled}) > 1:
+            raise InputError(f"{where}: {filled[0]} and {filled[1]} could both be the {role} column. Keep one.")
+        return values[filled[0]] if filled else ""
 
-    names = (single("before"), single("after")) if single("before") or single("after") else (single("image"),)
+    def picture(role: str) -> tuple[str, str | Path]:
+        if stored := next(filter(None, (stored_picture(row.get(key)) for key in columns[role])), None):
+            return stored
+        name = single(role)
+        return name, name
+
+    shown = [picture("before"), picture("after")]
+    names, pictures = zip(*(shown if any(name for name, _ in shown) else [picture("image")]), strict=True)
     if not all(names):
         raise InputError(f"{where}: it names no picture. Each row needs image, or both before and after.")
-    columns = [name for name in row if ROLES.get(name.rstrip("0123456789")) == "caption"]
-    if len({name.rstrip("0123456789") for name in columns}) > 1:  # "comment" beside "caption" is a remark
-        columns = [name for name in columns if name.startswith("caption")]
-        if not columns:
-            raise InputError(f"{where}: several columns could hold the caption. Call the right one caption.")
-    captions = tuple(clean(text) for name in columns for text in _listed(row[name]))
-    change = single("change").lower().replace("colour", "color")
+    captions = tuple(text for key in columns["caption"] if key in row for text in captions_in(row[key]))
+    split = split_name(single("split"), where) or split
+    example = Example(single("id") or " → ".join(names), (), captions, split, change=_change(single("change"), where))
+    return pictures, _with_what_changed(example, row, where) if len(names) == 2 else example
+
+
+def _text_of(cell: object) -> str:
+    """Hugging Face writes a picture that is not in the table as its path, with no bytes."""
+    if isinstance(cell, dict) and "path" in cell:
+        cell = cell["path"]
+    return identifier(cell) if clean(cell) else ""
+
+
+def _change(written: str, where: str) -> str:
+    change = written.lower().replace("colour", "color")
     change = {"texture": "material", "distractor": "none"}.get(change, change)
     if change and change not in CHANGES:
         raise InputError(f"{where}: {change!r} is not a kind of change. Use one of: {', '.join(CHANGES)}.")
-    split = split_name(single("split"), where) or split
-    example = Example(single("id") or " → ".join(names), (), captions, split, change=change)
-    return names, _with_what_changed(example, row, where) if len(names) == 2 else example
+    return change
 
 
 def _with_what_changed(example: Example, row: Row, where: str) -> Example:
     """From the lists that a line of JSON may hold: `things`, and `boxes` for before and for after."""
     things, boxes = row.get("things"), row.get("boxes")
-    if isinstance(things, list) and things:
-        first, *others = map(clean, things)
-        example = replace(example, thing=first, other_things=tuple(others))
+    if things and (names := list(filter(None, captions_in(things)))):
+        example = replace(example, thing=names[0], other_things=tuple(names[1:]))
     if not isinstance(boxes, list):
         return example
     try:
@@ -86,7 +97,3 @@ def _with_what_changed(example: Example, row: Row, where: str) -> Example:
         raise InputError(
             f"{where}: boxes must be two lists, for before and after, of [left, top, right, bottom] from 0 to 1."
         ) from error
-
-
-def _listed(value: object) -> Iterable[object]:
-    return value if isinstance(value, list) else [value]

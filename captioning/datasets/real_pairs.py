@@ -6,7 +6,7 @@ from typing import Any
 
 from captioning.datasets.coco import sentences_of
 from captioning.datasets.example import Example, split_in, split_name
-from captioning.datasets.pictures import PictureFinder
+from captioning.datasets.pictures import root_of
 from captioning.datasets.text import clean, expecting, identifier
 
 
@@ -15,7 +15,7 @@ def read_spot_the_diff(path: Path, content: list[dict[str, Any]]) -> list[Exampl
     with expecting("Spot-the-Diff", path):
         for entry in content:  # an id comes once for each person who described it
             sentences[identifier(entry["img_id"])] += map(clean, entry["sentences"])
-    folder = PictureFinder(path).root / "resized_images"
+    folder = root_of(path) / "resized_images"
     return [
         Example(key, (folder / f"{key}.png", folder / f"{key}_2.png"), tuple(texts), split_in(path.stem))
         for key, texts in sentences.items()

@@ -10,18 +10,22 @@ from captioning.datasets.example import Example
 from captioning.datasets.ids import with_unique_ids
 from captioning.datasets.layouts import open_dataset
 from captioning.datasets.splits import with_made_splits
+from captioning.datasets.text import assuming_encoding
 from captioning.scenes.world import CHANGES
 
 OUR_SCENES = "scenes"
 
 
-def select_examples(data: str | os.PathLike[str], split: str | None, limit: int | None) -> tuple[str, list[Example]]:
+def select_examples(
+    data: str | os.PathLike[str], split: str | None, limit: int | None, encoding: str | None = None
+) -> tuple[str, list[Example]]:
     """A name to show, and the examples. Without a split it takes val, or everything where there is no val."""
     if limit is not None and limit < 1:
         raise InputError(f"limit is a whole number, 1 or more, not {limit}.")
     if data == OUR_SCENES and not Path(data).exists():
         return _our_scenes(split or "val", limit)
-    dataset = open_dataset(Path(data).expanduser())
+    with assuming_encoding(encoding):
+        dataset = open_dataset(Path(data).expanduser())
     split = split or ("val" if any(example.split == "val" for example in dataset.examples) else "all")
     if split in ("train", "val", "test") and not any(example.split == split for example in dataset.examples):
         dataset = replace(dataset, examples=with_made_splits(dataset))

@@ -24,9 +24,7 @@ def with_made_splits(dataset: Dataset) -> list[Example]:
     if {"train", "val"} <= {example.split for example in dataset.examples}:
         return [example for example in dataset.examples if example.split]
     pool = [example for example in dataset.examples if example.split in ("", "train")]
-    families = sorted(_sharing_pictures(pool), key=lambda family: hashlib.sha256(family[0].id.encode()).digest())
-    # Those without their pictures go last, so that they do not use up a held-out place.
-    families.sort(key=lambda family: not all(path.is_file() for path in family[0].pictures))
+    families = shuffled_families(pool)
     wanted = missing_splits(dataset)
     if len(families) <= len(wanted):
         raise InputError(f"{dataset.name}: too few separate examples to train on and still set some aside.")
@@ -36,6 +34,13 @@ def with_made_splits(dataset: Dataset) -> list[Example]:
     names += ["train"] * (len(families) - len(names))
     assigned = [replace(each, split=name) for family, name in zip(families, names, strict=True) for each in family]
     return assigned + [example for example in dataset.examples if example.split in ("val", "test")]
+
+
+def shuffled_families(examples: Sequence[Example]) -> list[list[Example]]:
+    """Examples that share a picture, in an order that follows from their ids alone."""
+    families = sorted(_sharing_pictures(examples), key=lambda family: hashlib.sha256(family[0].id.encode()).digest())
+    # Those without their pictures go last, so that they do not use up a held-out place.
+    return sorted(families, key=lambda family: not all(path.is_file() for path in family[0].pictures))
 
 
 def _sharing_pictures(examples: Sequence[Example]) -> list[list[Example]]:

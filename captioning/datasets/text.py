@@ -1,48 +1,77 @@
-"""Reads text, JSON and tables however people, Windows and spreadsheets saved them."""
+"""Reads text and JSON however people and Windows saved them."""
 
-import codecs
-import csv
-import io
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
+import chardet
+
 from captioning.core.errors import InputError
+from captioning.core.notices import notify
+from captioning.datasets.account import record_file
 
-Row = dict[str, Any]
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_EVIDENT = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")  # the last three have a byte-order mark
+# With more candidates, a short Western file may be taken for Baltic or Chinese.
+_GUESSED = ("cp1252", "utf-16-le", "utf-16-be")
+_ADVICE = "Save it as UTF-8, or name its encoding with --encoding."
 _FENCE = re.compile(r"\A```\w*$|^```\s*\Z", re.MULTILINE)  # around text copied from a chat or a README
-_DELIMITERS = ",;\t|"
-_TITLE_LINES = 30  # how far down a header is looked for
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]")
+_EXCERPT = 20  # characters on either side
+_MISSING_VALUES = {"nan", "NaN", "<NA>", "#N/A", "null", "NULL"}  # as pandas, spreadsheets and databases write them
+
+_named_encoding: ContextVar[str | None] = ContextVar("encoding", default=None)
 
 
-def read_text(path: Path) -> str:
+@contextmanager
+def assuming_encoding(encoding: str | None) -> Iterator[None]:
+    """It takes the place of a guess. Files in UTF-8, which a command may read beside the others, still read as such."""
+    try:
+        "a".encode(encoding or "ascii")
+    except (LookupError, ValueError):
+        raise InputError(f"{encoding!r} is not an encoding. Examples: cp1251, gbk, shift_jis, latin-1.") from None
+    token = _named_encoding.set(encoding or _named_encoding.get())
+    try:
+        yield
+    finally:
+        _named_encoding.reset(token)
+
+
+def read_text(path: Path, *, may_be_empty: bool = False) -> str:
     try:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
-        raise InputError(f"{path.name}: this is a workbook or an archive. Save it as CSV, or unpack it.")
-    encodings = [name for mark, name in _MARKS if content.startswith(mark)]
-    if 4 * content[:64].count(0) > len(content[:64]):
-        encodings.append("utf-16-be" if content[:64:2].count(0) > content[1:64:2].count(0) else "utf-16-le")
-    for encoding in encodings[:1] or ["utf-8", "cp1252"]:
-        try:
-            text = content.decode(encoding).lstrip("\ufeff").rstrip("\x1a").replace("\0", "")
-        except UnicodeDecodeError:
-            continue
-        if not text.strip():
-            raise InputError(f"{path.name}: the file is empty.")
-        return _FENCE.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
-    raise InputError(f"{path.name}: not text in an encoding that can be told. Save it as UTF-8.")
+    record_file(path)
+    text = _decoded(content, path).lstrip("\ufeff").rstrip("\x1a").replace("\0", "")
+    if not (text.strip() or may_be_empty):
+        raise InputError(f"{path.name}: the file is empty.")
+    return _FENCE.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def _decoded(content: bytes, path: Path) -> str:
+    candidates, named = (*_EVIDENT, *_GUESSED), _named_encoding.get()
+    found = chardet.detect(content, include_encodings=candidates, max_bytes=len(content) + 1, compat_names=False)
+    encoding = found["encoding"] if found["encoding"] in _EVIDENT else named or found["encoding"]
+    if encoding is None:
+        raise InputError(f"{path.name}: this is not text ({found['mime_type']}). Unpack it, or save it as CSV.")
+    try:
+        text = content.decode(encoding)
+    except UnicodeError:
+        raise InputError(f"{path.name}: this is not text in {encoding}. {_ADVICE}") from None
+    if encoding in _GUESSED and not named:
+        notify(f"{path.name}: its encoding was guessed to be {encoding}, giving {_excerpt(text)!r}. Garbled? {_ADVICE}")
+    return text
+
+
+def _excerpt(text: str) -> str:
+    found = _BEYOND_ASCII.search(text)
+    place = found.start() if found else 0
+    return " ".join(text[max(0, place - _EXCERPT) : place + _EXCERPT].split())
 
 
 def read_json(path: Path) -> Any:
@@ -70,68 +99,16 @@ def expecting(layout: str, path: Path) -> Iterator[None]:
         raise
     except KeyError as error:
         raise InputError(f"{path.name}: an entry has no {error}, which the {layout} layout needs.") from None
-    except (TypeError, ValueError, AttributeError, IndexError, OverflowError) as error:
+    except (TypeError, ValueError, AttributeError, IndexError, ArithmeticError) as error:
         raise InputError(f"{path.name}: not in the {layout} layout ({error}).") from None
-
-
-def column_key(name: str) -> str:
-    """ "File Name", "file_name" and "fileName" are one column."""
-    return re.sub(r"[\W_]+", "", name.casefold())
-
-
-def read_table(path: Path, known: Mapping[str, str]) -> list[tuple[int, Row]]:
-    """Line numbers and rows. The header is the early line with the most `known` columns, which map to their roles."""
-    lines = read_text(path).split("\n")
-    headers = [
-        (sum(column_key(cell).rstrip("0123456789") in known for cell in line.split(delimiter)), -number, -rank)
-        for number, line in enumerate(lines[:_TITLE_LINES])
-        for rank, delimiter in enumerate(_DELIMITERS)
-    ]
-    found, start, rank = max(headers)
-    if not found:
-        raise InputError(
-            f"{path.name}: no header found. Name the columns image and caption, or before, after, caption."
-        )
-    start, delimiter = -start, _DELIMITERS[-rank]
-    body = "\n".join(lines[start:])
-    # Kaggle's Flickr30k file is not quoted: a caption may open with a quotation mark that never closes.
-    is_kaggle = delimiter == "|" and "comment_number" in lines[start]
-    if is_kaggle:  # and one of its rows has spaces for its second bar
-        body = re.sub(r"(?m)^([^|\n]*\| *\d+) {2,}(?=[^|\n]*$)", r"\1|", body)
-    quoting: Any = csv.QUOTE_NONE if is_kaggle else csv.QUOTE_MINIMAL
-    reader = csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=True, quoting=quoting, strict=False)
-    try:
-        lines_of_cells = [(start + reader.line_num, cells) for cells in reader]
-    except csv.Error as error:
-        raise InputError(
-            f"{path.name}, line {start + reader.line_num}: {error}. Is a quotation mark unclosed?"
-        ) from None
-    return list(_rows(path, lines_of_cells, delimiter, known))
-
-
-def _rows(
-    path: Path, lines_of_cells: list[tuple[int, list[str]]], delimiter: str, known: Mapping[str, str]
-) -> Iterator[tuple[int, Row]]:
-    header = [column_key(cell) for cell in lines_of_cells[0][1]]
-    if repeated := [name for name in header if name in known and header.count(name) > 1]:
-        raise InputError(f"{path.name}: two columns are called {repeated[0]!r}. Rename or number them.")
-    for line, cells in lines_of_cells[1:]:
-        if not any(cell.strip() for cell in cells) or [column_key(cell) for cell in cells] == header:
-            continue
-        if any(re.search(rf"\n[^\n]*\.(?:jpe?g|png)\"?{re.escape(delimiter)}", cell, re.I) for cell in cells):
-            raise InputError(f"{path.name}, before line {line}: a quotation mark is not closed, and swallows rows.")
-        if any(cell.strip() for cell in cells[len(header) :]):
-            if known.get(header[-1]) != "caption":
-                raise InputError(f"{path.name}, line {line}: more cells than columns. Put the caption in quotes.")
-            cells = [*cells[: len(header) - 1], f"{delimiter} ".join(cells[len(header) - 1 :])]
-        yield line, {name: cell.strip() for name, cell in zip(header, cells, strict=False)}
 
 
 def clean(caption: object) -> str:
     """One line with single spaces: a stray line break makes the Java tools lose their place."""
     if not isinstance(caption, str | int | float | None):
         raise TypeError(f"a caption must be text, not {type(caption).__name__}")
-    return "" if caption is None else " ".join(str(caption).split())
+    text = " ".join(str(caption).split())
+    return "" if caption is None or text in _MISSING_VALUES else text
 
 
 def identifier(value: object) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pycocoevalcap
+
+_FIRST_JAVA_WITHOUT_SPICE = 15  # it dropped the JavaScript engine with which SPICE writes its results
 
 
 class Unavailable(Exception):
@@ -20,6 +23,13 @@ def _java() -> str:
     if java := shutil.which("java"):
         return java
     raise Unavailable("it needs Java, and there is no `java` on the PATH")
+
+
+def _java_version() -> int:
+    """Java 8 calls itself 1.8, which is old enough either way. 0 if it does not say."""
+    said = subprocess.run([_java(), "-version"], capture_output=True, text=True, errors="replace").stderr
+    found = re.search(r'version "(\d+)', said)
+    return int(found[1]) if found else 0
 
 
 def _environment() -> dict[str, str]:
@@ -69,7 +79,10 @@ print("\\n" + json.dumps(dict(zip(sorted(references), (score["All"]["f"] for sco
 
 def spice(predictions: Sequence[str], references: Sequence[Sequence[str]], seconds: float) -> list[float]:
     """Each caption's score. On first use pycocoevalcap downloads Stanford's CoreNLP into its own folder."""
-    _java()
+    if (version := _java_version()) >= _FIRST_JAVA_WITHOUT_SPICE:
+        raise Unavailable(
+            f"it needs Java {_FIRST_JAVA_WITHOUT_SPICE - 1} or older, and the `java` on the PATH is {version}"
+        )
     request = json.dumps([dict(enumerate(references)), {n: [said] for n, said in enumerate(predictions)}])
     try:
         command = [sys.executable, "-c", _SPICE]

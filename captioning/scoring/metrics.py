@@ -10,6 +10,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 
 from captioning.core.tokens import tokenize
 from captioning.scoring import java
+from captioning.scoring.cautions import cautions
 from captioning.scoring.cider import Cider, Numbering, Reals
 
 DEFAULT_METRICS = ("BLEU", "METEOR", "ROUGE-L", "CIDEr")
@@ -25,9 +26,11 @@ class Scores:
     skipped: dict[str, str] = field(default_factory=dict)  # metric → why
     protocol: list[str] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)  # for a rate, what it is over
+    cautions: list[str] = field(default_factory=list)  # why a score may not mean what it seems to
 
     def to_dict(self) -> dict[str, object]:
-        return {**self.values, "n": self.counts, "skipped": self.skipped, "protocol": " ".join(self.protocol)}
+        protocol = " ".join([*self.protocol, *self.cautions])
+        return {**self.values, "n": self.counts, "skipped": self.skipped, "protocol": protocol}
 
     def lines(self) -> list[str]:
         width = max(map(len, [*self.values, *self.skipped]), default=0)
@@ -57,6 +60,7 @@ def score_captions(
     gts, res = dict(enumerate(truths)), {n: [caption] for n, caption in enumerate(said)}
     subsets = {"": list(range(len(said))), **{f" ({name})": group for name, group in (groups or {}).items()}}
     scores = Scores(protocol=[PROTOCOL.format(corpus=corpus[0] if corpus else "the scored references")])
+    scores.cautions = cautions(predictions, references, has_own_corpus=corpus is None)
     seconds = 180 + len(said) / 10
 
     def add(metric: str, values: Sequence[float]) -> None:

@@ -1,6 +1,7 @@
 """The HTTP interface: /change and /describe."""
 
 import html
+import math
 from typing import Any
 
 import gradio as gr
@@ -68,7 +69,15 @@ def add_routes(registry: Registry, limiter: RequestLimiter) -> None:
         return gr.Textbox(value, visible=False)
 
     def number(value: float) -> gr.Number:
-        return gr.Number(value, precision=0 if isinstance(value, int) else None, visible=False)
+        field = gr.Number(value, precision=0 if isinstance(value, int) else None, visible=False)
+        rounded = field.preprocess
+
+        def left_to_our_checks(sent: Any) -> Any:
+            """Gradio fails without a message on what is not a finite number."""
+            return rounded(sent) if isinstance(sent, float) and math.isfinite(sent) else sent
+
+        field.preprocess = left_to_our_checks  # type: ignore[assignment]
+        return field
 
     forced = [text(), text()]
     routes = {

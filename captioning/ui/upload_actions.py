@@ -1,6 +1,7 @@
 """Runs from a visitor's own files: what they would hold, and the making of them."""
 
 from captioning.core.errors import InputError
+from captioning.core.notices import notices_to
 from captioning.core.pictures import Picture
 from captioning.datasets.example import Example
 from captioning.ui.registry import Registry
@@ -15,16 +16,20 @@ _THUMBNAIL_SIDE = 160
 
 
 def plan_run(registry: Registry, request: PlanRequest) -> RunPlan:
-    with registry.visitor_runs.side_by_side([uploaded(path) for path in request.uploads]) as files:
+    notices: list[str] = []
+    uploads = [uploaded(path) for path in request.uploads]
+    with registry.visitor_runs.side_by_side(uploads) as files, notices_to(notices.append):
         examples = examples_among(files, 2 if request.pairs else 1, request.pairing)
-        return RunPlan(cases=list(map(_planned, examples)), predictions=list(predictions_among(files)))
+        predictions = list(predictions_among(files))
+        return RunPlan(cases=list(map(_planned, examples)), predictions=predictions, notices=notices)
 
 
 def upload_run(registry: Registry, request: NewRunRequest) -> NewRun:
     pictures = 2 if request.pairs else 1
     models = {name: registry.model(name, pictures) for name in request.models[:MOST_MODELS]}
     files = [uploaded(path) for path in request.uploads]
-    return _new_run(registry, registry.visitor_runs.make(files, pictures, request.pairing, models))
+    with notices_to(lambda _: None):  # the plan has shown them
+        return _new_run(registry, registry.visitor_runs.make(files, pictures, request.pairing, models))
 
 
 def add_predictions(registry: Registry, request: PredictionsRequest) -> NewRun:

@@ -6,16 +6,19 @@ from pathlib import Path, PureWindowsPath
 
 from captioning.core.errors import InputError
 from captioning.core.limits import MAX_CAPTION_FILE_BYTES, MAX_UPLOAD_FILES, MAX_UPLOADED_MAP_VALUES
+from captioning.core.notices import notify
 from captioning.datasets.example import Example
 from captioning.datasets.ids import with_unique_ids
 from captioning.datasets.layouts import open_dataset
 from captioning.datasets.predictions import Predictions
+from captioning.datasets.sidecars import read_sidecars, sidecar_of
 from captioning.datasets.text import read_json
 from captioning.ui.pairing import paired
 from captioning.views.run_requests import Pairing
 
 _TEXT = (".csv", ".tsv", ".txt", ".token", ".json", ".jsonl")
 _ARRAY = ".npy"
+_PACKED = (".parquet", ".xlsx", ".xls", ".ods")  # a small one can unpack to gigabytes
 
 
 def predictions_among(files: Sequence[Path]) -> dict[str, Predictions]:
@@ -39,12 +42,17 @@ def predictions_among(files: Sequence[Path]) -> dict[str, Predictions]:
 
 def examples_among(files: Sequence[Path], pictures_each: int, pairing: Pairing) -> list[Example]:
     """Those that a file of references lists, and then the other pictures, alone or paired by their names."""
+    if packed := [file for file in files if file.suffix.lower() in _PACKED]:
+        raise InputError(f"{packed[0].name}: save it as CSV for this page, or use `python -m captioning analyze`.")
     pictures = [file for file in files if file.suffix.lower() not in (*_TEXT, _ARRAY)]
-    examples = _listed(_texts(files), pictures, pictures_each)
+    texts = _texts(files)
+    sidecars = {sidecar_of(picture) for picture in pictures} if pictures_each == 1 else set()
+    examples = _listed([file for file in texts if file not in sidecars], pictures, pictures_each)
+    beside = read_sidecars(pictures) if any(sidecars) else {}
     rest = [file for file in pictures if not any(file in example.pictures for example in examples)]
     groups: Sequence[tuple[Path, ...]] = paired(rest, pairing) if pictures_each == 2 else [(file,) for file in rest]
     for group in groups:
-        examples.append(Example(" → ".join(file.name for file in group), group))
+        examples.append(Example(" → ".join(file.name for file in group), group, beside.get(group[0], ())))
     if not examples:
         raise InputError("None of these files is a picture.")
     return with_unique_ids(examples)
@@ -58,13 +66,17 @@ def _listed(texts: Sequence[Path], pictures: Sequence[Path], pictures_each: int)
         raise InputError(f"Both {references[0].name} and {references[1].name} could hold the references. Upload one.")
     (file,) = references
     # A caption file may name any path; only rows whose pictures came with it are kept.
-    examples = [example for example in open_dataset(file).examples if set(example.pictures) <= set(pictures)]
+    listed, uploaded = open_dataset(file).examples, set(pictures)
+    examples = [example for example in listed if set(example.pictures) <= uploaded]
     if not examples:
         raise InputError(f"{file.name}: it names none of the uploaded pictures.")
     if len(examples[0].pictures) != pictures_each:
         kind = "single photos" if pictures_each == 2 else "pairs"
         raise InputError(f"{file.name} lists {kind}. Choose that kind of run.")
-    return examples[:MAX_UPLOAD_FILES]
+    kept = examples[:MAX_UPLOAD_FILES]
+    if len(kept) < len(listed):
+        notify(f"{file.name}: {len(kept)} of its {len(listed)} cases are run. The others' pictures were not uploaded.")
+    return kept
 
 
 def _texts(files: Sequence[Path]) -> list[Path]:
@@ -77,4 +89,4 @@ def _texts(files: Sequence[Path]) -> list[Path]:
 def _holds_predictions(file: Path) -> bool:
     content = read_json(file) if file.suffix.lower() in (".json", ".jsonl") else None
     first = content[0] if isinstance(content, list) and content else None
-    return isinstance(first, dict) and "image_id" in first and "file_name" not in first
+    return isinstance(first, dict) and "image_id" in first and first.keys().isdisjoint(("file_name", "image"))

@@ -139,6 +139,7 @@ class RunPlan(TypedDict):
 
     cases: list[PlannedCase]
     predictions: list[str]  # the names under which they would stand
+    notices: list[str]  # what was guessed or passed over in the files
 
 
 class SavedNotes(TypedDict):

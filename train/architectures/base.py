@@ -54,7 +54,9 @@ class Architecture(ABC):
     def themes_of(self, network: Any) -> dict[str, list[str]]:
         return {}
 
-    def untrained_parts(self, metadata: Metadata) -> dict[str, Tensor]:
+    def untrained_parts(
+        self, metadata: Metadata, train: Sequence[Example], start: Checkpoint | None
+    ) -> dict[str, Tensor]:
         """Tensors that only a finished checkpoint gets, since validation is quicker without them."""
         return {}
 
@@ -76,12 +78,11 @@ class Architecture(ABC):
         torch.manual_seed(recipe.seed)
         network = self._new_network(recipe, examples, vocabulary, channels, start.metadata if start else None)
         if start:
-            weights = network.state_dict()
-            for name, old in start.part("network").items():
-                # New words are rows after the old ones, and keep their fresh values.
-                old_part = weights[name][: len(old)] if old.ndim else weights[name]
-                old_part.copy_(old)
+            self._carry_over(network, start)
         return network
+
+    def _carry_over(self, network: Any, start: Checkpoint) -> None:
+        load_into_corners(network, start.part("network"))
 
     def packed(self, name: str, recipe: Recipe, network: Network, reduction: Reduction | None) -> Checkpoint:
         """In half precision, so that what is validated is what would be saved."""
@@ -96,6 +97,13 @@ class Architecture(ABC):
             themes=self.themes_of(network),
         )
         return Checkpoint(name, metadata, {key: tensor.half().cpu() for key, tensor in tensors.items()})
+
+
+def load_into_corners(network: Network, weights: dict[str, Tensor]) -> None:
+    """New words and themes come after the old ones along each axis, and keep their fresh values."""
+    own = network.state_dict()
+    for name, old in weights.items():
+        own[name][tuple(map(slice, old.shape))].copy_(old)
 
 
 def without(settings: dict[str, Any], *names: str) -> dict[str, Any]:

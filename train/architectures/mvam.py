@@ -6,13 +6,14 @@ from functools import partial
 
 from torch import Tensor
 
-from captioning.core.checkpoints import Metadata
+from captioning.core.checkpoints import Checkpoint, Metadata
 from captioning.core.vocabulary import Vocabulary
 from captioning.datasets.example import Example
 from captioning.models.mvam.config import ChangeConfig
 from captioning.models.mvam.network import ChangeNetwork, build_network
 from train.architectures.base import Architecture, Stage, without
-from train.names import name_tensors, with_nouns
+from train.names import name_tensors, own_nouns, with_nouns, with_own_nouns
+from train.nouns import NOUNS
 from train.objectives.change_cross_entropy import BalancedCrossEntropy, ChangeCrossEntropy
 from train.objectives.raf import Raf
 from train.settings import Recipe
@@ -44,5 +45,12 @@ class Mvam(Architecture):
     ) -> ChangeNetwork:
         return build_network(recipe.change, channels, with_nouns(vocabulary) if recipe.change.has_names else vocabulary)
 
-    def untrained_parts(self, metadata: Metadata) -> dict[str, Tensor]:
-        return name_tensors(Vocabulary(metadata.vocabulary)) if ChangeConfig(**metadata.config).has_names else {}
+    def untrained_parts(
+        self, metadata: Metadata, train: Sequence[Example], start: Checkpoint | None
+    ) -> dict[str, Tensor]:
+        if not ChangeConfig(**metadata.config).has_names:
+            return {}
+        vocabulary = Vocabulary(metadata.vocabulary)
+        known = start.part("names") if start else {}
+        names = with_own_nouns(known or name_tensors(NOUNS, vocabulary), own_nouns(train, vocabulary), vocabulary)
+        return {f"names.{name}": tensor for name, tensor in names.items()}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 
-from captioning.core.checkpoints import Metadata
+from captioning.core.checkpoints import Checkpoint, Metadata
 from captioning.core.errors import InputError
 from captioning.core.tokens import tokenize
 from captioning.core.vocabulary import Vocabulary
@@ -14,8 +14,9 @@ from captioning.models.wwt.config import ThemeConfig
 from captioning.models.wwt.grounded import GroundedNetwork
 from captioning.models.wwt.themes import choose_themes
 from captioning.models.wwt.variants import build_network
-from train.architectures.base import Architecture, Stage, without
+from train.architectures.base import Architecture, Stage, load_into_corners, without
 from train.class_themes import themes_with_classes, with_class_names
+from train.new_concepts import point_at_phrases, with_new_themes, with_room_for_new_themes
 from train.objectives.detection import Detection
 from train.objectives.grounded_detection import GroundedDetection
 from train.objectives.self_critical import SelfCritical
@@ -44,6 +45,10 @@ class Wwt(Architecture):
             ),
         ]
 
+    def supervision(self, recipe: Recipe) -> str:
+        has_boxes = recipe.theme.is_grounded and recipe.theme_loss.boxes
+        return "captions, and boxes for the detector where the data has any" if has_boxes else "captions only"
+
     def themes_of(self, network: PhotoNetwork) -> dict[str, list[str]]:
         return {theme: list(words) for theme, words in network.themes.items()}
 
@@ -54,11 +59,13 @@ class Wwt(Architecture):
     def _new_network(
         self, recipe: Recipe, examples: Sequence[Example], vocabulary: Vocabulary, channels: int, start: Metadata | None
     ) -> PhotoNetwork:
+        photos = [[tokenize(caption) for caption in example.captions] for example in examples]
         if start:
             themes = {name: tuple(words) for name, words in start.themes.items()}
+            if recipe.theme.is_grounded and recipe.detector.epochs:  # in the others, themes are the features' channels
+                themes = with_new_themes(themes, photos, vocabulary)
             return build_network(recipe.theme, channels, vocabulary, themes)
 
-        photos = [[tokenize(caption) for caption in example.captions] for example in examples]
         if recipe.theme.grounded:
             vocabulary = with_class_names(vocabulary, photos)
             themes = themes_with_classes(photos, vocabulary, recipe.theme.themes)
@@ -71,10 +78,19 @@ class Wwt(Architecture):
             start_from_siglip(network)
         return network
 
+    def _carry_over(self, network: PhotoNetwork, start: Checkpoint) -> None:
+        weights, old = start.part("network"), len(start.metadata.themes)
+        new = len(network.themes) - old
+        load_into_corners(network, with_room_for_new_themes(weights, old, new) if new else weights)
+        has_phrases = start.metadata.backbone == BACKBONE and not start.part("reduction")
+        if new and has_phrases and isinstance(network, GroundedNetwork):
+            point_at_phrases(network, old)
+
 
 def _detector_stage(recipe: Recipe) -> Stage:
     config, weights = recipe.theme, recipe.theme_loss
     if not config.is_grounded:
         return Stage("detector", recipe.detector, Detection, {"themes": config.themes}, is_validated=False)
-    settings = {"themes": config.themes, "hidden": config.hidden, "cells": weights.cells, "boxes": weights.boxes}
+    settings = {"themes": config.themes, "hidden": config.hidden}
+    settings |= {name: getattr(weights, name) for name in ("cells", "boxes", "fixed_concepts")}
     return Stage("detector", recipe.detector, partial(GroundedDetection, weights=weights), settings, is_validated=False)

@@ -12,7 +12,6 @@ from captioning.backbones.grid import CELLS, GRID
 from captioning.core.decoding import previous_words
 from captioning.core.grid import Box
 from captioning.models.mvam import paper
-from captioning.models.mvam.naming import as_slots
 from captioning.models.mvam.network import ChangeNetwork
 from captioning.models.mvam.photos import SortingPooling
 from captioning.models.mvam.relations import RelationPooling
@@ -21,9 +20,9 @@ from captioning.scenes.claims import kind_of
 from captioning.scoring.judges import SEVERAL
 from captioning.scoring.pointing import true_map
 from train.batches import Batch, Corpus
-from train.nouns import NOUNS
 from train.objectives.base import SHOWN_IN, Objective, Terms, working_precision
 from train.objectives.relations import read_captions, relation_losses
+from train.objectives.slots import Slots
 from train.objectives.sorting import sorting_loss
 from train.objectives.things import read_as_told
 from train.settings import ChangeLoss
@@ -43,6 +42,8 @@ class ChangeCrossEntropy(Objective):
         self.corpus = corpus
         self.weights = weights
         self._said = cache(read_captions)
+        self._slots = Slots(corpus) if network.config.has_names else None
+        network.match.requires_grad_(not weights.fixed_map)
         is_guessing = weights.words and self.guesses_words
         self.guess_words = nn.Linear(network.config.hidden, len(corpus.vocabulary)) if is_guessing else None
 
@@ -60,8 +61,10 @@ class ChangeCrossEntropy(Objective):
         weights = self.weights
         changed = paper.changed_map(matching.unchanged)
         memory, losses = self._pool(batch, matching)
-        targets = self._targets(batch)
-        readout, _ = self.network.write(memory, previous_words(targets))
+        previous, targets = (
+            self._slots(batch.targets) if self._slots else (previous_words(batch.targets), batch.targets)
+        )
+        readout, _ = self.network.write(memory, previous)
         cross_entropy = paper.cross_entropy(readout.log_probabilities, targets).mean(-1)
 
         mass = changed.sum((1, 2))
@@ -84,12 +87,6 @@ class ChangeCrossEntropy(Objective):
         if weights.masks:
             losses["masks"] = weights.masks * self._mask_loss(batch, changed)
         return Terms(losses, {"map mass": mass})
-
-    def _targets(self, batch: Batch) -> Tensor:
-        if not self.network.config.has_names:
-            return batch.targets
-        vocabulary = self.network.vocabulary
-        return as_slots(batch.targets, batch.targets.new_tensor(vocabulary.encode(NOUNS)), vocabulary)
 
     def _pool(self, batch: Batch, matching: paper.Matching) -> tuple[Tensor, dict[str, Tensor]]:
         """The decoder's three vectors, and any loss that is the pooling's own."""

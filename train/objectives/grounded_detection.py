@@ -31,16 +31,23 @@ class GroundedDetection(Objective):
         self.names = list(network.themes)
         self.classes = [_classes_of(name) for name in self.names]
         self.cell_bias = nn.Parameter(torch.full((len(self.names),), FIRST_BIAS))
+        if weights.fixed_concepts:
+            for shared in (self.detector.of_cells, self.detector.of_summary, self.detector.weight_of_cells):
+                shared.requires_grad_(False)
 
     def forward(self, batch: Batch) -> Terms:
         cell_scores, presence = self.detector(working_precision(batch.features[batch.pictures[:, 0]]))
         labels = theme_labels(self.word_themes, len(self.names), self.corpus, batch)
-        losses = {"detection": _errors(presence, labels)}
+        losses = {"detection": self._errors(presence, labels)}
         if self.weights.cells:
-            losses["cells"] = self.weights.cells * _errors(pooled(cell_scores) + self.cell_bias, labels)
+            losses["cells"] = self.weights.cells * self._errors(pooled(cell_scores) + self.cell_bias, labels)
         if self.weights.boxes:
             losses["boxes"] = self.weights.boxes * self._box_loss(batch, cell_scores, labels)
         return Terms(losses, {})
+
+    def _errors(self, logits: Tensor, labels: Tensor) -> Tensor:
+        errors = F.binary_cross_entropy_with_logits(logits, labels, reduction="none")
+        return errors[:, self.weights.fixed_concepts :].sum(-1)
 
     def _box_loss(self, batch: Batch, cell_scores: Tensor, labels: Tensor) -> Tensor:
         """A theme's map should lie inside its boxes. Where in them is left to the features, which know outlines."""
@@ -70,10 +77,6 @@ def covered_by(boxes: Sequence[Box]) -> Array:
         down = (np.minimum(bottom, starts + 1) - np.maximum(top, starts)).clip(min=0)
         shares = np.maximum(shares, np.outer(down, across))
     return shares / max(shares.max(), _FLOOR)
-
-
-def _errors(logits: Tensor, labels: Tensor) -> Tensor:
-    return F.binary_cross_entropy_with_logits(logits, labels, reduction="none").sum(-1)
 
 
 def _classes_of(theme: str) -> set[str]:

@@ -15,6 +15,7 @@ from train.objectives.change_cross_entropy import BalancedCrossEntropy
 
 class Raf(BalancedCrossEntropy):
     def forward(self, batch: Batch) -> Terms:
+        self.network.match.eval()  # the captions that earn the reward must be read through the map that is moved
         matching = self.match(batch)
         losses, watched = self.terms(batch, matching)
         if not self.weights.raf:

@@ -1,4 +1,4 @@
-"""WWT's cross-entropy, with the terms that make Fig. 2 true. Captions are the only supervision: no box is read."""
+"""WWT's cross-entropy, with the terms that make Fig. 2 true. It reads no box."""
 
 import torch
 import torch.nn.functional as F

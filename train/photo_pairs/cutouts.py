@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -20,8 +19,8 @@ from captioning.core.grid import Box
 from captioning.core.images import load_image
 from captioning.core.pictures import content_key
 from captioning.core.storage import replacing
+from captioning.datasets.entities import PHRASE, Entities
 from captioning.datasets.example import Instance
-from captioning.datasets.flickr import PHRASE
 from captioning.models.mvam.back_off import UNNAMED
 from captioning.scoring.pointing import cells_inside
 
@@ -48,7 +47,7 @@ _WORKING_SIDE = 96  # GrabCut's time grows with the pixels
 class Photo:
     path: Path
     aspect: float  # width ÷ height of the original, which a squashed copy has lost
-    entities: dict[str, Any]
+    entities: Entities
     instances: tuple[Instance, ...] = ()
 
 
@@ -58,12 +57,14 @@ class Cutout:
     path: Path  # an RGBA picture
 
 
-def cutouts_of(photos: Sequence[Photo], folder: Path) -> list[Cutout]:
-    wanted = [(photo, name, box) for photo in photos for name, box in things_in(photo) if _suits(name, box)]
-    return _cut_out(wanted, "dinov2-base", folder)
+Wanted = list[tuple[Photo, str, Box]]  # each thing with its name
 
 
-def instance_cutouts_of(photos: Sequence[Photo], folder: Path) -> list[Cutout]:
+def entities_to_cut(photos: Sequence[Photo]) -> Wanted:
+    return [(photo, name, box) for photo in photos for name, box in things_in(photo) if _suits(name, box)]
+
+
+def instances_to_cut(photos: Sequence[Photo]) -> Wanted:
     """Of COCO's classes, which include the things of a household."""
     counts: Counter[str] = Counter()
     wanted = []
@@ -73,7 +74,7 @@ def instance_cutouts_of(photos: Sequence[Photo], folder: Path) -> list[Cutout]:
             if counts[instance.name] < most and _is_whole(instance.box):
                 counts[instance.name] += 1
                 wanted.append((photo, instance.name, instance.box))
-    return _cut_out(wanted, "dinov2-small", folder)
+    return wanted
 
 
 def _is_whole(box: Box) -> bool:
@@ -82,10 +83,10 @@ def _is_whole(box: Box) -> bool:
     return min(left, top, 1 - right, 1 - bottom) > 0.01 and min(width, height) > 0.1 and 0.025 < width * height < 0.5
 
 
-def _cut_out(wanted: Sequence[tuple[Photo, str, Box]], backbone: str, folder: Path) -> list[Cutout]:
+def cut_out(wanted: Wanted, backbone: str, folder: Path, device: torch.device) -> list[Cutout]:
     index = folder / "index.json"
-    if not index.is_file():
-        cache = FeatureCache(backbone, None, torch.device("cuda" if torch.cuda.is_available() else "cpu"))
+    if not (index.is_file() and json.loads(index.read_text())):  # an empty one was made from data that has been mended
+        cache = FeatureCache(backbone, None, device)
         keys = [content_key(photo.path) for photo, _, _ in wanted]
         cache.fill([photo.path for photo, _, _ in wanted], keys)
         made = {}
@@ -104,11 +105,11 @@ def _cut_out(wanted: Sequence[tuple[Photo, str, Box]], backbone: str, folder: Pa
 def things_in(photo: Photo) -> Iterator[tuple[str, Box]]:
     """Single things on whose name the photo's captions agree, and single objects for which we have no name."""
     names, kinds = defaultdict(list), {}
-    for sentence in photo.entities.get("sentences", ()):
+    for sentence in photo.entities.sentences:
         for chain, kind, phrase in PHRASE.findall(sentence):
             names[chain].append(_NAME_OF.get(phrase.lower().split()[-1] if phrase.strip() else ""))
             kinds[chain] = kind
-    for chain, boxes in photo.entities.get("boxes", {}).items():
+    for chain, boxes in photo.entities.boxes.items():
         if chain not in kinds or len(boxes) > 1:
             continue
         known, (left, top, right, bottom) = {name for name in names[chain] if name}, boxes[0]

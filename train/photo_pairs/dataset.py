@@ -5,38 +5,49 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from random import Random
 
+import torch
 from tqdm import tqdm
 
 from captioning.core.errors import InputError
 from captioning.core.storage import cache_folder
+from captioning.datasets.entities import Entities, read_entities
 from captioning.datasets.example import Example
 from captioning.datasets.manifest import read_manifest, write_manifest
-from captioning.datasets.text import expecting, read_json
-from train.photo_pairs.cutouts import Photo, cutouts_of, instance_cutouts_of
+from train.photo_pairs.cutouts import Photo, cut_out, entities_to_cut, instances_to_cut
 from train.photo_pairs.families import make_family
 from train.photo_pairs.varied import cutout_weights, make_varied_family
 
 FORMAT = 2  # raise it when the pictures or captions change
 _USUAL_ASPECT = 4 / 3  # for a photo whose original size is not recorded
+_NOTHING_TO_PASTE = "The {} photos have no usable box in {}, so there is nothing to paste into photo pairs."
+_INSTANCES, _ENTITIES = "COCO's instances", "Flickr30k Entities"
 
 
 class PhotoPairs:
-    def __init__(self, examples: list[Example], entities_file: Path) -> None:
-        with expecting("Entities", entities_file):
-            entities = {photo["image"]: photo for photo in read_json(entities_file)}
-            self._photos: dict[str, list[Photo]] = {"train": [], "val": [], "test": []}
-            for example in examples:
-                found = entities.get(example.id, {})
-                aspect = found["size"][0] / found["size"][1] if found else _USUAL_ASPECT
-                self._photos[example.split].append(Photo(example.pictures[0], aspect, found, example.instances or ()))
+    def __init__(self, examples: list[Example], entities_source: Path, device: torch.device) -> None:
+        self._device = device
+        entities = read_entities(entities_source, (example.id for example in examples if example.instances is None))
+        self._photos: dict[str, list[Photo]] = {"train": [], "val": [], "test": []}
+        for example in examples:
+            found = entities.get(example.id, Entities())
+            aspect = found.size[0] / found.size[1] if found.size else _USUAL_ASPECT
+            self._photos[example.split].append(Photo(example.pictures[0], aspect, found, example.instances or ()))
         names = repr([(example.id, example.split) for example in examples]).encode()
         self.folder = cache_folder() / f"photo-pairs-v{FORMAT}" / hashlib.sha256(names).hexdigest()[:8]
+
+    def require_boxes(self) -> None:
+        """Those of `varied_examples` and of the held-out splits, before hours are spent on anything else."""
+        if not instances_to_cut(self._photos["train"]):
+            raise InputError(_NOTHING_TO_PASTE.format("train", _INSTANCES))
+        for split in ("val", "test"):
+            if not entities_to_cut(self._photos[split]):
+                raise InputError(_NOTHING_TO_PASTE.format(split, _ENTITIES))
 
     def varied_examples(self, families: int) -> list[Example]:
         """To train on. Only things with a COCO box are pasted, so none of them comes from a held-out photo."""
         photos, folder = self._photos["train"], self.folder / "varied"
-        if not (cutouts := instance_cutouts_of(photos, folder / "cut-outs")):
-            raise InputError("No training photo has a usable box in an instances file, so there is nothing to paste.")
+        if not (cutouts := cut_out(instances_to_cut(photos), "dinov2-small", folder / "cut-outs", self._device)):
+            raise InputError(_NOTHING_TO_PASTE.format("train", _INSTANCES))
         weights = cutout_weights(cutouts)
 
         def family(number: int, photo: Photo, place: Path) -> Iterable[Example]:
@@ -46,13 +57,14 @@ class PhotoPairs:
 
     def examples(self, split: str, families: int) -> list[Example]:
         photos = self._photos[split]
-        if not (cutouts := cutouts_of(photos, self.folder / split / "cut-outs")):
-            raise InputError(f"The {split} photos have no usable box in entities.jsonl, so there is nothing to paste.")
+        folder = self.folder / split
+        if not (cutouts := cut_out(entities_to_cut(photos), "dinov2-base", folder / "cut-outs", self._device)):
+            raise InputError(_NOTHING_TO_PASTE.format(split, _ENTITIES))
 
         def family(number: int, photo: Photo, place: Path) -> Iterable[Example]:
             return make_family(f"{split}-{number}", split, photo, cutouts, place)
 
-        return _families(split, photos, families, family, self.folder / split)
+        return _families(split, photos, families, family, folder)
 
 
 def _families(

@@ -64,7 +64,8 @@ class MvamModel(NeuralModel):
     def _decode_pairs(self, queries: Sequence[Query]) -> list[ChangeExplanation]:
         network = self.network
         pictures, pairs = self._encode_distinct(queries)
-        distinct, pair_of_query = pairs.unique(dim=0, return_inverse=True)  # what-ifs on one pair share its matching
+        # What-ifs on one pair share its matching. Apple's GPUs cannot find distinct rows.
+        distinct, pair_of_query = (part.to(self.device) for part in pairs.cpu().unique(dim=0, return_inverse=True))
         matching = network.match(torch.stack([picture.features[:CELLS] for picture in pictures]), distinct)
         best_matches = matching.selection.max(-1).indices  # [distinct pairs, 2, cells]
         notices = [

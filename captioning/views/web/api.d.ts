@@ -371,6 +371,7 @@ export type RunModel = {
 export type RunPlan = {
   cases: Array<PlannedCase>;
   predictions: Array<string>;
+  notices: Array<string>;
 };
 export type RunRequest = {
   notes?: Record<string, Note>;

@@ -109,7 +109,7 @@ export function ownRunView() {
       h(
         "li",
         null,
-        "For references, add a CSV with the columns image and caption (or before, after and caption), or COCO's JSON.",
+        "For references, add a CSV with the columns image and caption (or before, after and caption), COCO's JSON, or a .txt named like each photo.",
       ),
       h(
         "li",
@@ -145,7 +145,7 @@ export function ownRunView() {
 }
 
 /** @param {RunPlan} plan @param {Kind} kind */
-function planView({ cases, predictions }, { pairs }) {
+function planView({ cases, predictions, notices }, { pairs }) {
   const { running, uploading } = state.ownRun;
   const withReferences = cases.filter(({ references }) => references).length;
   const facts = [
@@ -155,6 +155,7 @@ function planView({ cases, predictions }, { pairs }) {
   const enabled = !running.isRunning && !uploading.isRunning;
   return [
     h("ul.planned", { "aria-label": "What will be run" }, cases.map(plannedCase)),
+    notices.map((notice) => h("p.notice", null, notice)),
     row(
       button(`Run ${counted(cases.length, pairs ? "pair" : "photo")}`, run, { class: "primary", enabled }),
       small(facts.filter(Boolean).join(" ")),

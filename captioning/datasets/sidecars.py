@@ -1,0 +1,31 @@
+"""Photos that each have their captions beside them, one a line: dog.txt or dog.jpg.txt for dog.jpg."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from captioning.core.notices import notify
+from captioning.datasets.account import record_choice
+from captioning.datasets.text import clean, read_text
+
+_NUMBERS = re.compile(r"[\d\s.e+-]+")  # a line of YOLO's labels, which lie in such files too
+
+
+def sidecar_of(photo: Path) -> Path | None:
+    names = (f"{start}{suffix}" for start in (photo.stem, photo.name) for suffix in (".txt", ".TXT"))
+    return next(filter(Path.is_file, map(photo.with_name, names)), None)
+
+
+def read_sidecars(photos: Iterable[Path]) -> dict[Path, tuple[str, ...]]:
+    """For each photo that has such a file."""
+    captions = {}
+    for photo in photos:
+        if file := sidecar_of(photo):
+            captions[photo] = tuple(filter(None, map(clean, read_text(file, may_be_empty=True).split("\n"))))
+    lines = [line for of_a_photo in captions.values() for line in of_a_photo]
+    if lines and all(map(_NUMBERS.fullmatch, lines)):
+        notify("The .txt files beside the photos hold only numbers, so they are not read as captions.")
+        return {}
+    if captions:
+        record_choice(f"Captions: each line of the .txt beside a photo; {len(lines)} in {len(captions)} files.")
+    return captions

@@ -1,0 +1,59 @@
+"""Run by test_devices.py in a process of its own, since the pretend GPU patches torch for good.
+
+Its tensors say that they are on cuda:0, and follow CUDA's autocast rules. So this finds a tensor on the wrong device
+and an operation that refuses half precision. It says nothing of real kernels, of cuDNN or NCCL, or of speed.
+"""
+
+import json
+import os
+import runpy
+import sys
+from pathlib import Path
+from unittest.mock import patch
+
+import torch
+
+from captioning import load
+from captioning.core.checkpoints import read_metadata, shipped_names
+from captioning.core.storage import ASSETS
+from train.presets import preset
+from train.running import run_preset
+
+out = Path(sys.argv[1])
+tool = runpy.run_path(os.environ["CAPTION_LENS_PRETEND_GPU"])
+PICTURES = {
+    "wwt": [ASSETS / "examples" / "cat.jpg"],
+    "mvam": [ASSETS / "examples" / f"color-{side}.jpg" for side in ("before", "after")],
+}
+RECIPES = {
+    "tiny-mvam": ["precision=fp16"],
+    "tiny-wwt": ["precision=bf16"],
+    "mvam-relations": ["precision=bf16"],
+    "mvam-photo": ["precision=fp16", "change.names=false"],
+    "wwt-grounded": ["precision=fp16", "data.min_count=1"],
+}
+
+
+def train(name):
+    stages = [stage for stage in ("detector", "entropy", "balance", "reinforce") if getattr(preset(name), stage).epochs]
+    few = [f"{stage}.{setting}" for stage in stages for setting in ("epochs=0.01", "batch=2", "validations=1")]
+    data = ["data.source=scenes", "data.mixed=false", "data.scenes=2", "data.held_out=1", "data.backbone=random"]
+    run_preset(name, [], out / name, [*data, *few, *RECIPES[name]], None, test=False, device="cuda")
+    return list(read_metadata(out / name).training["stages"])
+
+
+def captions(device):
+    pictures = {name: PICTURES[read_metadata(name).model] for name in shipped_names()}
+    return {name: load(name, device=device).explain(*shown).caption for name, shown in pictures.items()}
+
+
+found = {"cpu": captions("cpu")}
+unasked = {"manual_seed_all": None, "set_device": None, "get_device_name": "pretend"}
+with (
+    tool["pretend_cuda"](),
+    patch.multiple(torch.cuda, **{name: lambda *_, answer=answer: answer for name, answer in unasked.items()}),
+):
+    found["stages"] = {name: train(name) for name in RECIPES}
+    found["cuda"] = captions("cuda")
+found["operations"] = sorted(map(str, tool["SEEN"]))
+(out / "found.json").write_text(json.dumps(found))
