@@ -50,7 +50,7 @@ def deletion_curves(
     A photo has a map for each noun. There are none if the model cannot be asked, or its caption names nothing.
     """
     rng = np.random.default_rng(seed)
-    forced = replace(query, caption=seen.words, prefix=())
+    forced = replace(query, caption=seen.words, prefix=(), typed=seen.caption, needs_map=False)
     trials: list[Trial] = []
     control: Control = "deleted"
     if can_delete(model, seen) and seen.changed is not None and reported_kind(seen.words) != "none":

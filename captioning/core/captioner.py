@@ -34,7 +34,7 @@ class Captioner:
         return all(ability in self.info.accepts for ability in abilities)
 
     def require_pictures(self, count: int, given: str) -> None:
-        if count != self.info.pictures:
+        if not self.info.reads(count):
             found = KINDS_OF_INPUT.get(count, f"{count} pictures")
             raise InputError(f"{self.name} reads {KINDS_OF_INPUT[self.info.pictures]}, but {given} holds {found}.")
 
@@ -55,12 +55,15 @@ class Captioner:
         perturb: Perturbation | None = None,
         concepts: Mapping[str, float] | None = None,
         hidden: ArrayLike | None = None,
+        maps: Sequence[str] = (),
     ) -> Explanation:
         """Caption a photo, or a before and an after picture: paths, PIL images or NumPy arrays.
 
         `caption` forces the whole caption and `prefix` its start. `changed` replaces a pair's changed maps, and
         `perturb` then adds noise to them. `concepts` overwrites detected concepts, by name. `hidden` is true for
         the cells that the model must not use. `info.accepts` says which of these the model takes.
+
+        `maps` names some of `info.maps`. Each is then in the explanation's `maps`, and the first is its main one.
         """
         query = checked_query(
             self._pictures_in(pictures[0]) if len(pictures) == 1 else pictures,
@@ -72,7 +75,12 @@ class Captioner:
             concepts=concepts,
             hidden=hidden,
         )
-        return self.explain_queries([query])[0]
+        if not maps:
+            return self.explain_queries([query])[0]
+        names = [maps] if isinstance(maps, str) else list(maps)
+        answers = self.explain_queries([replace(query, map=name) for name in names])
+        named = {name: next(iter(seen.maps.values())) for name, seen in zip(names, answers, strict=True) if seen.maps}
+        return replace(answers[0], named_maps=named)
 
     def explain_many(self, inputs: Iterable[Any], *, beam: int | None = None) -> Iterator[Explanation]:
         """`explain` for each photo or each (before, after), in order and in batches."""
@@ -88,7 +96,7 @@ class Captioner:
 
     def _pictures_in(self, given: Any) -> Sequence[PictureSource]:
         """One input: a picture, or a pair as a tuple, a list or an array of two."""
-        is_stacked_pair = self.info.pictures == 2 and isinstance(given, np.ndarray) and given.shape[:1] == (2,)
+        is_stacked_pair = self.info.reads(2) and isinstance(given, np.ndarray) and given.shape[:1] == (2,)
         return list(given) if isinstance(given, tuple | list) or is_stacked_pair else [given]
 
     def _accepted(self, query: Query) -> Query:
@@ -96,11 +104,13 @@ class Captioner:
         for ability in query.needs():
             if not self.accepts(ability):
                 raise InputError(f"{self.name} cannot {ABILITIES[ability]}.")
+        if query.map:
+            self.info.require_map(query.map)
         return query if query.beam else replace(query, beam=self.info.beam)
 
     def _recorded(self, answer: Explanation, query: Query) -> Explanation:
         try:
-            seen = checked_answer(answer, self.info.pictures)
+            seen = checked_answer(answer, len(query.pictures))
         except InputError as error:
             raise InputError(f"{self.name} gave an answer that cannot be used: {error}") from None
         hidden = query.hidden if query.hidden is not None and query.hidden.any() else None
@@ -108,4 +118,5 @@ class Captioner:
 
     def __repr__(self) -> str:
         accepts = ", ".join(ability for ability in ABILITIES if self.accepts(ability)) or "no edits"
-        return f"<{type(self).__name__} {self.name}: reads {KINDS_OF_INPUT[self.info.pictures]}; accepts {accepts}>"
+        reads = " and ".join(kind for count, kind in KINDS_OF_INPUT.items() if self.info.reads(count))
+        return f"<{type(self).__name__} {self.name}: reads {reads}; accepts {accepts}>"

@@ -28,6 +28,7 @@ def checked_query(
     perturb: Perturbation | None = None,
     concepts: Mapping[str, float] | None = None,
     hidden: ArrayLike | None = None,
+    map: str = "",
 ) -> Query:
     if caption is not None and prefix is not None:
         raise InputError("Give a whole caption or a prefix, not both.")
@@ -44,6 +45,8 @@ def checked_query(
         perturb=perturb,
         concepts=_concept_values(concepts or {}),
         hidden=hidden_cells,
+        map=map,
+        typed=caption or prefix or "",
     )
 
 

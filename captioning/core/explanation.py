@@ -1,5 +1,6 @@
 """The one record of what a model said and why. Page, figure, arrays, report and JSON are all drawn from it."""
 
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -70,8 +71,9 @@ class Explanation:
     hidden: NDArray[np.bool_] | None = None  # the cells that were hidden, as the query had them
     painted: NDArray[np.bool_] | None = None  # [2, rows, columns]: the cells of `changed` that a brush set
     back_offs: tuple[BackOff, ...] = ()
-    # What it is drawn on. These two are not part of `to_dict`.
-    pictures: tuple[Picture, ...] = ()
+    # These three are not part of `to_dict`, nor of a stored run.
+    named_maps: Mapping[str, Map] = field(default_factory=dict)  # those asked for by name; read them through `maps`
+    pictures: tuple[Picture, ...] = ()  # what it is drawn on
     example: "Example | None" = None  # the truth, for a case of a run
 
     def __post_init__(self) -> None:
@@ -106,7 +108,7 @@ class Explanation:
         if self.changed is not None and self.unperturbed is not None:
             maps["unperturbed"] = Map(self.unperturbed, "probability", "The changed map before the noise.")
             maps["difference"] = Map(self.changed - self.unperturbed, "difference", "What the noise added to it.")
-        return maps
+        return maps | dict(self.named_maps)
 
     def remarks(self, *, with_edits: bool = True) -> list[str]:
         """The sentences that must stand beside the caption wherever it is shown."""
@@ -121,7 +123,7 @@ class Explanation:
 
     def values(self) -> dict[str, Any]:
         """The fields that the model gave and that say where the answer came from."""
-        names = [entry.name for entry in fields(self) if entry.name not in ("pictures", "example")]
+        names = [entry.name for entry in fields(self) if entry.name not in ("named_maps", "pictures", "example")]
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     def to_dict(self) -> dict[str, Any]:

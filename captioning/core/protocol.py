@@ -13,6 +13,7 @@ from captioning.core.explanation import Explanation
 from captioning.core.grid import Array
 from captioning.core.limits import MAX_NOISE
 from captioning.core.pictures import Picture
+from captioning.core.tokens import tokenize
 
 # The fields of a query that a model may accept, each with what the model can then do.
 ABILITIES = {
@@ -35,6 +36,8 @@ class ModelInfo:
     fingerprint: str  # changes whenever the answers would, so that a run never mixes two versions
     accepts: Collection[str] = ()  # from ABILITIES
     beam: int = 1  # where the caller names none
+    also_pairs: bool = False  # a model of photos that reads before and after too
+    maps: Sequence[str] = ()  # the names of its map methods, where it has a choice; the first is the default
     concepts: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)  # name → its words
     trained_on: Collection[str] = field(default=(), repr=False)  # of our checkpoints: see datasets/trained_on.py
 
@@ -45,6 +48,16 @@ class ModelInfo:
         if unknown := sorted(accepts - set(ABILITIES)):
             raise InputError(f"{self.name}: a model cannot accept {unknown[0]!r}. Choose from: {', '.join(ABILITIES)}.")
         object.__setattr__(self, "accepts", accepts)
+        object.__setattr__(self, "maps", (self.maps,) if isinstance(self.maps, str) else tuple(self.maps))
+
+    def reads(self, pictures: int) -> bool:
+        return pictures == self.pictures or (pictures == 2 and self.also_pairs)
+
+    def require_map(self, name: str) -> None:
+        """What follows a colon, as in "attention:10-19", is a setting for the model to read."""
+        if name.partition(":")[0] not in (offered.partition(":")[0] for offered in self.maps):
+            choice = f"Choose from: {', '.join(self.maps)}." if self.maps else "It has no choice of maps."
+            raise InputError(f"{self.name} has no map {name[:40]!r}. {choice}")
 
 
 @dataclass(frozen=True)
@@ -77,10 +90,18 @@ class Query:
     perturb: Perturbation | None = None  # noise on those maps
     concepts: Mapping[str, float] = field(default_factory=dict)  # in place of the detector's values
     hidden: NDArray[np.bool_] | None = None  # cells that must not be used: [rows, columns], or two such for a pair
+    map: str = ""  # which of `info.maps` to give; empty for the default
+    needs_map: bool = True  # false where only words and probabilities are read, so a costly map can be left out
+    typed: str = ""  # the forced words as the caller wrote them; read it through `forced_text`
 
     @property
     def forced(self) -> tuple[str, ...]:
         return self.caption or self.prefix
+
+    @property
+    def forced_text(self) -> str:
+        """The forced words with their capitals and punctuation, for a model that tells those apart."""
+        return self.typed if tuple(tokenize(self.typed)) == self.forced else " ".join(self.forced)
 
     def needs(self) -> list[str]:
         """The abilities without which a model cannot answer it."""

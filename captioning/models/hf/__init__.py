@@ -1,0 +1,1 @@
+"""Vision-language models from Hugging Face transformers, behind the protocol."""

@@ -1,0 +1,76 @@
+"""From "hf:OWNER/NAME" or a folder to files on this computer. Only settings and safetensors are ever fetched."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from captioning.core.errors import InputError, cause_of
+from captioning.core.pictures import content_key
+
+PREFIX = "hf:"
+_SUFFIXES = (".json", ".safetensors", ".txt", ".model", ".jinja")  # no code, and nothing pickled
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    name: str
+    folder: Path
+    version: str  # the Hub's commit, or a checksum of a local folder
+
+
+def names_hf_model(source: str) -> bool:
+    folder = Path(source).expanduser()
+    is_saved_model = (folder / "config.json").is_file() and not (folder / "checkpoint.json").exists()
+    return source.startswith(PREFIX) or is_saved_model
+
+
+def model_files(source: str) -> ModelFiles:
+    """`source` may end in "@REVISION"."""
+    written = source.removeprefix(PREFIX)
+    folder = Path(written).expanduser()
+    if written and folder.is_dir():
+        require_supported(folder, source)
+        return ModelFiles(folder.resolve().name, folder, _checksum(folder))
+
+    repository, _, revision = written.partition("@")
+    if repository.count("/") != 1 or repository.startswith(("/", ".", "~")):
+        raise InputError(f"{source}: there is no such folder, and a model on the Hub is named as hf:OWNER/NAME.")
+    # The configuration comes first, so that a model which cannot be used costs no gigabytes.
+    require_supported(_download(source, repository, revision, ["config.json"]), source)
+    folder = _download(source, repository, revision, [f"*{suffix}" for suffix in _SUFFIXES])
+    return ModelFiles(repository.partition("/")[2], folder, version=folder.name)
+
+
+def require_supported(folder: Path, source: str) -> None:
+    from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoConfig  # slow to import
+
+    try:
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    except Exception as error:  # each architecture checks its configuration in its own way
+        if "trust_remote_code" in str(error):
+            raise InputError(f"{source}: it needs code from its own repository, which is never run here.") from None
+        raise InputError(f"{source}: its config.json cannot be used ({cause_of(error)}).") from None
+    if type(config) not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+        raise InputError(f"{source}: a {config.model_type} model does not turn pictures and text into text.")
+
+
+def _download(source: str, repository: str, revision: str, patterns: list[str]) -> Path:
+    """Without a connection, the client falls back on what is in its cache."""
+    from huggingface_hub import snapshot_download
+
+    try:
+        # Subfolders hold exports for other runtimes.
+        folder = snapshot_download(
+            repository, revision=revision or None, allow_patterns=patterns, ignore_patterns=["*/*"]
+        )
+    except Exception as error:  # the client raises network, HTTP and file errors alike
+        raise InputError(
+            f"{source}: it is not on this computer and could not be downloaded ({type(error).__name__}). "
+            "Check the name and the connection; a gated model also needs `hf auth login`."
+        ) from None
+    return Path(folder)
+
+
+def _checksum(folder: Path) -> str:
+    files = sorted(path for path in folder.iterdir() if path.suffix in _SUFFIXES and path.is_file())
+    return hashlib.sha256(" ".join(map(content_key, files)).encode()).hexdigest()

@@ -1,0 +1,88 @@
+"""Which part of a picture each of its tokens stands for: [tokens, 4] boxes, as shares of its width and height.
+
+A box that reaches beyond 0 to 1 holds padding.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from captioning.core.grid import Array, Box, Grid
+
+_SMALLEST_RULER = 512  # pixels on its longer side
+_FULL = 255
+_NOT_PADDING = 250  # of blue
+_BLURRED_MARGIN = 0.1  # resampling bends a ramp at its ends, so this share of each end is not read
+
+
+class UnknownLayout(Exception):
+    """Its text completes the sentence "There is no map, because …"."""
+
+
+def boxes_in_square_tiles(image_processor: Any, size: tuple[int, int], tokens: int) -> Array:
+    """Each tile gives a square of tokens, row by row.
+
+    Processors pad, crop and tile in many ways. So none of that is worked out again here: the processor is given a
+    picture whose colours are coordinates, and each tile is asked where it came from.
+    """
+    processed = image_processor(images=_ruler(size), do_rescale=False, do_normalize=False, return_tensors="pt")
+    *_, channels, height, width = processed["pixel_values"].shape
+    tiles = processed["pixel_values"].float().numpy().reshape(-1, channels, height, width)
+    side = math.isqrt(tokens // len(tiles))
+    if height != width or len(tiles) * side**2 != tokens:
+        raise UnknownLayout(f"the picture's {tokens} tokens do not form square tiles")
+    return np.concatenate([_cut_up(_origin_of(tile), (side, side)) for tile in tiles])
+
+
+def boxes_in_one_grid(image_processor: Any, size: tuple[int, int], tokens: int) -> Array:
+    """Qwen-VL stretches the whole picture to a whole number of tokens, and says how many patches that is."""
+    _, patch_rows, patch_columns = image_processor(images=Image.new("RGB", size))["image_grid_thw"][0]
+    rows = int(patch_rows) // image_processor.merge_size
+    columns = int(patch_columns) // image_processor.merge_size
+    if rows * columns != tokens:
+        raise UnknownLayout(f"the picture's {tokens} tokens do not fill its grid of {rows}×{columns}")
+    return _cut_up((0, 0, 1, 1), (rows, columns))
+
+
+def _ruler(size: tuple[int, int]) -> Image.Image:
+    """Red rises from left to right, and green from top to bottom. Blue is full, which tells it from padding."""
+    enlargement = max(1, _SMALLEST_RULER // max(size))
+    width, height = size[0] * enlargement, size[1] * enlargement
+    pixels = np.full((height, width, 3), _FULL, np.uint8)
+    pixels[..., 0] = (_centres(width) * _FULL).round()
+    pixels[..., 1] = (_centres(height) * _FULL).round()[:, None]
+    return Image.fromarray(pixels)
+
+
+def _origin_of(tile: Array) -> Box:
+    red, green, blue = tile
+    is_picture = blue > _NOT_PADDING
+    left, right = _ends_of_ramp(red, is_picture)
+    top, bottom = _ends_of_ramp(green.T, is_picture.T)
+    return left, top, right, bottom
+
+
+def _ends_of_ramp(ramp: Array, is_picture: NDArray[np.bool_]) -> tuple[float, float]:
+    """The coordinates at the left and right edges, from a line through the pixels that are not padding."""
+    row = is_picture.sum(1).argmax()
+    columns = np.flatnonzero(is_picture[row])
+    margin = int(len(columns) * _BLURRED_MARGIN)
+    columns = columns[margin : len(columns) - margin]
+    if len(columns) < 2 or ramp[row, columns[-1]] <= ramp[row, columns[0]]:
+        raise UnknownLayout("the picture is too narrow to tell where its tokens lie")
+    slope, start = np.polyfit(_centres(ramp.shape[1])[columns], ramp[row, columns] / _FULL, deg=1)
+    return start, start + slope
+
+
+def _centres(count: int) -> NDArray[np.float64]:
+    return (np.arange(count, dtype=np.float64) + 0.5) / count
+
+
+def _cut_up(box: Box, grid: Grid) -> Array:
+    left, top, right, bottom = box
+    rows, columns = grid
+    xs, ys = np.meshgrid(np.linspace(left, right, columns + 1), np.linspace(top, bottom, rows + 1))
+    return np.stack([xs[:-1, :-1], ys[:-1, :-1], xs[1:, 1:], ys[1:, 1:]], -1).reshape(-1, 4).astype(np.float32)

@@ -1,0 +1,89 @@
+"""Tokens → words, each with its probability and its rivals; and forced text → tokens."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from captioning.core.explanation import Rival
+from captioning.core.vocabulary import END_WORD
+
+_RIVALS = 4
+_CANDIDATES = 24  # of the likeliest tokens; many only lengthen the word before
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    # Of its tokens, in the answer. A comma or a full stop after it stays in `text` but is not among these,
+    # so the probability and the map of "dog." are those of "dog".
+    positions: tuple[int, ...]
+
+
+class Speller:
+    def __init__(self, tokenizer: Any, end_tokens: Collection[int]) -> None:
+        self._tokenizer = tokenizer
+        self.end_tokens = frozenset(end_tokens)
+
+    def tokens_of(self, text: str, last_of_prompt: int) -> list[int]:
+        """As the model would write it after its prompt: with a space after "Assistant:", without after a new line."""
+        lead = "\n" if self._text([last_of_prompt])[-1:].isspace() else ":"
+        separator = " " if lead == ":" else ""
+        # Some tokenizers put a space before any text, so it is encoded behind a lead that is then cut off.
+        return self._encoded(lead + separator + " ".join(text.split()))[len(self._encoded(lead)) :]
+
+    def words_of(self, tokens: Sequence[int]) -> list[Word]:
+        texts = self._text(tokens).split()
+        positions: list[list[int]] = [[] for _ in texts]
+        is_punctuation = []
+        before = ""
+        for position in range(len(tokens)):
+            so_far = self._text(tokens[: position + 1])
+            added = so_far[len(before) :]
+            is_punctuation.append(_is_punctuation(added))
+            # A bare space, as before a digit, begins the next word.
+            number = len(so_far.split()) - (0 if added.isspace() or not so_far else 1)
+            if number < len(texts):
+                positions[number].append(position)
+            before = so_far
+
+        for number in reversed(range(len(texts))):
+            own = positions[number]
+            while len(own) > 1 and is_punctuation[own[-1]]:
+                own.pop()
+            if not own:  # one token held this word and the next
+                own.append(positions[number + 1][0] if number + 1 < len(texts) else len(tokens) - 1)
+        return [Word(text, tuple(own)) for text, own in zip(texts, positions, strict=True)]
+
+    def rivals_of(self, word: Word, tokens: Sequence[int], log_probabilities: torch.Tensor) -> tuple[Rival, ...]:
+        """The likeliest other tokens that would begin a word in its place. One may be only the start of a word."""
+        first = word.positions[0]
+        previous = list(tokens[max(first - 1, 0) : first])
+        before = self._text(previous)
+        likeliest = log_probabilities[first].topk(min(_CANDIDATES, log_probabilities.shape[1]))
+        rivals: Counter[str] = Counter()
+        for token, probability in zip(likeliest.indices.tolist(), likeliest.values.exp().tolist(), strict=True):
+            if token == tokens[first]:
+                continue
+            added = self._text([*previous, token])[len(before) :]
+            begins_a_word = not before.strip() or added[:1].isspace()
+            if token in self.end_tokens or added.strip() == ".":
+                rivals[END_WORD] += probability
+            elif begins_a_word and any(letter.isalnum() for letter in added):
+                rivals[added.strip()] += probability
+        return tuple(Rival(*rival) for rival in rivals.most_common(_RIVALS))
+
+    def _text(self, tokens: Sequence[int]) -> str:
+        return str(self._tokenizer.decode(list(tokens), clean_up_tokenization_spaces=False))
+
+    def _encoded(self, text: str) -> list[int]:
+        """Typed text stays text: "<image>" in it is not the token that stands for a picture."""
+        return list(self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True))
+
+
+def _is_punctuation(text: str) -> bool:
+    marks = text.strip()
+    return bool(marks) and all(unicodedata.category(mark).startswith("P") for mark in marks)
