@@ -30,18 +30,18 @@ class Speller:
 
     def tokens_of(self, text: str, last_of_prompt: int) -> list[int]:
         """As the model would write it after its prompt: with a space after "Assistant:", without after a new line."""
-        lead = "\n" if self._text([last_of_prompt])[-1:].isspace() else ":"
+        lead = "\n" if self.text_of([last_of_prompt])[-1:].isspace() else ":"
         separator = " " if lead == ":" else ""
         # Some tokenizers put a space before any text, so it is encoded behind a lead that is then cut off.
         return self._encoded(lead + separator + " ".join(text.split()))[len(self._encoded(lead)) :]
 
     def words_of(self, tokens: Sequence[int]) -> list[Word]:
-        texts = self._text(tokens).split()
+        texts = self.text_of(tokens).split()
         positions: list[list[int]] = [[] for _ in texts]
         is_punctuation = []
         before = ""
         for position in range(len(tokens)):
-            so_far = self._text(tokens[: position + 1])
+            so_far = self.text_of(tokens[: position + 1])
             added = so_far[len(before) :]
             is_punctuation.append(_is_punctuation(added))
             # A bare space, as before a digit, begins the next word.
@@ -62,13 +62,13 @@ class Speller:
         """The likeliest other tokens that would begin a word in its place. One may be only the start of a word."""
         first = word.positions[0]
         previous = list(tokens[max(first - 1, 0) : first])
-        before = self._text(previous)
+        before = self.text_of(previous)
         likeliest = log_probabilities[first].topk(min(_CANDIDATES, log_probabilities.shape[1]))
         rivals: Counter[str] = Counter()
         for token, probability in zip(likeliest.indices.tolist(), likeliest.values.exp().tolist(), strict=True):
             if token == tokens[first]:
                 continue
-            added = self._text([*previous, token])[len(before) :]
+            added = self.text_of([*previous, token])[len(before) :]
             begins_a_word = not before.strip() or added[:1].isspace()
             if token in self.end_tokens or added.strip() == ".":
                 rivals[END_WORD] += probability
@@ -76,7 +76,7 @@ class Speller:
                 rivals[added.strip()] += probability
         return tuple(Rival(*rival) for rival in rivals.most_common(_RIVALS))
 
-    def _text(self, tokens: Sequence[int]) -> str:
+    def text_of(self, tokens: Sequence[int]) -> str:
         return str(self._tokenizer.decode(list(tokens), clean_up_tokenization_spaces=False))
 
     def _encoded(self, text: str) -> list[int]:
