@@ -12,17 +12,14 @@ from captioning.core.explanation import Explanation
 from captioning.core.grid import grid_of
 from captioning.core.tokens import tokenize
 from captioning.datasets.example import Example
-from captioning.datasets.outlines import Polygon, covered_shares, read_outlines
+from captioning.datasets.outlines import Polygon, read_outlines
 from captioning.datasets.trained_on import overlap_notice
-from captioning.scoring.judges.english.phrases import parse
-from captioning.scoring.judges.photos.chair import object_mentions
 from captioning.scoring.metrics import Scores
+from captioning.scoring.outlines import PROTOCOL, outlined_names, peaks_on
 
 PEAK, MASS = "peak on the outline", "mass on the outline"
-_ON_THE_THING = 0.25  # of a cell
 _PROTOCOL = (
-    "Outlines: each reference is forced. A name of a class that is outlined in the photo is judged at its last word, "
-    "against all that class's outlines. A peak is on them if they cover a quarter of the highest cell; "
+    f"Outlines: each reference is forced. {PROTOCOL}; "
     "the mass is the map's sum, each cell weighted by how much of it they cover."
 )
 
@@ -52,8 +49,6 @@ def peaks_and_masses(seen: Explanation, outlines: Mapping[str, Sequence[Polygon]
     """For each name in the caption whose class is outlined."""
     if seen.spatial is None:
         return
-    for mention in object_mentions(parse(seen.words), None):
-        if polygons := [polygon for name in mention.classes for polygon in outlines.get(name, ())]:
-            cells = seen.spatial[mention.positions[-1]]
-            covered = covered_shares(polygons, grid_of(seen.spatial))
-            yield bool(covered.flat[cells.argmax()] >= _ON_THE_THING), float((cells * covered).sum())
+    for position, covered in outlined_names(seen.words, outlines, grid_of(seen.spatial)):
+        cells = seen.spatial[position]
+        yield peaks_on(cells, covered), float((cells * covered).sum())

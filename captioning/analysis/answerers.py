@@ -45,6 +45,7 @@ class AskedModel:
             weights=str(model.info.fingerprint),
             source=model.source,
             beam=self._beam,
+            settings=dict(model.info.settings),
             accepts=sorted(model.info.accepts),
             concepts=list(model.info.concepts),
         )

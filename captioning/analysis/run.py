@@ -73,7 +73,7 @@ class Run:
             verdicts={name: final_verdict(self.store.result(name, n), example, notes or {}) for name in entries},
             settings={
                 "models": {
-                    name: entry.model_dump(include={"source", "weights", "beam"}, exclude_none=True)
+                    name: entry.model_dump(include={"source", "weights", "beam"}, exclude_none=True) | entry.settings
                     for name, entry in entries.items()
                 }
             },

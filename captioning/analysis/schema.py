@@ -38,6 +38,7 @@ class ModelEntry(BaseModel):
     weights: str  # its fingerprint
     source: str | None = None  # what it was loaded from; predictions have none
     beam: int | None = None
+    settings: dict[str, str] = {}  # such as its prompt
     accepts: list[str] = []
     concepts: list[str] = []
     notices: list[str] = []

@@ -26,7 +26,17 @@ from captioning.core.errors import InputError
 if TYPE_CHECKING:
     from captioning.core.explanation import Explanation
 
-OWN_MODEL = "a checkpoint's folder, or package.module:object"
+OWN_MODEL = "hf:OWNER/NAME, a model's folder, or package.module:object"
+Prompt = Annotated[
+    str | None, typer.Option(help="What a transformers model is asked. [default: for one short sentence]")
+]
+MapMethod = Annotated[
+    str,
+    typer.Option(
+        "--map",
+        help="A transformers model's map: gradient-attention, attention, occlusion; attention:10-19 chooses layers.",
+    ),
+]
 Beam = Annotated[
     int | None, typer.Option(help="Beam width; 1 is greedy. [default: ours use 3 for photos, 1 for pairs]")
 ]
@@ -56,6 +66,8 @@ def change(
     truth: Truth = None,
     device: Device = "cpu",
     as_json: AsJson = False,
+    prompt: Prompt = None,
+    map_method: MapMethod = "",
 ) -> None:
     """Say what changed between two pictures."""
     from captioning.analysis.cases import Case
@@ -71,7 +83,7 @@ def change(
     view = view or ("perturbed" if perturb else "changed")
     options = figure_options(width=width, view=view, opacity=opacity, smooth=smooth, ids=ids, truth=truth)
     query = checked_query([before, after], beam=beam, caption=caption, prefix=prefix, perturb=perturb)
-    load_once = cache(partial(load, device=device))
+    load_once = cache(partial(load, device=device, prompt=prompt, map=map_method))
     name, *companions = suited_to(query.pictures, load_once) if model == AUTOMATIC else with_companions(model)
     (seen,) = load_once(name).run([query])
     if as_json:
@@ -105,6 +117,8 @@ def describe(
     truth: Truth = None,
     device: Device = "cpu",
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each photo.")] = False,
+    prompt: Prompt = None,
+    map_method: MapMethod = "",
 ) -> None:
     """Caption photos. A bad file is reported and the rest go on; the status is then 1."""
     from captioning.analysis.cases import Case
@@ -127,12 +141,13 @@ def describe(
     )
     if figure and len(files) > MAX_CASES:
         raise InputError(f"A figure holds {MAX_CASES} photos, not {len(files)}.")
-    captioner = load(model, device=device)
+    captioner = load(model, device=device, prompt=prompt, map=map_method)
     concepts = _concepts(concept or [])
     is_one_file = files == photos[:1]
+    at_once = 1 if captioner.info.is_slow else BATCH
 
     cases, failed = [], False
-    for batch in batches(tqdm(files, unit="photo", delay=2, disable=len(files) < 2), BATCH):
+    for batch in batches(tqdm(files, unit="photo", delay=2, disable=len(files) < 2), at_once):
         queries = [checked_query([f], beam=beam, caption=caption, prefix=prefix, concepts=concepts) for f in batch]
         for file, query, seen in zip(batch, queries, each_or_its_error(captioner.run, queries), strict=True):
             with tqdm.external_write_mode():

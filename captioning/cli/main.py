@@ -1,6 +1,6 @@
 """Gathers the commands."""
 
-from captioning.cli import explain, judge, runs, score, serve
+from captioning.cli import explain, judge, runs, score, serve, which_map
 from captioning.cli.reporting import command_line
 
 cli = command_line(
@@ -11,6 +11,7 @@ cli = command_line(
         explain.describe,
         score.score,
         score.evaluate,
+        which_map.which_map,
         runs.analyze,
         runs.errors,
         runs.note,

@@ -8,7 +8,7 @@ from typing import Annotated, cast, get_args
 import typer
 
 from captioning.cli import reporting
-from captioning.cli.explain import OWN_MODEL
+from captioning.cli.explain import OWN_MODEL, MapMethod, Prompt
 from captioning.cli.figure_options import (
     Boxes,
     Columns,
@@ -53,15 +53,18 @@ def analyze(
     device: Device = "cpu",
     synonyms: Synonyms = None,
     encoding: Encoding = None,
+    prompt: Prompt = None,
+    map_method: MapMethod = "",
 ) -> None:
     """Run models over a data set, and store the run for `errors` and the Errors tab."""
     from captioning import analyzing
+    from captioning.models.registry import load_all
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", analyzing.RunNotice)  # `errors` prints the same notices
         run = analyzing.analyze(
             data,
-            model or (),
+            load_all(model or (), device=device, prompt=prompt, map=map_method),
             out=out,
             predictions=predictions or (),
             split=split,

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from captioning.cli.explain import OWN_MODEL, MapMethod, Prompt
 from captioning.cli.reporting import reported
 
 
@@ -20,11 +21,15 @@ def app(
         bool, typer.Option("--public", help="Keep notes in each visitor's browser, not on this disk.")
     ] = False,
     model: Annotated[
-        list[str] | None,
-        typer.Option(help="A model to offer beside ours: a checkpoint's folder, or package.module:object. Repeatable."),
+        list[str] | None, typer.Option(help=f"A model to offer beside ours: {OWN_MODEL}. Repeatable.")
     ] = None,
+    prompt: Prompt = None,
+    map_method: MapMethod = "",
+    device: Annotated[str, typer.Option(help="Where those models run: cpu, cuda or mps.")] = "cpu",
 ) -> None:
     """Serve the page and the API, on GRADIO_SERVER_PORT (7860 if unset)."""
+    from captioning.models.registry import load_all
     from captioning.ui.page import launch
 
-    launch([*(checkpoint or ()), *(model or ())], run or (), public=public)
+    models = load_all([*(checkpoint or ()), *(model or ())], device=device, prompt=prompt, map=map_method)
+    launch(models, run or (), public=public)

@@ -37,7 +37,7 @@ def checked_query(
         raise InputError("The caption has no words.")
     hidden_cells = None if hidden is None else _shares(hidden, "hidden") > 0.5
     return Query(
-        tuple(map(Picture.of, pictures)),
+        tuple(Picture.of(picture) for picture in pictures),
         beam=0 if beam is None else checked_beam(beam),
         caption=words,
         prefix=_forced_words(prefix or ""),

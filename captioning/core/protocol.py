@@ -38,6 +38,8 @@ class ModelInfo:
     beam: int = 1  # where the caller names none
     also_pairs: bool = False  # a model of photos that reads before and after too
     maps: Sequence[str] = ()  # the names of its map methods, where it has a choice; the first is the default
+    is_slow: bool = False  # the app then gives it a queue of its own, so that it holds up no other model
+    settings: Mapping[str, str] = field(default_factory=dict, repr=False)  # such as its prompt; a run records them
     concepts: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)  # name → its words
     trained_on: Collection[str] = field(default=(), repr=False)  # of our checkpoints: see datasets/trained_on.py
 

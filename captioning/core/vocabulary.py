@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 START, END, UNKNOWN = 0, 1, 2
 PAD = START  # never a target, so it can mark the places after a caption's end
 SPECIAL = ("<start>", "<end>", "<unk>")
+END_WORD = SPECIAL[END]
 
 # A caption that stops on one of these has stopped mid-phrase.
 DANGLING = frozenset(

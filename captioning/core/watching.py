@@ -17,7 +17,7 @@ class Stopped(InputError):
 class Watcher:
     """The working thread writes `words`, and any other may set `wants_to_stop`."""
 
-    words: tuple[str, ...] = ()
+    words: tuple[str, ...] | None = None  # None until the work comes to a slow model
     wants_to_stop: bool = False
 
 

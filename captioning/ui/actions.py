@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from captioning.core.errors import InputError, cause_of
 from captioning.core.progress import listening
+from captioning.core.watching import Watcher, stop_if_asked, watched
 from captioning.ui import app_actions, case_actions, playground_actions, run_actions, step_actions, upload_actions
 from captioning.ui.registry import Registry
 from captioning.ui.request_limiter import Lane, RequestLimiter
@@ -30,6 +31,7 @@ _BY_LANE: dict[Lane, tuple[Function, ...]] = {
         case_actions.explain,
         case_actions.noise,
         case_actions.deletion_test,
+        case_actions.named_maps,
         case_actions.figure,
         playground_actions.things,
         playground_actions.sweep,
@@ -42,6 +44,7 @@ _BY_LANE: dict[Lane, tuple[Function, ...]] = {
     "page": (
         app_actions.setup,
         app_actions.readiness,
+        app_actions.stop,
         run_actions.open_run,
         run_actions.rank,
         run_actions.open_case,
@@ -68,8 +71,11 @@ async def answer(registry: Registry, limiter: RequestLimiter, sent: Any) -> Repl
         return {"error": f"The request cannot be used ({cause_of(error)})."}
     job = str(sent.get("job", ""))[:_LONGEST_JOB_NAME]
 
+    watcher = registry.watchers[job] = Watcher()
+
     def work() -> Reply:
-        with listening(lambda done, total: registry.jobs.put(job, (done, total))):
+        with listening(lambda done, total: registry.jobs.put(job, (done, total))), watched(watcher):
+            stop_if_asked()
             return action(registry, request)
 
     try:
@@ -79,3 +85,5 @@ async def answer(registry: Registry, limiter: RequestLimiter, sent: Any) -> Repl
     except Exception:
         logging.getLogger(__name__).exception("A request failed")
         return {"error": "The app could not answer that request. The server's log has the details."}
+    finally:
+        registry.watchers.pop(job, None)

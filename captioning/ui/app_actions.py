@@ -18,10 +18,11 @@ from captioning.views.app_replies import (
     OfferedModel,
     Readiness,
     Setup,
+    Stopping,
     Suited,
 )
 from captioning.views.replies import picture_view
-from captioning.views.requests import MOST_MODELS, NoRequest, ReadinessRequest
+from captioning.views.requests import MOST_MODELS, NoRequest, ReadinessRequest, StopRequest
 from captioning.views.scales import scales_for_browser
 
 _THUMBNAIL_SIDE = 224
@@ -32,7 +33,8 @@ def setup(registry: Registry, request: NoRequest) -> Setup:
         OfferedModel(
             name=name,
             title=title_of(name),
-            pairs=pictures == 2,
+            pictures=pictures,
+            maps=registry.maps_of.get(name, ()),
             companion=next(iter(with_companions(name)[1:]), None),
         )
         for name, pictures in registry.pictures_of.items()
@@ -75,4 +77,14 @@ def _offered_examples() -> list[OfferedExample]:
 def readiness(registry: Registry, request: ReadinessRequest) -> Readiness:
     backbones = [Backbone(name=each.backbone, downloaded=each.downloaded, size=each.size) for each in under_way()]
     jobs = {job: progress for job in request.jobs if (progress := registry.jobs.get(job))}
-    return Readiness(isWarmingUp=registry.is_warming_up, backbones=backbones, jobs=jobs)
+    watchers = {job: watcher for job in request.jobs if (watcher := registry.watchers.get(job))}
+    words = {job: watcher.words for job, watcher in watchers.items() if watcher.words is not None}
+    return Readiness(isWarmingUp=registry.is_warming_up, backbones=backbones, jobs=jobs, words=words)
+
+
+def stop(registry: Registry, request: StopRequest) -> Stopping:
+    """A job's name is random, so only the page that began it can stop it."""
+    watcher = registry.watchers.get(request.stopped)
+    if watcher:
+        watcher.wants_to_stop = True
+    return Stopping(wasUnderWay=watcher is not None)

@@ -18,11 +18,11 @@ from captioning.ui.questions import Question
 from captioning.ui.registry import Registry
 from captioning.ui.stand_ins import stand_in_for
 from captioning.ui.uploads import uploaded
-from captioning.views.case_replies import DeletionCurves, Download, Explained, MapTest, NoiseReply, Noisy
+from captioning.views.case_replies import DeletionCurves, Download, Explained, MapTest, NamedMaps, NoiseReply, Noisy
 from captioning.views.figure_options import FigureOptions
 from captioning.views.figures import draw_cases
 from captioning.views.replies import PictureView, case_view, pair_cells, picture_view, record_view
-from captioning.views.requests import CaseRequest, FigureRequest, UploadRequest
+from captioning.views.requests import CaseRequest, FigureRequest, NamedMapsRequest, UploadRequest
 
 PICTURE_SIDE = 800
 
@@ -78,6 +78,19 @@ def deletion_test(registry: Registry, request: CaseRequest) -> MapTest:
         else:
             curves[title_of(name)] = "it cannot be asked again with cells deleted, so its map cannot be tested."
     return MapTest(curves=curves)
+
+
+def named_maps(registry: Registry, request: NamedMapsRequest) -> NamedMaps:
+    question = Question(registry, request)
+    name = request.model
+    if name not in question.names:
+        raise InputError(f"{name[:40]!r} is not among the models that are shown.")
+    query = question.query(name) if question.accepts(name, *question.needs()) else Query(question.case.pictures)
+    records = {}
+    for method in request.names:
+        (seen,) = question.model(name).run([replace(query, map=method)])
+        records[method] = record_view(replace(question.case, records={name: seen}), name)
+    return NamedMaps(records=records)
 
 
 def figure(registry: Registry, request: FigureRequest) -> Download:

@@ -31,6 +31,7 @@ class Question:
     def __init__(self, registry: Registry, request: CaseRequest) -> None:
         self._registry = registry
         self._what_if = request.what_if
+        self._map = request.map
         self._run = None if request.subject.run is None else registry.run(request.subject.run)
         self.case = subject_of(registry, request)
         self._own = dict(self.case.records)
@@ -43,12 +44,16 @@ class Question:
         pictures = self.case.pictures
         names = named_models(wanted, lambda: suited_to(pictures, self._registry.model)[0])
         models = {name: self._registry.model(name, len(pictures)) for name in names}
-        settings = {
-            name: {"weights": model.info.fingerprint, "beam": beam_of(model, self._unedited.beam)}
-            for name, model in models.items()
-        }
+        settings = {name: self._settings_of(model) for name, model in models.items()}
         accepts = {name: model.info.accepts for name, model in models.items()}
         return replace(self.case, accepts=accepts, settings={"models": settings})
+
+    def _settings_of(self, model: Captioner) -> dict[str, Any]:
+        beam = beam_of(model, self._unedited.beam)
+        settings = {"weights": model.info.fingerprint, "beam": beam, **model.info.settings}
+        if self._map and model.info.maps:
+            settings["map"] = self._map
+        return settings
 
     def model(self, name: str) -> Captioner:
         return self._registry.model_of_run(self._run, name) if self._run else self._registry.model(name)
@@ -106,6 +111,7 @@ class Question:
             perturb=perturb,
             concepts=self._concepts_for(name),
             hidden=hidden,
+            map=self._map_method(name),
         )
 
     def switched(self) -> dict[str, float]:
@@ -128,8 +134,12 @@ class Question:
 
     def _own_answer(self, name: str) -> Explanation:
         if name not in self._own:
-            (self._own[name],) = self.model(name).run([replace(self._unedited, beam=self._beam(name))])
+            query = replace(self._unedited, beam=self._beam(name), map=self._map_method(name))
+            (self._own[name],) = self.model(name).run([query])
         return self._own[name]
+
+    def _map_method(self, name: str) -> str:
+        return str(self.case.settings["models"][name].get("map", ""))
 
     def _beam(self, name: str) -> int:
         return int(self.case.settings["models"][name]["beam"])

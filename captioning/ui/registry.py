@@ -1,5 +1,6 @@
 """The models and runs that one app offers. Visitors choose among them by name, and can add none."""
 
+import shlex
 import threading
 from collections.abc import Collection, Sequence
 from itertools import count
@@ -10,12 +11,16 @@ from captioning.analysis.run import Run
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
 from captioning.core.pictures import Picture
+from captioning.core.protocol import KINDS_OF_INPUT
 from captioning.core.recent import Recent
 from captioning.core.shipped import AUTOMATIC, FOR_PHOTOS, TITLES
 from captioning.core.storage import ASSETS
+from captioning.core.watching import Watcher, show_words
 from captioning.models.choice import suited_to
+from captioning.models.hf.files import names_hf_model
 from captioning.models.imported import names_code
 from captioning.models.registry import ModelSource, load, load_trained
+from captioning.ui.request_limiter import move_to_the_lane_of
 from captioning.ui.visitor_runs import VisitorRuns
 
 BUNDLED_RUN = "scenes"
@@ -29,7 +34,10 @@ class Registry:
         self.is_warming_up = False
         self.jobs: Recent[tuple[int, int]] = Recent(_JOBS)  # how far each slow request is
         self.visitor_runs = VisitorRuns()
-        self.pictures_of = {name: 1 if name in FOR_PHOTOS else 2 for name in TITLES}  # of every model on offer
+        self.watchers: dict[str, Watcher] = {}  # of the requests that are under way
+        # For every model on offer, the numbers of pictures that it reads.
+        self.pictures_of = {name: [1 if name in FOR_PHOTOS else 2] for name in TITLES}
+        self.maps_of: dict[str, Sequence[str]] = {}
         self._lock = threading.Lock()
         self._loaded: dict[str, Captioner] = {}
         self._of_runs: dict[str, Captioner] = {}  # checkpoints that only a run names, by fingerprint
@@ -37,27 +45,30 @@ class Registry:
             model = load(source)
             model.name = _unused(model.name, [*self.pictures_of, AUTOMATIC])
             self._loaded[model.name] = model
-            self.pictures_of[model.name] = model.info.pictures
+            self.pictures_of[model.name] = [count for count in KINDS_OF_INPUT if model.info.reads(count)]
+            self.maps_of[model.name] = model.info.maps
         self.runs: dict[str, Run] = {}
         for path in runs:
             self.runs[_unused(path.stem, [*self.runs, BUNDLED_RUN])] = Run(path)
         self.runs[BUNDLED_RUN] = Run(ASSETS / "runs" / f"{BUNDLED_RUN}.run")
 
     def model(self, name: str, pictures: int | None = None) -> Captioner:
-        offered = [known for known, reads in self.pictures_of.items() if pictures in (None, reads)]
+        offered = [known for known, reads in self.pictures_of.items() if pictures in (None, *reads)]
         if name not in offered:
             raise InputError(f"There is no model {str(name)[:40]!r} for this. Choose from: {', '.join(offered)}.")
         with self._lock:
             if name not in self._loaded:
                 self._loaded[name] = load_trained(name)
-            return self._loaded[name]
+            return _in_its_lane(self._loaded[name])
 
     def model_for(self, name: str, pictures: Sequence[Picture]) -> Captioner:
         """`name` may be `AUTOMATIC`."""
         return self.model(suited_to(pictures, self.model)[0] if name == AUTOMATIC else name, len(pictures))
 
     def model_of_run(self, run: Run, name: str) -> Captioner:
-        """The very model that made a run's records, or a message. A run is a file, so code that it names is not run."""
+        """The very model that made a run's records, or a message. A run is a file, so nothing that it names is run or
+        downloaded.
+        """
         entry = run.about.models[name]
         if entry.source in TITLES:
             self.model(entry.source)
@@ -66,10 +77,11 @@ class Registry:
         for model in known:
             is_namesake = entry.source == model.source or name == model.info.name
             if is_namesake and model.info.fingerprint == entry.weights:
-                return model
+                return _in_its_lane(model)
 
-        if not entry.source or names_code(entry.source):
-            how = f"--model {entry.source}" if entry.source else "--model package.module:object"
+        if not entry.source or names_code(entry.source) or names_hf_model(entry.source):
+            options = {"model": entry.source or "package.module:object", **entry.settings}
+            how = " ".join(f"--{option} {shlex.quote(value)}" for option, value in options.items())
             raise InputError(f"To ask {name} a what-if, start the app with {how}, as it was when the run was made.")
         model = load_trained(entry.source)
         if model.info.fingerprint != entry.weights:
@@ -85,6 +97,13 @@ class Registry:
 
     def notes(self, run: Run, in_the_browser: Notes) -> Notes:
         return in_the_browser if self.public else run.notebook.read()
+
+
+def _in_its_lane(model: Captioner) -> Captioner:
+    if model.info.is_slow:
+        show_words(())  # the page offers to stop it from now on, while it waits too
+        move_to_the_lane_of(model.name)
+    return model
 
 
 def _unused(name: str, taken: Collection[str]) -> str:

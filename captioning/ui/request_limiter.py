@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Literal, TypeVar
 
 from captioning.backbones.backbone import StillLoading, without_waiting
@@ -24,31 +25,55 @@ LANES: dict[Lane, tuple[int, int]] = {
     "runs": (1, 4),  # made from uploads
     "page": (2, WAITING),  # lists, stored cases and notes, which need no model
 }
+_LANE_OF_A_SLOW_MODEL = (1, 8)
 BUSY = "The queue is full: too many people are asking at once. Try again in a moment."
 _TRIM_SECONDS = 10
 
 
+_is_in_a_shared_lane = ContextVar("is_in_a_shared_lane", default=False)
+
+
+class _NeedsSlowModel(Exception):
+    """Holds the model's name."""
+
+
+def move_to_the_lane_of(slow_model: str) -> None:
+    """The task starts again there, unless it is in such a lane already."""
+    if _is_in_a_shared_lane.get():
+        raise _NeedsSlowModel(slow_model)
+
+
+class _Queue:
+    def __init__(self, working: int, waiting: int) -> None:
+        self.places = threading.Semaphore(working + waiting)
+        # Not the server's forty threads: each thread that runs a model keeps tens of megabytes of buffers for good.
+        self.workers = ThreadPoolExecutor(working)
+
+
 class RequestLimiter:
     def __init__(self, lanes: dict[Lane, tuple[int, int]] = LANES) -> None:
-        self._places = {lane: threading.Semaphore(working + waiting) for lane, (working, waiting) in lanes.items()}
+        self._shared = {lane: _Queue(*sizes) for lane, sizes in lanes.items()}
+        self._of_slow_models: dict[str, _Queue] = {}
         self._places_for_loading = threading.Semaphore(WAITING)
-        # Not the server's forty threads: each thread that runs a model keeps tens of megabytes of buffers for good.
-        self._workers = {lane: ThreadPoolExecutor(working) for lane, (working, _) in lanes.items()}
         self._trimmed_at = time.monotonic()
 
     async def run(self, lane: Lane, task: Callable[[], T]) -> T:
         """A task that needs a backbone which is still loading leaves its lane, and starts again when that is there."""
+        queue = self._shared[lane]
         while True:
             try:
-                with _taking_a_place(self._places[lane]):
-                    return await asyncio.wrap_future(self._workers[lane].submit(_without_waiting, task))
+                with _taking_a_place(queue.places):
+                    is_shared = queue is self._shared[lane]
+                    return await asyncio.wrap_future(queue.workers.submit(_without_waiting, task, is_shared))
             except StillLoading as backbone:
                 with _taking_a_place(self._places_for_loading):
                     await asyncio.wrap_future(backbone.loaded)
+            except _NeedsSlowModel as model:
+                queue = self._of_slow_models.setdefault(str(model), _Queue(*_LANE_OF_A_SLOW_MODEL))
             finally:
                 if time.monotonic() - self._trimmed_at > _TRIM_SECONDS:
                     self._trimmed_at = time.monotonic()
-                    self._workers[lane].submit(_return_free_memory)
+                    queue.workers.submit(_return_free_memory)
 
 
 @contextmanager
@@ -61,7 +86,8 @@ def _taking_a_place(places: threading.Semaphore) -> Iterator[None]:
         places.release()
 
 
-def _without_waiting(task: Callable[[], T]) -> T:
+def _without_waiting(task: Callable[[], T], is_in_a_shared_lane: bool) -> T:
+    _is_in_a_shared_lane.set(is_in_a_shared_lane)
     with without_waiting():
         return task()
 

@@ -18,7 +18,8 @@ class OfferedExample(TypedDict):
 class OfferedModel(TypedDict):
     name: str
     title: str
-    pairs: bool
+    pictures: list[int]  # how many it reads: 1, 2 or either
+    maps: Sequence[str]  # its map methods, where it has a choice; the first is the default
     companion: str | None  # the checkpoint that it is compared with
 
 
@@ -67,3 +68,8 @@ class Readiness(TypedDict):
     isWarmingUp: bool
     backbones: list[Backbone]  # those that are being downloaded or loaded
     jobs: dict[str, tuple[int, int]]  # of the requests that were asked about: steps done, and steps in all
+    words: dict[str, Sequence[str]]  # of those that are with a slow model, and can be stopped: what it has written
+
+
+class Stopping(TypedDict):
+    wasUnderWay: bool

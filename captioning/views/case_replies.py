@@ -38,6 +38,10 @@ class MapTest(TypedDict):
     curves: dict[str, DeletionCurves | str]  # by the model's title; a text says why there are none
 
 
+class NamedMaps(TypedDict):
+    records: dict[str, RecordView]  # one caption, under each map method that was asked for
+
+
 class Download(TypedDict):
     name: str
     base64: str

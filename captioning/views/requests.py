@@ -12,8 +12,10 @@ from captioning.views.figure_options import FigureOptions
 from captioning.views.replies import FINEST_SHOWN
 
 MOST_MODELS = 4  # in one request
+_MOST_MAPS = 6
 
 Share = Annotated[float, Field(ge=0, le=1)]
+MapName = Annotated[str, Field(max_length=64)]
 Side = Annotated[int, Field(ge=1, le=FINEST_SHOWN)]
 
 
@@ -66,6 +68,10 @@ class ReadinessRequest(BaseModel):
     jobs: list[str] = []  # the names that the page gave to its unanswered requests
 
 
+class StopRequest(BaseModel):
+    stopped: str = Field(min_length=1)  # a job's name
+
+
 class UploadRequest(BaseModel):
     upload: str
 
@@ -78,9 +84,15 @@ class CaseRequest(WithNotes):
     subject: Subject
     models: list[str] = []
     beam: int | None = None
+    map: MapName = ""  # the map method, for the models that have a choice
     what_if: WhatIf = Field(WhatIf(), alias="whatIf")
     noise: Noise = Noise()
     pictures: bool = False  # whether the reply should hold them
+
+
+class NamedMapsRequest(CaseRequest):
+    model: str  # one of those that are shown
+    names: list[MapName] = Field(max_length=_MOST_MAPS)
 
 
 class RafRequest(CaseRequest):

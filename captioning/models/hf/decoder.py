@@ -43,7 +43,7 @@ class Decoder:
 
         AttentionInterface.register(attention.NAME, attention.attend)
         self._network = network
-        self._family = family
+        self.family = family
         self._language_model = network.get_decoder()
         self._language_model.set_attn_implementation(attention.NAME)
         self.layers: int = self._language_model.config.num_hidden_layers
@@ -81,7 +81,7 @@ class Decoder:
         visible[:, prompt.of_pictures] = ~hidden.to(device)
         # A hidden token that comes first would have nothing to attend to, were it not for itself.
         allowed = visible[:, None] | torch.eye(count, dtype=torch.bool, device=device)
-        this_pass = Pass(allowed.tril() if self._family.prompt_is_causal else allowed, earlier=[])
+        this_pass = Pass(allowed.tril() if self.family.prompt_is_causal else allowed, earlier=[])
         self._run(prompt.embeddings.expand(len(hidden), -1, -1), prompt.positions, this_pass)
         return Context(prompt, visible, [(keys[:, :, :-1], values[:, :, :-1]) for keys, values in this_pass.memory])
 

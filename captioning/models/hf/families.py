@@ -1,6 +1,6 @@
 """The architectures that can be mapped, and what sets each apart. Any other gives words and probabilities alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +10,8 @@ from captioning.models.hf.token_boxes import boxes_in_one_grid, boxes_in_square_
 
 @dataclass(frozen=True)
 class Family:
-    # From the image processor, a picture's width and height, and the number of its tokens.
-    token_boxes: Callable[[Any, tuple[int, int], int], Array]
+    # From the image processor, each picture's width and height, and the number of all their tokens.
+    token_boxes: Callable[[Any, Sequence[tuple[int, int]], int], list[Array]]
     prompt_is_causal: bool = True  # or else its tokens also attend to those after them
 
 

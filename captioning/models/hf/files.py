@@ -18,10 +18,12 @@ class ModelFiles:
     version: str  # the Hub's commit, or a checksum of a local folder
 
 
-def names_hf_model(source: str) -> bool:
+def names_hf_model(source: object) -> bool:
+    if not isinstance(source, str | Path):
+        return False
     folder = Path(source).expanduser()
     is_saved_model = (folder / "config.json").is_file() and not (folder / "checkpoint.json").exists()
-    return source.startswith(PREFIX) or is_saved_model
+    return str(source).startswith(PREFIX) or is_saved_model
 
 
 def model_files(source: str) -> ModelFiles:

@@ -7,7 +7,7 @@ from PIL import Image
 
 # By the number of pictures.
 _QUESTIONS = {
-    1: "Describe this image in one short sentence.",
+    1: "Write a short caption for this photo.",
     2: "What changed from the first image to the second? Answer in one short sentence.",
 }
 _PALIGEMMA_TASKS = {1: "caption en", 2: "answer en What changed from the first image to the second?"}

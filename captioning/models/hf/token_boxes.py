@@ -4,6 +4,7 @@ A box that reaches beyond 0 to 1 holds padding.
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,29 +23,36 @@ class UnknownLayout(Exception):
     """Its text completes the sentence "There is no map, because …"."""
 
 
-def boxes_in_square_tiles(image_processor: Any, size: tuple[int, int], tokens: int) -> Array:
+def boxes_in_square_tiles(image_processor: Any, sizes: Sequence[tuple[int, int]], tokens: int) -> list[Array]:
     """Each tile gives a square of tokens, row by row.
 
     Processors pad, crop and tile in many ways. So none of that is worked out again here: the processor is given a
     picture whose colours are coordinates, and each tile is asked where it came from.
     """
-    processed = image_processor(images=_ruler(size), do_rescale=False, do_normalize=False, return_tensors="pt")
-    *_, channels, height, width = processed["pixel_values"].shape
-    tiles = processed["pixel_values"].float().numpy().reshape(-1, channels, height, width)
-    side = math.isqrt(tokens // len(tiles))
-    if height != width or len(tiles) * side**2 != tokens:
+    tiles_of_pictures = [_tiles_of(image_processor, _ruler(size)) for size in sizes]
+    count = sum(map(len, tiles_of_pictures))
+    side = math.isqrt(tokens // count)
+    height, width = tiles_of_pictures[0].shape[-2:]
+    if height != width or count * side**2 != tokens:
         raise UnknownLayout(f"the picture's {tokens} tokens do not form square tiles")
-    return np.concatenate([_cut_up(_origin_of(tile), (side, side)) for tile in tiles])
+    return [np.concatenate([_cut_up(_origin_of(tile), (side, side)) for tile in tiles]) for tiles in tiles_of_pictures]
 
 
-def boxes_in_one_grid(image_processor: Any, size: tuple[int, int], tokens: int) -> Array:
+def boxes_in_one_grid(image_processor: Any, sizes: Sequence[tuple[int, int]], tokens: int) -> list[Array]:
     """Qwen-VL stretches the whole picture to a whole number of tokens, and says how many patches that is."""
-    _, patch_rows, patch_columns = image_processor(images=Image.new("RGB", size))["image_grid_thw"][0]
-    rows = int(patch_rows) // image_processor.merge_size
-    columns = int(patch_columns) // image_processor.merge_size
-    if rows * columns != tokens:
-        raise UnknownLayout(f"the picture's {tokens} tokens do not fill its grid of {rows}×{columns}")
-    return _cut_up((0, 0, 1, 1), (rows, columns))
+    blanks = [Image.new("RGB", size) for size in sizes]
+    grids = image_processor(images=blanks)["image_grid_thw"][:, 1:] // image_processor.merge_size
+    boxes = [_cut_up((0, 0, 1, 1), (rows, columns)) for rows, columns in grids.tolist()]
+    if sum(map(len, boxes)) != tokens:
+        raise UnknownLayout(f"the picture's {tokens} tokens do not fill the grid that its processor names")
+    return boxes
+
+
+def _tiles_of(image_processor: Any, image: Image.Image) -> Array:
+    """[tiles, colours, height, width], from 0 to 255."""
+    pixels = image_processor(images=image, do_rescale=False, do_normalize=False, return_tensors="pt")["pixel_values"]
+    tiles: Array = pixels.float().numpy().reshape(-1, *pixels.shape[-3:])
+    return tiles
 
 
 def _ruler(size: tuple[int, int]) -> Image.Image:

@@ -28,10 +28,10 @@ class Speller:
         self._tokenizer = tokenizer
         self.end_tokens = frozenset(end_tokens)
 
-    def tokens_of(self, text: str, last_of_prompt: int) -> list[int]:
+    def tokens_of(self, text: str, last_of_prompt: int | None) -> list[int]:
         """As the model would write it after its prompt: with a space after "Assistant:", without after a new line."""
-        lead = "\n" if self.text_of([last_of_prompt])[-1:].isspace() else ":"
-        separator = " " if lead == ":" else ""
+        starts_a_line = last_of_prompt is None or self.text_of([last_of_prompt])[-1:].isspace()
+        lead, separator = ("\n", "") if starts_a_line else (":", " ")
         # Some tokenizers put a space before any text, so it is encoded behind a lead that is then cut off.
         return self._encoded(lead + separator + " ".join(text.split()))[len(self._encoded(lead)) :]
 
@@ -58,12 +58,14 @@ class Speller:
                 own.append(positions[number + 1][0] if number + 1 < len(texts) else len(tokens) - 1)
         return [Word(text, tuple(own)) for text, own in zip(texts, positions, strict=True)]
 
-    def rivals_of(self, word: Word, tokens: Sequence[int], log_probabilities: torch.Tensor) -> tuple[Rival, ...]:
+    def rivals_of(
+        self, word: Word, tokens: Sequence[int], log_probabilities: Sequence[torch.Tensor]
+    ) -> tuple[Rival, ...]:
         """The likeliest other tokens that would begin a word in its place. One may be only the start of a word."""
         first = word.positions[0]
         previous = list(tokens[max(first - 1, 0) : first])
         before = self.text_of(previous)
-        likeliest = log_probabilities[first].topk(min(_CANDIDATES, log_probabilities.shape[1]))
+        likeliest = log_probabilities[first].topk(min(_CANDIDATES, len(log_probabilities[first])))
         rivals: Counter[str] = Counter()
         for token, probability in zip(likeliest.indices.tolist(), likeliest.values.exp().tolist(), strict=True):
             if token == tokens[first]:

@@ -24,7 +24,7 @@ const CHAPTERS = ["mvam", "raf", "wwt", "about"];
 const MAPS = ["changed", "unchanged", "perturbed", "difference", "matches"];
 /** A change in any of these is a step that Back undoes. */
 const LANDMARKS = ["tab", "section", "chapter", "example", "swapped", "run", "model", "against", "where", "case"];
-const OURS = [...LANDMARKS, "scene", "beam", "map", "word", "sample", "seed", "page"];
+const OURS = [...LANDMARKS, "scene", "beam", "method", "map", "word", "sample", "seed", "page"];
 
 /** @type {{landmark: string, whole: string} | null} Null when the address has just been read. */
 let written = null;
@@ -98,7 +98,7 @@ function tabFields() {
 
 /** @param {Explorer} explorer @returns {Fields} */
 function explorerFields(explorer) {
-  const { subject, models, beam } = intended(explorer);
+  const { subject, models, beam, map } = intended(explorer);
   const { scene } = subject;
   const isDefault = models.length === 1 && models[0] === AUTOMATIC;
   /** @type {Fields} */
@@ -109,6 +109,7 @@ function explorerFields(explorer) {
     ["swapped", subject.swapped],
     ...named,
     ["beam", beam],
+    ["method", map],
     ["map", explorer.viewing.map !== MAPS[0] && explorer.viewing.map],
   ];
 }
@@ -158,7 +159,8 @@ function questionIn(fields, demo) {
   else if (example && demo) subject = { example };
   if (fields.has("swapped") && demo?.pictures === 2) subject.swapped = true;
   const models = fields.getAll("model");
-  return { ...newQuestion(subject), ...(models.length ? { models } : {}), beam: countIn(fields.get("beam")) || null };
+  const settings = { beam: countIn(fields.get("beam")) || null, map: fields.get("method") ?? "" };
+  return { ...newQuestion(subject), ...(models.length ? { models } : {}), ...settings };
 }
 
 /** @param {string | null} text @returns {SceneOrder | null} */

@@ -3,6 +3,7 @@
 import { button } from "../../views/web/controls.js";
 import { h } from "../../views/web/dom.js";
 import { askAgain } from "./fetched.js";
+import { stop } from "./server.js";
 import { state } from "./state.js";
 
 /**
@@ -26,9 +27,11 @@ export function problem(message, retry) {
 /**
  * The styles show it only once it has been there for a moment, so quick replies do not flicker.
  * @param {string} message @param {string} [job] If the server knows how far this is, the bar says so.
+ * A slow model's words stand in for the message as they come.
  */
 export function waiting(message, job = "") {
   const [done, total] = state.readiness.jobs[job] ?? [];
+  const words = state.readiness.words[job];
   const bar = h("progress", {
     "aria-label": message,
     key: total ? "known" : "",
@@ -38,7 +41,10 @@ export function waiting(message, job = "") {
     "div.waiting",
     { "aria-busy": true },
     bar,
-    h("span", null, total ? `${message} ${done} of ${total}` : message),
+    words?.length && !total
+      ? h("span.written", { role: "status", "aria-label": "The words so far" }, `${words.join(" ")} …`)
+      : h("span", null, total ? `${message} ${done} of ${total}` : message),
+    words && button("Stop", () => stop(job)),
   );
 }
 

@@ -6,6 +6,7 @@ import { state } from "./state.js";
 /** @import { Actions } from "../../views/web/api.js" */
 
 const SLOW_MILLISECONDS = 1000; // a request that takes longer is asked after, at this interval
+const WRITING_MILLISECONDS = 250; // the interval while a slow model's words come in
 const TOO_LARGE = 413;
 
 /** Trying again may help, as it would not with a request that was refused. */
@@ -47,12 +48,24 @@ export async function ask(action, request, { signal, job = newJob() } = {}) {
     slowJobs.add(job);
     watchProgress();
   }, SLOW_MILLISECONDS);
+  // Nobody will read the reply, so a slow model need not finish it.
+  const abandon = () => slowJobs.has(job) && stop(job);
+  signal?.addEventListener("abort", abandon);
   try {
     return await post({ ...request, action, job }, signal);
   } finally {
+    signal?.removeEventListener("abort", abandon);
     clearTimeout(becomingSlow);
     slowJobs.delete(job);
   }
+}
+
+/**
+ * The job's own request then fails with "Stopped.".
+ * @param {string} job
+ */
+export function stop(job) {
+  post({ action: "stop", stopped: job }).catch(() => null);
 }
 
 /** @param {object} body @param {AbortSignal} [signal] */
@@ -81,10 +94,11 @@ export function watchProgress() {
 
 async function pollUntilIdle() {
   for (;;) {
-    const idle = { isWarmingUp: false, backbones: [], jobs: {} };
+    const idle = { isWarmingUp: false, backbones: [], jobs: {}, words: {} };
     state.readiness = await post({ action: "readiness", jobs: [...slowJobs] }).catch(() => idle);
     redraw();
-    await new Promise((resolve) => setTimeout(resolve, SLOW_MILLISECONDS));
+    const pause = Object.keys(state.readiness.words).length ? WRITING_MILLISECONDS : SLOW_MILLISECONDS;
+    await new Promise((resolve) => setTimeout(resolve, pause));
     if (!(state.readiness.isWarmingUp || state.readiness.backbones.length || slowJobs.size)) return;
   }
 }

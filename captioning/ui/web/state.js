@@ -36,6 +36,7 @@ import { newViewing } from "../../views/web/viewing.js";
  * @property {Api.Subject} subject
  * @property {string[]} models
  * @property {number | null} beam
+ * @property {string} map The map method, for a model that has a choice; empty for its default.
  * @property {Api.WhatIf} whatIf
  * @property {Api.WhatIf[]} past The what-ifs that Undo goes back through.
  * @property {Notes} notes
@@ -55,6 +56,7 @@ import { newViewing } from "../../views/web/viewing.js";
  * @property {Api.Explained | Api.CaseView | null} view
  * @property {Api.PictureView[]} pictures
  * @property {Edit[]} pending
+ * @property {string} job That of the first edit in line.
  * @property {AbortController | null} asking
  * @property {{place: Place, message: string, retry?: Edit} | null} problem
  * @property {number} standIns How often these pictures' answer has come from the stored ones.
@@ -66,6 +68,8 @@ import { newViewing } from "../../views/web/viewing.js";
  * @property {Fetched<"noise">} noise
  * @property {boolean} isTestingMap
  * @property {Fetched<"deletion_test">} mapTest
+ * @property {{layers: string, hasOcclusion: boolean}} mapChoice
+ * @property {Fetched<"named_maps">} namedMaps
  *
  * @typedef {object} Slot One picture of a pair that the visitor is putting together.
  * @property {string} name
@@ -112,7 +116,7 @@ export function newTask() {
 
 /** @param {Api.Subject} subject @returns {Question} */
 export function newQuestion(subject) {
-  return { subject, models: [AUTOMATIC], beam: null, whatIf: {}, past: [], notes: {} };
+  return { subject, models: [AUTOMATIC], beam: null, map: "", whatIf: {}, past: [], notes: {} };
 }
 
 /** @returns {Filter} */
@@ -132,6 +136,7 @@ function newExplorer({ showsBoxes = false } = {}) {
     view: null,
     pictures: [],
     pending: [],
+    job: "",
     asking: null,
     problem: null,
     standIns: 0,
@@ -143,6 +148,8 @@ function newExplorer({ showsBoxes = false } = {}) {
     noise: newFetched("noise"),
     isTestingMap: false,
     mapTest: newFetched("deletion_test"),
+    mapChoice: { layers: "", hasOcclusion: false },
+    namedMaps: newFetched("named_maps"),
   };
 }
 
@@ -154,7 +161,7 @@ function newDemo(pictures) {
 export const state = {
   /** What the app offers. Nothing else is drawn until it is here. */
   setup: /** @type {Api.Setup} */ ({}),
-  readiness: /** @type {Api.Readiness} */ ({ isWarmingUp: false, backbones: [], jobs: {} }),
+  readiness: /** @type {Api.Readiness} */ ({ isWarmingUp: false, backbones: [], jobs: {}, words: {} }),
   tab: /** @type {Tab} */ ("change"),
   /** The name of the pop-up that is open. */
   popUp: "",

@@ -27,7 +27,12 @@ function kinds() {
   const ours = [...suited.photos, ...suited.photoPairs, ...suited.scenePairs];
   const theirs = models
     .filter(({ name }) => !ours.includes(name))
-    .map(({ name, pairs }) => [`model ${name}`, { label: `For ${name}`, pairs, models: [name] }]);
+    .flatMap(({ name, pictures }) =>
+      pictures.map((count) => {
+        const label = count === pictures[0] ? `For ${name}` : `Pairs for ${name}`;
+        return [label, { label, pairs: count === 2, models: [name] }];
+      }),
+    );
   return {
     photos: { label: "Single photos", pairs: false, models: suited.photos },
     photoPairs: { label: "Pairs of photos", pairs: true, models: suited.photoPairs },

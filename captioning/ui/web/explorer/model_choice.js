@@ -15,7 +15,7 @@ export function modelHeading(explorer, records, index) {
   const record = records[index];
   const isPair = explorer.pictures.length === 2;
   const isAlone = records.length === 1;
-  const offered = state.setup.models.filter(({ pairs }) => pairs === isPair);
+  const offered = state.setup.models.filter(({ pictures }) => pictures.includes(explorer.pictures.length));
   const shown = records.map(({ name }) => name);
   const wanted = intended(explorer).models;
   // The first may stay automatic, and a companion with it, so that other pictures get the models that suit them.

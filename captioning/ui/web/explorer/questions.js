@@ -6,7 +6,7 @@
 
 import { redraw } from "../../../views/web/store.js";
 import { forgetSelection } from "../../../views/web/viewing.js";
-import { ask, messageOf, Unreachable, watchProgress } from "../server.js";
+import { ask, messageOf, newJob, Unreachable, watchProgress } from "../server.js";
 
 /**
  * @import { CaseRequest, CaseView, Explained, Subject, WhatIf } from "../../../views/web/api.js"
@@ -51,7 +51,7 @@ export function showQuestion(explorer, question) {
 
 /**
  * The what-ifs and their history stay.
- * @param {Explorer} explorer @param {Partial<Pick<Question, "models" | "beam" | "notes">>} settings
+ * @param {Explorer} explorer @param {Partial<Pick<Question, "models" | "beam" | "map" | "notes">>} settings
  */
 export function changeSettings(explorer, settings) {
   edit(explorer, { place: "model", apply: (question) => ({ ...question, ...settings }) });
@@ -72,8 +72,8 @@ export function isEmpty({ base, paint, hidden, concepts, caption, prefix }) {
 }
 
 /** @param {Question} question @returns {CaseRequest} */
-export function requestFor({ subject, models, beam, whatIf, notes }) {
-  return { subject, models, beam, whatIf, notes };
+export function requestFor({ subject, models, beam, map, whatIf, notes }) {
+  return { subject, models, beam, map, whatIf, notes };
 }
 
 /** @param {Explorer} explorer */
@@ -86,12 +86,13 @@ async function askNext(explorer) {
   const [next] = explorer.pending;
   if (!next || explorer.asking) return;
   explorer.asking = new AbortController();
+  explorer.job = newJob();
   const { signal } = explorer.asking;
   const question = next.apply(explorer.question);
   const request = { ...requestFor(question), pictures: Boolean(next.hasNewPictures) || !explorer.view };
   const isStored = Boolean(question.subject.run) && isEmpty(question.whatIf);
   try {
-    const view = await ask(isStored ? "open_case" : "explain", request, { signal });
+    const view = await ask(isStored ? "open_case" : "explain", request, { signal, job: explorer.job });
     if (signal.aborted) return;
     adopt(explorer, question, view);
   } catch (error) {

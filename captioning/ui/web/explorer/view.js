@@ -17,6 +17,7 @@ import { state } from "../state.js";
 import { BRUSHES, brushOn, strokeLayers, takeBrush } from "./brush.js";
 import { disagreement, problemAt, whatIfBanner } from "./messages.js";
 import { modelHeading } from "./model_choice.js";
+import { followNamedMaps, namedMaps } from "./named_maps.js";
 import { noisePanel, noisyCaption } from "./noise_panel.js";
 import { changeSettings, intended, isChangingPictures, isStandIn, requestFor } from "./questions.js";
 import { whatIfPanel } from "./what_if_panel.js";
@@ -44,6 +45,7 @@ export function followExplorer(explorer) {
   const wantsNoise = can(explorer, "perturb") && (!isStandIn(explorer) || showsNoise(explorer));
   follow(explorer.noise, wantsNoise ? { ...request, noise: explorer.noiseSettings } : null);
   follow(explorer.mapTest, explorer.view && explorer.isTestingMap ? request : null);
+  followNamedMaps(explorer);
 }
 
 /** @param {Explorer} explorer */
@@ -55,7 +57,7 @@ function showsNoise(explorer) {
 export function explorerView(explorer, extras = {}) {
   const { view, pending } = explorer;
   const activity = extras.activity ?? (pending.length ? "Asking the model…" : "");
-  const sign = activity && h("div.floating", null, waiting(activity));
+  const sign = activity && h("div.floating", null, waiting(activity, explorer.job));
   const problems = [problemAt(explorer, "pictures"), problemAt(explorer, "model")];
   if (!view) return h("div.explorer", null, h("div.card.shown.blank", null, problems, sign));
 
@@ -71,7 +73,7 @@ export function explorerView(explorer, extras = {}) {
     remarks(view),
     viewTools(viewer, [extras.tools, hasMaps && popUp("View options", "More", () => viewOptions(explorer, view))]),
     legend(viewer),
-
+    namedMaps(explorer, viewer),
     h("div.fine-print", null, truth(view), extras.credit),
     sign,
   );

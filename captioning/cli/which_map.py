@@ -1,0 +1,106 @@
+"""The `which-map` command."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from tqdm import tqdm
+
+from captioning.cli.explain import OWN_MODEL, Prompt
+from captioning.cli.reporting import AsJson, Device, Encoding, note, reported, say, say_json
+from captioning.cli.score import DataName, Limit, Split
+from captioning.core.errors import InputError
+
+if TYPE_CHECKING:
+    from captioning.analysis.intervals import Estimate
+    from captioning.analysis.map_ranking import Ranking
+
+
+@reported()
+def which_map(
+    data: DataName,
+    model: Annotated[str, typer.Option(help=f"A shipped name, {OWN_MODEL}.")],
+    maps: Annotated[
+        list[str] | None, typer.Option("--map", help="A method, such as attention:10-19. Repeatable. [default: all]")
+    ] = None,
+    outlines: Annotated[
+        Path | None, typer.Option(help="A COCO instances file: point at its outlines. [default: at the data's boxes]")
+    ] = None,
+    prompt: Prompt = None,
+    split: Split = None,
+    limit: Limit = None,
+    device: Device = "cpu",
+    encoding: Encoding = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a model's map methods by pointing and by deletion, beside maps that know nothing of the word."""
+    from captioning.analysis.map_ranking import PROTOCOL, rank_maps
+    from captioning.analysis.map_trials import OWN_MAP, try_maps
+    from captioning.core.images import PictureError
+    from captioning.datasets.outlines import read_outlines
+    from captioning.datasets.selection import select_examples
+    from captioning.datasets.trained_on import overlap_notice
+    from captioning.models.registry import load
+    from captioning.scoring import outlines as outline_scoring
+
+    name, examples = select_examples(data, split, limit, encoding)
+    outlined = read_outlines(outlines) if outlines else None
+    located = [
+        example
+        for example in examples
+        if (
+            example.id in outlined
+            if outlined is not None
+            else example.instances or example.mentions or any(example.boxes)
+        )
+    ]
+    if not located:
+        lack = f"none of its pictures is outlined in {outlines.name}" if outlines else "it has no boxes"
+        raise InputError(
+            f"{name}: {lack}, so nothing says where a map should point. docs/data.md shows how to add them."
+        )
+    if len(located) < len(examples):
+        note(f"Left out, as nothing says where their things are: {len(examples) - len(located)} of {len(examples)}.")
+
+    captioner = load(model, device=device, prompt=prompt)
+    captioner.require_pictures(len(located[0].pictures), name)
+    for method in maps or ():
+        captioner.info.require_map(method)
+    methods = list(dict.fromkeys(maps or captioner.info.maps or [OWN_MAP]))
+    if overlap := overlap_notice(captioner.name, captioner.info.trained_on, located):
+        note(overlap)
+
+    cases = []
+    for seed, example in enumerate(tqdm(located, unit="picture", delay=2)):
+        try:
+            cases.append(try_maps(captioner, example, methods, outlined[example.id] if outlined else None, seed))
+        except PictureError as error:
+            note(f"Left out: {error}")
+    if not any(case.trials for case in cases):
+        raise InputError(f"{name}: no caption of {captioner.name} names a thing whose place the data gives.")
+
+    ranking = rank_maps(cases, methods)
+    protocol = [PROTOCOL, *([f"{outline_scoring.PROTOCOL}."] if outlines else [])]
+    if as_json:
+        say_json({"model": captioner.name, "data": name, **asdict(ranking), "protocol": protocol})
+    else:
+        say("\n".join([f"{captioner.name} on {name}", "", *_lines(ranking), "", *protocol]))
+
+
+def _lines(ranking: "Ranking") -> list[str]:
+    table = [["Map", "Pointing, %", "Deletion, points", "Seconds"]]
+    for row in ranking.rows:
+        seconds = "" if row.seconds is None else f"{row.seconds:.2f}"
+        table.append([row.map, _with_interval(row.pointing), _with_interval(row.deletion), seconds])
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in table]
+    sizes = (
+        f"{ranking.rows[0].pointing.n} trials on {ranking.pictures} pictures. A caption took "
+        f"{ranking.caption_seconds:.2f} s, and the seconds above are those of asking for its map afterwards (medians)."
+    )
+    return [*lines, "", *ranking.findings, sizes]
+
+
+def _with_interval(estimate: "Estimate | None") -> str:
+    return "not testable" if estimate is None else f"{estimate.value:.1f} ({estimate.low:.1f} to {estimate.high:.1f})"

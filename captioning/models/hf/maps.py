@@ -1,0 +1,124 @@
+"""The map methods. Each gives a value for every token of the answer and every token of the pictures."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from captioning.core.batching import batches
+from captioning.core.errors import InputError
+from captioning.core.grid import Array
+from captioning.core.progress import report_progress
+from captioning.core.watching import stop_if_asked
+from captioning.models.hf.decoder import Context, Decoder
+from captioning.models.hf.layout import Layout, Mask
+
+GRADIENT, ATTENTION, OCCLUSION = "gradient-attention", "attention", "occlusion"
+METHODS = (GRADIENT, ATTENTION, OCCLUSION)  # the default is the one that won in docs/your-model.md
+
+_LAYERS = re.compile(r"(\d{1,4})(?:-(\d{1,4}))?")
+_WINDOW_STEPS = 8  # along each side. A window is two steps wide
+_TOKENS_AT_ONCE = 800  # of prompts with a window hidden; it bounds the memory
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    layers: range
+
+    @property
+    def description(self) -> str:
+        first, last = self.layers[0], self.layers[-1]
+        layers = f"layer {first}" if first == last else f"layers {first} to {last}"
+        return (
+            "Derived from the model, which makes no map of its own: "
+            + {
+                GRADIENT: f"its attention in {layers}, times the word's gradient, where that is positive.",
+                ATTENTION: f"its attention to the picture in {layers}, averaged over the heads.",
+                OCCLUSION: "how far the word's log probability falls when a window of the picture's tokens is hidden.",
+            }[self.name]
+        )
+
+
+def method_named(written: str, layers: int) -> Method:
+    """As in "attention", "attention:29" or "attention:10-19". Layers count from 0, and both ends are included."""
+    name, has_layers, chosen = written.partition(":")
+    if name not in METHODS:
+        raise InputError(f"There is no map {name[:40]!r}. Choose from: {', '.join(METHODS)}.")
+    if not has_layers:
+        return Method(name, range(layers))
+    if name == OCCLUSION:
+        raise InputError("Occlusion has no choice of layers.")
+    match = _LAYERS.fullmatch(chosen.strip())
+    wanted = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+    if not wanted or wanted[-1] >= layers:
+        raise InputError(
+            f"{written[:40]!r}: name a layer or a range from 0 to {layers - 1}, as in {name}:0-{layers - 1}."
+        )
+    return Method(name, wanted)
+
+
+def values_of(method: Method, decoder: Decoder, context: Context, answer: list[int], layout: Layout) -> Array:
+    """[the answer's tokens, the pictures' tokens], none of them negative."""
+    if method.name == OCCLUSION:
+        return _occlusion(decoder, context, answer, layout)
+    with torch.set_grad_enabled(method.name == GRADIENT):
+        own, attention = _retraced(decoder, context, answer, keeps_attention=True)
+        chosen = [attention[layer] for layer in method.layers]
+        if method.name == GRADIENT:
+            gradients = torch.autograd.grad(own.sum(), chosen)
+            chosen = [(weights * gradient).clamp(min=0) for weights, gradient in zip(chosen, gradients, strict=True)]
+    on_pictures = torch.stack([layer[0].detach()[..., context.prompt.of_pictures].mean(0) for layer in chosen])
+    return on_pictures.mean(0).cpu().numpy()
+
+
+def _retraced(
+    decoder: Decoder, context: Context, answer: list[int], *, keeps_attention: bool = False
+) -> tuple[torch.Tensor, list[torch.Tensor]]:
+    """The log probability of each token, [batch, tokens], and the attention of the position that predicted it."""
+    read = [int(context.prompt.tokens[-1]), *answer[:-1]]
+    log_probabilities, this_pass = decoder.go_on(context, read, keeps_attention=keeps_attention)
+    return log_probabilities[:, range(len(answer)), answer], this_pass.attention
+
+
+@torch.no_grad()
+def _occlusion(decoder: Decoder, context: Context, answer: list[int], layout: Layout) -> Array:
+    """A token of the picture gets the mean fall over the windows that hide it."""
+    prompt = context.prompt
+    already = ~context.visible[:, prompt.of_pictures].cpu()
+    windows = torch.tensor(np.array([layout.tokens_under(cells) for cells in _windows(layout.shape)]))
+    # The first trial hides nothing more, and is measured in the same precision as the rest.
+    trials = torch.cat([already, already | windows])
+
+    results: list[torch.Tensor] = []
+    for some in batches(trials, max(1, _TOKENS_AT_ONCE // len(prompt.tokens))):
+        stop_if_asked()
+        with decoder.fast():
+            own, _ = _retraced(decoder, decoder.read(prompt, torch.stack(some)), answer)
+        results += own.cpu()
+        report_progress(len(results), len(trials))
+
+    falls = results[0] - torch.stack(results[1:])  # [windows, the answer's tokens]
+    shares = windows / windows.sum(0).clamp(min=1)
+    return (falls.T @ shares).clamp(min=0).numpy()
+
+
+def _windows(shape: tuple[int, int, int]) -> list[Mask]:
+    """Each is a quarter of a picture's width and height, and overlaps its neighbours by half."""
+    pictures, rows, columns = shape
+    windows = []
+    for picture in range(pictures):
+        for down in _spans(rows):
+            for across in _spans(columns):
+                cells = np.zeros(shape, bool)
+                cells[picture, down, across] = True
+                windows.append(cells)
+    return windows
+
+
+def _spans(cells: int) -> list[slice]:
+    if cells < _WINDOW_STEPS:
+        return [slice(cell, cell + 1) for cell in range(cells)]
+    edges = np.linspace(0, cells, _WINDOW_STEPS + 1).round().astype(int)
+    return [slice(start, stop) for start, stop in zip(edges[:-2], edges[2:], strict=True)]

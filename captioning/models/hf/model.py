@@ -1,0 +1,182 @@
+"""A transformers image-text-to-text model behind the protocol."""
+
+import hashlib
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+
+from captioning.core.errors import InputError
+from captioning.core.explanation import Explanation
+from captioning.core.grid import Array
+from captioning.core.limits import MAX_PROMPT_CHARACTERS
+from captioning.core.protocol import ModelInfo, Query
+from captioning.core.recent import Recent
+from captioning.core.watching import stop_if_asked
+from captioning.models.hf.decoder import Context, Decoder, Prompt
+from captioning.models.hf.families import FAMILIES
+from captioning.models.hf.files import ModelFiles
+from captioning.models.hf.layout import Layout
+from captioning.models.hf.loading import end_tokens_of, network_and_processor
+from captioning.models.hf.maps import METHODS, method_named, values_of
+from captioning.models.hf.prompts import model_inputs, reads_pairs, shrunk
+from captioning.models.hf.token_boxes import UnknownLayout
+from captioning.models.hf.words import Speller, Word
+from captioning.models.hf.writing import MAX_NEW_TOKENS, Answer, write_with_decoder, write_with_generate
+
+_PICTURES_KEPT = 32  # encoded; more than a batch of `analyze`, whose deletion tests come after its captions
+_ANSWERS_KEPT = 2  # each holds the keys and values of a whole prompt
+_OF_A_PAIR = " The words' maps are added up and scaled to a peak of 1, so the values are not probabilities."
+
+
+@dataclass(frozen=True)
+class _Encoded:
+    prompt: Prompt
+    layout: Layout | None
+    why_no_map: str = ""
+
+
+@dataclass(frozen=True)
+class _Written:
+    answer: Answer
+    context: Context
+
+
+class HfModel:
+    def __init__(self, files: ModelFiles, device: torch.device, prompt: str | None = None, map: str = "") -> None:
+        if prompt is not None and len(prompt) > MAX_PROMPT_CHARACTERS:
+            raise InputError(f"A prompt may have {MAX_PROMPT_CHARACTERS:,} characters.")
+        self.network, self.processor = network_and_processor(files, device)
+        self._prompt = prompt
+        self._speller = Speller(self.processor.tokenizer, end_tokens_of(self.network, self.processor.tokenizer))
+        family = FAMILIES.get(self.network.config.model_type)
+        self._decoder = Decoder(self.network, family) if family else None
+        self._encoded: Recent[_Encoded] = Recent(_PICTURES_KEPT)
+        self._written: Recent[_Written] = Recent(_ANSWERS_KEPT)
+        self._lock = threading.Lock()  # encoding hooks into the network, and Qwen-VL keeps state in it
+
+        maps: tuple[str, ...] = ()
+        settings = {} if prompt is None else {"prompt": prompt}
+        if self._decoder:
+            settings["map"] = map or METHODS[0]
+            maps = tuple(dict.fromkeys([settings["map"], *METHODS]))
+            method_named(maps[0], self._decoder.layers)
+        self.info = ModelInfo(
+            files.name,
+            pictures=1,
+            also_pairs=reads_pairs(self.processor),
+            fingerprint=hashlib.sha256(repr((files.version, settings)).encode()).hexdigest(),
+            accepts=("caption", "prefix", "hidden") if self._decoder else ("caption", "prefix"),
+            maps=maps,
+            settings=settings,
+            is_slow=True,
+        )
+        if map:
+            self.info.require_map(map)
+
+    def run(self, queries: Sequence[Query]) -> list[Explanation]:
+        answers = []
+        for query in queries:
+            with self._lock:
+                stop_if_asked()
+                answers.append(self._with_map(query, self._decoder) if self._decoder else self._without_map(query))
+        return answers
+
+    def _inputs(self, images: Sequence[Image.Image]) -> Any:
+        try:
+            inputs = model_inputs(self.processor, images, self._prompt)
+        except ValueError as error:  # such as a prompt that holds the token of a picture
+            raise InputError(f"{self.info.name} cannot read this prompt and picture: {error}") from None
+        return inputs.to(device=self.network.device, dtype=self.network.dtype)
+
+    def _without_map(self, query: Query) -> Explanation:
+        inputs = self._inputs(_images_of(query))
+        answer = self._started(query, int(inputs["input_ids"][0, -1]) if "input_ids" in inputs else None)
+        write_with_generate(answer, self.network, inputs)
+        known = ", ".join(FAMILIES)
+        why = f"we do not know where a {self.network.config.model_type} model puts a picture's tokens (known: {known})"
+        return self._explanation(answer, self._speller.words_of(answer.tokens), why_no_map=why)
+
+    def _with_map(self, query: Query, decoder: Decoder) -> Explanation:
+        method = method_named(query.map or self.info.maps[0], decoder.layers)
+        encoded = self._encode(query, decoder)
+        written = self._write(query, encoded, decoder)
+        answer, layout = written.answer, encoded.layout
+        words = self._speller.words_of(answer.tokens)
+        if not (layout and words and query.needs_map):
+            return self._explanation(answer, words, why_no_map=encoded.why_no_map)
+
+        of_tokens = values_of(method, decoder, written.context, answer.tokens, layout)
+        cells = layout.on_cells(np.stack([of_tokens[list(word.positions)].sum(0) for word in words]))
+        if len(query.pictures) == 1:
+            return self._explanation(answer, words, spatial=cells[:, 0], map_method=method.description)
+        return self._explanation(
+            answer, words, changed=_peaking_at_one(cells), map_method=method.description + _OF_A_PAIR
+        )
+
+    def _encode(self, query: Query, decoder: Decoder) -> _Encoded:
+        key = _key_of_pictures(query)
+        if known := self._encoded.get(key):
+            return known
+        images = _images_of(query)
+        prompt = decoder.encode(self._inputs(images))
+        try:
+            sizes = [image.size for image in images]
+            boxes = decoder.family.token_boxes(self.processor.image_processor, sizes, len(prompt.of_pictures))
+            encoded = _Encoded(prompt, Layout(boxes))
+        except UnknownLayout as why:
+            encoded = _Encoded(prompt, None, str(why))
+        return self._encoded.put(key, encoded)
+
+    def _write(self, query: Query, encoded: _Encoded, decoder: Decoder) -> _Written:
+        """Remembered, so that each further map of a caption costs only itself."""
+        hidden = np.zeros(len(encoded.prompt.of_pictures), bool)
+        if query.hidden is not None:
+            if not encoded.layout:
+                raise InputError(f"No cells can be hidden, because {encoded.why_no_map}.")
+            hidden = encoded.layout.tokens_under(query.hidden)
+        key = repr((_key_of_pictures(query), query.forced_text, bool(query.caption), hidden.tobytes()))
+        if known := self._written.get(key):
+            return known
+        context = decoder.read(encoded.prompt, torch.tensor(hidden)[None])
+        answer = self._started(query, int(encoded.prompt.tokens[-1]))
+        write_with_decoder(answer, decoder, context)
+        return self._written.put(key, _Written(answer, context))
+
+    def _started(self, query: Query, last_of_prompt: int | None) -> Answer:
+        forced = self._speller.tokens_of(query.forced_text, last_of_prompt) if query.forced else []
+        return Answer(self._speller, forced, is_whole=bool(query.caption))
+
+    def _explanation(self, answer: Answer, words: Sequence[Word], why_no_map: str = "", **maps: Any) -> Explanation:
+        log_probabilities = answer.log_probabilities
+        own = np.array([row[token] for row, token in zip(log_probabilities, answer.tokens, strict=True)], np.float32)
+        notices = [f"There is no map, because {why_no_map}."] if why_no_map else []
+        if answer.is_cut_off:
+            notices.append(f"The answer was cut off after {MAX_NEW_TOKENS} tokens.")
+        return Explanation(
+            self.info.name,
+            tuple(word.text for word in words),
+            np.exp([own[list(word.positions)].sum() for word in words], dtype=np.float32),
+            tuple(self._speller.rivals_of(word, answer.tokens, log_probabilities) for word in words),
+            answer.is_cut_off,
+            tuple(notices),
+            **maps,
+        )
+
+
+def _images_of(query: Query) -> list[Image.Image]:
+    return [shrunk(picture.load()) for picture in query.pictures]
+
+
+def _key_of_pictures(query: Query) -> str:
+    return " ".join(picture.key() for picture in query.pictures)
+
+
+def _peaking_at_one(cells: Array) -> Array:
+    """[words, 2, rows, columns] → [2, rows, columns]"""
+    total = cells.sum(0)
+    return total / total.max() if total.any() else total

@@ -1,0 +1,28 @@
+"""Does a word's map lie on the outline of the thing that it names?"""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from captioning.core.grid import Array, Grid
+from captioning.datasets.outlines import Polygon, covered_shares
+from captioning.scoring.judges.english.phrases import parse
+from captioning.scoring.judges.photos.chair import object_mentions
+
+_ON_THE_THING = 0.25  # of a cell
+PROTOCOL = (
+    "A name of a class that is outlined in the photo is judged at its last word, against all that class's outlines. "
+    "A peak is on them if they cover a quarter of the highest cell"
+)
+
+
+def outlined_names(
+    words: Sequence[str], outlines: Mapping[str, Sequence[Polygon]], grid: Grid
+) -> Iterator[tuple[int, Array]]:
+    """For each name whose class is outlined: its position, and the share of each cell that the class covers."""
+    for mention in object_mentions(parse(words), None):
+        if polygons := [polygon for name in mention.classes for polygon in outlines.get(name, ())]:
+            yield mention.positions[-1], covered_shares(polygons, grid)
+
+
+def peaks_on(cells: Array, covered: Array) -> bool:
+    is_flat = cells.max() == cells.min()
+    return not is_flat and bool(covered.flat[cells.argmax()] >= _ON_THE_THING)
