@@ -18,9 +18,7 @@ class Pass:
     earlier: list[KeysAndValues]  # for each layer; empty at the start of the prompt
     keeps_attention: bool = False
     memory: list[KeysAndValues] = field(default_factory=list)  # `earlier` and the new tokens
-    attention: list[torch.Tensor] = field(
-        default_factory=list
-    )  # for each layer, [batch, heads, new tokens, all tokens]
+    attention: list[torch.Tensor] = field(default_factory=list)  # each layer's [batch, heads, new tokens, all tokens]
 
 
 def attend(
