@@ -29,7 +29,7 @@ RECIPES = {
     "tiny-mvam": ["precision=fp16"],
     "tiny-wwt": ["precision=bf16"],
     "mvam-relations": ["precision=bf16"],
-    "mvam-photo": ["precision=fp16", "change.names=false"],
+    "mvam-things": ["precision=fp16", "change.names=false"],
     "wwt-grounded": ["precision=fp16", "data.min_count=1"],
 }
 

@@ -11,14 +11,13 @@ from train.cli import cli
 from train.presets import SHIPPED
 from train.public_data import COCO_PHOTOS
 
-# Everything but the sizes and the backbone is as shipped. Naming is left out, as it takes minutes and trains nothing.
+# Everything but the sizes and the backbone is as shipped.
 SMALL = [
     "data.scenes=2",
     "data.held_out=1",
     "data.limit=8",
     "data.backbone=random",
     "data.min_count=1",
-    "change.names=false",
     *(f"{stage}.validations=1" for stage in ("detector", "entropy", "balance", "reinforce")),
     "entropy.epochs=1",
 ]
@@ -74,7 +73,7 @@ def test_every_shipped_checkpoint_trains_from_the_official_layouts(downloads):
     result = run_all(downloads)
     assert result.exit_code == 0, result.stderr[-500:]
     trained = {name: read_metadata(downloads.parent / "runs" / name) for name in SHIPPED}
-    assert trained["wwt-rl"].data == ["Flickr8k", "COCO val2014 sample", "COCO val2017 sample"]
+    assert trained["wwt-rl"].data == ["Flickr8k", "COCO val2014 sample"]
     assert trained["wwt-rl"].scores["test: Flickr8k"]["n"]["pointing"] > 0  # on Entities' boxes
     assert trained["wwt-rl"].scores["test: COCO val2014 sample"]["n"]["CHAIRs"] == 2  # on COCO's instances
     assert trained["mvam-photo"].scores["test"]["n"]["pointing"] > 0

@@ -274,7 +274,7 @@ def test_a_paper_preset_takes_a_step(name, tmp_path):
     ("name", "settings", "terms"),
     [
         ("mvam-relations", "", {"attributes", "twin", "landmark", "absence"}),
-        ("mvam-photo", "change.names=false", {"links", "masks"}),
+        ("mvam-things", "change.names=false", {"links", "masks"}),
         ("wwt-grounded", "data.min_count=1", {"detection", "cells", "boxes", "region", "reward"}),
     ],
 )

@@ -25,7 +25,7 @@ _MVAM_SCENES = Recipe(
     balance=Schedule(0.3, 3e-4, batch=4, captions=1, validations=1),
     reinforce=Schedule(0.15, 5e-5, batch=4, captions=1, validations=1),
 )
-_MVAM_PHOTO = Recipe(
+_MVAM_THINGS = Recipe(
     "mvam",
     data=Data("photo-pairs", scenes=2400, mixed=True, backbone="dinov2-small-layers", reduced=384),
     change=ChangeConfig(
@@ -119,13 +119,14 @@ _TINY_WWT = Recipe(
 PRESETS = {
     "mvam": replace(_MVAM_SCENES, reinforce=Schedule()),
     "mvam-raf": _MVAM_SCENES,
-    "mvam-photo": _MVAM_PHOTO,
+    "mvam-photo": _MVAM_PHOTOS,
     "wwt": replace(_WWT_TIED, reinforce=Schedule()),
     "wwt-rl": _WWT_TIED,
     # One for each architecture, with its reinforcement stage.
     "mvam-scenes": _MVAM_SCENES,
     "mvam-relations": _MVAM_RELATIONS,
     "mvam-photos": _MVAM_PHOTOS,
+    "mvam-things": _MVAM_THINGS,
     "wwt-tied": _WWT_TIED,
     "wwt-grounded": _WWT_GROUNDED,
     "paper-clevr-change": _PAPER_MVAM,

@@ -18,6 +18,7 @@ export type CaseRequest = {
   subject: Subject;
   models?: Array<string>;
   beam?: number | null;
+  map?: string;
   whatIf?: WhatIf;
   noise?: Noise;
   pictures?: boolean;
@@ -99,6 +100,7 @@ export type FigureRequest = {
   subject: Subject;
   models?: Array<string>;
   beam?: number | null;
+  map?: string;
   whatIf?: WhatIf;
   noise?: Noise;
   pictures?: boolean;
@@ -139,6 +141,21 @@ export type MapTest = {
 export type MarkedCells = {
   grid: [number, number];
   cells: Array<Array<number>>;
+};
+export type NamedMaps = {
+  records: Record<string, RecordView>;
+};
+export type NamedMapsRequest = {
+  notes?: Record<string, Note>;
+  subject: Subject;
+  models?: Array<string>;
+  beam?: number | null;
+  map?: string;
+  whatIf?: WhatIf;
+  noise?: Noise;
+  pictures?: boolean;
+  model: string;
+  names: Array<string>;
 };
 export type NewRun = {
   run: string;
@@ -195,7 +212,8 @@ export type OfferedExample = {
 export type OfferedModel = {
   name: string;
   title: string;
-  pairs: boolean;
+  pictures: Array<number>;
+  maps: Array<string>;
   companion: string | null;
 };
 export type OpenedRun = {
@@ -258,6 +276,7 @@ export type RafRequest = {
   subject: Subject;
   models?: Array<string>;
   beam?: number | null;
+  map?: string;
   whatIf?: WhatIf;
   noise?: Noise;
   pictures?: boolean;
@@ -298,6 +317,7 @@ export type Readiness = {
   isWarmingUp: boolean;
   backbones: Array<Backbone>;
   jobs: Record<string, [number, number]>;
+  words: Record<string, Array<string>>;
 };
 export type ReadinessRequest = {
   jobs?: Array<string>;
@@ -402,6 +422,12 @@ export type Slice = {
   cases: number;
   wrong: [number, number, number, number];
 };
+export type StopRequest = {
+  stopped: string;
+};
+export type Stopping = {
+  wasUnderWay: boolean;
+};
 export type Subject = {
   uploads?: Array<string> | null;
   scene?: SceneOrder | null;
@@ -481,6 +507,7 @@ export type Actions = {
   explain: { request: CaseRequest; reply: Explained };
   noise: { request: CaseRequest; reply: NoiseReply };
   deletion_test: { request: CaseRequest; reply: MapTest };
+  named_maps: { request: NamedMapsRequest; reply: NamedMaps };
   figure: { request: FigureRequest; reply: Download };
   things: { request: ThingsRequest; reply: Things };
   sweep: { request: SweepRequest; reply: Sweep };
@@ -493,6 +520,7 @@ export type Actions = {
   add_predictions: { request: PredictionsRequest; reply: NewRun };
   setup: { request: NoRequest; reply: Setup };
   readiness: { request: ReadinessRequest; reply: Readiness };
+  stop: { request: StopRequest; reply: Stopping };
   open_run: { request: RunRequest; reply: OpenedRun };
   rank: { request: RankRequest; reply: Ranking };
   open_case: { request: CaseRequest; reply: CaseView };
