@@ -81,7 +81,7 @@ def build(order: Order) -> Case:
 
 def sweep(model: Captioner, order: Order) -> list[dict[str, Any]]:
     """The model's answer at each turn of the camera."""
-    cases = []
+    cases: list[Case] = []
     for turn in SWEEP:
         report_progress(len(cases), len(SWEEP))
         cases.append(build(replace(order, turn=turn)))

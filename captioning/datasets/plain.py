@@ -26,7 +26,7 @@ _Pictures = tuple[str | Path, ...]  # as written, or unpacked from the table
 def read_plain(path: Path, tables: Sequence[Table], split: str = "") -> list[Example]:
     """Rows that name the same pictures are one example. `split` is for rows that name none."""
     firsts: dict[tuple[_Pictures, str], Example] = {}
-    captions = defaultdict(list)
+    captions: dict[tuple[_Pictures, str], list[str]] = defaultdict(list)
     for table in tables:
         columns = choose_columns(table.columns, path)
         with expecting("plain", path):

@@ -68,7 +68,7 @@ class Readiness(TypedDict):
     isWarmingUp: bool
     backbones: list[Backbone]  # those that are being downloaded or loaded
     jobs: dict[str, tuple[int, int]]  # of the requests that were asked about: steps done, and steps in all
-    words: dict[str, Sequence[str]]  # of those that are with a slow model, and can be stopped: what it has written
+    words: dict[str, tuple[str, ...]]  # of those that are with a slow model, and can be stopped: what it has written
 
 
 class Stopping(TypedDict):

@@ -35,7 +35,7 @@ class Layout:
     def of(cls, body: Block, columns: int, options: FigureOptions, notes: Sequence[str] = ()) -> "Layout":
         pictures = [leaf for _, _, leaf in body.panels()]
         return cls(
-            stacked([body, legend_of(body, usable_width(options), notes)], _LEGEND_GAP),
+            stacked([body, legend_of(body, usable_width(options), options, notes)], _LEGEND_GAP),
             columns,
             [math.sqrt(max(picture.width * picture.height, 0)) for picture in pictures],
             min(min(picture.width, picture.height) for picture in pictures),
