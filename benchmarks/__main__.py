@@ -2,10 +2,11 @@
 
 import sys
 
-from benchmarks import models, reward, serving, soak, training, workbench
+from benchmarks import models, reward, serving, soak, training, vision_language, workbench
 
 BENCHMARKS = {
     "models": models.measure,
+    "vision-language": vision_language.measure,
     "reward": reward.measure,
     "workbench": workbench.measure,
     "serving": serving.measure,

@@ -124,6 +124,17 @@ def test_attention_and_its_gradient_are_those_of_a_backward_pass_for_each_word(f
             assert maps[name].method.startswith("Derived from the model")
 
 
+def test_readback_weights_that_map_by_the_attention_of_the_next_position(llava):
+    untouched = Untouched(llava, [noise(4)])
+    of_all_layers = sum(untouched.forward()[1])
+    of_positions = torch.stack([untouched.on_pictures(of_all_layers, word).sum(0) for word in range(9)])
+    maps = captioning.load(llava).explain(noise(4), caption=CAPTION, maps=["readback", "gradient-attention"]).maps
+    for word in (0, 7):
+        plain = torch.tensor(maps["gradient-attention"].values[word].ravel())
+        expected = as_shares(plain * of_positions[word + 1] / of_positions.mean(0))
+        assert maps["readback"].values[word].ravel() == pytest.approx(expected, abs=1e-4)
+
+
 def test_hiding_and_occlusion_are_the_models_own_attention_mask(llava):
     untouched = Untouched(llava, [noise(5)])
     with torch.no_grad():

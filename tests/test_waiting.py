@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 import threading
+from dataclasses import replace
 
 import pytest
 
@@ -78,6 +79,21 @@ def test_runs_of_uploads_hold_up_no_model_and_no_page(cat):
     request = {"action": "upload_run", "pairs": False, "models": ["toy (2)"], "uploads": [upload(cat)]}
     (toy, setup), held = replies_while_held(Registry([ColourModel, Slow]), [request] * WORKING, release)
     assert toy["records"] and setup["models"] and all(reply["run"] for reply in held)
+
+
+def test_a_slow_model_holds_up_no_other_model_and_no_page():
+    release = threading.Event()
+
+    class Slow(ColourModel):
+        info = replace(ColourModel.info, name="slow", is_slow=True)
+
+        def run(self, queries):
+            release.wait(PATIENCE)
+            return super().run(queries)
+
+    held = [explaining("slow")] * (WORKING + 2)
+    (toy, setup), held = replies_while_held(Registry([ColourModel, Slow]), held, release)
+    assert toy["records"] and setup["models"] and all(reply["records"] for reply in held)
 
 
 @pytest.mark.parametrize("example", bundled_examples())

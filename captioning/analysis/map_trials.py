@@ -59,21 +59,21 @@ def try_maps(
 ) -> TriedCase:
     """The model's own caption is judged. Without `outlines`, the example's boxes say where its things are."""
     query = query_about(example.pictures)
+    is_pair = len(example.pictures) == 2
     tried = TriedCase()
     _, tried.caption_seconds = _timed(model, replace(query, needs_map=False))
     answers: dict[str, Explanation] = {}
     for method in methods:
-        answers[method], tried.seconds[method] = _timed(model, replace(query, map="" if method == OWN_MAP else method))
-    seen = answers[methods[0]]
-    if not seen.words:
-        return tried
-    if not seen.grid:
-        raise InputError(" ".join([f"{model.name} gives no map to score.", *seen.notices]))
+        seen, tried.seconds[method] = _timed(model, replace(query, map="" if method == OWN_MAP else method))
+        answers[method] = seen
+        if seen.words and not seen.grid:
+            raise InputError(" ".join([f"{model.name} gives no map to score.", *seen.notices]))
+        if not seen.words or not (is_pair or any(_located_nouns(seen, example, outlines))):
+            return tried  # before the slower methods
 
     rng = np.random.default_rng(seed)
     forced = replace(query, caption=seen.words, typed=seen.caption, needs_map=False)
     can_hide = model.accepts("caption", "hidden") and seen.probabilities is not None
-    is_pair = len(example.pictures) == 2
     for target in _of_a_pair(answers, example) if is_pair else _of_a_photo(answers, example, outlines, rng):
         shape = target.maps[methods[0]].shape
         maps = target.maps | {CENTRE: _nearness_to_the_centre(shape), RANDOM: rng.random(shape, np.float32)}

@@ -34,7 +34,7 @@ MapMethod = Annotated[
     str,
     typer.Option(
         "--map",
-        help="A transformers model's map: gradient-attention, attention, occlusion; attention:10-19 chooses layers.",
+        help="A transformers model's map: readback, gradient-attention, attention, occlusion; or as in attention:10-19.",
     ),
 ]
 Beam = Annotated[

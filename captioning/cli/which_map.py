@@ -14,7 +14,7 @@ from captioning.core.errors import InputError
 
 if TYPE_CHECKING:
     from captioning.analysis.intervals import Estimate
-    from captioning.analysis.map_ranking import Ranking
+    from captioning.analysis.map_ranking import Ranking, Row
 
 
 @reported()
@@ -46,15 +46,10 @@ def which_map(
 
     name, examples = select_examples(data, split, limit, encoding)
     outlined = read_outlines(outlines) if outlines else None
-    located = [
-        example
-        for example in examples
-        if (
-            example.id in outlined
-            if outlined is not None
-            else example.instances or example.mentions or any(example.boxes)
-        )
-    ]
+    if outlined is None:
+        located = [example for example in examples if example.instances or example.mentions or any(example.boxes)]
+    else:
+        located = [example for example in examples if example.id in outlined]
     if not located:
         lack = f"none of its pictures is outlined in {outlines.name}" if outlines else "it has no boxes"
         raise InputError(
@@ -83,9 +78,14 @@ def which_map(
     ranking = rank_maps(cases, methods)
     protocol = [PROTOCOL, *([f"{outline_scoring.PROTOCOL}."] if outlines else [])]
     if as_json:
-        say_json({"model": captioner.name, "data": name, **asdict(ranking), "protocol": protocol})
+        rows = [_as_json(row) for row in ranking.rows]
+        say_json({"model": captioner.name, "data": name, **asdict(ranking), "rows": rows, "protocol": protocol})
     else:
         say("\n".join([f"{captioner.name} on {name}", "", *_lines(ranking), "", *protocol]))
+
+
+def _as_json(row: "Row") -> dict[str, object]:
+    return asdict(row) | {"pointing": row.pointing._asdict(), "deletion": row.deletion and row.deletion._asdict()}
 
 
 def _lines(ranking: "Ranking") -> list[str]:

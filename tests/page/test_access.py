@@ -118,7 +118,8 @@ def test_the_keyboard_alone(page):
     use(picture(page))
     expect(what_if(page)).to_contain_text("1 cell")
     use(button(page, "Undo"))
-    expect(button(page, "Undo")).to_be_focused()  # though there is nothing more to undo
+    page.keyboard.press("Tab")
+    expect(button(page, "Done")).to_be_focused()  # the banner has gone, and the keyboard has kept its place
     use(page.get_by_role("tab", selected=True), "ArrowRight")
     use(page.get_by_role("tab", selected=True), "ArrowRight")
     use(button(page, "Next page"))

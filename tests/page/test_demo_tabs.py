@@ -78,7 +78,7 @@ def test_rafs_noise(page, change_model):
     press(page, "Stronger")
     expect(caption(page).locator("..")).to_contain_text(f"With this noise: {noisy.caption}")
     expect(page.get_by_text(re.compile(r"\d+ of 32 draws change what the caption says"))).to_be_visible()
-    expect(picture(page).locator(".drawn")).to_have_count(noisy.drawn[0].sum())
+    expect(picture(page).locator(".drawn")).to_have_count(int(noisy.drawn[0].sum()))
     press(page, "Difference")
     assert b"perturbed minus original" in download(page, "SVG")
 
@@ -213,7 +213,7 @@ def test_the_page_says_how_far_a_download_is(page):
         action = route.request.post_data_json["action"]
         if action == "readiness":
             backbones = [{"name": "siglip", "downloaded": 81_000_000, "size": 810_000_000}]
-            return route.fulfill(json={"isWarmingUp": True, "backbones": backbones, "jobs": {}})
+            return route.fulfill(json={"isWarmingUp": True, "backbones": backbones, "jobs": {}, "words": {}})
         return route.fulfill(json=route.fetch().json() | {"isWarmingUp": True, "isStandIn": True})
 
     page.route("**/lens/ask", still_downloading)

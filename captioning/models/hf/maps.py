@@ -1,6 +1,7 @@
 """The map methods. Each gives a value for every token of the answer and every token of the pictures."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +15,8 @@ from captioning.core.watching import stop_if_asked
 from captioning.models.hf.decoder import Context, Decoder
 from captioning.models.hf.layout import Layout, Mask
 
-GRADIENT, ATTENTION, OCCLUSION = "gradient-attention", "attention", "occlusion"
-METHODS = (GRADIENT, ATTENTION, OCCLUSION)  # the default is the one that won in docs/your-model.md
+READBACK, GRADIENT, ATTENTION, OCCLUSION = "readback", "gradient-attention", "attention", "occlusion"
+METHODS = (READBACK, GRADIENT, ATTENTION, OCCLUSION)  # the default is the one that won in docs/your-model.md
 
 _LAYERS = re.compile(r"(\d{1,4})(?:-(\d{1,4}))?")
 _WINDOW_STEPS = 8  # along each side. A window is two steps wide
@@ -34,6 +35,7 @@ class Method:
         return (
             "Derived from the model, which makes no map of its own: "
             + {
+                READBACK: f"gradient × attention in {layers}, weighted by where it looks on reading the word back.",
                 GRADIENT: f"its attention in {layers}, times the word's gradient, where that is positive.",
                 ATTENTION: f"its attention to the picture in {layers}, averaged over the heads.",
                 OCCLUSION: "how far the word's log probability falls when a window of the picture's tokens is hidden.",
@@ -63,21 +65,34 @@ def values_of(method: Method, decoder: Decoder, context: Context, answer: list[i
     """[the answer's tokens, the pictures' tokens], none of them negative."""
     if method.name == OCCLUSION:
         return _occlusion(decoder, context, answer, layout)
-    with torch.set_grad_enabled(method.name == GRADIENT):
+    needs_gradient = method.name != ATTENTION
+    with torch.set_grad_enabled(needs_gradient):
         own, attention = _retraced(decoder, context, answer, keeps_attention=True)
         chosen = [attention[layer] for layer in method.layers]
-        if method.name == GRADIENT:
-            gradients = torch.autograd.grad(own.sum(), chosen)
-            chosen = [(weights * gradient).clamp(min=0) for weights, gradient in zip(chosen, gradients, strict=True)]
-    on_pictures = torch.stack([layer[0].detach()[..., context.prompt.of_pictures].mean(0) for layer in chosen])
-    return on_pictures.mean(0).cpu().numpy()
+        gradients = torch.autograd.grad(own.sum(), chosen) if needs_gradient else ()
+
+    def on_pictures(layers: Sequence[torch.Tensor]) -> Array:
+        """Row t is of the position that predicts token t, so row t + 1 is of the one that reads it back."""
+        of_each_layer = [layer[0].detach()[..., context.prompt.of_pictures].mean(0) for layer in layers]
+        return torch.stack(of_each_layer).mean(0).cpu().numpy()
+
+    plain = on_pictures(chosen)
+    if method.name == ATTENTION:
+        return plain[:-1]
+    products = on_pictures([(layer * gradient).clamp(min=0) for layer, gradient in zip(chosen, gradients, strict=True)])
+    if method.name == GRADIENT:
+        return products[:-1]
+    # Some tokens draw attention whatever the word is. Dividing by the caption's mean takes their lead away.
+    usual = plain.mean(0).clip(min=np.finfo(np.float32).tiny)
+    weighted: Array = products[:-1] * (plain[1:] / usual)
+    return weighted
 
 
 def _retraced(
     decoder: Decoder, context: Context, answer: list[int], *, keeps_attention: bool = False
 ) -> tuple[torch.Tensor, list[torch.Tensor]]:
-    """The log probability of each token, [batch, tokens], and the attention of the position that predicted it."""
-    read = [int(context.prompt.tokens[-1]), *answer[:-1]]
+    """The log probability of each token, [batch, tokens], and the attention from the prompt's last token on."""
+    read = [int(context.prompt.tokens[-1]), *answer]
     log_probabilities, this_pass = decoder.go_on(context, read, keeps_attention=keeps_attention)
     return log_probabilities[:, range(len(answer)), answer], this_pass.attention
 

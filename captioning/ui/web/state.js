@@ -68,7 +68,7 @@ import { newViewing } from "../../views/web/viewing.js";
  * @property {Fetched<"noise">} noise
  * @property {boolean} isTestingMap
  * @property {Fetched<"deletion_test">} mapTest
- * @property {{layers: string, hasOcclusion: boolean}} mapChoice
+ * @property {{layers: string | null, hasOcclusion: boolean}} mapChoice
  * @property {Fetched<"named_maps">} namedMaps
  *
  * @typedef {object} Slot One picture of a pair that the visitor is putting together.
@@ -148,7 +148,7 @@ function newExplorer({ showsBoxes = false } = {}) {
     noise: newFetched("noise"),
     isTestingMap: false,
     mapTest: newFetched("deletion_test"),
-    mapChoice: { layers: "", hasOcclusion: false },
+    mapChoice: { layers: null, hasOcclusion: false },
     namedMaps: newFetched("named_maps"),
   };
 }

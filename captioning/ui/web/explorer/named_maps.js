@@ -24,7 +24,12 @@ import { changeSettings, requestFor } from "./questions.js";
 const ATTENTION = "attention";
 const OCCLUSION = "occlusion"; // it takes fifty passes, so it waits to be asked for
 /** @type {Record<string, string>} */
-const TITLES = { "gradient-attention": "Gradient × attention", attention: "Attention", occlusion: "Occlusion" };
+const TITLES = {
+  readback: "Readback",
+  "gradient-attention": "Gradient × attention",
+  attention: "Attention",
+  occlusion: "Occlusion",
+};
 
 /**
  * The first shown model that has a choice.
@@ -38,12 +43,22 @@ function chooser({ view }) {
   return null;
 }
 
+/**
+ * Until some are typed, those of the map that is shown above, which a link may have named.
+ * @param {Explorer} explorer
+ */
+function chosenLayers({ mapChoice, question }) {
+  const [method, layers = ""] = question.map.split(":");
+  return mapChoice.layers ?? (method === ATTENTION ? layers : "");
+}
+
 /** @param {Explorer} explorer */
 export function followNamedMaps(explorer) {
   const shown = chooser(explorer);
   // While an edit is on its way, the model's one queue is better spent on that.
   if (!shown || explorer.pending.length) return follow(explorer.namedMaps, null);
-  const { layers, hasOcclusion } = explorer.mapChoice;
+  const { hasOcclusion } = explorer.mapChoice;
+  const layers = chosenLayers(explorer);
   const names = shown.methods
     .filter((name) => name !== OCCLUSION || hasOcclusion || name === (explorer.question.map || shown.methods[0]))
     .map((name) => (name === ATTENTION && layers ? `${name}:${layers}` : name));
@@ -77,7 +92,7 @@ export function namedMaps(explorer, viewer) {
   const layers = h("input", {
     type: "text",
     placeholder: "all, or 10-19",
-    value: mapChoice.layers,
+    value: chosenLayers(explorer),
     onchange: (event) => setter(mapChoice, "layers")(event.currentTarget.value.trim().replace(/^all$/i, "")),
   });
   const subject = record.spatial ? quoted(record.words[position]) : "the answer";

@@ -1,0 +1,47 @@
+"""A model from transformers on the page: its words as they come, and its maps side by side."""
+
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.launching import serving
+from tests import tiny_vlms
+from tests.page.driving import button, caption, pixels, press, send, settle, visit, words
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    folder = tiny_vlms.save(tiny_vlms.llava, tmp_path_factory.mktemp("llava", numbered=False))
+    with serving("--model", folder, "--model", "tests.endless_model:EndlessModel") as app:
+        yield app.address
+
+
+def test_words_appear_as_they_come_and_stopping_keeps_the_last_answer(page):
+    visit(page, "tab=photo")
+    before = caption(page).inner_text()
+    page.get_by_role("combobox", name="Model", exact=True).select_option("endless")
+    expect(page.get_by_role("status", name="The words so far")).to_have_text("A long story …")
+    press(page, "Stop")
+    expect(page.get_by_role("alert")).to_contain_text("Stopped.")
+    assert caption(page).inner_text() == before
+
+
+def test_the_methods_stand_side_by_side_and_follow_the_word(page):
+    visit(page, "tab=photo&model=llava")
+    send(page, "Type a caption", "A dog and a cat")
+    expect(words(page)).to_have_count(5)
+    methods = page.get_by_role("region", name="The maps side by side")
+    methods.get_by_role("checkbox", name="Add occlusion").check()
+    send(methods, "Attention's layers", "1-2")
+    settle(page)
+    expect(methods.get_by_role("group")).to_contain_text(["Derived from the model"] * 4)
+
+    attention = methods.get_by_role("group", name="Attention, layers 1-2")
+    words(page).nth(1).click()
+    expect(attention.get_by_role("img", name="dog")).to_be_visible()
+    of_the_dog = pixels(attention.get_by_role("img"))
+    words(page).nth(4).click()
+    assert pixels(attention.get_by_role("img", name="cat")) != of_the_dog
+
+    press(attention, "Show above")
+    page.reload()
+    expect(button(page.get_by_role("group", name="Attention, layers 1-2"), "Shown above")).to_be_visible()
