@@ -102,6 +102,7 @@ def test_reload_back_and_a_copied_link_return_to_the_same_place(new_page):
     choose(page, "Model", "mvam")
     choose(page, "Compare with", "mvam-raf")
     press(page, "Only mistakes")
+    press(page, "Next page")
     page.get_by_role("list", name="Cases").get_by_role("button").nth(2).click()
     settle(page)
     place = case(page).get_by_role("heading").first.inner_text(), listed(page).inner_text()

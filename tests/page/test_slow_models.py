@@ -45,3 +45,8 @@ def test_the_methods_stand_side_by_side_and_follow_the_word(page):
     press(attention, "Show above")
     page.reload()
     expect(button(page.get_by_role("group", name="Attention, layers 1-2"), "Shown above")).to_be_visible()
+
+
+def test_a_pair_has_each_methods_map_on_both_pictures(page):
+    visit(page, "model=llava")
+    expect(page.get_by_role("group", name="Gradient × attention").get_by_role("img")).to_have_count(2)

@@ -24,7 +24,8 @@ const CHAPTERS = ["mvam", "raf", "wwt", "about"];
 const MAPS = ["changed", "unchanged", "perturbed", "difference", "matches"];
 /** A change in any of these is a step that Back undoes. */
 const LANDMARKS = ["tab", "section", "chapter", "example", "swapped", "run", "model", "against", "where", "case"];
-const OURS = [...LANDMARKS, "scene", "beam", "method", "map", "word", "sample", "seed", "page"];
+const PAGE = "list-page"; // Gradio reads "page" as one of its own, and fails
+const OURS = [...LANDMARKS, "scene", "beam", "method", "map", "word", "sample", "seed", PAGE];
 
 /** @type {{landmark: string, whole: string} | null} Null when the address has just been read. */
 let written = null;
@@ -91,7 +92,7 @@ function tabFields() {
     ["word", filter.word],
     ["sample", filter.sample],
     ["seed", filter.seed],
-    ["page", page && page + 1],
+    [PAGE, page && page + 1],
     ["case", caseId],
   ];
 }
@@ -187,9 +188,9 @@ function readBench(fields, entry) {
     sample: countIn(fields.get("sample")),
     seed: countIn(fields.get("seed")),
   };
-  errors.page = Math.max(countIn(fields.get("page")) - 1, 0);
+  errors.page = Math.max(countIn(fields.get(PAGE)) - 1, 0);
   errors.caseId = fields.get("case") ?? "";
-  errors.seeksCase = errors.caseId !== "" && !fields.has("page");
+  errors.seeksCase = errors.caseId !== "" && !fields.has(PAGE);
   errors.ticked = ticked;
 }
 

@@ -157,11 +157,11 @@ function photoLegend(viewer) {
   if (position === null && record.grid) {
     const missing = nounsWithoutRegion(record, record.grid, scales.attention).map(quoted);
     const lack = missing.length ? ` No region of its own: ${listed(missing)}.` : "";
-    const symbol = viewing.style === "spotlight" ? "the line is at 3× an even share" : "from 1× to 9× an even share";
+    const symbol = viewing.style === "spotlight" ? "the line is at 3× an even share" : "the colours run from 1× to 9× an even share";
     return entry(
       null,
       `Each noun has the colour of where the model looked for it.${lack} Point at a word, or click the photo.`,
-      symbol,
+      record.concepts ? symbol : `${methodOf(record)} Here ${symbol}.`,
     );
   }
   const word = quoted(record.words[position ?? 0] ?? "");

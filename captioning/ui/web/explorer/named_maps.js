@@ -91,7 +91,7 @@ export function namedMaps(explorer, viewer) {
 
   const layers = h("input", {
     type: "text",
-    placeholder: "all, or 10-19",
+    placeholder: "all",
     value: chosenLayers(explorer),
     onchange: (event) => setter(mapChoice, "layers")(event.currentTarget.value.trim().replace(/^all$/i, "")),
   });
@@ -103,7 +103,7 @@ export function namedMaps(explorer, viewer) {
     h("div.methods", null, columns),
     statusOf(explorer.namedMaps, "Making the maps…"),
     row(
-      methods.includes(ATTENTION) && field("Attention's layers", layers),
+      methods.includes(ATTENTION) && field("Attention's layers, such as 1-2", layers),
       methods.includes(OCCLUSION) &&
         tick("Add occlusion (slow)", mapChoice.hasOcclusion, setter(mapChoice, "hasOcclusion")),
     ),
@@ -120,6 +120,6 @@ function mapsOf({ spatial, changed, grid, words }, position, { pictures, scales,
   }
   return changed?.map((map, side) => {
     const description = `${SIDES[side]} picture, with a map that peaks at the ${placeInWords(indexOfHighest(map), grid)}.`;
-    return overlay(pictures[side], description, mapLayer(map, grid, scales.probability, viewing));
+    return overlay(pictures[side], description, mapLayer(map, grid, scales.changed, viewing));
   });
 }
