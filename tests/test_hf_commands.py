@@ -49,6 +49,13 @@ def test_a_run_is_asked_what_ifs_only_by_an_app_that_was_given_its_model(llava, 
     assert answer(registry, request)["records"][0]["words"] == ("A", "dog")
 
 
+def test_a_figure_says_that_its_maps_are_derived(llava, cat, pair):
+    for pictures in ([cat], pair):
+        drawn = captioning.load(llava).explain(*pictures, caption="A dog").figure()
+        written = " ".join(text.get_text() for text in drawn.axes[0].texts)
+        assert "Derived from the model: gradient" in written and "chance" not in written
+
+
 def test_a_visitor_cannot_name_a_model(llava, no_downloads):
     for name in ("hf:owner/name", f"hf:{llava}", str(llava)):
         request = {"action": "explain", "subject": {"example": "cat"}, "models": [name]}

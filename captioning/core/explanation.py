@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from captioning.datasets.example import Example
 
+DERIVED = "Derived from the model"  # a figure prints a `map_method` that starts so
 _UNKNOWN_METHOD = "As the model gave it."
 
 

@@ -9,6 +9,7 @@ import torch
 
 from captioning.core.batching import batches
 from captioning.core.errors import InputError
+from captioning.core.explanation import DERIVED
 from captioning.core.grid import Array
 from captioning.core.progress import report_progress
 from captioning.core.watching import stop_if_asked
@@ -32,15 +33,13 @@ class Method:
     def description(self) -> str:
         first, last = self.layers[0], self.layers[-1]
         layers = f"layer {first}" if first == last else f"layers {first} to {last}"
-        return (
-            "Derived from the model, which makes no map of its own: "
-            + {
-                READBACK: f"gradient × attention in {layers}, weighted by where it looks on reading the word back.",
-                GRADIENT: f"its attention in {layers}, times the word's gradient, where that is positive.",
-                ATTENTION: f"its attention to the picture in {layers}, averaged over the heads.",
-                OCCLUSION: "how far the word's log probability falls when a window of the picture's tokens is hidden.",
-            }[self.name]
-        )
+        how = {
+            READBACK: f"gradient × attention in {layers}, weighted by where it looks on reading the word back",
+            GRADIENT: f"its attention in {layers}, times the word's gradient, where that is positive",
+            ATTENTION: f"its attention to the picture in {layers}, averaged over the heads",
+            OCCLUSION: "how far the word's log probability falls when a window of the picture's tokens is hidden",
+        }
+        return f"{DERIVED}: {how[self.name]}."
 
 
 def method_named(written: str, layers: int) -> Method:

@@ -33,6 +33,7 @@ class Panel:
     overlay: tuple[Array, Scale] | None = None
     cells: Sequence[tuple[Mark, Cells]] = ()
     boxes: Sequence[Box] = ()
+    method: str = ""  # how its map was made, if the legend must say so
 
     @property
     def aspect(self) -> float:

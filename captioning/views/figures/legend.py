@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from captioning.core.explanation import DERIVED, Explanation
 from captioning.views.figure_options import FigureOptions
 from captioning.views.figures.blocks import Block, Mark, Panel, Swatch, Text, beside, stacked
 from captioning.views.figures.captions import marked
-from captioning.views.figures.text import GREY, SMALL, one_line, words_in
+from captioning.views.figures.text import GREY, SMALL, one_line, paragraph, words_in
 from captioning.views.scales import RIGHT, WRONG, Scale
 
 _MARK_NAMES: dict[Mark, str] = {"hidden": "hidden", "painted": "painted", "drawn": "noise added", "box": "true box"}
@@ -30,7 +31,14 @@ def legend_of(body: Block, width: float, options: FigureOptions, notes: Sequence
     if colors & {RIGHT, WRONG}:
         key = [*words_in("words:", SMALL, GREY), *marked("right", True, SMALL), *marked("wrong", False, SMALL)]
         entries.append(one_line(key))
+    methods = dict.fromkeys(panel.method for panel in panels if panel.method)
+    entries += [paragraph(words_in(method, SMALL, GREY), width) for method in methods]
     return _flowed(entries + [_label(note) for note in notes], width)
+
+
+def method_of(seen: Explanation) -> str:
+    """A reader must not take a derived map for one that the caption was read from."""
+    return f"Maps of {seen.model}. {seen.map_method}" if seen.map_method.startswith(DERIVED) else ""
 
 
 def _key_to(scale: Scale, options: FigureOptions) -> Block:

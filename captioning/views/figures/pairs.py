@@ -14,6 +14,7 @@ from captioning.core.shipped import title_of
 from captioning.views.figure_options import FigureOptions, View
 from captioning.views.figures.blocks import Block, Panel, Text, beside, fitted, share, stacked, table
 from captioning.views.figures.captions import PARAGRAPH_GAP, Captions
+from captioning.views.figures.legend import method_of
 from captioning.views.figures.page import (
     CASE_GAP,
     PICTURE_GAP,
@@ -70,8 +71,10 @@ def _pair_of(case: Case, options: FigureOptions) -> _Pair:
         if seen.changed is None:
             continue
         values = _map_in_view(seen, options.view)
+        method = method_of(seen)
+        scale = replace(SCALES[options.view], label="derived map") if method else SCALES[options.view]
         maps[name] = [
-            replace(panel, overlay=(values[side], SCALES[options.view]), cells=edited_cells(seen, side))
+            replace(panel, overlay=(values[side], scale), cells=edited_cells(seen, side), method=method)
             for side, panel in enumerate(panels)
         ]
         lacks_noise = options.view in ("perturbed", "difference") and seen.unperturbed is None

@@ -12,6 +12,7 @@ from captioning.core.explanation import Explanation
 from captioning.scoring.judges import content_positions
 from captioning.views.figure_options import FigureOptions
 from captioning.views.figures.blocks import Block, Panel, Text, share, stacked, table
+from captioning.views.figures.legend import method_of
 from captioning.views.figures.page import COMFORTABLE_SIZE, PICTURE_GAP, legible_width
 from captioning.views.figures.panels import edited_cells
 from captioning.views.figures.text import GREY, SMALL, one_line, paragraph, widest, words_in
@@ -55,7 +56,7 @@ def tiles_of(seen: Explanation, photo: Panel, options: FigureOptions) -> list[Ti
     tiles = []
     for n in _positions(seen.words, options):
         even_shares = seen.spatial[n] * seen.spatial[n].size
-        panel = replace(photo, overlay=(even_shares, SCALES["attention"]), cells=cells)
+        panel = replace(photo, overlay=(even_shares, SCALES["attention"]), cells=cells, method=method_of(seen))
         tiles.append(Tile(words_in(seen.words[n]), panel, _strongest_concept(seen, n)))
     return tiles
 

@@ -121,7 +121,10 @@ function pairLegend(viewer) {
   const [lit, coloured, symbol] = MEANINGS[map];
   // Another model's map need not be what its caption was read from.
   const foreign = map === "changed" && view.records.find((record) => record.grid && !record.matches);
-  if (style !== "spotlight") return entry(colourBar(scales[map]), foreign ? methodOf(foreign) : coloured, symbol);
+  if (style !== "spotlight") {
+    if (foreign) return entry(colourBar({ ...scales[map], label: "the changed map" }), methodOf(foreign));
+    return entry(colourBar(scales[map]), coloured, symbol);
+  }
   if (foreign) return entry(line, `Inside the line, the changed map is above 0.5. ${foreign.mapMethod}`);
   const isBlank =
     map === "changed" && view.records.every(({ changed }) => !changed?.flat().some((value) => value > LEVEL));
