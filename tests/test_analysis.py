@@ -181,7 +181,7 @@ def test_a_note_stays_text_in_the_report(planted):
         planted, Filter(cases=("val-0-add",), notes={"val-0-add": {"tags": [], "text": AWKWARD}}), 1
     ).decode()
     assert (
-        page.count("</script>") == 2
+        page.count("</script>") == page.count("<script ") == 3
         and "http" not in page.replace("http://www.w3.org/2000/svg", "").split("</script>")[1]
     )
     assert json.loads(page.split('id="data">')[1].split("</script>")[0])["cases"][0]["note"]["text"] == AWKWARD

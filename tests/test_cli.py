@@ -83,7 +83,7 @@ def test_from_a_folder_to_exports(tmp_path):
     (tmp_path / "mine.csv").write_text(
         "image,caption\ncat.jpg,a horse\ncoffee.jpg,a cup of coffee on a plate on a table"
     )
-    assert run("check", tmp_path, command=train_cli).stdout.splitlines()[1] == "No faults found."
+    assert "No faults found." in run("check", tmp_path, command=train_cli).stdout.splitlines()
     assert run("analyze", tmp_path, "--out", tmp_path / "a.run", "--curves", 1).exit_code == 0
     files = {
         f"--{option}": tmp_path / name

@@ -73,6 +73,8 @@ def deploy_to_a_mock_hub(home, *options):
 
     class Hub(BaseHTTPRequestHandler):
         def do_GET(self):
+            if "--zero-gpu" not in options:  # it was refused, and the client asks whether it was there before
+                return self.reply({"error": "Repository not found"}, status=404)
             self.reply(
                 [{"type": "file", "path": "assets/old.safetensors", "size": 1, "oid": "0"}]
                 if "/tree/" in self.path

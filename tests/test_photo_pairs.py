@@ -1,5 +1,6 @@
 """The edited photo pairs that mvam-photo learns from."""
 
+from itertools import chain
 from random import Random
 
 import numpy as np
@@ -11,9 +12,10 @@ from captioning import load_image
 from captioning.datasets.entities import Entities
 from captioning.scoring.judges import judge_caption
 from train.photo_pairs.cutouts import Cutout, Photo, _cut, things_in
+from train.photo_pairs.dataset import PhotoPairs
 from train.photo_pairs.families import make_family
 from train.photo_pairs.removal import lifted
-from train.sources import photo_pairs_in
+from train.public_data import PublicData
 
 
 @pytest.fixture
@@ -21,11 +23,8 @@ def family(tmp_path):
     """White squares on a black photo, so that pixels show where things are."""
     Image.new("RGB", (64, 64)).save(tmp_path / "night.png")
     Image.new("RGBA", (30, 30), "white").save(tmp_path / "dog.png")
-    return lambda name, split: list(
-        make_family(
-            name, split, Photo(tmp_path / "night.png", 1.5, {}), [Cutout("dog", tmp_path / "dog.png")], tmp_path / name
-        )
-    )
+    night, dog = Photo(tmp_path / "night.png", 1.5, Entities()), Cutout("dog", tmp_path / "dog.png")
+    return lambda name, split: list(make_family(name, split, night, [dog], tmp_path / name))
 
 
 def test_boxes_and_captions_tell_what_the_pictures_show(family):
@@ -76,12 +75,14 @@ def test_a_thing_needs_one_agreed_name():
         "[/EN#1/people A girl] and [/EN#2/people a man]",
         "[/EN#1/people A kid] , [/EN#2/people a lady] , [/EN#3/other a kite]",
     ]
-    photo = Photo(None, 1, {"boxes": {"1": box, "2": box, "3": box}, "sentences": sentences})
+    photo = Photo(None, 1, Entities(boxes={"1": box, "2": box, "3": box}, sentences=sentences))
     assert [name for name, _ in things_in(photo)] == ["child", "something"]
 
 
 def test_the_splits_share_no_photo(data):
-    photos = [{photo.path for photo in split} for split in photo_pairs_in(data)._photos.values()]
+    public = PublicData(data)
+    pairs = PhotoPairs([*chain(*public.photos.values())], public.entities, torch.device("cpu"))
+    photos = [{photo.path for photo in split} for split in pairs._photos.values()]
     assert [len(split) for split in photos] == [8698, 1000, 1300] and len(set.union(*photos)) == 10998
 
 

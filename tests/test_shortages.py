@@ -1,5 +1,6 @@
 """A full disk and a lack of memory end in one line, and damage nothing. Each limit is set in a process of its own."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -42,8 +43,10 @@ def complaint_of(done):
     return done.stderr.splitlines()[-1]
 
 
-def test_a_full_disk_in_analyze(tmp_path, cat):
-    arguments = ["analyze", cat.parent, "--model", "examples.toy_model:model", "--out", tmp_path / "x.run"]
+def test_a_full_disk_in_analyze(tmp_path, tmp_path_factory, cat):
+    photos = tmp_path_factory.mktemp("photos")
+    shutil.copy(cat, photos)
+    arguments = ["analyze", photos, "--model", "examples.toy_model:model", "--out", tmp_path / "x.run"]
     assert "x.run: the run cannot be written" in complaint_of(python(WITH_SMALL_FILES, "captioning", 5000, *arguments))
     assert not list(tmp_path.iterdir())
 

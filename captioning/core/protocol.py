@@ -36,9 +36,9 @@ class ModelInfo:
     fingerprint: str  # changes whenever the answers would, so that a run never mixes two versions
     accepts: Collection[str] = ()  # from ABILITIES
     beam: int = 1  # where the caller names none
-    also_pairs: bool = False  # a model of photos that reads before and after too
-    maps: Sequence[str] = ()  # the names of its map methods, where it has a choice; the first is the default
-    is_slow: bool = False  # the app then gives it a queue of its own, so that it holds up no other model
+    also_pairs: bool = field(default=False, repr=False)  # a model of photos that reads before and after too
+    maps: Sequence[str] = field(default=(), repr=False)  # its map methods, if it has a choice; first the default
+    is_slow: bool = field(default=False, repr=False)  # the app then gives it a queue of its own
     settings: Mapping[str, str] = field(default_factory=dict, repr=False)  # such as its prompt; a run records them
     concepts: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)  # name → its words
     trained_on: Collection[str] = field(default=(), repr=False)  # of our checkpoints: see datasets/trained_on.py
