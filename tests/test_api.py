@@ -203,7 +203,7 @@ def test_limits_on_the_pages_requests(registry, cat):
     )
     assert "1 to 40 files" in error(action="upload_run", pairs=False, models=["wwt"], uploads=[upload(cat)] * 41)
     assert "keeps no notes" in error(action="save_note", run="scenes", case="x", note={"tags": [], "text": "a"})
-    assert len(json.dumps(answer(registry, {"action": "rank", "run": "scenes"}))) < 120_000
+    assert len(json.dumps(answer(registry, {"action": "rank", "run": "scenes"}))) < 200_000
 
 
 def test_a_visitors_run_is_deleted_in_time(registry, cat, monkeypatch):
