@@ -184,7 +184,7 @@ def test_a_note_stays_text_in_the_report(planted):
         page.count("</script>") == page.count("<script ") == 3
         and "http" not in page.replace("http://www.w3.org/2000/svg", "").split("</script>")[1]
     )
-    assert json.loads(page.split('id="data">')[1].split("</script>")[0])["cases"][0]["note"]["text"] == AWKWARD
+    assert json.loads(page.split('id="data">')[1].split("</script>")[0])["notes"][0]["text"] == AWKWARD
 
 
 def test_exported_arrays_come_with_their_settings():
