@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 from playwright.sync_api import Locator, Page, expect, sync_playwright
 
-from benchmarks.launching import chromium, serving, settle
+from benchmarks.launching import PATIENCE, chromium, serving, settle
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 _POINTER = ((0, 0), (0, 21), (5, 17), (9, 25), (13, 23), (9, 15), (15, 15))
@@ -68,6 +68,8 @@ def button(page: Page, name: str) -> Locator:
 
 def record_tour(page: Page) -> None:
     page.goto("/")
+    settle(page)
+    expect(page.get_by_text("stored answer")).to_have_count(0, timeout=PATIENCE)
     tour = Recording(page)
     tour.click(button(page, "Matches"))
     tour.click(button(page, "Changed"), 500)

@@ -24,6 +24,7 @@ Batch = Mapping[int, tuple[Picture, ...]]  # by case number
 
 class Answerer(Protocol):
     entry: ModelEntry
+    is_slow: bool
 
     def answer(self, name: str, batch: Batch) -> list[Answer]:
         """Results that are not yet judged."""
@@ -37,6 +38,7 @@ class AskedModel:
         """`tested` are the numbers of the cases that get deletion curves."""
         model.require_pictures(len(examples[0].pictures), data)
         self._model = model
+        self.is_slow = model.info.is_slow
         self._tested = tested
         self._beam = beam_of(model, beam)
         overlap = overlap_notice(model.name, model.info.trained_on, examples)
@@ -63,6 +65,8 @@ class AskedModel:
 
 
 class ReadPredictions:
+    is_slow = False
+
     def __init__(self, predictions: Predictions, data: str, examples: Sequence[Example]) -> None:
         file_name = predictions.path.name
         self._predictions = predictions

@@ -117,10 +117,12 @@ def _fill(
     done = {name: {result.n for result in store.results(name) if not result.error} for name in answerers}
     left = [n for n in range(len(examples)) if any(n not in numbers for numbers in done.values())]
     already = len(examples) - len(left)
+    # Progress is shown and saved after each batch, which could take a slow model a quarter of an hour.
+    batch = 1 if any(answerer.is_slow for answerer in answerers.values()) else BATCH
     with tqdm(
         desc=store.about.data, total=len(examples), initial=already, unit="case", disable=not plan.progress
     ) as bar:
-        for numbers in batches(left, BATCH):  # all models take a batch in turn, while its features are remembered
+        for numbers in batches(left, batch):  # all models take a batch in turn, while its features are remembered
             pictures = {n: pictures_of(n) for n in numbers}
             answers = []
             for name, answerer in answerers.items():

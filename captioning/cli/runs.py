@@ -49,7 +49,7 @@ def analyze(
     split: Split = None,
     limit: Limit = None,
     beam: OwnBeam = None,
-    curves: Annotated[int, typer.Option(min=0, help="How many cases get deletion curves.")] = 200,
+    curves: Annotated[int, typer.Option(min=0, help="How many cases get deletion curves; 0 suits a slow model.")] = 200,
     device: Device = "cpu",
     synonyms: Synonyms = None,
     encoding: Encoding = None,

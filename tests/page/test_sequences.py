@@ -39,6 +39,7 @@ def test_a_click_pins_a_word_on_the_way_to_its_rival(page, change_model):
         word.hover()
     rivals(page).first.click()
     expect(what_if(page)).to_contain_text(f"The start “{seen.words[0]} {seen.rivals[1][0].word}” was forced.")
+    expect(page.get_by_text(f"By itself, M-VAM + RAF says “{seen.caption}”.")).to_be_visible()
 
 
 def test_what_ifs_and_their_history_outlive_a_change_of_model_or_beam_and_a_reload(page):

@@ -54,8 +54,8 @@ def _departures(config: ChangeConfig) -> Departures:
         departures["maps"] = f"{departures.get('maps', '')} {refined}".strip()
     if config.pooling != "mean":
         departures["vectors"] = (
-            "It pools through the changed map alone, and leaves out each picture's plain mean. So no change can "
-            "reach the caption around the map."
+            "All three vectors are scaled by the changed map, and it leaves out each picture's plain mean. "
+            "So no change can reach the caption around the map."
         )
     if config.pooling == "relations":
         departures["vectors"] += " The last two tell of a neighbour, by which a thing with a twin can be placed."

@@ -55,6 +55,7 @@ export function page() {
       null,
       h("h1", null, "Caption Lens"),
       h("div.tabs", { role: "tablist", "aria-label": "Caption Lens" }, TAB_NAMES.map(tabButton)),
+      h("p.tagline", null, "See why a captioning model said what it said"),
       h(
         "div.row.actions",
         null,

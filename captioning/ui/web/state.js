@@ -68,6 +68,7 @@ import { newViewing } from "../../views/web/viewing.js";
  * @property {Fetched<"noise">} noise
  * @property {boolean} isTestingMap
  * @property {Fetched<"deletion_test">} mapTest
+ * @property {{key: string, records: import("../../views/web/api.js").RecordView[]} | null} unedited The last answer without a what-if.
  * @property {{layers: string | null, hasOcclusion: boolean}} mapChoice
  * @property {Fetched<"named_maps">} namedMaps
  *
@@ -148,6 +149,7 @@ function newExplorer({ showsBoxes = false } = {}) {
     noise: newFetched("noise"),
     isTestingMap: false,
     mapTest: newFetched("deletion_test"),
+    unedited: null,
     mapChoice: { layers: null, hasOcclusion: false },
     namedMaps: newFetched("named_maps"),
   };

@@ -29,7 +29,7 @@ const STYLES = [
 /** What each map means: as a spotlight, in colours, and in the paper's symbols. */
 const MEANINGS = {
   changed: [
-    "Inside the line, the model found no match in the other picture. The caption is read from these cells.",
+    "Inside the line, the model found no match in the other picture. The caption is read through this map.",
     "The chance that a cell has no match in the other picture. The caption is read through this map.",
     "C, Eq. 4",
   ],
@@ -41,9 +41,9 @@ const MEANINGS = {
   perturbed: [
     "The changed map, after noise was added to the framed cells.",
     "The changed map, after noise was added to the framed cells.",
-    "Ĉ, Eq. 17",
+    "1 − Û, Eq. 17",
   ],
-  difference: ["", "What the noise added to the changed map, or took from it.", "Ĉ − C"],
+  difference: ["", "What the noise added to the changed map, or took from it.", "U − Û"],
 };
 
 /** @param {Viewer} viewer @param {Child} [more] Further tools, at the end. */
@@ -129,6 +129,8 @@ function pairLegend(viewer) {
   const isBlank =
     map === "changed" && view.records.every(({ changed }) => !changed?.flat().some((value) => value > LEVEL));
   if (isBlank) return entry(null, "Nothing is ringed: no cell of the changed map is above 0.5.", symbol);
+  if (map === "changed" && view.records.some((record) => record.painted))
+    return entry(line, "Inside the line is the changed map as you edited it. The caption is read through it.");
   return entry(line, lit, `${symbol}; the line is at 0.5`);
 }
 
@@ -160,11 +162,12 @@ function photoLegend(viewer) {
   if (position === null && record.grid) {
     const missing = nounsWithoutRegion(record, record.grid, scales.attention).map(quoted);
     const lack = missing.length ? ` No region of its own: ${listed(missing)}.` : "";
-    const symbol = viewing.style === "spotlight" ? "the line is at 3× an even share" : "the colours run from 1× to 9× an even share";
+    const symbol =
+      viewing.style === "spotlight" ? "the line is at 3× an even share" : "the colours run from 1× to 9× an even share";
     return entry(
       null,
       `Each noun has the colour of where the model looked for it.${lack} Point at a word, or click the photo.`,
-      record.concepts ? symbol : `${methodOf(record)} Here ${symbol}.`,
+      record.concepts ? `Under each tile is the concept in mind; ${symbol}.` : `${methodOf(record)} Here ${symbol}.`,
     );
   }
   const word = quoted(record.words[position ?? 0] ?? "");

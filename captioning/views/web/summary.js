@@ -103,7 +103,7 @@ export function measures(summary, chairProtocol) {
       "dl.measures",
       null,
       measure("With a mistake", "", wrong, "%"),
-      measure("Like the references", "CIDEr", CIDEr, ""),
+      measure("Like the references", "CIDEr, higher is better", CIDEr, ""),
       measure("Map peaks on the thing", "pointing", pointing, "%"),
       measure("Captions with an absent thing", "CHAIRs", CHAIRs, "%"),
       measure("Named things that are absent", "CHAIRi", CHAIRi, "%"),

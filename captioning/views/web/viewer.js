@@ -91,6 +91,13 @@ function barePictures(viewer, index) {
   });
 }
 
+/** @param {CaseView} view */
+function keyToMarks({ records }) {
+  const isMarked = records.some(({ marks }) => marks.some((mark) => mark !== null));
+  const bars = records.some(({ probabilities }) => probabilities) && " A word's bar is its probability.";
+  return isMarked && h("p", null, "Blue words are true and red ones wrong.", bars);
+}
+
 /**
  * The sentences that must stand beside the captions.
  * @param {CaseView} view
@@ -124,6 +131,7 @@ export function truth(view) {
     "div.truth-lines",
     null,
     reasons,
+    keyToMarks(view),
     quotes.length > 0 &&
       h(
         "div.references",

@@ -73,6 +73,6 @@ export function wordPanels(record, position, { goOn, after }) {
         concepts,
         record.pull && small("Pull is how surely it was detected, and is lost once it has been said."),
       ),
-    vectors && panel("What it drew on", "Eq. 13", vectors),
+    vectors && panel("What it drew on", "Eq. 13", vectors, small("All three are pooled through the map.")),
   ];
 }

@@ -66,7 +66,9 @@ function pager({ page, pageSize, rows, summary }) {
   /** @param {number} step */
   const turn = (step) => () => Object.assign(errors, { page: page + step, seeksCase: false });
   const position = rows.length ? `${first + 1}–${first + rows.length} of ${summary.cases}, worst first` : "0 cases";
+  const hasBoxes = rows.some(({ boxes }) => boxes.flat().length);
   return row(
+    hasBoxes && h("span.small", null, "Yellow line: the model's map. Dashed box: the truth."),
     h("span.small", { role: "status", "aria-label": "Cases listed" }, position),
     button("←", turn(-1), { enabled: page > 0, "aria-label": "Previous page" }),
     button("→", turn(1), { enabled: first + pageSize < summary.cases, "aria-label": "Next page" }),

@@ -5,7 +5,7 @@ import { h } from "../../../views/web/dom.js";
 import { END } from "../../../views/web/word_panels.js";
 import { percent, quoted } from "../../../views/web/wording.js";
 import { problem } from "../parts.js";
-import { edit, isEmpty } from "./questions.js";
+import { edit, isEmpty, uneditedRecords } from "./questions.js";
 import { canReset, canUndo, reset, undo } from "./what_ifs.js";
 
 /**
@@ -32,11 +32,15 @@ export function whatIfBanner(explorer) {
   if (isEmpty(question.whatIf) && !question.past.length) return null;
   const edits = [...new Set(view?.records.flatMap((record) => record.edits))];
   const text = edits.length ? [h("b", null, "What if: "), edits.join(" ")] : "This is the model's own answer.";
+  const replaced = uneditedRecords(explorer).filter(({ caption }, n) => caption !== view?.records[n]?.caption);
+  const before = replaced.map(({ title, caption }) =>
+    h("span.small", null, ` By itself, ${title} says ${quoted(caption)}.`),
+  );
   return [
     h(
       "div.banner",
       null,
-      h("span", { role: "status", "aria-label": "What-if in force" }, text),
+      h("span", null, h("span", { role: "status", "aria-label": "What-if in force" }, text), before),
       button("Undo", () => undo(explorer), { enabled: canUndo(explorer) }),
       button("Reset", () => reset(explorer), { enabled: canReset(explorer) }),
     ),

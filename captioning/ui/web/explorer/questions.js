@@ -116,7 +116,21 @@ function adopt(explorer, question, view) {
     Object.assign(explorer, { pictures: view.pictures, brush: null, standIns: 0 });
     forgetSelection(explorer.viewing);
   }
+  if (isEmpty(question.whatIf)) explorer.unedited = { key: keyWithoutWhatIf(question), records: view.records };
   if (isStandIn(explorer)) replaceStandIn(explorer);
+}
+
+/** @param {Question} question */
+function keyWithoutWhatIf({ subject, models, beam }) {
+  return JSON.stringify([subject, models, beam]);
+}
+
+/**
+ * What the shown models said before any what-if. Empty if the page has not seen that.
+ * @param {Explorer} explorer
+ */
+export function uneditedRecords({ unedited, question }) {
+  return unedited?.key === keyWithoutWhatIf(question) ? unedited.records : [];
 }
 
 /**

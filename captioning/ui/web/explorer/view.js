@@ -63,6 +63,7 @@ export function explorerView(explorer, extras = {}) {
 
   const viewer = viewerOf(explorer, view, extras);
   const hasMaps = view.records.some((record) => record.grid);
+  const hasBoxes = explorer.viewing.showsBoxes && view.boxes.some((boxes) => boxes.length);
   const main = h(
     "div.card.shown",
     { "data-noise": explorer.noise.status },
@@ -74,7 +75,7 @@ export function explorerView(explorer, extras = {}) {
     viewTools(viewer, [extras.tools, hasMaps && popUp("View options", "More", () => viewOptions(explorer, view))]),
     legend(viewer),
     namedMaps(explorer, viewer),
-    h("div.fine-print", null, truth(view), extras.credit),
+    h("div.fine-print", null, truth(view), hasBoxes && small("A dashed box is the true place."), extras.credit),
     sign,
   );
   return h("div.explorer", { class: isChangingPictures(explorer) && "leaving" }, main, sideColumn(explorer, view));
@@ -103,7 +104,7 @@ function viewerOf(explorer, view, { framed }) {
 function brushHint(explorer) {
   if (!explorer.brush) return null;
   /** @param {HTMLElement} hint */
-  const created = (hint) => hint.parentElement?.querySelector(".stage")?.scrollIntoView({ block: "nearest" });
+  const created = (hint) => hint.parentElement?.querySelector(".answer")?.scrollIntoView({ block: "nearest" });
   const done = button("Done", () => takeBrush(explorer, null));
   return h("div.banner.hint", { created }, h("span", null, BRUSHES[explorer.brush].hint), done);
 }

@@ -186,7 +186,8 @@ function movedBackStep(number, followed) {
     title: "Move the other picture back",
     text: "Each cell takes a blend of the cells that it matched. That rebuilds this picture out of pieces of the other, and undoes the camera's move. What cannot be rebuilt is what changed.",
     equations: /** @type {[string, string][]} */ ([["f_{sb}(x) = Σ_{i} softmax(E(x, i)) · f_{a}(i)", "Eq. 2"]]),
-    symbols: "The model moves features. To show it, we move the pixels by the same weights.",
+    symbols:
+      "Softmax turns scores into shares that sum to 1. The model moves features. To show it, we move the pixels by the same weights.",
   };
   /** @type {[number, string][]} */
   const ways = [

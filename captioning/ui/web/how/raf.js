@@ -28,6 +28,8 @@ const CELLS = { style: "cells", opacity: 0.85 };
 const ROUND_MILLISECONDS = 1100;
 const LEAST_SHOWN = 0.05; // a smaller gain would be printed as 0.0
 const REWARD_STEP = 20; // the chart's top is a multiple of this
+/** @type {Record<string, string>} */
+const VERDICTS = { right: ", which is right", wrong: ", which is wrong: the reward counts shared words, not truth" };
 
 /** What the visitor has said of their own pair. Null where the truth is known without that. */
 function ownReference() {
@@ -112,9 +114,11 @@ export function rafChapter() {
       statusOf(raf.rounds, "Playing the rounds…"),
     ),
     raf.mistake !== null &&
-      small(
-        raf.hasFallenBack && "No draw of noise improved on the caption of your pair. ",
-        "This is one of the validation pairs in which the judge found a mistake, taken at random.",
+      h(
+        "p",
+        null,
+        raf.hasFallenBack && h("b", null, "No noise improved on your pair's caption, so another pair is shown. "),
+        "It is one of the validation pairs in which the judge found a mistake, taken at random.",
       ),
     ownReference() !== null && referenceForm(),
     reply
@@ -197,10 +201,11 @@ function drawsStep(view, round, grid) {
       ["r(Ŷ) = CIDEr(Ŷ)", ""],
     ]),
     symbols:
-      "A share γ of the cells is nudged. Ŷ is the caption read from the noisy map Û. CIDEr (consensus-based image description evaluation) counts the runs of words that it shares with the references, rare ones most; so a mere rewording can be rewarded too.",
+      "A share γ of the cells of the unchanged map U is nudged, by about c. Ŷ is the caption read from the noisy map Û. CIDEr (consensus-based image description evaluation) counts the runs of words that it shares with the references, rare ones most; so a mere rewording can be rewarded too.",
   };
   const best = played.draws.toSorted((first, second) => second.reward - first.reward);
-  const result = `Round ${view.rounds.indexOf(played)}: ${rewarded} of ${counted(played.draws.length, "draw")} beat the plain caption's reward of ${decimal(played.reward)}.`;
+  const isSlight = rewarded > 0 && best[0].reward - played.reward < LEAST_SHOWN;
+  const result = `Round ${view.rounds.indexOf(played)}: ${rewarded} of ${counted(played.draws.length, "draw")} beat the plain caption's reward of ${decimal(played.reward)}${isSlight ? `, all by less than ${LEAST_SHOWN}` : ""}.`;
   return step(1, words, [
     row(h("p.result", null, result), h("span.spacer"), colourBar(state.setup.scales.difference)),
     h(
@@ -282,11 +287,17 @@ function pullStep(view, round, grid) {
 /** @param {RafRound[]} rounds */
 function outcomeOf(rounds) {
   const [first, last] = [rounds[0], rounds[rounds.length - 1]];
-  if (!hasMoved(rounds))
-    return "No draw ever beat the plain caption, so the map stayed as it was. Try a pair that the model gets wrong.";
+  if (!hasMoved(rounds)) {
+    const advice =
+      first.outcome === "wrong"
+        ? "Noise can only reward a better caption that it happens upon. Try stronger noise, or draw again."
+        : "Try a pair that the model gets wrong.";
+    return `No draw ever beat the plain caption, so the map stayed as it was. ${advice}`;
+  }
   /** @param {RafRound} round */
   const mass = ({ changed }) => decimal(changed.flat().reduce((sum, value) => sum + value));
   const [from, to] = [first, last].map(({ reward }) => decimal(reward));
-  const caption = `In the end it says ${quoted(last.words.join(" "))}.`;
+  const verdict = VERDICTS[last.outcome] ?? "";
+  const caption = `In the end it says ${quoted(last.words.join(" "))}${verdict}.`;
   return `${caption} The reward went from ${from} to ${to}, and the map's total from ${mass(first)} to ${mass(last)} cells.`;
 }

@@ -115,7 +115,8 @@ function whatStep({ steps, record, position }) {
     title: "What: choose a concept",
     text: "From the words so far, the model shares its attention among the concepts.",
     equations: /** @type {[string, string][]} */ ([["α^{t} = softmax(W tanh(T, h^{t}))", "Eq. 2"]]),
-    symbols: "h^{t} is the state of an LSTM (long short-term memory) that has read the words so far. W is learned.",
+    symbols:
+      "h^{t} is the state of an LSTM (long short-term memory) that has read the words so far. W is learned, and softmax turns scores into shares that sum to 1.",
     departure: steps.departures.what,
   };
   return step(2, words, [conceptBars(record, position), pullBars(record, position)]);
@@ -148,7 +149,7 @@ function whereStep(followed) {
       ["α^{c} = softmax(W tanh(V, h^{c}))", "Eq. 4"],
       ["a^{c} = Σ_{i} α^{c}_{i} v_{i}", "Eq. 5"],
     ]),
-    symbols: record.mapMethod,
+    symbols: `v_{i} are the features of cell i, and h^{c} is the state of a second LSTM. ${record.mapMethod}`,
   };
   return step(3, words, heatOn(followed, map, word, describeWord(word, map, grid)));
 }
@@ -160,7 +161,7 @@ function wordStep({ steps, record, position }) {
     text: "The concept, the region and the words so far give every word a probability.",
     equations: /** @type {[string, string][]} */ ([["word ~ softmax(LSTM(T ⊙ α^{t}, T ⊙ a^{c}, h^{s}))", ""]]),
     symbols:
-      "h^{s} is the sentence so far. A search keeps the likeliest whole caption, so a word need not be the likeliest at its own step.",
+      "h^{s} is the sentence so far, and ⊙ multiplies number by number. A search keeps the likeliest whole caption, so a word need not be the likeliest at its own step.",
     departure: steps.departures.words,
   };
   const soFar = h(
