@@ -53,7 +53,7 @@ def test_a_figure_says_that_its_maps_are_derived(llava, cat, pair):
     for pictures in ([cat], pair):
         drawn = captioning.load(llava).explain(*pictures, caption="A dog").figure()
         written = " ".join(text.get_text() for text in drawn.axes[0].texts)
-        assert "Derived from the model: gradient" in written and "chance" not in written
+        assert "Derived from the model: its attention" in written and "chance" not in written
 
 
 def test_a_visitor_cannot_name_a_model(llava, no_downloads):

@@ -34,7 +34,7 @@ MapMethod = Annotated[
     str,
     typer.Option(
         "--map",
-        help="A transformers model's map: readback, gradient-attention, attention, occlusion, or attention:10-19.",
+        help="A transformers model's map: gradient-attention, readback, attention, occlusion, or attention:10-19.",
     ),
 ]
 Beam = Annotated[

@@ -17,7 +17,7 @@ from captioning.models.hf.decoder import Context, Decoder
 from captioning.models.hf.layout import Layout, Mask
 
 READBACK, GRADIENT, ATTENTION, OCCLUSION = "readback", "gradient-attention", "attention", "occlusion"
-METHODS = (READBACK, GRADIENT, ATTENTION, OCCLUSION)  # the default is the one that won in docs/your-model.md
+METHODS = (GRADIENT, READBACK, ATTENTION, OCCLUSION)  # the default is the one that won in docs/your-model.md
 
 _LAYERS = re.compile(r"(\d{1,4})(?:-(\d{1,4}))?")
 _WINDOW_STEPS = 8  # along each side. A window is two steps wide
