@@ -70,7 +70,7 @@ def ranking(*arguments):
 def test_the_true_map_wins_and_the_controls_fail(photos, has_outlines):
     rows, findings = ranking(photos, "--model", MODEL, *["--outlines", photos / "instances_val.json"] * has_outlines)
     pointing = {name: row["pointing"]["value"] for name, row in rows.items()}
-    assert list(rows)[:3] == ["true", "salient", "noise"] and findings[0] == "true points best."
+    assert list(rows)[:3] == ["true", "salient", "noise"] and findings[0] == "true has the highest pointing."
     assert (pointing["true"], pointing["salient"], pointing["the centre cell"]) == (100, 50, 0)
     assert pointing["true, of another word"] == 0 and max(pointing["noise"], pointing["a random map"]) < 20
     assert rows["true"]["pointing"]["n"] == 2 * len(OFF_CENTRE)

@@ -41,7 +41,7 @@ def rank_maps(cases: Sequence[TriedCase], methods: Sequence[str]) -> Ranking:
     rows = [row for name in [*ranked, *controls] if (row := _row(cases, name)).pointing.n]
     best = ranked[0]
 
-    findings = [f"{best} points best."] if len(methods) > 1 else []
+    findings = [f"{best} has the highest pointing."] if len(methods) > 1 else []
     for other in [*ranked[1:2], CENTRE, of_another_word(best)]:
         findings += _lead("pointing", other, _estimate(cases, _difference(best, other, lambda trial: trial.hits)))
     findings += _lead("deletion", RANDOM, _estimate(cases, _difference(best, RANDOM, lambda trial: trial.falls)))
@@ -64,7 +64,9 @@ def _values(cases: Sequence[TriedCase], read: Callable[[Trial], float | None]) -
 def _estimate(cases: Sequence[TriedCase], read: Callable[[Trial], float | None]) -> Estimate | None:
     """In points."""
     values, pictures = _values(cases, read)
-    return intervals.mean(100 * np.array(values), pictures)
+    found = intervals.mean(100 * np.array(values), pictures)
+    # Over a few trials, a normal interval reaches past what a difference of two shares can be.
+    return found and found._replace(low=max(found.low, -100), high=min(found.high, 100))
 
 
 def _difference(first: str, second: str, of: Callable[[Trial], dict[str, float]]) -> Callable[[Trial], float | None]:

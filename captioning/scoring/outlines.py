@@ -9,7 +9,7 @@ from captioning.scoring.judges.photos.chair import object_mentions
 
 _ON_THE_THING = 0.25  # of a cell
 PROTOCOL = (
-    "A name of a class that is outlined in the photo is judged at its last word, against all that class's outlines. "
+    "A noun is judged if the photo has outlines of its class: at its last word, and against all of those outlines. "
     "A peak is on them if they cover a quarter of the highest cell"
 )
 

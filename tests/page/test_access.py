@@ -64,11 +64,13 @@ def test_axe_finds_nothing_serious_in_either_theme(page):
     if not AXE.exists():
         pytest.skip("axe-core is not installed: `make test` does that where there is npm")
     page.add_init_script(path=AXE)
+    found = []
     for place in tour(page):
         for theme in ("light", "dark"):
             page.evaluate("isDark => document.body.classList.toggle('dark', isDark)", theme == "dark")
             expect(page.get_by_role("tabpanel")).to_have_css("color-scheme", theme)
-            assert page.evaluate(_SERIOUS) == [], (place, theme)
+            found += [f"{place}, {theme}: {violation}" for violation in page.evaluate(_SERIOUS)]
+    assert not found, "\n".join(found)
 
 
 def test_on_a_phone_every_target_is_44_pixels_and_nothing_pokes_out(phone):
@@ -119,7 +121,7 @@ def test_the_keyboard_alone(page):
     expect(what_if(page)).to_contain_text("1 cell")
     use(button(page, "Undo"))
     page.keyboard.press("Tab")
-    expect(button(page, "Done")).to_be_focused()  # the banner has gone, and the keyboard has kept its place
+    expect(button(page, "Changed")).to_be_focused()  # the banner has gone, and the keyboard has kept its place
     use(page.get_by_role("tab", selected=True), "ArrowRight")
     use(page.get_by_role("tab", selected=True), "ArrowRight")
     use(button(page, "Next page"))

@@ -23,6 +23,7 @@ def test_words_appear_as_they_come_and_stopping_keeps_the_last_answer(page):
     press(page, "Stop")
     expect(page.get_by_role("alert")).to_contain_text("Stopped.")
     assert caption(page).inner_text() == before
+    expect(button(page, "Try again")).to_be_visible()
 
 
 def test_the_methods_stand_side_by_side_and_follow_the_word(page):

@@ -55,7 +55,7 @@ def method_named(written: str, layers: int) -> Method:
     wanted = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
     if not wanted or wanted[-1] >= layers:
         raise InputError(
-            f"{written[:40]!r}: name a layer or a range from 0 to {layers - 1}, as in {name}:0-{layers - 1}."
+            f"There are no layers {chosen[:40]!r}. Name one from 0 to {layers - 1}, or a range: 0-{layers - 1}."
         )
     return Method(name, wanted)
 

@@ -3,7 +3,7 @@
 import { button } from "../../views/web/controls.js";
 import { h } from "../../views/web/dom.js";
 import { askAgain } from "./fetched.js";
-import { stop } from "./server.js";
+import { isStopping, stop } from "./server.js";
 import { state } from "./state.js";
 
 /**
@@ -44,7 +44,7 @@ export function waiting(message, job = "") {
     words?.length && !total
       ? h("span.written", { role: "status", "aria-label": "The words so far" }, `${words.join(" ")} …`)
       : h("span", null, total ? `${message} ${done} of ${total}` : message),
-    words && button("Stop", () => stop(job)),
+    words && button(isStopping(job) ? "Stopping…" : "Stop", () => stop(job), { enabled: !isStopping(job) }),
   );
 }
 

@@ -16,7 +16,12 @@ export class Unreachable extends Error {
   }
 }
 
+/** The visitor stopped it, and may want it after all. */
+export class Stopped extends Error {}
+
 let root = "";
+/** @type {Set<string>} */
+const stoppedJobs = new Set();
 /** @type {Set<string>} */
 const slowJobs = new Set();
 /** @type {Promise<void> | null} */
@@ -53,7 +58,10 @@ export async function ask(action, request, { signal, job = newJob() } = {}) {
   signal?.addEventListener("abort", abandon);
   try {
     return await post({ ...request, action, job }, signal);
+  } catch (error) {
+    throw isStopping(job) ? new Stopped(messageOf(error)) : error;
   } finally {
+    stoppedJobs.delete(job);
     signal?.removeEventListener("abort", abandon);
     clearTimeout(becomingSlow);
     slowJobs.delete(job);
@@ -65,7 +73,16 @@ export async function ask(action, request, { signal, job = newJob() } = {}) {
  * @param {string} job
  */
 export function stop(job) {
+  stoppedJobs.add(job);
   post({ action: "stop", stopped: job }).catch(() => null);
+}
+
+/**
+ * A model stops at its next token, so not while it is encoding a picture.
+ * @param {string} job
+ */
+export function isStopping(job) {
+  return stoppedJobs.has(job);
 }
 
 /** @param {object} body @param {AbortSignal} [signal] */

@@ -119,6 +119,7 @@ export function bars(rows) {
         action ? "button.bar" : "div.bar",
         { class: isChosen && "chosen", ...action },
         h("span.name", null, name),
+        " ", // or the name and the number would be read out as one word
         h("span.track", null, ghost !== undefined && filled("ghost", ghost), filled("fill", share)),
         h("span.number", null, number ?? percent(share)),
         note && h("span.note", null, note),

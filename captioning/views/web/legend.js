@@ -119,6 +119,8 @@ function pairLegend(viewer) {
   const style = styleFor(viewing, scales[map]);
   if (style === "off") return entry(null, "The map is off. Point at a cell for its value.");
   const [lit, coloured, symbol] = MEANINGS[map];
+  if (map === "unchanged" && !view.records.some((record) => record.matches))
+    return entry(style === "spotlight" ? line : colourBar(scales[map]), "One minus the model's changed map.");
   // Another model's map need not be what its caption was read from.
   const foreign = map === "changed" && view.records.find((record) => record.grid && !record.matches);
   if (style !== "spotlight") {

@@ -23,7 +23,7 @@ export function rivalBars(record, position, goOn) {
     name: rival === END ? "(stop)" : rival,
     share,
     action: goOn && {
-      "aria-label": `${rival === END ? "Stop here" : `Go on from ${quoted(rival)}`}, ${percent(share)}`,
+      "aria-label": `${rival === END ? "Here, stop" : `Go on from ${quoted(rival)}`}, ${percent(share)}`,
       onclick: () => goOn(record.words.slice(0, position), rival),
     },
   }));

@@ -154,15 +154,19 @@ function waysOnward({ pictures, explorer }) {
     "aria-expanded": explorer.isTestingMap,
     onclick: () => setter(explorer, "isTestingMap")(!explorer.isTestingMap),
   };
-  return h(
-    "div.ways",
-    null,
+  const lessons =
     pictures === 2
       ? [
           card("Follow this pair through the model", "Cells, matches, maps, words", leadingTo("mvam")),
           card("Watch RAF learn", "Noise, a reward, and a map that moves", leadingTo("raf")),
         ]
-      : card("Follow this photo through the model", "Concepts, then what and where for each word", leadingTo("wwt")),
+      : card("Follow this photo through the model", "Concepts, then what and where for each word", leadingTo("wwt"));
+  // Only M-VAM and WWT can be followed step by step.
+  const isOurs = explorer.view?.records.some(({ matches, concepts }) => matches || concepts) ?? true;
+  return h(
+    "div.ways",
+    null,
+    isOurs && lessons,
     canTestMap(explorer) && card("Test the map", "Does the caption depend on it?", test),
   );
 }

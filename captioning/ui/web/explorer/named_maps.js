@@ -52,6 +52,16 @@ function chosenLayers({ mapChoice, question }) {
   return mapChoice.layers ?? (method === ATTENTION ? layers : "");
 }
 
+/**
+ * If attention is the map that is shown above, that one follows too.
+ * @param {Explorer} explorer @param {string} layers
+ */
+function chooseLayers(explorer, layers) {
+  explorer.mapChoice.layers = layers;
+  const [method] = explorer.question.map.split(":");
+  if (method === ATTENTION) changeSettings(explorer, { map: layers ? `${ATTENTION}:${layers}` : ATTENTION });
+}
+
 /** @param {Explorer} explorer */
 export function followNamedMaps(explorer) {
   const shown = chooser(explorer);
@@ -93,7 +103,7 @@ export function namedMaps(explorer, viewer) {
     type: "text",
     placeholder: "all",
     value: chosenLayers(explorer),
-    onchange: (event) => setter(mapChoice, "layers")(event.currentTarget.value.trim().replace(/^all$/i, "")),
+    onchange: (event) => chooseLayers(explorer, event.currentTarget.value.trim().replace(/^all$/i, "")),
   });
   const subject = record.spatial ? quoted(record.words[position]) : "the answer";
   return h(
@@ -103,7 +113,7 @@ export function namedMaps(explorer, viewer) {
     h("div.methods", null, columns),
     statusOf(explorer.namedMaps, "Making the maps…"),
     row(
-      methods.includes(ATTENTION) && field("Attention's layers, such as 1-2", layers),
+      methods.includes(ATTENTION) && field("Attention's layers (1-2)", layers),
       methods.includes(OCCLUSION) &&
         tick("Add occlusion (slow)", mapChoice.hasOcclusion, setter(mapChoice, "hasOcclusion")),
     ),

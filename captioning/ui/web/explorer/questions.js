@@ -6,7 +6,7 @@
 
 import { redraw } from "../../../views/web/store.js";
 import { forgetSelection } from "../../../views/web/viewing.js";
-import { ask, messageOf, newJob, Unreachable, watchProgress } from "../server.js";
+import { ask, messageOf, newJob, Stopped, Unreachable, watchProgress } from "../server.js";
 
 /**
  * @import { CaseRequest, CaseView, Explained, Subject, WhatIf } from "../../../views/web/api.js"
@@ -97,7 +97,7 @@ async function askNext(explorer) {
     adopt(explorer, question, view);
   } catch (error) {
     if (signal.aborted) return;
-    const retry = error instanceof Unreachable ? next : undefined;
+    const retry = error instanceof Unreachable || error instanceof Stopped ? next : undefined;
     explorer.problem = { place: next.place, message: messageOf(error), retry };
   }
   explorer.pending.shift();
