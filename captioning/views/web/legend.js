@@ -168,8 +168,8 @@ function photoLegend(viewer) {
       viewing.style === "spotlight" ? "the line is at 3× an even share" : "the colours run from 1× to 9× an even share";
     return entry(
       null,
-      `Each noun has the colour of where the model looked for it.${lack} Point at a word, or click the photo.`,
-      record.concepts ? `Under each tile is the concept in mind; ${symbol}.` : `${methodOf(record)} Here ${symbol}.`,
+      `Each noun has the colour of where the model looked.${lack} Choose a word or a spot.`,
+      record.concepts ? `Under a tile: its concept. Here ${symbol}.` : `${methodOf(record)} Here ${symbol}.`,
     );
   }
   const word = quoted(record.words[position ?? 0] ?? "");
