@@ -169,7 +169,7 @@ function photoLegend(viewer) {
     return entry(
       null,
       `Each noun has the colour of where the model looked.${lack} Choose a word or a spot.`,
-      record.concepts ? `Under a tile: its concept. Here ${symbol}.` : `${methodOf(record)} Here ${symbol}.`,
+      record.concepts ? `under a tile, its concept; ${symbol}` : `${methodOf(record)} Here ${symbol}.`,
     );
   }
   const word = quoted(record.words[position ?? 0] ?? "");
