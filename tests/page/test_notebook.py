@@ -67,6 +67,6 @@ def test_a_region_is_ringed_where_it_lies_and_a_said_concept_shows_its_lost_pull
 
     concepts = viewer.get_by_role("group", name="Concept in mind")
     words(viewer).nth(1).hover()
-    expect(concepts).to_contain_text("hot dog70%pull 90%")
+    expect(concepts).to_contain_text("hot dog 70%pull 90%")
     words(viewer).nth(3).hover()
-    expect(concepts).to_contain_text("hot dog70%said: pull 2%")
+    expect(concepts).to_contain_text("hot dog 70%said: pull 2%")
