@@ -1,22 +1,14 @@
 """`python -m benchmarks [NAME...]` prints a Markdown table. Run it on an otherwise idle machine."""
 
 import sys
+from importlib import import_module
 
-from benchmarks import models, reward, serving, soak, training, vision_language, workbench
-
-BENCHMARKS = {
-    "models": models.measure,
-    "vision-language": vision_language.measure,
-    "reward": reward.measure,
-    "workbench": workbench.measure,
-    "serving": serving.measure,
-    "soak": soak.measure,
-    "training": training.measure,
-}
+# Each is imported only when it is asked for, so that a GPU machine needs no Gradio.
+BENCHMARKS = ("models", "vision-language", "reward", "workbench", "serving", "soak", "stages", "training")
 
 if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
     sys.exit(f"Unknown: {', '.join(unknown)}. Choose from: {', '.join(BENCHMARKS)}.")
 print("| Measure | Result | Target |\n| --- | --- | --- |")
 for name in sys.argv[1:] or BENCHMARKS:
-    for row in BENCHMARKS[name]():
+    for row in import_module(f"benchmarks.{name.replace('-', '_')}").measure():
         print(f"| {' | '.join(row)} |", flush=True)

@@ -10,6 +10,7 @@ from torch import Tensor
 from captioning.backbones.feature_cache import FeatureCache
 from captioning.backbones.features import Encoded
 from captioning.core.pictures import Picture, content_key
+from captioning.core.transfer import sent
 from captioning.datasets.example import Example
 
 
@@ -52,7 +53,7 @@ class Features:
         """Reads the disk, in any thread. What it returns uses the device, which on a Mac only one thread may."""
         if all(path in self._rows for path in paths):
             rows = [self._rows[path] for path in paths]
-            return lambda: self._held[rows]
+            return lambda: self._held[sent(rows, self._held.device)]
         from_disk = self.cache.read([self._keys[path] for path in paths])
         return lambda: from_disk.to(self.accelerator.device)
 

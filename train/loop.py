@@ -22,6 +22,7 @@ from train.settings import Schedule
 
 SECONDS_BETWEEN_SAVES = 60
 _STEPS_BETWEEN_LOGS = 20
+_STEPS_IN_A_MEAN = 100
 # (board, step) → scores. The first is the one by which the best weights are chosen.
 Validate = Callable[[Board, int], dict[str, float]]
 
@@ -40,7 +41,18 @@ def backward(objective: nn.Module, batch: Batch, accelerator: Accelerator) -> di
     total = torch.stack([means[name] for name in losses]).sum()
     accelerator.backward(total)
     values = accelerator.reduce(torch.stack([total, *means.values()]).detach(), "mean")
-    return dict(zip(["loss", *means], values.cpu(), strict=True))
+    return dict(zip(["loss", *means], values, strict=True))
+
+
+def take_step(
+    model: nn.Module, optimizer: torch.optim.Optimizer, batch: Batch, clip: float, accelerator: Accelerator
+) -> dict[str, Tensor]:
+    """The terms stay on the device: reading one would keep the next step from being queued."""
+    optimizer.zero_grad()
+    terms = backward(model, batch, accelerator)
+    accelerator.clip_grad_norm_(model.parameters(), clip or math.inf)
+    optimizer.step()
+    return terms
 
 
 def run_stage(
@@ -68,7 +80,7 @@ def _train(
     accelerator: Accelerator,
 ) -> None:
     schedule, steps, is_main = batches.schedule, batches.steps, accelerator.is_main_process
-    model, optimizer = accelerator.prepare(objective.train(), _optimizer(objective, schedule))
+    model, optimizer = accelerator.prepare(objective.train(), optimizer_of(objective, schedule))
     optimizer.load_state_dict({**optimizer.state_dict(), "state": progress.optimizer})
     if accelerator.scaler and progress.scaler:
         accelerator.scaler.load_state_dict(progress.scaler)
@@ -76,6 +88,7 @@ def _train(
     board = Board(file.parent, first_step=progress.step + 1) if is_main else None
     bar = tqdm(desc=name, total=steps, initial=progress.step, unit="step", disable=not is_main, mininterval=1)
     recent: dict[str, list[float]] = defaultdict(list)
+    unread: list[dict[str, Tensor]] = []
     saved_at = time.monotonic()
     try:
         for step, batch in _prefetched(batches, progress.step):
@@ -83,27 +96,21 @@ def _train(
             torch.manual_seed(hash((batches.seed, step, accelerator.process_index)) % 2**31)
             for group in optimizer.param_groups:
                 group["lr"] = learning_rate(schedule, step, steps)
-            optimizer.zero_grad()
-            terms = backward(model, batch, accelerator)
-            if not terms["loss"].isfinite():
-                spoilt = ", ".join(term for term, value in terms.items() if not value.isfinite())
-                raise InputError(
-                    f"{name}, step {step + 1}: not a finite number: {spoilt}. Nothing of this step was saved. "
-                    "Try a lower learning rate, or --set precision=no."
-                )
-            accelerator.clip_grad_norm_(model.parameters(), schedule.clip or math.inf)
-            optimizer.step()
+            unread.append(take_step(model, optimizer, batch, schedule.clip, accelerator))
             progress.step = done = step + 1
             bar.update()
+            is_save_due = done in validations or (is_main and time.monotonic() - saved_at > SECONDS_BETWEEN_SAVES)
+            if not (is_save_due or done % _STEPS_BETWEEN_LOGS == 0):
+                continue
+            for term, values in _read(unread, name, done).items():
+                recent[term] = (recent[term] + values)[-_STEPS_IN_A_MEAN:]
+            unread = []
             if board is None:
                 continue
-            for term, value in terms.items():
-                recent[term].append(float(value))
-            if done % _STEPS_BETWEEN_LOGS == 0 or done in validations:
-                means = {term: sum(values[-100:]) / len(values[-100:]) for term, values in recent.items()}
-                bar.set_postfix(loss=f"{means['loss']:.3f}", refresh=False)
-                for term, mean in means.items():
-                    board.add_scalar(f"train/{term}", mean, done)
+            means = {term: sum(values) / len(values) for term, values in recent.items()}
+            bar.set_postfix(loss=f"{means['loss']:.3f}", refresh=False)
+            for term, mean in means.items():
+                board.add_scalar(f"train/{term}", mean, done)
             if done in validations:
                 scores = validate(board, done) if validate else {}
                 _keep_if_best(progress, objective, scores)
@@ -111,7 +118,7 @@ def _train(
                 for measure, score in scores.items():
                     board.add_scalar(f"val/{measure}", score, done)
                 bar.write(f"{name}, step {done}: " + ", ".join(f"{k} {v:.3g}" for k, v in (means | scores).items()))
-            if done in validations or time.monotonic() - saved_at > SECONDS_BETWEEN_SAVES:
+            if is_save_due:
                 finished = done == steps  # then only the best weights are worth their room
                 progress.weights = {} if finished else snapshot(objective)
                 progress.optimizer = {} if finished else optimizer.state_dict()["state"]
@@ -124,7 +131,21 @@ def _train(
         accelerator.free_memory()
 
 
-def _optimizer(objective: Objective, schedule: Schedule) -> torch.optim.Optimizer:
+def _read(steps: list[dict[str, Tensor]], stage: str, last_step: int) -> dict[str, list[float]]:
+    """Each term's values in these steps. Raises if a loss is not finite."""
+    rows = torch.stack([torch.stack(list(terms.values())) for terms in steps]).tolist()
+    for step, row in enumerate(rows, last_step - len(rows) + 1):
+        terms = dict(zip(steps[0], row, strict=True))
+        if not math.isfinite(terms["loss"]):
+            spoilt = ", ".join(term for term, value in terms.items() if not math.isfinite(value))
+            raise InputError(
+                f"{stage}, step {step}: not a finite number: {spoilt}. Nothing from this step on was saved. "
+                "Try a lower learning rate, or --set precision=no."
+            )
+    return {term: [row[column] for row in rows] for column, term in enumerate(steps[0])}
+
+
+def optimizer_of(objective: Objective, schedule: Schedule) -> torch.optim.Optimizer:
     trained = [parameter for parameter in objective.parameters() if parameter.requires_grad]
     groups = [
         {"params": [p for p in trained if p.ndim > 1], "weight_decay": schedule.weight_decay},

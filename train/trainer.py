@@ -19,6 +19,7 @@ from captioning.datasets.trained_on import marks_of
 from captioning.models.registry import captioner_of
 from train import sources
 from train.architectures import ARCHITECTURES
+from train.architectures.base import Network
 from train.batches import Batches, Corpus
 from train.board import Board
 from train.devices import AUTOMATIC, start_accelerator
@@ -70,12 +71,17 @@ class Trainer:
         dtype = torch.float32 if recipe.precision == "no" else None
         return fit_reduction(data.backbone, data.reduced, list(firsts.values()), self.accelerator.device, dtype)
 
+    def prepare(self, recipe: Recipe) -> tuple[Network, Corpus]:
+        """The network before any stage, and the training split in its words."""
+        channels = self.features.cache.shape[-1]
+        network = ARCHITECTURES[recipe.model].build(recipe, self.splits.train, channels, self.start)
+        return network, Corpus(self.splits.train, network.vocabulary, self.features, network.config.max_words)
+
     def train(self, name: str, recipe: Recipe) -> Checkpoint:
         """A stage that was finished before is not run again, and one that was begun goes on."""
         accelerator = self.accelerator
         architecture = ARCHITECTURES[recipe.model]
-        network = architecture.build(recipe, self.splits.train, self.features.cache.shape[-1], self.start)
-        corpus = Corpus(self.splits.train, network.vocabulary, self.features, network.config.max_words)
+        network, corpus = self.prepare(recipe)
         if len(corpus.groups) < accelerator.num_processes:
             raise InputError("There are fewer training examples than processes.")
 

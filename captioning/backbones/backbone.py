@@ -25,8 +25,8 @@ class Backbone:
         self.spec = spec
         self.device = device
         self.dtype = dtype or fast_dtype(device)
-        self._mean = torch.tensor(self.spec.mean).view(3, 1, 1)
-        self._deviation = torch.tensor(self.spec.deviation).view(3, 1, 1)
+        self._mean = torch.tensor(self.spec.mean, device=device).view(3, 1, 1)
+        self._deviation = torch.tensor(self.spec.deviation, device=device).view(3, 1, 1)
         with loading(name):
             files = self.spec.weights.download()
             # Building draws random numbers; a training run must not depend on whether its features were cached.
@@ -37,10 +37,10 @@ class Backbone:
     def __call__(self, pictures: Sequence[Image.Image]) -> Tensor:
         """RGB pictures → [pictures, 197, channels]: the cells row by row from the top, then a summary of the whole."""
         squares = np.stack([np.asarray(squash(picture, self.spec.side)) for picture in pictures])
-        pixels = torch.from_numpy(squares).permute(0, 3, 1, 2) / 255
+        pixels = torch.from_numpy(squares).to(self.device).permute(0, 3, 1, 2) / 255
         pixels = (pixels - self._mean) / self._deviation
         with torch.no_grad():
-            rows: Tensor = self.network(pixels.to(self.device, self.dtype))
+            rows: Tensor = self.network(pixels.to(self.dtype))
         assert rows.shape[1] == self.spec.rows
         return rows.float()
 

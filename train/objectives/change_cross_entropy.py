@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from captioning.backbones.grid import CELLS, GRID
 from captioning.core.decoding import previous_words
 from captioning.core.grid import Box
+from captioning.core.transfer import sent, sent_like
 from captioning.models.mvam import paper
 from captioning.models.mvam.network import ChangeNetwork
 from captioning.models.mvam.photos import SortingPooling
@@ -69,13 +69,13 @@ class ChangeCrossEntropy(Objective):
 
         mass = changed.sum((1, 2))
         kinds = [self._reported_kind(index) for index in batch.indices]
-        is_distractor = changed.new_tensor([kind == "none" for kind in kinds])
+        is_distractor = sent_like(changed, [kind == "none" for kind in kinds])
         weighted = 1 + (self.distractor_weight() - 1) * is_distractor
         losses["cross-entropy"] = cross_entropy * weighted
         if weights.sparsity or weights.silence:
             losses["sparsity"] = (weights.sparsity + weights.silence * is_distractor) * mass.log1p()
         if weights.presence:
-            must_show = changed.new_tensor([SHOWN_IN.get(kind, (0, 0)) for kind in kinds])
+            must_show = sent_like(changed, [SHOWN_IN.get(kind, (0, 0)) for kind in kinds])
             log_peaks = (changed.amax(-1) + 1e-3).log()
             losses["presence"] = -weights.presence * (must_show * log_peaks).sum(-1)
         if weights.absence:
@@ -118,20 +118,19 @@ class ChangeCrossEntropy(Objective):
             references = self.corpus.references[index]
             for reference in references:
                 row[self.corpus.targets(reference)] += 1 / len(references)
-        return torch.from_numpy(shares).to(like.device)
+        return sent(shares, like.device)
 
     def _mask_loss(self, batch: Batch, changed: Tensor) -> Tensor:
         """C should be 1 in the middle of a box and 0 well outside it. A box says too little about its rim."""
         in_core, near_box = np.zeros((2, len(changed), 2, GRID, GRID), np.float32)
-        has_boxes = changed.new_zeros(len(changed))
         for n, index in enumerate(batch.indices):
             for side, boxes in enumerate(self.corpus.examples[index].boxes):
-                has_boxes[n] = 1
                 in_core[n, side] = true_map([_resized(box, _BOX_CORE, 0) for box in boxes], (GRID, GRID))
                 near_box[n, side] = true_map([_resized(box, 1, _BOX_MARGIN) for box in boxes], (GRID, GRID))
-        core, near = (torch.from_numpy(cells).flatten(2).to(changed.device) for cells in (in_core, near_box))
+        core, near = (sent(cells, changed.device).flatten(2) for cells in (in_core, near_box))
         dark_core = -(core * (changed + 1e-4).log()).sum((1, 2)) / core.sum((1, 2)).clamp(min=1)
         lit_outside = -((1 - near) * (1 - changed + 1e-4).log()).sum((1, 2)) / _STRAY_CELLS
+        has_boxes = sent_like(changed, [bool(self.corpus.examples[index].boxes) for index in batch.indices])
         return has_boxes * (dark_core + lit_outside)
 
 
@@ -148,8 +147,8 @@ def _absence_loss(changed: Tensor, kinds: Sequence[str]) -> Tensor:
     Where their verb is not one of ours, either picture may show it, and one must.
     """
     peaks = changed.amax(-1)
-    may_show = changed.new_tensor([(0, 0) if kind == "none" else SHOWN_IN.get(kind, (1, 1)) for kind in kinds])
-    is_unread = changed.new_tensor([not kind for kind in kinds])
+    may_show = sent_like(changed, [(0, 0) if kind == "none" else SHOWN_IN.get(kind, (1, 1)) for kind in kinds])
+    is_unread = sent_like(changed, [not kind for kind in kinds])
     too_bright = -((1 - may_show) * (1 - peaks + 1e-3).log()).sum(-1)
     too_faint = -is_unread * (peaks.amax(-1) + 1e-3).log()
     return too_bright + too_faint

@@ -9,13 +9,14 @@ from torch import Tensor, nn
 
 from captioning.backbones.grid import CELLS, GRID
 from captioning.core.grid import Array, Box
+from captioning.core.transfer import sent, sent_like
 from captioning.models.wwt.embedding_detector import FIRST_BIAS, pooled
 from captioning.models.wwt.grounded import GroundedNetwork
 from captioning.scoring.judges.english.phrases import parse
 from captioning.scoring.judges.photos.chair import COCO_CLASSES, object_mentions
 from train.batches import Batch, Corpus
 from train.objectives.base import Objective, Terms, working_precision
-from train.objectives.detection import theme_labels
+from train.objectives.detection import ThemeLabels
 from train.settings import ThemeLoss
 
 _FLOOR = 1e-6  # keeps a logarithm finite
@@ -25,7 +26,7 @@ class GroundedDetection(Objective):
     def __init__(self, network: GroundedNetwork, corpus: Corpus, weights: ThemeLoss) -> None:
         super().__init__()
         self.detector = network.detector
-        self.word_themes = network.word_themes
+        self.labels_of = ThemeLabels(network, corpus)
         self.corpus = corpus
         self.weights = weights
         self.names = list(network.themes)
@@ -37,19 +38,20 @@ class GroundedDetection(Objective):
 
     def forward(self, batch: Batch) -> Terms:
         cell_scores, presence = self.detector(working_precision(batch.features[batch.pictures[:, 0]]))
-        labels = theme_labels(self.word_themes, len(self.names), self.corpus, batch)
+        mentioned = self.labels_of(batch)
+        labels = sent(mentioned, presence.device)
         losses = {"detection": self._errors(presence, labels)}
         if self.weights.cells:
             losses["cells"] = self.weights.cells * self._errors(pooled(cell_scores) + self.cell_bias, labels)
         if self.weights.boxes:
-            losses["boxes"] = self.weights.boxes * self._box_loss(batch, cell_scores, labels)
+            losses["boxes"] = self.weights.boxes * self._box_loss(batch, cell_scores, mentioned)
         return Terms(losses, {})
 
     def _errors(self, logits: Tensor, labels: Tensor) -> Tensor:
         errors = F.binary_cross_entropy_with_logits(logits, labels, reduction="none")
         return errors[:, self.weights.fixed_concepts :].sum(-1)
 
-    def _box_loss(self, batch: Batch, cell_scores: Tensor, labels: Tensor) -> Tensor:
+    def _box_loss(self, batch: Batch, cell_scores: Tensor, labels: Array) -> Tensor:
         """A theme's map should lie inside its boxes. Where in them is left to the features, which know outlines."""
         photos, themes, shares = [], [], []
         for photo, (index, mentioned) in enumerate(zip(batch.indices, labels.tolist(), strict=True)):
@@ -62,10 +64,10 @@ class GroundedDetection(Objective):
                     themes.append(theme)
                     shares.append(covered_by([each.box for each in instances if each.name in classes]))
 
-        inside = cell_scores.new_tensor(np.reshape(shares, (-1, CELLS)))
-        mass = (cell_scores[photos, themes].softmax(-1) * inside).sum(-1)
-        of_each_photo = cell_scores.new_zeros(len(labels))
-        return of_each_photo.index_add(0, labels.new_tensor(photos, dtype=torch.long), -(mass + _FLOOR).log())
+        inside = sent_like(cell_scores, np.reshape(shares, (-1, CELLS)))
+        of_photos, of_themes = sent([photos, themes], cell_scores.device, torch.long)
+        mass = (cell_scores[of_photos, of_themes].softmax(-1) * inside).sum(-1)
+        return cell_scores.new_zeros(len(labels)).index_add(0, of_photos, -(mass + _FLOOR).log())
 
 
 def covered_by(boxes: Sequence[Box]) -> Array:

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from captioning.core.decoding import search
 from captioning.core.protocol import Perturbation
+from captioning.core.transfer import sent_like
 from captioning.core.vocabulary import END
 from captioning.models.mvam import paper
 from captioning.models.mvam.network import stepper
@@ -27,11 +28,11 @@ class Raf(BalancedCrossEntropy):
             perturbed_captions = self._captions(matching, perturbed)
         rewards = self.corpus.cider(plain_captions + perturbed_captions, batch.indices * 2)
         plain_rewards, perturbed_rewards = rewards.reshape(2, -1)
-        gain = perturbed.new_tensor((perturbed_rewards - plain_rewards).round(9))  # so that rounding is no gain
+        gain = sent_like(perturbed, (perturbed_rewards - plain_rewards).round(9))  # so that rounding is no gain
         losses["raf"] = paper.raf_loss(matching.unchanged, perturbed, gain, self.weights.raf)
 
         flipped = [plain != other for plain, other in zip(plain_captions, perturbed_captions, strict=True)]
-        return Terms(losses, {**watched, "flipped": perturbed.new_tensor(flipped), "improved": (gain > 0).float()})
+        return Terms(losses, {**watched, "flipped": sent_like(perturbed, flipped), "improved": (gain > 0).float()})
 
     def _perturbed(self, batch: Batch, unchanged: Tensor) -> Tensor:
         perturbed = []

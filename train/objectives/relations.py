@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
 from captioning.core.tokens import tokenize
+from captioning.core.transfer import sent_like
 from captioning.models.mvam.landmarks import ATTRIBUTE_VALUES, RELATIONS
 from captioning.models.mvam.relations import Found
 from captioning.scenes.claims import read_claim
@@ -52,7 +52,7 @@ def read_captions(captions: Sequence[str]) -> Said:
 def relation_losses(found: Found, said: Sequence[Said]) -> tuple[Found, dict[str, Tensor]]:
     """Also returns `found` with the landmarks that the captions mean, so the decoder learns to read them out."""
     thing, landmark, relation, is_subject, has_twin = (
-        torch.from_numpy(np.stack(rows)).to(found.mass) for rows in zip(*said, strict=True)
+        sent_like(found.mass, np.stack(rows)) for rows in zip(*said, strict=True)
     )
     neighbours = found.neighbours
     of_the_mean = (found.name * thing).sum(-1)

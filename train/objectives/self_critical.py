@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from captioning.core.decoding import negative_log_likelihood, policy, previous_words, sample, search
+from captioning.core.transfer import sent
 from captioning.core.vocabulary import END, PAD
 from captioning.models.wwt import paper
 from captioning.models.wwt.base import Readout
@@ -47,5 +48,5 @@ class SelfCritical(ThemeCrossEntropy):
     def _rewards(self, captions: list[list[int]], batch: Batch) -> Tensor:
         """[photos, captions], from each photo's captions in turn."""
         images = [index for index in batch.indices for _ in range(len(captions) // len(batch.indices))]
-        scores = torch.tensor(self.corpus.cider(captions, images), dtype=torch.float32, device=batch.targets.device)
+        scores = sent(self.corpus.cider(captions, images), batch.targets.device, torch.float32)
         return scores.view(len(batch.indices), -1)

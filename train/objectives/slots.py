@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from captioning.core.decoding import previous_words
+from captioning.core.transfer import sent, sent_like
 from captioning.models.mvam.naming import SLOT, as_slots
 from captioning.models.mvam.network import CONJUNCTION
 from train.batches import Corpus
@@ -25,8 +26,8 @@ class Slots:
         In "a mug was left on the table", the rarer noun is taken for the name, and the other for part of the wording.
         """
         slot, conjunction = self._vocabulary.encode([SLOT, CONJUNCTION])
-        slotted = as_slots(words, words.new_tensor(self._nouns), self._vocabulary)
-        uses = self._uses.to(words.device)[words].masked_fill(slotted != slot, torch.inf)
+        slotted = as_slots(words, sent_like(words, self._nouns), self._vocabulary)
+        uses = sent(self._uses, words.device)[words].masked_fill(slotted != slot, torch.inf)
         clauses = (words == conjunction).cumsum(-1)
         in_its_clause = clauses[..., None] == clauses[..., None, :]
         has_a_rarer = (in_its_clause & (uses[..., None, :] < uses[..., None])).any(-1)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from captioning.core.transfer import sent
 from captioning.core.vocabulary import Vocabulary
 from captioning.datasets.example import Example
 from captioning.models.mvam.back_off import UNNAMED
@@ -20,9 +21,7 @@ def sorting_loss(found: Sorted, examples: Sequence[Example], vocabulary: Vocabul
         if example.change in _SORTED_AS:
             shown = torch.tensor(SHOWN_IN[example.change])
             row[:, CHANGE_TYPES.index(_SORTED_AS[example.change])] = shown / shown.sum()
-    names = torch.tensor(
-        vocabulary.encode([example.thing or UNNAMED for example in examples]), device=found.mass.device
-    )
+    names = sent(vocabulary.encode([example.thing or UNNAMED for example in examples]), found.mass.device)
     shares = (found.mass + 1e-4) / (found.mass + 1e-4).sum(-1, keepdim=True)
-    named = found.names.log_softmax(-1)[torch.arange(len(names)), ..., names]
-    return -(wanted.to(shares.device) * (shares.log() + named)).sum((1, 2))
+    named = found.names.log_softmax(-1)[torch.arange(len(names), device=names.device), ..., names]
+    return -(sent(wanted, shares.device) * (shares.log() + named)).sum((1, 2))

@@ -5,12 +5,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from captioning.core.decoding import negative_log_likelihood, previous_words
+from captioning.core.transfer import sent
 from captioning.core.vocabulary import PAD
 from captioning.models.wwt import paper
 from captioning.models.wwt.base import Memory, PhotoNetwork, Readout
 from train.batches import Batch, Corpus
 from train.objectives.base import Objective, Terms, working_precision
-from train.objectives.detection import theme_labels
+from train.objectives.detection import ThemeLabels
 from train.settings import ThemeLoss
 
 _LEADING_WORD = 0.2  # "a" and "with" are tied this loosely to the theme that they lead up to
@@ -31,6 +32,7 @@ class ThemeCrossEntropy(Objective):
         self.network = network
         self.corpus = corpus
         self.weights = weights
+        self.labels_of = ThemeLabels(network, corpus)
         network.detector.requires_grad_(False)
 
     def forward(self, batch: Batch) -> Terms:
@@ -58,7 +60,7 @@ class ThemeCrossEntropy(Objective):
             where_detected = memory.theme_maps[photos, themes]
             by_word["region"] = -weights.region * trust * (where_detected * (readout.spatial + _FLOOR).log()).sum(-1)
         if weights.distinctive and config.concept_attention:
-            labels = theme_labels(self.network.word_themes, len(self.network.themes), self.corpus, batch)
+            labels = sent(self.labels_of(batch), targets.device)
             absent = absent_concepts(memory.detected, labels, batch.uniform(2, labels.shape[1]))
             loss = paper.distinctive_loss(readout.concepts, memory.detected, absent, weights.margin)
             by_word["distinctive"] = weights.distinctive * loss * is_written

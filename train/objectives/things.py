@@ -9,6 +9,7 @@ from torch import Tensor
 
 from captioning.backbones.grid import CELLS, GRID
 from captioning.core.tokens import tokenize
+from captioning.core.transfer import sent_like
 from captioning.datasets.example import Example
 from captioning.models.mvam.changes import KINDS, LINKS, MOST_CHANGES, Change
 from captioning.models.mvam.network import CONJUNCTION
@@ -49,10 +50,10 @@ def read_as_told(pool: ThingPooling, matching: Matching, examples: Sequence[Exam
     changes = Changes.of(told, unchanged.device)
 
     # A change that both pictures show links its two blobs. Any other two are unrelated.
-    own_link = changes.kinds @ changes.kinds.new_tensor([LINKS.index(kind) if kind in LINKS else 0 for kind in KINDS])
+    own_link = changes.kinds @ sent_like(changes.kinds, [LINKS.index(kind) if kind in LINKS else 0 for kind in KINDS])
     logits = pool.links(matching, unchanged, changes.cells)
     errors = F.cross_entropy(logits.movedim(-1, 1), torch.diag_embed(own_link).long(), reduction="none")
     in_before, in_after = changes.cells.amax(-1).unbind(1)
-    is_known = errors.new_tensor([true is not None for true in known])
+    is_known = sent_like(errors, [true is not None for true in known])
     loss = is_known * (errors * in_before[:, :, None] * in_after[:, None]).sum((1, 2))
     return pool.read(changes, matching, unchanged), loss

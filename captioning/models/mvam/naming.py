@@ -19,6 +19,7 @@ from captioning.core.decoding import State
 from captioning.core.grid import Box
 from captioning.core.pictures import Picture
 from captioning.core.recent import Recent
+from captioning.core.transfer import sent_like
 from captioning.core.vocabulary import START, Vocabulary
 from captioning.models.mvam.changes import MOST_CHANGES, Cells, Change
 from captioning.models.mvam.network import CONJUNCTION, Decode
@@ -70,7 +71,7 @@ class Namer:
         bounds = _bounds(blob)
         key = f"{picture.key()} {bounds}"
         crop = self._crops.get(key) or self._crops.put(key, _cropped(picture, bounds, backbone))
-        weights = _in_the_crop(changed * changed.new_tensor(blob), crop.box)
+        weights = _in_the_crop(changed * sent_like(changed, blob), crop.box)
         bias = MAP_POWER * (weights / weights.max() + MAP_FLOOR).log()
         return F.normalize(backbone.network.pooled(crop.cells, bias), dim=-1)
 
@@ -108,7 +109,7 @@ def as_slots(words: Tensor, nouns: Tensor, vocabulary: Vocabulary, earlier: Tens
     slot, a, an, the = vocabulary.encode([SLOT, *ARTICLES])
     first = torch.full_like(words[..., 0], START) if earlier is None else earlier
     before = torch.cat([first[..., None], words[..., :-1]], -1)
-    is_name = torch.isin(words, nouns) & torch.isin(before, words.new_tensor([a, an, the]))
+    is_name = torch.isin(words, nouns) & torch.isin(before, sent_like(words, [a, an, the]))
     return words.masked_fill(is_name, slot).masked_fill(words == an, a)
 
 

@@ -7,6 +7,7 @@ words. So an empty map gives that sentence with certainty.
 import torch
 from torch import Tensor
 
+from captioning.core.transfer import sent_like
 from captioning.core.vocabulary import END, START, Vocabulary
 from captioning.models.mvam import paper
 
@@ -22,7 +23,7 @@ def with_no_change(
 
     `position` [pairs, captions] is how far each caption has followed it, or None at first. The new one is returned.
     """
-    sentence = previous.new_tensor([START, *vocabulary.encode(SENTENCE), END])
+    sentence = sent_like(previous, [START, *vocabulary.encode(SENTENCE), END])
     peak = paper.changed_map(unchanged).amax((1, 2))
     no_change = torch.where(peak < FAINT_PEAK, 1 - peak, 0)
 

@@ -13,6 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from captioning.backbones.grid import CELLS
+from captioning.core.transfer import sent
 from captioning.models.mvam import paper
 from captioning.models.mvam.changes import KINDS, LINKS, MOST_CHANGES, SURE_PEAK, Change, blobs_of, changes_of
 from captioning.models.mvam.matching import full_precision
@@ -49,7 +50,7 @@ class Changes(NamedTuple):
             for number, change in enumerate(changes):
                 cells[pair, :, number] = change.cells
                 kinds[pair, number, KINDS.index(change.kind)] = 1
-        return Changes(torch.from_numpy(cells).to(device), torch.from_numpy(kinds).to(device))
+        return Changes(sent(cells, device), sent(kinds, device))
 
 
 class _Blobs(NamedTuple):

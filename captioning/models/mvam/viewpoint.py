@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from captioning.backbones.grid import GRID
+from captioning.core.transfer import sent
 
 ANCHORS = 48  # the most confident matches, to which the camera's move is fitted
 MATCH_SHARPNESS = 20  # a match's odds fall by e for each 1/20 that its cosine lacks of 1
@@ -60,7 +61,7 @@ def fit_affine(sources: Tensor, targets: Tensor, confidence: Tensor) -> Tensor:
     """Reweighted least squares for W [pairs, 3, 2] in: target ≈ source + [source, 1] W."""
     design = _homogeneous(sources)
     moves = targets - sources
-    ridge = torch.diag(torch.tensor(RIDGE, device=sources.device))
+    ridge = torch.diag(sent(RIDGE, sources.device))
 
     # Start from the move that most anchors share: a moved thing would drag a mean.
     agreement = (-torch.cdist(moves, moves).square() / VOTE_REACH).exp()
@@ -71,7 +72,8 @@ def fit_affine(sources: Tensor, targets: Tensor, confidence: Tensor) -> Tensor:
         weights = confidence / (1 + misses.square().sum(-1) / tolerance**2).square()
         weights = ANCHORS_WEIGHT * weights / (weights.sum(1, keepdim=True) + 1e-6)
         weighted = (design * weights[..., None]).transpose(1, 2)
-        warp: Tensor = torch.linalg.solve(weighted @ design + ridge, weighted @ moves)
+        # The ridge makes it solvable, and `solve` would wait for a GPU to confirm that.
+        warp: Tensor = torch.linalg.solve_ex(weighted @ design + ridge, weighted @ moves).result
         misses = moves - design @ warp
     return warp
 
