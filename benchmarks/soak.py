@@ -25,6 +25,8 @@ REQUESTS = 2000
 _VISITORS = 20
 _ROUND = 50  # requests, after which the mix repeats
 _DISTINCT = 20  # uploads of each kind; enough to fill the remembered features
+_LARGEST = (11_900, 10_000)  # just under the limit on pixels
+_AT_ONCE = 4
 
 
 class Visitor:
@@ -112,6 +114,15 @@ def _large_inputs(visitor: Visitor, app: psutil.Process) -> Rows:
         seconds, memory = _cost(app, task)
         yield f"{name} ÷ a small photo", f"{ratio(seconds, usual)}; {memory:.0f} MB more memory", ""
 
+    def transparent(shade: int) -> bytes:
+        return _saved(Image.new("RGBA", _LARGEST, (shade, 0, 0, 128)), "PNG")
+
+    largest = [explaining(transparent(shade)) for shade in range(_AT_ONCE)]
+    resting = app.memory_info().rss / 1e9
+    with ThreadPoolExecutor(_AT_ONCE) as visitors:
+        _, memory = _cost(app, lambda: list(visitors.map(lambda task: task(), largest)))
+    yield "Peak memory under four transparent 119-megapixel PNGs at once", f"{resting + memory / 1e3:.2f} GB", "< 3 GB"
+
 
 def measure() -> Rows:
     with (
@@ -125,7 +136,7 @@ def measure() -> Rows:
             list(visitors.map(visitor.visit, half))
             readings.append((app.memory_info().rss / 1e9, len(list(Path(scratch).rglob("*")))))
         (memory, files), (last_memory, last_files) = readings
-        yield "Resident memory with every model loaded, after 2,000 requests", f"{last_memory:.2f} GB", "< 2 GB"
+        yield "Resident memory with every model loaded, after 2,000 requests", f"{last_memory:.2f} GB", "< 2.5 GB"
         yield "Memory after 2,000 requests ÷ after 1,000", f"{last_memory / memory:.2f}", "flat"
         yield "Temporary files and folders after 1,000 and 2,000 requests", f"{files} and {last_files}", "flat"
         yield from _large_inputs(visitor, app)

@@ -69,6 +69,28 @@ def test_limits_hold_on_the_api(client, cat, arguments, message):
         client.predict(handle_file(cat), **arguments, api_name="/describe")
 
 
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"beam": "3"}, "beam is a whole number from 1 to 10, not '3'."),
+        ({"beam": float("nan")}, "beam is a whole number from 1 to 10, not nan."),
+        ({"gamma": 0.1, "c": None}, "c is a standard deviation, from 0 to 1e+30, not None."),
+        ({"gamma": 0.1, "c": 1e39}, "c is a standard deviation, from 0 to 1e+30, not 1e+39."),
+    ],
+)
+def test_what_is_no_usable_number_gets_one_line(address, cat, arguments, message):
+    """By hand, since the client would not send NaN."""
+    (path,) = httpx.post(f"{address}/gradio_api/upload", files={"files": cat.read_bytes()}).json()
+    picture = {"path": path, "meta": {"_type": "gradio.FileData"}}
+    numbers = {"beam": 1, "gamma": 0, "c": 0.1} | arguments
+    data = [picture, picture, "mvam-raf", numbers["beam"], "", "", numbers["gamma"], numbers["c"], 0]
+    route = f"{address}/gradio_api/call/change"
+    call = httpx.post(route, content=json.dumps({"data": data}), headers={"content-type": "application/json"}).json()
+    event, reply = httpx.get(f"{route}/{call['event_id']}", timeout=60).text.strip().splitlines()[-2:]
+    assert event == "event: error"
+    assert json.loads(reply.removeprefix("data: "))["error"] == message
+
+
 def test_a_bad_or_oversized_file(client, address, tmp_path):
     (tmp_path / "notes.jpg").write_text("notes")
     with pytest.raises(AppError, match=r"notes\.jpg: not a picture"):

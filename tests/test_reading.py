@@ -190,6 +190,14 @@ def test_flickrs_split_lists(tmp_path):
     assert captions_of(tmp_path)[0] == ("x",)
 
 
+def test_a_token_files_third_column_is_not_read_as_caption(tmp_path):
+    make(tmp_path, "a.jpg", captions_txt="a.jpg#0\ta dog\tchecked\na.jpg#1\ta pup\tunsure\n")
+    with pytest.raises(InputError, match="third column"):
+        captions_of(tmp_path)
+    make(tmp_path, captions_txt="a.jpg#0\ta\tdog\na.jpg#1\ta pup\n")
+    assert captions_of(tmp_path) == [("a dog", "a pup")]
+
+
 def test_a_missing_value_is_an_empty_caption(tmp_path):
     make(tmp_path, "a.jpg", mine_jsonl='{"image": "a.jpg", "caption": NaN, "split": NaN}')
     assert check(open_dataset(tmp_path).examples).empty == ["a.jpg"]

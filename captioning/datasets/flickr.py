@@ -22,11 +22,15 @@ def read_tokens(path: Path) -> list[Example]:
     captions = defaultdict(list)
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if match := TOKEN_LINE.match(line):
-            captions[match[1]].append(clean(match[2]))
+            captions[match[1]].append((match[2] or "").strip())
         elif line.strip() and captions:  # before the first caption, it is a title
             raise InputError(f"{path.name}, line {number}: expected name.jpg#0, a tab and a caption.")
+    if all("\t" in text for texts in captions.values() for text in texts):  # a stray tab is no column
+        raise InputError(
+            f"{path.name}: every line has a third column. Remove it, or add a header that names image and caption."
+        )
     pictures = find_pictures(captions, path)
-    return [Example(name, (pictures[name],), tuple(texts)) for name, texts in captions.items()]
+    return [Example(name, (pictures[name],), tuple(map(clean, texts))) for name, texts in captions.items()]
 
 
 def with_mentions(examples: Sequence[Example], folders: Sequence[Path]) -> list[Example]:

@@ -107,7 +107,7 @@ def clean(caption: object) -> str:
     """One line with single spaces: a stray line break makes the Java tools lose their place."""
     if not isinstance(caption, str | int | float | None):
         raise TypeError(f"a caption must be text, not {type(caption).__name__}")
-    text = " ".join(str(caption).split())
+    text = " ".join(str(caption).replace("\0", "").split())
     return "" if caption is None or text in _MISSING_VALUES else text
 
 

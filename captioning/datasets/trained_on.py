@@ -10,6 +10,7 @@ from captioning.core.pictures import content_key
 from captioning.datasets.example import Example
 
 GENERATED = "generated"  # stands for the whole training split of our scenes and edited pairs
+_GENERATED_GROUPS = ("train-", "varied-")
 _MARK_LENGTH = 10  # hex digits: among 100,000 training pictures, one stranger in ten million matches
 _TELLING_DIGITS = 8  # a name with so many, as in Flickr and COCO, finds a resized copy too; "3.jpg" does not
 _COCO_PREFIX = re.compile(r"^COCO_[a-z]+\d{4}_")  # its later editions leave this out
@@ -33,7 +34,7 @@ def overlap_notice(name: str, marks: Collection[str], examples: Sequence[Example
 
 
 def _marks_by_picture(example: Example) -> list[list[str]]:
-    if example.group.startswith("train-"):
+    if example.group.startswith(_GENERATED_GROUPS):
         return [[GENERATED]]
     return [list(_marks(path)) for path in example.pictures]
 
