@@ -8,8 +8,9 @@ CPU_TORCH := https://download.pytorch.org/whl/cpu
 app: .venv/installed
 	$(BIN)/python app.py
 
+# Most tests keep only one core busy, so files run side by side. A file's tests share what they set up.
 test: .venv/installed-dev node_modules/installed
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/installed-dev node_modules/installed
 	$(BIN)/ruff check .

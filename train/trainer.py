@@ -25,6 +25,7 @@ from train.board import Board
 from train.devices import AUTOMATIC, start_accelerator
 from train.features import Features
 from train.loop import run_stage
+from train.name_priors import with_fitted_priors
 from train.out_of_distribution import fit_checks
 from train.probe import probe_of
 from train.reduction import fit_reduction
@@ -159,7 +160,10 @@ class Trainer:
         photo_pairs = metadata.training["settings"]["data.source"] == "photo-pairs"
         checks = fit_checks(self.model(checkpoint), self.splits, self.features, photo_pairs=photo_pairs)
         untrained = ARCHITECTURES[metadata.model].untrained_parts(metadata, self.splits.train, self.start)
-        return replace(checkpoint, metadata=metadata, tensors=checkpoint.tensors | checks | untrained)
+        checkpoint = replace(checkpoint, metadata=metadata, tensors=checkpoint.tensors | checks | untrained)
+        if self.start and checkpoint.part("names"):
+            return with_fitted_priors(checkpoint, self.model(checkpoint), self.splits.train)
+        return checkpoint
 
     def _publish(self, checkpoint: Checkpoint, command: str, test: bool) -> None:
         """Saved before it is scored too, so that a failure in scoring loses nothing."""
