@@ -51,3 +51,4 @@ bundled-run: .venv/installed
 	rm -f assets/runs/scenes.run
 	CAPTION_LENS_CACHE=assets/runs/scratch $(BIN)/python -m captioning analyze scenes --limit 600 --out assets/runs/scenes.run
 	rm -r assets/runs/scratch
+	$(BIN)/python -m scripts.keep_bundled_notes

@@ -1,0 +1,16 @@
+"""Lets a remade bundled run find the notes that users wrote on release 0e1fc7a's. `make bundled-run` runs it.
+
+That release kept notes under an id that depended on the checkpoints, so new checkpoints cannot give it again.
+"""
+
+from contextlib import closing
+
+from captioning.analysis.store import Store
+from captioning.core.storage import ASSETS
+
+FIRST_ID = "a514f19db0367ac0"
+
+if __name__ == "__main__":
+    with closing(Store(ASSETS / "runs" / "scenes.run", writable=True)) as store:
+        store.about.earlier_id = FIRST_ID
+        store.save_about()
