@@ -41,13 +41,29 @@ def test_words_probabilities_and_maps_are_the_releases(name):
     assert departures(name) == []
 
 
+# Floors and thresholds that no stored question comes near.
+UNREACHED = {
+    "mvam.relations": {"_LEAST_PRESENCE": 1e-4},
+    "mvam.landmarks": {"LEAST_UNCHANGED": 1e-3},
+    "mvam.no_change": {"FAINT_PEAK": 0.5, "_LEFT": -1},
+    "wwt.grounded": {"LOG_FLOOR": 1e-6, "CONCEPT_GAIN": 100, "DOUBTFUL": 0.5, "_TINY": 1e-30},
+}
+
+
+@pytest.mark.parametrize(("module", "constants"), UNREACHED.items(), ids=list(UNREACHED))
+def test_a_constant_that_the_answers_do_not_show_keeps_its_value(module, constants):
+    assert constants.items() <= vars(import_module(f"captioning.models.{module}")).items()
+
+
 def constants_of(name, *modules):
     """The named numbers of an architecture's files."""
     for module_name in modules:
         module = import_module(f"captioning.models.{module_name}")
         for constant, value in vars(module).items():
             is_own = f"\n{constant} = " in inspect.getsource(module)
-            if is_own and isinstance(value, int | float) and not constant.startswith("FIRST_"):  # trained away
+            is_trained_away = constant.startswith("FIRST_")
+            is_pinned = constant in UNREACHED.get(module_name, ())
+            if is_own and isinstance(value, int | float) and not (is_trained_away or is_pinned):
                 yield pytest.param(name, module, constant, id=f"{module_name}.{constant}")
 
 
@@ -57,6 +73,8 @@ def constants_of(name, *modules):
         *constants_of("mvam-scenes", "mvam.viewpoint", "mvam.pooling", "mvam.scenes"),
         *constants_of("mvam-photos", "mvam.photos"),
         *constants_of("wwt-tied", "wwt.network", "wwt.tied"),
+        *constants_of("mvam-relations", "mvam.relations", "mvam.landmarks", "mvam.occlusion", "mvam.no_change"),
+        *constants_of("wwt-grounded", "wwt.grounded", "wwt.embedding_detector"),
     ],
 )
 def test_a_changed_constant_is_noticed(name, module, constant, monkeypatch):

@@ -45,6 +45,14 @@ def test_a_concept_loses_its_pull_each_time_that_it_is_said(network):
     assert kept[:, 2].tolist() == pytest.approx([1] * 7)
 
 
+def test_doubt_weakens_only_a_concept_that_is_likelier_absent_than_not(network):
+    memory = network.encode(torch.randn(1, 197, 6))._replace(detected=torch.tensor([[0.9, 0.125, 0.5]]))
+    plain = network(memory, forced("a")[1])[0].concepts.flatten()
+    network.doubt = 1.5
+    shares = network(memory, forced("a")[1])[0].concepts.flatten() / plain
+    assert (shares / shares[0]).tolist() == pytest.approx([1, 1 / 8, 1], rel=1e-3)
+
+
 def test_word_by_word_equals_the_whole_caption(network):
     memory = network.encode(torch.randn(1, 197, 6))
     _, previous = forced("a dog with a hot dog with dogs")

@@ -275,7 +275,7 @@ def test_a_paper_preset_takes_a_step(name, tmp_path):
     [
         ("mvam-relations", "", {"attributes", "twin", "landmark", "absence"}),
         ("mvam-things", "change.names=false", {"links", "masks"}),
-        ("wwt-grounded", "data.min_count=1", {"detection", "cells", "boxes", "region", "reward"}),
+        ("wwt-grounded", "data.min_count=1 theme_loss.boxes=1", {"detection", "cells", "boxes", "region", "reward"}),
     ],
 )
 def test_a_recipe_trains_every_stage(name, settings, terms, tmp_path, pair):

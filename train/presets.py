@@ -64,11 +64,10 @@ _MVAM_PHOTOS = Recipe(
 _WWT_GROUNDED = Recipe(
     "wwt",
     data=Data("more-photos", backbone="siglip-dinov2", min_count=5),
-    theme=ThemeConfig(themes=704, grounded=True),
-    theme_loss=ThemeLoss(boxes=1),
+    theme=ThemeConfig(themes=704, grounded=True, final_tie_strength=4.0, doubt=1.5),
     detector=Schedule(3, 1e-3, batch=32, weight_decay=0.05, validations=2),
-    entropy=Schedule(6, 2e-3, batch=24, weight_decay=0.1, validations=2),
-    reinforce=Schedule(1.5, 2e-4, batch=24, captions=1, validations=3),
+    entropy=Schedule(6, 2e-3, batch=24, weight_decay=0.1, validations=1),
+    reinforce=Schedule(1.5, 2e-4, batch=24, captions=1, validations=1),
 )
 _WWT_TIED = Recipe(
     "wwt",
@@ -117,11 +116,11 @@ _TINY_WWT = Recipe(
 )
 
 PRESETS = {
-    "mvam": replace(_MVAM_SCENES, reinforce=Schedule()),
-    "mvam-raf": _MVAM_SCENES,
+    "mvam": replace(_MVAM_RELATIONS, reinforce=Schedule()),
+    "mvam-raf": _MVAM_RELATIONS,
     "mvam-photo": _MVAM_PHOTOS,
-    "wwt": replace(_WWT_TIED, reinforce=Schedule()),
-    "wwt-rl": _WWT_TIED,
+    "wwt": replace(_WWT_GROUNDED, reinforce=Schedule()),
+    "wwt-rl": _WWT_GROUNDED,
     # One for each architecture, with its reinforcement stage.
     "mvam-scenes": _MVAM_SCENES,
     "mvam-relations": _MVAM_RELATIONS,

@@ -109,8 +109,8 @@ def gather_few(recipe: Recipe, paths: Sequence[Path], accelerator: Accelerator) 
 def check_public_data(folder: Path, accelerator: Accelerator) -> None:
     """Raises whatever would stop one of the shipped recipes later."""
     public = PublicData(folder)
-    public.require_everything(public.photos)
-    usable = _usable(public.photos, accelerator.print)
+    public.require_everything(public.more_photos)
+    usable = _usable(public.more_photos, accelerator.print)
     if absent := {"train", "val", "test"} - {example.split for example in usable}:
         raise InputError(f"Nothing was trained. {folder} has no usable {' or '.join(sorted(absent))} photos.")
     photo_pairs_in(public, accelerator, usable).require_boxes()

@@ -18,8 +18,9 @@ class ThemeConfig:
     # The next two apply only to a finished model.
     final_tie_strength: float = 3.0
     caution: float = 1.0  # the power of T in a theme word's probability, against naming what was hardly detected
-    grounded: bool = False  # the architecture "wwt-grounded", which alone reads the next setting
+    grounded: bool = False  # the architecture "wwt-grounded", which alone reads the next two settings
     fade: float = 0.02  # the share of its pull that a concept keeps each time that it is said
+    doubt: float = 0.0  # in a finished model, the power of 2T that further weakens the pull of a concept under ½
 
     @property
     def is_grounded(self) -> bool:

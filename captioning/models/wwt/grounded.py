@@ -23,6 +23,7 @@ LOG_FLOOR = 1e-6  # keeps a logarithm finite
 SUMMARY_SHRINK = 2  # v_f is larger than T, and would saturate the tanh that joins them
 CONCEPT_GAIN = 100  # T ⊙ α is tiny, so it is normalised for the decoder. This lifts it clear of the norm's epsilon
 LOGIT_GAIN = 2  # an LSTM's output lies within ±1, too little for a sure word
+DOUBTFUL = 0.5  # a concept detected less surely than this is likelier absent than not
 _TINY = 1e-30  # under a division by a sum that is positive but may have been rounded to 0
 
 
@@ -42,7 +43,7 @@ class GroundedNetwork(PhotoNetwork):
     def __init__(self, config: ThemeConfig, channels: int, vocabulary: Vocabulary, themes: Themes) -> None:
         super().__init__(config, vocabulary, themes)
         self.tie_strength = config.tie_strength
-        self.caution = 0.0
+        self.caution = self.doubt = 0.0
         count, hidden = len(themes), config.hidden
         narrow = 2 * config.attention  # the size of all that only steers or reads a map
         self.register_buffer("theme_words", (self.word_themes < count).nonzero()[:, 0], persistent=False)
@@ -76,6 +77,7 @@ class GroundedNetwork(PhotoNetwork):
         super().finish()
         self.tie_strength = self.config.final_tie_strength
         self.caution = self.config.caution
+        self.doubt = self.config.doubt
 
     def encode(self, features: Tensor, edits: Edits | None = None) -> Memory:
         with torch.no_grad():
@@ -107,7 +109,8 @@ class GroundedNetwork(PhotoNetwork):
         of_sentence, of_concepts, of_cells, of_decoder = state[0:2], state[2:4], state[4:6], state[6:8]
         said = self._times_said(previous, *state[8:])
         pull = self._pull(memory, said)
-        log_pull = _log(pull)
+        # Without doubt, a caption with room for one more thing fills it with the best of those that are not there.
+        log_pull = _log(pull) + self.doubt * for_each_word(_log(memory.detected / DOUBTFUL).clamp(max=0))
         words = self.dropout(self.embedding(previous) * self.config.hidden**0.5)
         h_s, of_sentence = paper.sentence_state(self.sentence_lstm, words, of_sentence)
 

@@ -19,6 +19,8 @@ from captioning.models.wwt.config import ThemeConfig
 from captioning.models.wwt.variants import build_network
 
 DEFAULT_BEAM = 3
+# Release 0e1fc7a's checkpoints took these for inflections, so programs may switch a concept by them.
+_FORMER_NAMES = {"bowling": "bowl", "training": "train"}
 
 
 class WwtModel(NeuralModel):
@@ -78,7 +80,8 @@ class WwtModel(NeuralModel):
         """[themes], and NaN where the detector's value stands."""
         themes, theme_of = self.network.themes, self.network.theme_of
         values = torch.full((len(themes),), float("nan"))
-        for word, value in query.concepts.items():
+        for asked, value in query.concepts.items():
+            word = asked if asked in theme_of else _FORMER_NAMES.get(asked, asked)
             if word not in theme_of:
                 close = difflib.get_close_matches(word[:40], themes)
                 hint = f" Did you mean: {', '.join(close)}?" if close else ""

@@ -1,0 +1,46 @@
+"""What the shipped checkpoints have learned, on pictures that none of them was trained on."""
+
+from pathlib import Path
+
+import pytest
+
+from captioning import ThemeCaptioner
+from captioning.core.storage import ASSETS
+from captioning.scenes.claims import has_true_relation
+from captioning.scenes.language import has_twin
+from captioning.scoring.judges.photos.chair import COCO_CLASSES
+from captioning.ui.examples import bundled_examples
+
+EXAMPLES = ASSETS / "examples"
+FIRST_CONCEPTS = (Path(__file__).parent / "stored" / "concepts-1.txt").read_text().split()
+
+
+def test_the_assets_stay_small():
+    assert sum(path.stat().st_size for path in ASSETS.rglob("*") if path.is_file()) < 70e6
+
+
+@pytest.mark.parametrize("name", ["wwt", "wwt-rl"])
+def test_every_coco_class_and_every_concept_of_the_first_release_can_be_switched(name, cat):
+    model = ThemeCaptioner.load(name)
+    assert len(COCO_CLASSES) == 80 and set(COCO_CLASSES) <= set(model.info.concepts)
+    seen = model.explain(cat, concepts=dict.fromkeys([*COCO_CLASSES, *FIRST_CONCEPTS], 0.0))
+    assert "cat" not in seen.words and (seen.detected == 0).sum() >= 512
+
+
+def test_a_concept_that_has_been_said_has_lost_its_pull(theme_model, cat):
+    seen = theme_model.explain(cat)
+    position, pull = seen.words.index("cat"), seen.pull[:, seen.concept_names.index("cat")]
+    assert pull[position] > 0.5 and pull[position + 1 :].max() < 0.05
+
+
+def test_each_thing_is_looked_for_where_it_stands(theme_model):
+    """A dog on the left, a person in the middle and a horse on the right."""
+    seen = theme_model.explain(EXAMPLES / "field.jpg", caption="a horse and a dog near a man")
+    columns = {word: cells.argmax() % 14 for word, cells in zip(seen.words, seen.spatial, strict=True)}
+    assert columns["dog"] <= 3 and 4 <= columns["man"] <= 5 and columns["horse"] >= 8
+
+
+def test_a_twin_is_told_from_the_other_by_a_neighbour(change_model):
+    example = bundled_examples()["twin"].example
+    words = change_model.explain(*example.pictures).words
+    assert has_twin(example.truth) and has_true_relation(words, example.truth)
