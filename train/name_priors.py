@@ -42,12 +42,12 @@ def _chances_of_nouns(model: Captioner, examples: Sequence[Example], nouns: set[
             if article in ARTICLES and word in nouns and len(cases[word]) < _CASES_OF_A_NOUN:
                 cases[word].append((example, words, position))
 
-    chances = {}
+    chances: dict[str, list[float]] = defaultdict(list)
     for noun, its_cases in cases.items():
         answers = ask_all(model, (query_about(example.pictures, caption=words) for example, words, _ in its_cases))
-        chances[noun] = [
-            float(seen.probabilities[position]) for seen, (*_, position) in zip(answers, its_cases, strict=True)
-        ]
+        for seen, (*_, position) in zip(answers, its_cases, strict=True):
+            assert seen.probabilities is not None
+            chances[noun].append(float(seen.probabilities[position]))
     return chances
 
 

@@ -67,7 +67,7 @@ _WWT_GROUNDED = Recipe(
     theme=ThemeConfig(themes=704, grounded=True, final_tie_strength=4.0, doubt=1.5),
     detector=Schedule(3, 1e-3, batch=32, weight_decay=0.05, validations=2),
     entropy=Schedule(6, 2e-3, batch=24, weight_decay=0.1, validations=1),
-    reinforce=Schedule(1.5, 2e-4, batch=24, captions=1, validations=1),
+    reinforce=Schedule(2.5, 2e-4, batch=24, captions=1, validations=2),
 )
 _WWT_TIED = Recipe(
     "wwt",

@@ -48,4 +48,4 @@ class DownloadBar(tqdm):  # type: ignore[type-arg]
         if self._progress and self.total:
             self._progress.downloaded = int(self._downloaded)
             self._progress.size = int(self.total) if self._downloaded < self.total else 0
-        return super().update(n)
+        return super().update(n or 0)
