@@ -40,7 +40,7 @@ def test_a_copy_loads_by_its_path(folder, pair):
     ("damage", "message"),
     [
         (lambda f: edit_record(f, format=2), "saved in format 2.*Upgrade"),
-        (lambda f: edit_record(f, config={"width": 3}), "damaged.*size mismatch"),
+        (lambda f: edit_record(f, config=load_checkpoint(f).metadata.config | {"width": 3}), "damaged.*size mismatch"),
         (lambda f: edit_record(f, vocabulary=None), "damaged"),
         (lambda f: (f / METADATA).write_text("{"), r"checkpoint\.json: the checkpoint is damaged"),
         (lambda f: (f / METADATA).unlink(), "not a folder with a checkpoint.json"),

@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -65,10 +66,13 @@ def test_a_format_1_run_opens_unchanged_and_gains_predictions_with_its_notes(tmp
 def test_a_run_that_is_made_again_finds_the_notes_of_format_1(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     Notebook("2bfeaceabe10fbda").write("val-0-move", NOTE)
-    ids = captioning.open_run(STORED / "scenes-1.run").ids
+    released = captioning.open_run(STORED / "scenes-1.run")
     theirs = tmp_path / "theirs.json"
-    theirs.write_text(json.dumps([{"image_id": key, "caption": "nothing has changed"} for key in ids]))
-    run = captioning.analyze("scenes", ["mvam-raf"], predictions=[theirs], limit=6, curves=0, out=tmp_path / "a.run")
+    theirs.write_text(json.dumps([{"image_id": key, "caption": "nothing has changed"} for key in released.ids]))
+    # Format 1 knew a run by its models' weights, so today's stand in for those of the release.
+    model = captioning.load("mvam-raf")
+    model.model.info = replace(model.info, fingerprint=released.about.models["mvam-raf"].weights)
+    run = captioning.analyze("scenes", [model], predictions=[theirs], limit=6, curves=0, out=tmp_path / "a.run")
     assert run.notebook.read() == {"val-0-move": NOTE}
 
 
