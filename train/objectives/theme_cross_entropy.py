@@ -48,7 +48,9 @@ class ThemeCrossEntropy(Objective):
         is_written = targets != PAD
         errors = (1 - weights.smoothing) * negative_log_likelihood(readout.log_probabilities, targets)
         if weights.smoothing:
-            errors = errors - weights.smoothing * readout.log_probabilities.mean(-1) * is_written
+            # Divided after the sum: the gradient of mean() would be divided for every word of the vocabulary.
+            of_any_word = readout.log_probabilities.sum(-1) / len(self.network.vocabulary)
+            errors = errors - weights.smoothing * of_any_word * is_written
         by_word = {"cross-entropy": errors * self.caption_weights(memory, readout, is_written)[..., None]}
 
         themes, trust = self._target_themes(targets)

@@ -145,9 +145,10 @@ class GroundedNetwork(PhotoNetwork):
         attention = self.tie_strength * _log(alpha_t)
         what = attention - attention.amax(-1, keepdim=True) + self.caution * log_pull
         # Eq. 5 with each theme word's own map. The votes spare us a region for every theme at every step.
-        themes = self.word_themes[self.theme_words]
-        where = weighted_sum(alpha_c, memory.votes.mT).float() / overlaps.index_select(-1, themes)
-        return logits.index_add_(-1, self.theme_words, what.index_select(-1, themes) + where)
+        theme_words = self.theme_words.expand(*logits.shape[:-1], -1)
+        themes = self.word_themes[self.theme_words].expand_as(theme_words)  # index_select is slow on a last axis
+        where = weighted_sum(alpha_c, memory.votes.mT).float() / overlaps.gather(-1, themes)
+        return logits.scatter_add_(-1, theme_words, what.gather(-1, themes) + where)
 
     def _read_by_themeless_words(self) -> Tensor:
         return self.read_region.index_fill(0, self.theme_words, 0)
