@@ -46,6 +46,8 @@ UNREACHED = {
     "mvam.relations": {"_LEAST_PRESENCE": 1e-4},
     "mvam.landmarks": {"LEAST_UNCHANGED": 1e-3},
     "mvam.no_change": {"FAINT_PEAK": 0.5, "_LEFT": -1},
+    "mvam.things": {"_LEAST_MASS": 1e-3},
+    "mvam.changes": {"MOST_BLOBS": 4, "SURE_PEAK": 0.5, "MINOR_SHARE": 0.15},
     "wwt.grounded": {"LOG_FLOOR": 1e-6, "CONCEPT_GAIN": 100, "DOUBTFUL": 0.5, "_TINY": 1e-30},
 }
 
@@ -74,6 +76,7 @@ def constants_of(name, *modules):
         *constants_of("mvam-photos", "mvam.photos"),
         *constants_of("wwt-tied", "wwt.network", "wwt.tied"),
         *constants_of("mvam-relations", "mvam.relations", "mvam.landmarks", "mvam.occlusion", "mvam.no_change"),
+        *constants_of("mvam-things", "mvam.things", "mvam.changes"),
         *constants_of("wwt-grounded", "wwt.grounded", "wwt.embedding_detector"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Small format-1 checkpoints with seeded random weights, and what release 0e1fc7a answered with them in float32.
+"""Small format-1 checkpoints with seeded random weights, and what they answered in float32 when first shipped.
 
 There is one for each architecture, for mixtures of their parts, and for each backbone that can be downloaded.
 `python -m tests.frozen NAME` stores the answers of a new one. Never store an old one's again.
@@ -43,7 +43,7 @@ PHOTO_QUESTIONS = {
 
 
 def answers(name):
-    """Arrays by "question/field". A real backbone gets the plain question alone."""
+    """Arrays by "question/field". A real backbone is slow, so a checkpoint that runs one gets a single question."""
     stored = json.loads((FROZEN / name / "checkpoint.json").read_text())
     if stored["model"] == "mvam":
         model, questions = ChangeCaptioner.load(FROZEN / name), PAIR_QUESTIONS
@@ -51,8 +51,13 @@ def answers(name):
     else:
         model, questions = ThemeCaptioner.load(FROZEN / name), PHOTO_QUESTIONS
         pictures = {"photo": PAIR[0]}
+    asked = list(questions)
+    if stored["backbone"] != "random":
+        asked = ["plain"]
+    elif stored["config"].get("names"):
+        asked = ["painted"]
     found = {}
-    for question in questions if stored["backbone"] == "random" else ["plain"]:
+    for question in asked:
         seen = model.explain(**pictures | questions[question])
         fields = {field: getattr(seen, field, None) for field in FIELDS}
         found |= {f"{question}/{field}": np.array(value) for field, value in fields.items() if value is not None}
