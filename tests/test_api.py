@@ -44,7 +44,7 @@ def test_both_routes_need_only_files(client, change_model, theme_model, pair, ca
     assert set(change) == {*OF_EVERY_RECORD, "changed", "unchanged", "matches", "drawn", "attention"}
     assert (change["caption"], change["model"]) == (change_model.explain(*pair).caption, "mvam-raf")
     photo = client.predict(handle_file(cat), api_name="/describe")
-    assert set(photo) == {*OF_EVERY_RECORD, "spatial", "concepts", "detected", "concept_names"}
+    assert set(photo) == {*OF_EVERY_RECORD, "spatial", "concepts", "detected", "pull", "concept_names"}
     assert photo["caption"] == theme_model.explain(cat).caption
 
 

@@ -88,6 +88,14 @@ def test_both_papers_tables(out):
     assert text.count("distractors |") == 8
 
 
+def test_the_decoding_table_trains_one_model_and_decodes_it_in_each_way(tmp_path):
+    settings = [*BRIEF, "theme.grounded=true", "theme.doubt=1.5", "theme.caution=3"]
+    assert train("table", "wwt-decoding", "--preset", "tiny-wwt", "--out", tmp_path, settings=settings).exit_code == 0
+    lines = (tmp_path / "table-wwt-decoding.md").read_text().splitlines()
+    scores = [tuple(line.split("|")[2:]) for line in lines[2:6]]
+    assert len(set(scores)) > 1 and len(list((tmp_path / "stages").glob("*entropy*"))) == 1
+
+
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
     """With dropout, so that the random numbers must resume too."""
     settings = ["change.dropout=0.2", "entropy.epochs=1.5", "entropy.validations=6", "data.held_out=1"]

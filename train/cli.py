@@ -92,7 +92,7 @@ def outlines(
 
 @reported()
 def table(
-    name: Annotated[str, typer.Argument(help="wwt (Table 1), mvam (Tables 2 and 3), raf, or mvam- or wwt-departures.")],
+    name: Annotated[str, typer.Argument(help="wwt, mvam, raf, wwt-decoding, or mvam- or wwt-departures.")],
     preset: Annotated[str, typer.Option(help="The recipe that every row starts from.")],
     data: DataPaths = None,
     out: Out = Path("runs"),

@@ -1,7 +1,7 @@
 """The papers' tables and our own comparisons: each row a recipe, trained and scored in one way."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +53,12 @@ _RELATIONS = {
     )
 }
 _GROUNDED = {"A detector from SigLIP's phrases, fading, a map for each word": "theme.grounded=false"}
+_WWT_DECODING = {
+    "As it is": "",
+    "A concept keeps its pull when said": "theme.fade=1",
+    "No doubt of weak concepts": "theme.doubt=0",
+    "α and T as in training": "theme.doubt=0 theme.caution=0 theme.final_tie_strength={trained}",
+}
 _KINDS = {"C": "color", "T": "material", "A": "add", "D": "drop", "M": "move", "DI": "none"}
 _FASTER = "reinforce.learning_rate=2e-4"
 _SEEDS = range(3)
@@ -193,12 +199,27 @@ def _departures(bench: Bench) -> Iterator[str]:
     )
 
 
+def _wwt_decoding(bench: Bench) -> Iterator[str]:
+    """One model's weights, decoded in each way."""
+    names = ("CIDEr", "± CIDEr", "with a content word twice", "CHAIRs", "own theme dominates")
+    trained, examples = bench.train(""), bench.examples()
+    rows = []
+    for row, settings in _WWT_DECODING.items():
+        recipe = with_settings(bench.recipe, settings.format(trained=bench.recipe.theme.tie_strength).split())
+        metadata = replace(trained.metadata, config=asdict(recipe.theme))
+        model = bench.trainer.model(replace(trained, metadata=metadata))
+        scores, captions = evaluate(model, examples, metrics=["CIDEr"], thorough=False)
+        rows.append([row, *_cells(bench.with_interval(scores, captions, examples), names)])
+    yield _markdown(["Decoding", *names], rows)
+
+
 TABLES: dict[str, tuple[str, Callable[[Bench], Iterator[str]]]] = {
     "wwt": ("wwt", _wwt),
     "mvam": ("mvam", _mvam),
     "raf": ("mvam", _raf),
     "mvam-departures": ("mvam", _departures),
     "wwt-departures": ("wwt", _departures),
+    "wwt-decoding": ("wwt", _wwt_decoding),
 }
 
 
