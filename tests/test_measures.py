@@ -24,6 +24,7 @@ from captioning.datasets.trained_on import marks_of, overlap_notice
 from tests.commands import run_command
 from tests.frozen import PAIR
 from train.cli import cli as train_cli
+from train.public_data import COCO_VALIDATION
 
 
 def test_intervals_against_published_values():
@@ -124,7 +125,9 @@ def test_a_copy_or_a_telling_name_counts_as_trained_on(tmp_path):
 def test_the_shipped_photo_model_knows_its_training_photos(data):
     marks = read_metadata("wwt-rl").trained_on
     train, val = (select_examples(data / "coco", split, 50)[1] for split in ("train", "val"))
-    assert "trained on 50 of these 50" in overlap_notice("wwt-rl", marks, train)
+    validated_on = set(json.loads(COCO_VALIDATION.read_bytes()))
+    assert sum(int(example.id) in validated_on for example in train) == 2
+    assert "trained on 48 of these 50" in overlap_notice("wwt-rl", marks, train)
     assert overlap_notice("wwt-rl", marks, val) is None
 
 

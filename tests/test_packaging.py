@@ -33,7 +33,8 @@ def test_the_readmes_front_matter_makes_a_space():
     )
     assert (front["sdk"], front["app_file"], front["python_version"]) == ("gradio", "app.py", "3.12")
     assert front["sdk_version"] in gradio.specifier and len(front["short_description"]) <= 60
-    used = {BACKBONES[read_metadata(name).backbone].weights for name in shipped_names()}
+    of_backbones = [BACKBONES[read_metadata(name).backbone].weights for name in shipped_names()]
+    used = {part for weights in of_backbones for part in getattr(weights, "parts", [weights])}
     assert set(front["preload_from_hub"]) == {f"{w.repository} {','.join(w.files)} {w.revision}" for w in used}
 
 
