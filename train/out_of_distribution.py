@@ -14,12 +14,12 @@ from captioning.datasets.generated import scene_examples
 from captioning.models.out_of_distribution import agreement, summary_likeness
 from train.features import Features
 from train.sources import Splits
+from train.wwt_first_weights import BACKBONE as FUSED_BACKBONE
 
 _FITTED = 6000
 _FEWEST = 200  # with fewer validation pictures, a 99th percentile is noise
 _SCENES = 20
 _AXES = 192
-_FUSED = "siglip-dinov2"  # it keeps every axis: the weakest are SigLIP's, to which a blank picture looks ordinary
 _ORDINARY = 0.99
 _MARGIN = 1.15  # visitors' ordinary photos are more varied than a data set's; charts and scans lie further out still
 _PHOTO_PAIR_MARGIN = 1.22  # pasted things make the pairs more alike than plain photos are
@@ -37,7 +37,8 @@ def fit_checks(model: Captioner, splits: Splits, features: Features, *, photo_pa
     variances, axes = torch.linalg.eigh(torch.cov((seen - mean).T))
     # The weakest axes are those along which the training pictures never vary, so they tell the most.
     whitening = axes / (variances.clamp(min=0) + 0.01 * variances.mean()).sqrt()
-    if features.cache.backbone != _FUSED:
+    # The fused backbone keeps every axis: its weakest are SigLIP's, to which a blank picture looks ordinary.
+    if features.cache.backbone != FUSED_BACKBONE:
         whitening = whitening[:, :_AXES]
     margin = _PHOTO_PAIR_MARGIN if photo_pairs else _MARGIN
     whitening /= ((held_out - mean) @ whitening).norm(dim=1).quantile(_ORDINARY) * margin

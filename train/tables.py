@@ -93,7 +93,10 @@ class Bench:
         return self._trained[recipe]
 
     def score(self, settings: str, metrics: Sequence[str] = DEFAULT_METRICS, *, thorough: bool = False) -> Scores:
-        model, examples = self.trainer.model(self.train(settings)), self.examples()
+        return self.score_checkpoint(self.train(settings), metrics, thorough=thorough)
+
+    def score_checkpoint(self, checkpoint: Checkpoint, metrics: Sequence[str], *, thorough: bool = False) -> Scores:
+        model, examples = self.trainer.model(checkpoint), self.examples()
         return self.with_interval(*evaluate(model, examples, metrics=metrics, thorough=thorough), examples)
 
     def with_interval(self, scores: Scores, captions: Sequence[str], examples: Sequence[Example]) -> Scores:
@@ -202,14 +205,13 @@ def _departures(bench: Bench) -> Iterator[str]:
 def _wwt_decoding(bench: Bench) -> Iterator[str]:
     """One model's weights, decoded in each way."""
     names = ("CIDEr", "± CIDEr", "with a content word twice", "CHAIRs", "own theme dominates")
-    trained, examples = bench.train(""), bench.examples()
+    trained = bench.train("")
     rows = []
     for row, settings in _WWT_DECODING.items():
         recipe = with_settings(bench.recipe, settings.format(trained=bench.recipe.theme.tie_strength).split())
         metadata = replace(trained.metadata, config=asdict(recipe.theme))
-        model = bench.trainer.model(replace(trained, metadata=metadata))
-        scores, captions = evaluate(model, examples, metrics=["CIDEr"], thorough=False)
-        rows.append([row, *_cells(bench.with_interval(scores, captions, examples), names)])
+        scores = bench.score_checkpoint(replace(trained, metadata=metadata), ["CIDEr"])
+        rows.append([row, *_cells(scores, names)])
     yield _markdown(["Decoding", *names], rows)
 
 
