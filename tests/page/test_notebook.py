@@ -70,3 +70,20 @@ def test_a_region_is_ringed_where_it_lies_and_a_said_concept_shows_its_lost_pull
     expect(concepts).to_contain_text("hot dog 70%pull 90%")
     words(viewer).nth(3).hover()
     expect(concepts).to_contain_text("hot dog 70%said: pull 2%")
+    expect(concepts).to_contain_text("Pull lost by being said: hot dog 90% → 2%.")
+
+
+def test_a_name_of_several_words_is_one_choice_and_a_likelier_rival_is_explained(page):
+    seen = Explanation(
+        "mine",
+        ("a", "fire", "hydrant"),
+        probabilities=np.array([0.9, 0.3, 1]),
+        rivals=((("the", 0.1),), (("post", 0.6),), ()),
+        concept_names=("fire hydrant",),
+        concepts=np.ones((3, 1)),
+        pictures=(Picture.of(PHOTO),),
+    )
+    viewer = viewer_of(page, seen)
+    words(viewer).nth(2).hover()
+    why = viewer.get_by_role("group", name="Why “fire hydrant”?")
+    expect(why).to_contain_text("fire hydrant 30%post 60%The search weighs whole captions")

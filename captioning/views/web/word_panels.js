@@ -14,20 +14,64 @@ export const VECTOR_NAMES = ["the change", "rest of before", "rest of after"];
 const RIVALS = 3;
 const CONCEPTS = 4;
 const SPENT = 0.5; // a concept that has under this share of its pull left has been said
+const SPENT_CONCEPTS = 3;
+
+/**
+ * The choice that a word belongs to. A name such as "fire hydrant" is chosen once, at its first word.
+ * @param {RecordView} record @param {number} position
+ */
+function choiceAt({ words, probabilities, rivals }, position) {
+  const hasRivals = (/** @type {number} */ n) => Boolean(rivals[n]?.length);
+  const wasNoChoice = (/** @type {number} */ n) => probabilities?.[n] === 1 && !hasRivals(n);
+  let start = position;
+  while (start > 0 && wasNoChoice(start)) start -= 1;
+  if (!hasRivals(start)) return { start: position, name: words[position] };
+  let end = start + 1;
+  while (wasNoChoice(end)) end += 1;
+  return { start, name: words.slice(start, end).join(" ") };
+}
+
+/**
+ * A change model fits "a" or "an" to its own name for a thing, so a rival name needs its own.
+ * @param {RecordView} record @param {number} start @param {string} rival
+ */
+function wordsBefore(record, start, rival) {
+  const words = record.words.slice(0, start);
+  if (!record.matches || !["a", "an"].includes(words[start - 1])) return words;
+  return [...words.slice(0, -1), /^[aeiou]/.test(rival) ? "an" : "a"];
+}
 
 /** @param {RecordView} record @param {number} position @param {GoOn} [goOn] */
 export function rivalBars(record, position, goOn) {
   if (!record.probabilities) return null;
+  const { start, name } = choiceAt(record, position);
   /** @type {Bar[]} */
-  const rivals = (record.rivals[position] ?? []).slice(0, RIVALS).map(([rival, share]) => ({
+  const rivals = (record.rivals[start] ?? []).slice(0, RIVALS).map(([rival, share]) => ({
     name: rival === END ? "(stop)" : rival,
     share,
     action: goOn && {
       "aria-label": `${rival === END ? "Here, stop" : `Go on from ${quoted(rival)}`}, ${percent(share)}`,
-      onclick: () => goOn(record.words.slice(0, position), rival),
+      onclick: () => goOn(wordsBefore(record, start, rival), rival),
     },
   }));
-  return bars([{ name: record.words[position], share: record.probabilities[position], isChosen: true }, ...rivals]);
+  return bars([{ name, share: record.probabilities[start], isChosen: true }, ...rivals]);
+}
+
+/** @param {RecordView} record @param {number} start */
+function beatALikelierWord({ concepts, edits, probabilities, rivals }, start) {
+  return Boolean(concepts && probabilities && !edits.length && rivals[start]?.[0]?.[1] > probabilities[start]);
+}
+
+/** @param {RecordView} record @param {number} position */
+function aboutPull({ pull, detected }, position) {
+  if (!pull || !detected) return null;
+  const spent = detected
+    .map(([name, share], n) => ({ name, share, left: pull[position][n] }))
+    .filter(({ share, left }) => left < SPENT * share)
+    .slice(0, SPENT_CONCEPTS)
+    .map(({ name, share, left }) => `${name} ${percent(share)} → ${percent(left)}`);
+  if (!spent.length) return small("Pull is how surely it was detected, and is lost once it has been said.");
+  return small(`Pull lost by being said: ${spent.join(", ")}.`);
 }
 
 /** @param {RecordView} record @param {number} position */
@@ -52,27 +96,23 @@ export function vectorBars(record, position) {
 /** @param {RecordView} record @param {number} position @param {{goOn?: GoOn, after?: import("./dom.js").Child}} options */
 export function wordPanels(record, position, { goOn, after }) {
   if (position >= record.words.length) return null;
-  const canGoOn = record.accepts.includes("prefix") && (record.rivals[position] ?? []).length > 0;
+  const { start, name } = choiceAt(record, position);
+  const canGoOn = record.accepts.includes("prefix") && (record.rivals[start] ?? []).length > 0;
   const rivals = rivalBars(record, position, canGoOn ? goOn : undefined);
   const concepts = conceptBars(record, position);
   const vectors = vectorBars(record, position);
   const reason = record.reasons[position];
   return [
     panel(
-      `Why ${quoted(record.words[position])}?`,
+      `Why ${quoted(name)}?`,
       record.title,
       rivals ?? small("This model gives no probabilities."),
       record.marks[position] === false && reason && small(reason),
+      beatALikelierWord(record, start) && small("The search weighs whole captions, so the likeliest word can lose."),
       goOn && canGoOn && small("Click a rival to go on from it."),
       after,
     ),
-    concepts &&
-      panel(
-        "Concept in mind",
-        "α, Eq. 2",
-        concepts,
-        record.pull && small("Pull is how surely it was detected, and is lost once it has been said."),
-      ),
+    concepts && panel("Concept in mind", "α, Eq. 2", concepts, aboutPull(record, position)),
     vectors && panel("What it drew on", "Eq. 13", vectors, small("All three are pooled through the map.")),
   ];
 }

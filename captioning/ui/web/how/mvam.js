@@ -302,7 +302,7 @@ function vectorsStep(number, { steps }) {
   const { mvam } = state.how;
   const words = {
     title: "Pool it all into three vectors",
-    text: "The changed map weighs what differs, and the unchanged map what stayed. Pooled over all cells, they leave three lists of numbers. That is all that the caption is written from.",
+    text: "The changed map weighs what differs, and the unchanged map what stayed. Pooled over all cells, they leave three lists of numbers. That is all that the decoder gets.",
     equations: /** @type {[string, string][]} */ ([
       ["f_{bb} = f_{sb} ⊙ U", "Eq. 5"],
       ["f_{d} = (f_{b} − f_{sb}) ⊙ C", "Eq. 6"],
