@@ -68,11 +68,18 @@ def test_a_doubtful_name_gives_way_to_a_vaguer_word(caption, name, chances, forc
     probabilities[name] = chances[words[name]]
     rivals[name] = tuple(Rival(word, chance) for word, chance in chances.items() if word != words[name])
     seen = Explanation("", words, probabilities, tuple(rivals), False, ())
-    found = first_back_off(seen, forced, 0.55)
+    found = first_back_off(seen, forced, 0.55, Vocabulary())
     if start:
         assert found == (tuple(start.split()), (len(start.split()) - 1, words[name], probabilities[name]))
     else:
         assert found is None
+
+
+def test_a_doubtful_name_of_several_words_is_kept_whole():
+    words = tuple("the pair of skis is gone".split())
+    seen = Explanation("", words, np.float32([1, 0.25, 1, 1, 1, 1]), ((),) * 6, False, ())
+    found = first_back_off(seen, 0, 0.55, Vocabulary([*SPECIAL, "pair of skis"]))
+    assert found == (("something",), (0, "pair of skis", 0.25))
 
 
 def test_a_class_token_passes_the_reduction_as_it_is():

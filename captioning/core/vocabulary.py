@@ -7,6 +7,7 @@ START, END, UNKNOWN = 0, 1, 2
 PAD = START  # never a target, so it can mark the places after a caption's end
 SPECIAL = ("<start>", "<end>", "<unk>")
 END_WORD = SPECIAL[END]
+_LONGEST_ENTRY = 3  # words, as in "pair of scissors"
 
 # A caption that stops on one of these has stopped mid-phrase.
 DANGLING = frozenset(
@@ -32,13 +33,14 @@ class Vocabulary:
         return Vocabulary([*self.words, *sorted(frequent, key=lambda word: (-counts[word], word))])
 
     def joined(self, words: Iterable[str]) -> list[str]:
-        """With two words made one wherever the vocabulary has them as one entry, as it may have "hot dog"."""
+        """With several words made one wherever the vocabulary has them as one entry, as it may have "hot dog"."""
         entries: list[str] = []
         for word in words:
-            if entries and f"{entries[-1]} {word}" in self._numbers:
-                entries[-1] += f" {word}"
-            else:
-                entries.append(word)
+            entries.append(word)
+            for count in range(min(_LONGEST_ENTRY, len(entries)), 1, -1):
+                if (entry := " ".join(entries[-count:])) in self._numbers:
+                    entries[-count:] = [entry]
+                    break
         return entries
 
     def encode(self, words: Iterable[str]) -> list[int]:

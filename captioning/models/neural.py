@@ -96,7 +96,7 @@ class NeuralModel(ABC):
 
         # A forced word that the model does not know is shown as it was typed.
         written = self.vocabulary.decode(caption.words[len(forced) :])
-        # The probability and rivals of an entry like "hot dog" go to its first word. Its second was then no choice.
+        # The probability and rivals of an entry like "hot dog" go to its first word. The others were then no choice.
         of_words = self._steps(caption)
         is_second = [step == earlier for earlier, step in pairwise([-1, *of_words])]
         rivals = self._rivals(probabilities, caption.words)
@@ -110,7 +110,7 @@ class NeuralModel(ABC):
         }
 
     def _steps(self, caption: Decoded) -> list[int]:
-        """The step at which each word was written. Both words of an entry like "hot dog" share one."""
+        """The step at which each word was written. The words of an entry like "hot dog" share one."""
         return [step for step, entry in enumerate(self.vocabulary.decode(caption.words)) for _ in entry.split()]
 
     def _rivals(self, probabilities: Tensor, words: list[int]) -> tuple[tuple[Rival, ...], ...]:

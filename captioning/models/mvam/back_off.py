@@ -4,6 +4,7 @@ The decoder commits to "a" or "the" before it meets the choice of a name, so it 
 """
 
 from captioning.core.explanation import BackOff, Explanation
+from captioning.core.vocabulary import Vocabulary
 
 UNNAMED = "something"
 PERSON = "person"
@@ -12,7 +13,9 @@ _ARTICLES = ("a", "an", "the")
 _NOT_NAMES = ("scene", "two")  # as in "the scene remains the same"
 
 
-def first_back_off(seen: Explanation, forced: int, least: float) -> tuple[tuple[str, ...], BackOff] | None:
+def first_back_off(
+    seen: Explanation, forced: int, least: float, vocabulary: Vocabulary
+) -> tuple[tuple[str, ...], BackOff] | None:
     """The caption up to its first name that is less probable than `least`, ending in a vaguer word for that name.
 
     The first `forced` words are the caller's, and stay.
@@ -20,7 +23,8 @@ def first_back_off(seen: Explanation, forced: int, least: float) -> tuple[tuple[
     words = seen.words
     assert seen.probabilities is not None
     for position in range(forced + 1, len(words)):
-        name, probability = words[position], float(seen.probabilities[position])
+        name = vocabulary.joined(words[position:])[0]  # all of "teddy bear"
+        probability = float(seen.probabilities[position])
         if not _is_a_subject(words, position) or probability >= least:
             continue
         chances = {name: probability, **dict(seen.rivals[position])}

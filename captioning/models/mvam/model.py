@@ -53,7 +53,7 @@ class MvamModel(NeuralModel):
         doubtful = {
             n: found
             for n, (seen, query) in enumerate(zip(answers, queries, strict=True))
-            if (found := first_back_off(seen, len(query.forced), self.network.config.hedge))
+            if (found := first_back_off(seen, len(query.forced), self.network.config.hedge, self.vocabulary))
         }
         if doubtful:
             again = self._explain([replace(queries[n], prefix=start) for n, (start, _) in doubtful.items()])
