@@ -142,6 +142,7 @@ def test_a_table_of_pairs(folder):
     [
         ("x.csv", "", r"x\.csv: the file is empty"),
         ("x.csv", "a.jpg,A dog", "no header found"),
+        ("x.xls", "any", "Save it as .xlsx"),
         ("x.csv", "image,caption,caption\na.jpg,a,b", "two columns are called 'caption'"),
         ("x.csv", "image,path,caption\na.jpg,b.jpg,c", "could both be the image column"),
         ("x.csv", "image,caption,split\na.jpg,a,b,train", "line 2: more cells than columns"),

@@ -74,6 +74,14 @@ def test_no_picture_stands_in_for_a_missing_one(tmp_path, present, written, expe
     assert found(tmp_path) == expected
 
 
+def test_folders_of_before_and_after_pictures_get_a_hint(tmp_path, notices):
+    for side in ("Before", "after"):
+        (tmp_path / side).mkdir()
+        (tmp_path / side / "1.jpg").touch()
+    assert len(open_dataset(tmp_path).examples) == 2
+    assert "To pair them, add a table" in notices[0]
+
+
 def test_a_renamed_folder_is_followed_with_a_notice(tmp_path, notices):
     make(tmp_path, "new/1.jpg", captions_csv="image,caption\nold/1.jpg,x")
     assert found(tmp_path) == ["new/1.jpg"]

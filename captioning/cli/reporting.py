@@ -23,6 +23,7 @@ def command_line(description: str, commands: Sequence[Callable[..., Any]]) -> ty
     cli = typer.Typer(
         help=description,
         add_completion=False,
+        context_settings={"help_option_names": ["--help", "-h"]},
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,

@@ -23,6 +23,8 @@ from captioning.datasets.tables import PARQUET_SUFFIX, WORKBOOK_SUFFIXES, json_t
 from captioning.datasets.text import JSON_SUFFIXES, expecting, read_json, read_text
 
 _PHOTOS = "photos"
+_OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
+_PAIR_FOLDERS = {"before", "after"}
 _Read = tuple[str, list[Example]]  # the layout's name, and the examples
 
 
@@ -51,6 +53,10 @@ def _read_folder(folder: Path) -> _Read:
         return "Flickr30k Entities", with_listed_splits(read_official_download(folder), [folder])
 
     photos = list(pictures_under(folder))
+    if {photo.parent.name.lower() for photo in photos} == _PAIR_FOLDERS:
+        notify(
+            f"{folder}: read as single photos. To pair them, add a table with the columns before, after and caption."
+        )
     captions = read_sidecars(photos)
     examples = [Example(photo.relative_to(folder).as_posix(), (photo,), captions.get(photo, ())) for photo in photos]
     if not captions:
@@ -65,6 +71,8 @@ def _read_file(path: Path, opened: Path) -> _Read:
         return _read_json_file(path, opened)
     if suffix in SUFFIXES:
         raise InputError(f"{path.name}: this is one picture. Name its folder, or a file of captions.")
+    if suffix in _OTHER_WORKBOOKS:
+        raise InputError(f"{path.name}: this kind of workbook cannot be read. Save it as .xlsx or .csv.")
     is_text = suffix not in (PARQUET_SUFFIX, *WORKBOOK_SUFFIXES)
     if is_text and any(TOKEN_LINE.match(line) for line in read_text(path).split("\n", 5)[:5]):
         layout, examples = "Flickr token file", read_tokens(path)

@@ -21,7 +21,9 @@ PARQUET_SUFFIX = ".parquet"
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 30  # how far down a header is looked for
 _PARQUET_ROWS = 256  # read at a time, since each may hold a picture
-_NO_HEADER = "no header found. Name the columns image and caption, or before, after and caption."
+_NO_HEADER = (
+    "no header found that names a known column. Name the columns image and caption, or before, after and caption."
+)
 
 
 @dataclass(frozen=True)
