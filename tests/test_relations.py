@@ -44,13 +44,12 @@ def test_an_empty_map_is_no_change_with_any_weights_and_any_words(seed, beam):
 
 
 def test_a_faint_map_shares_its_words_with_the_sentence_until_the_caption_leaves_it():
-    vocabulary = Vocabulary([*SPECIAL, "there", "is", "no", "change", "it"])
-    there, is_, no, _, it = range(3, 8)
+    there, is_, no, change, it = range(3, 8)
     even = torch.full((2, 2, 3, 8), math.log(1 / 8))
     unchanged = torch.ones(2, 2, 196)
     unchanged[:, 1, 30] = torch.tensor([0.8, 0.4])  # peaks of 0.2 and 0.6
     previous = torch.tensor([[START, there, is_], [START, it, is_]]).expand(2, 2, 3)
-    faint, bright = with_no_change(even, unchanged, previous, None, vocabulary)[0].exp()
+    faint, bright = with_no_change(even, unchanged, previous, None, [there, is_, no, change])[0].exp()
     assert faint[0, [0, 1, 2], [there, is_, no]].tolist() == pytest.approx([0.8 + 0.2 / 8] * 3)
     assert faint[1, :, END].tolist() == pytest.approx([0.2 / 8, 1 / 8, 1 / 8])
     assert bright.numpy() == pytest.approx(1 / 8)

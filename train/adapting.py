@@ -6,7 +6,8 @@ from pathlib import Path
 
 from captioning.analysis.asking import explain_examples
 from captioning.cli.reporting import printable
-from captioning.core.checkpoints import Checkpoint, save_checkpoint
+from captioning.core.checkpoints import METADATA, Checkpoint, read_metadata, save_checkpoint
+from captioning.core.errors import InputError
 from captioning.core.notices import notify
 from captioning.datasets.account import some_of
 from captioning.datasets.example import Example
@@ -27,6 +28,8 @@ _MEASURES = ("CIDEr", "BLEU-4", "ROUGE-L")
 def adapt(start: Checkpoint, data: Path, folder: Path, settings: Sequence[str], device: str) -> None:
     """Saves the new checkpoint in `folder`."""
     require_another_folder(start, folder)
+    command = command_of("adapt", [start.name, data.resolve().name], settings)
+    _require_no_other_model(folder, command)
     recipe = with_settings(_recipe_of(start), settings)
     trainer = Trainer(recipe, [data], folder.parent, start, device=device, gather=gather_few)
     say, splits = trainer.accelerator.print, trainer.splits
@@ -37,7 +40,6 @@ def adapt(start: Checkpoint, data: Path, folder: Path, settings: Sequence[str], 
             "only repeat their captions, and the scores are mostly chance. Bring 40 photos, or 20 pairs."
         )
 
-    command = command_of("adapt", [start.name, data.resolve().name], settings)
     adapted = trainer.finished(trainer.train(folder.name, recipe), command)
     if not trainer.accelerator.is_main_process:
         return
@@ -54,6 +56,15 @@ def adapt(start: Checkpoint, data: Path, folder: Path, settings: Sequence[str], 
             "Bring more examples, or captions that are worded more alike."
         )
     say(f"\nSaved in {folder}. To see it in the app: python app.py --checkpoint {folder}")
+
+
+def _require_no_other_model(folder: Path, command: str) -> None:
+    """The same model may be adapted to the same data again, with any settings."""
+    if not (folder / METADATA).is_file():
+        return
+    earlier = read_metadata(folder).command
+    if earlier.partition(" --set ")[0] != command.partition(" --set ")[0]:
+        raise InputError(f"{folder} holds another model, from `{earlier}`. Give this one another --name.")
 
 
 def _recipe_of(start: Checkpoint) -> Recipe:

@@ -13,7 +13,7 @@ from captioning.models.wwt.themes import Themes, choose_themes
 from train.class_themes import Photos
 from train.text_vectors import text_vectors
 
-_FEWEST_PHOTOS = 3  # whose captions must use a word
+FEWEST_PHOTOS = 3  # whose captions must use a word
 _MOST_NEW = 64
 _ORDINARY_PHRASES = 16  # of old concepts. What they have in common is taken out of a new one's phrase
 
@@ -27,7 +27,7 @@ def with_new_themes(known: Themes, photos: Photos, vocabulary: Vocabulary) -> Th
         unplaced = tuple(word for word in words if word not in theme_of and photos_with[word])
         if old := next((theme_of[word] for word in words if word in theme_of), None):
             themes[old] += unplaced
-        elif sum(photos_with[word] for word in words) >= _FEWEST_PHOTOS and len(themes) < len(known) + _MOST_NEW:
+        elif sum(photos_with[word] for word in words) >= FEWEST_PHOTOS and len(themes) < len(known) + _MOST_NEW:
             themes[name] = words
     return themes
 

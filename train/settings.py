@@ -60,7 +60,7 @@ class ThemeLoss:
     # The first three train the detector of "wwt-grounded".
     cells: float = 1.0  # its cells alone should tell which themes a photo has
     boxes: float = 0.0  # its maps should lie inside the labelled things' boxes, where the data has any
-    fixed_concepts: int = 0  # above 0, it learns only the concepts after so many, and the others stay as they are
+    fixed_concepts: int = 0  # so many concepts stay as they are, unless the captions use one that it keeps missing
     concept: float = 0.5  # α should pick the word's own theme
     region: float = 0.4  # the map should lie where the detector saw that theme
     distinctive: float = 0.02  # Eq. 7; small, as it pulls every word to the strongest concept

@@ -1,9 +1,12 @@
 """A preset's schedule is counted in passes over thousands of examples. This fits one to a few dozen."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from captioning.core.tokens import tokenize
 from captioning.datasets.example import Example
+from captioning.scoring.judges.changes.clauses import reported_kind
 from train.settings import Recipe, Schedule
 
 FEWEST_STEPS = 160  # to learn a new wording
@@ -43,9 +46,22 @@ def fitted_to(recipe: Recipe, train: Sequence[Example], known_concepts: int) -> 
         entropy=entropy,
         balance=Schedule(),
         reinforce=Schedule(),
+        change=replace(recipe.change, no_change=_own_words_for_no_change(train) or recipe.change.no_change),
         change_loss=replace(recipe.change_loss, fixed_map=True, words=0, relations=0),
         theme_loss=replace(recipe.theme_loss, fixed_concepts=known_concepts, boxes=0),
     )
+
+
+def _own_words_for_no_change(examples: Sequence[Example]) -> str | None:
+    """A faint map gets a fixed sentence, which training cannot alter. So the user's commonest takes its place."""
+    sentences = Counter(
+        " ".join(words)
+        for example in examples
+        if len(example.pictures) == 2
+        for words in map(tokenize, example.captions)
+        if (example.change or reported_kind(words)) == "none"
+    )
+    return max(sentences, key=sentences.__getitem__, default=None)
 
 
 def too_little_to_start_from(recipe: Recipe, train: Sequence[Example]) -> str | None:

@@ -102,7 +102,7 @@ def gather_few(recipe: Recipe, paths: Sequence[Path], accelerator: Accelerator) 
         raise InputError(f"{dataset.name}: too few usable examples to learn from some and set others aside.")
     held_out = max(1, round(len(families) / _HELD_OUT_OF_FEW))
     val, train = (list(chain.from_iterable(part)) for part in (families[:held_out], families[held_out:]))
-    accelerator.print(f"{len(val)} of those for training are set aside, to judge the result by.")
+    accelerator.print(f"To learn from: {len(train)}. Set aside, to judge the result by: {len(val)}.")
     return replace(splits, train=train, val=[replace(example, split="val") for example in val])
 
 
@@ -189,7 +189,7 @@ def _checked(named: Named, recipe: Recipe, say: Say) -> Splits:
     for name, examples in named.items():
         if examples and (pictures := len(examples[0].pictures)) != ARCHITECTURES[recipe.model].pictures:
             model = next(model for model, architecture in ARCHITECTURES.items() if architecture.pictures == pictures)
-            raise InputError(f"{name} holds {KINDS_OF_INPUT[pictures]}: train it with a {model} preset.")
+            raise InputError(f"{name} holds {KINDS_OF_INPUT[pictures]}, and needs a {model} checkpoint or preset.")
     source_of = {example.pictures: name for name, examples in named.items() for example in examples}
     splits = defaultdict(list)
     for example in _usable(named, say):

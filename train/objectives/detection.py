@@ -21,9 +21,12 @@ class ThemeLabels:
         self._references = corpus.references
 
     def __call__(self, batch: Batch) -> Array:
+        return self.of(batch.indices)
+
+    def of(self, indices: list[int]) -> Array:
         """[photos, themes]: 1 where a reference mentions the theme."""
-        labels = np.zeros((len(batch.indices), self._themes + 1), np.float32)
-        for row, index in zip(labels, batch.indices, strict=True):
+        labels = np.zeros((len(indices), self._themes + 1), np.float32)
+        for row, index in zip(labels, indices, strict=True):
             known = [word for words in self._references[index] for word in words if word < len(self._theme_of)]
             row[self._theme_of[known]] = 1
         return labels[:, :-1]  # the last place took the words without a theme

@@ -15,6 +15,7 @@ from captioning.models.wwt.grounded import GroundedNetwork
 from captioning.scoring.judges.english.phrases import parse
 from captioning.scoring.judges.photos.chair import COCO_CLASSES, object_mentions
 from train.batches import Batch, Corpus
+from train.missed_concepts import missed_concepts
 from train.objectives.base import Objective, Terms, working_precision
 from train.objectives.detection import ThemeLabels
 from train.settings import ThemeLoss
@@ -23,6 +24,8 @@ _FLOOR = 1e-6  # keeps a logarithm finite
 
 
 class GroundedDetection(Objective):
+    is_learned: Tensor  # for each concept
+
     def __init__(self, network: GroundedNetwork, corpus: Corpus, weights: ThemeLoss) -> None:
         super().__init__()
         self.detector = network.detector
@@ -32,7 +35,10 @@ class GroundedDetection(Objective):
         self.names = list(network.themes)
         self.classes = [_classes_of(name) for name in self.names]
         self.cell_bias = nn.Parameter(torch.full((len(self.names),), FIRST_BIAS))
+        is_learned = torch.arange(len(self.names)) >= weights.fixed_concepts
+        self.register_buffer("is_learned", is_learned, persistent=False)
         if weights.fixed_concepts:
+            is_learned[missed_concepts(self.detector, self.labels_of, corpus)] = True
             for shared in (self.detector.of_cells, self.detector.of_summary, self.detector.weight_of_cells):
                 shared.requires_grad_(False)
 
@@ -49,7 +55,7 @@ class GroundedDetection(Objective):
 
     def _errors(self, logits: Tensor, labels: Tensor) -> Tensor:
         errors = F.binary_cross_entropy_with_logits(logits, labels, reduction="none")
-        return errors[:, self.weights.fixed_concepts :].sum(-1)
+        return (errors * self.is_learned).sum(-1)
 
     def _box_loss(self, batch: Batch, cell_scores: Tensor, labels: Array) -> Tensor:
         """A theme's map should lie inside its boxes. Where in them is left to the features, which know outlines."""

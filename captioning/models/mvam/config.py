@@ -30,6 +30,7 @@ class ChangeConfig:
     max_words: int = 24
     hedge: float = 0.0  # back-off: a name less probable than this gives way to "person" or "something"
     names: bool = False  # with things pooling: SigLIP names each thing, where otherwise the decoder learns the nouns
+    no_change: str = "there is no change"  # with relations or things pooling: what is said of a faint map
 
     @property
     def has_names(self) -> bool:

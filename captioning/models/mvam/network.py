@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from captioning.core.decoding import Rules, State, Step
+from captioning.core.tokens import tokenize
 from captioning.core.vocabulary import Vocabulary
 from captioning.models.mvam import no_change, paper
 from captioning.models.mvam.ablations import DotSimilarity, NoPrior
@@ -48,14 +49,16 @@ class GatedNetwork(ChangeNetwork):
     """Says that nothing changed whenever its map is faint. It has the words for that even if its data has not."""
 
     def __init__(self, config: ChangeConfig, channels: int, vocabulary: Vocabulary) -> None:
-        super().__init__(config, channels, vocabulary.extended([no_change.SENTENCE], min_count=1))
+        sentence = tokenize(config.no_change)
+        super().__init__(config, channels, vocabulary.extended([sentence], min_count=1))
+        self.no_change_words = self.vocabulary.encode(self.vocabulary.joined(sentence))
 
     def decoding(self, memory: Tensor, unchanged: Tensor) -> Decode:
         def decode(previous: Tensor, state: State) -> tuple[paper.Readout, State]:
             position = state[-1] if state else None
             readout, state = self.write(memory, previous, state[:-1])
             mixed, position = no_change.with_no_change(
-                readout.log_probabilities, unchanged, previous, position, self.vocabulary
+                readout.log_probabilities, unchanged, previous, position, self.no_change_words
             )
             return paper.Readout(mixed, readout.attention), (*state, position)
 
