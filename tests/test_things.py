@@ -24,6 +24,9 @@ from captioning.scoring.judges.photos.chair import COCO_CLASSES
 from train.nouns import NOUNS, PHRASES
 from train.objectives.things import true_changes
 from train.photo_pairs.cutouts import Cutout, Photo
+from train.photo_pairs.hiding import is_hidden
+from train.photo_pairs.shots import Pasted
+from train.photo_pairs.staging import APART
 from train.photo_pairs.varied import PLAIN_NAMES, make_varied_family
 
 WORDS = Vocabulary([*SPECIAL, *"a an the thing and moved turned orange cup apple".split(), "teddy bear"])
@@ -137,7 +140,7 @@ def test_each_clause_of_a_made_pair_gets_the_box_of_its_own_thing(tmp_path):
     cutouts = [Cutout(name, tmp_path / f"{name}.png") for name in colours]
     hits, counts = [], set()
     for family in range(12):
-        for example in make_varied_family(str(family), photo, cutouts, [1] * 3, tmp_path / str(family)):
+        for example in make_varied_family(str(family), photo, cutouts, [1] * 3, APART, tmp_path / str(family)):
             changes = true_changes(example)
             counts.add(len(changes))
             for change, clause in zip(changes, example.captions[0].split(" and "), strict=False):
@@ -147,6 +150,18 @@ def test_each_clause_of_a_made_pair_gets_the_box_of_its_own_thing(tmp_path):
                     hits.append(cells[change.cells[side]].mean(0).argmax() == np.argmax(colours[name]))
     assert counts == {0, 1, 2, 3}
     assert np.mean(hits) > 0.8  # some things are tinted; by chance it would be a third
+
+
+def test_a_change_that_something_hides_is_not_proved():
+    def square(side, corner):
+        return Pasted("", Image.new("RGBA", (side, side)), corner, corner)
+
+    cone, person, cup = square(10, 20), square(50, 0), square(12, 20)
+    assert is_hidden(cone, {1: cone, 2: person}, {2: person})  # it stands behind the person
+    assert is_hidden(cone, {1: cone}, {2: person})  # it may still do
+    assert not is_hidden(cone, {2: person, 1: cone}, {2: person})  # it stood in front
+    assert not is_hidden(cone, {1: cone}, {3: cup})  # it was replaced
+    assert not is_hidden(person, {2: person, 1: cone}, {1: cone})
 
 
 def test_boxes_that_do_not_fit_the_caption_teach_nothing():

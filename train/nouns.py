@@ -9,8 +9,8 @@ def _listed(text: str) -> tuple[str, ...]:
 COMMON = _listed("person, car, dog, cat")
 # A crop of a person shows these too, so they must be named more surely than other things.
 WORN = _listed(
-    """backpack, bag, belt, boot, bracelet, cap, coat, dress, glasses, glove, handbag, hat, helmet, jacket, mask,
-    necklace, sandal, scarf, shirt, shoe, slipper, sock, sunglasses, sweater, tie, watch"""
+    """backpack, bag, belt, boot, bracelet, cap, coat, dress, pair of glasses, glove, handbag, hat, helmet, jacket,
+    mask, necklace, sandal, scarf, shirt, shoe, slipper, sock, pair of sunglasses, sweater, tie, watch"""
 )
 _ANIMALS = _listed(
     """bear, bird, butterfly, camel, chicken, cow, crab, deer, donkey, duck, elephant, fish, fox, frog, giraffe, goat,
@@ -32,30 +32,30 @@ _FURNISHINGS = _listed(
     rug, shelf, stool, suitcase, table, toilet, towel, vase"""
 )
 _KITCHEN = _listed(
-    """blender, bottle, bowl, can, carton, chopsticks, coffee maker, corkscrew, cup, cutting board, fork, glass, grater,
-    jar, jug, kettle, knife, ladle, lid, microwave, mug, napkin, oven, pan, plate, pot, refrigerator, sink, spatula,
-    sponge, spoon, teapot, thermos, toaster, tray, whisk, wine glass"""
+    """blender, bottle, bowl, can, carton, pair of chopsticks, coffee maker, corkscrew, cup, cutting board, fork, glass,
+    grater, jar, jug, kettle, knife, ladle, lid, microwave, mug, napkin, oven, pan, plate, pot, refrigerator, sink,
+    spatula, sponge, spoon, teapot, thermos, toaster, tray, whisk, wine glass"""
 )
 _FOOD = _listed(
     """apple, avocado, bagel, banana, bread, broccoli, burger, cabbage, cake, candy, carrot, cheese, cherry, chocolate,
-    cookie, corn, croissant, cucumber, donut, egg, garlic, grapes, hot dog, ice cream, lemon, lime, mango, melon,
-    muffin, mushroom, nut, onion, orange, peach, pear, pepper, pineapple, pizza, potato, pumpkin, salad, sandwich,
-    sausage, strawberry, tomato"""
+    cookie, corn, croissant, cucumber, donut, egg, garlic, bunch of grapes, hot dog, ice cream, lemon, lime, mango,
+    melon, muffin, mushroom, nut, onion, orange, peach, pear, pepper, pineapple, pizza, potato, pumpkin, salad,
+    sandwich, sausage, strawberry, tomato"""
 )
 _DESK = _listed(
     """battery, book, cable, calculator, camera, card, charger, coin, computer, envelope, eraser, flashlight, folder,
-    globe, glue, headphones, key, keyboard, laptop, lighter, magazine, map, marker, microphone, monitor, mouse,
-    newspaper, notebook, paper, pen, pencil, phone, printer, radio, remote, ruler, scissors, speaker, stapler, tablet,
-    tape, television, wallet"""
+    globe, glue, pair of headphones, key, keyboard, laptop, lighter, magazine, map, marker, microphone, monitor, mouse,
+    newspaper, notebook, paper, pen, pencil, phone, printer, radio, remote, ruler, pair of scissors, speaker, stapler,
+    tablet, tape, television, wallet"""
 )
 _TOOLS = _listed(
     """axe, brick, broom, brush, chain, comb, drill, fire extinguisher, hair dryer, hammer, hose, iron, light bulb,
-    lipstick, lock, mop, paintbrush, pliers, razor, rope, saw, screw, screwdriver, shovel, soap, toilet paper,
+    lipstick, lock, mop, paintbrush, pair of pliers, razor, rope, saw, screw, screwdriver, shovel, soap, toilet paper,
     toolbox, toothbrush, toothpaste, tripod, vacuum cleaner, watering can, wrench"""
 )
 _PLAY = _listed(
     """ball, balloon, baseball bat, block, chess piece, dice, doll, drum, dumbbell, frisbee, gift, guitar, piano,
-    puzzle, ring, robot, seashell, skis, snowboard, teddy bear, tennis racket, trophy, trumpet, violin"""
+    puzzle, ring, robot, seashell, pair of skis, snowboard, teddy bear, tennis racket, trophy, trumpet, violin"""
 )
 NOUNS = COMMON + WORN + _ANIMALS + _VEHICLES + _OUTDOORS + _FURNISHINGS + _KITCHEN + _FOOD + _DESK + _TOOLS + _PLAY
 

@@ -15,9 +15,11 @@ from captioning.datasets.example import Example
 from captioning.datasets.manifest import read_manifest, write_manifest
 from train.photo_pairs.cutouts import Photo, cut_out, entities_to_cut, instances_to_cut
 from train.photo_pairs.families import make_family
+from train.photo_pairs.staging import APART, CROWDED, Style
 from train.photo_pairs.varied import cutout_weights, make_varied_family
 
 FORMAT = 2  # raise it when the pictures or captions change
+_CROWDED_SHARE = 0.25  # of the training photos
 _USUAL_ASPECT = 4 / 3  # for a photo whose original size is not recorded
 _NOTHING_TO_PASTE = "The {} photos have no usable box in {}, so there is nothing to paste into photo pairs."
 _INSTANCES, _ENTITIES = "COCO's instances", "Flickr30k Entities"
@@ -50,10 +52,14 @@ class PhotoPairs:
             raise InputError(_NOTHING_TO_PASTE.format("train", _INSTANCES))
         weights = cutout_weights(cutouts)
 
-        def family(number: int, photo: Photo, place: Path) -> Iterable[Example]:
-            return make_varied_family(f"varied-{number}", photo, cutouts, weights, place)
+        def in_the_style(style: Style, count: int) -> list[Example]:
+            def family(number: int, photo: Photo, place: Path) -> Iterable[Example]:
+                return make_varied_family(f"{style.name}-{number}", photo, cutouts, weights, style, place)
 
-        return _families("varied", photos, families, family, folder)
+            return _families(style.name, photos, count, family, self.folder / style.name)
+
+        crowded = round(_CROWDED_SHARE * families)
+        return in_the_style(APART, families - crowded) + in_the_style(CROWDED, crowded)
 
     def examples(self, split: str, families: int) -> list[Example]:
         photos = self._photos[split]

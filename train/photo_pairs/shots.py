@@ -35,6 +35,10 @@ class Pasted:
     def bounds(self) -> tuple[int, int, int, int]:
         return self.x, self.y, self.x + self.picture.width, self.y + self.picture.height
 
+    @property
+    def area(self) -> int:
+        return self.picture.width * self.picture.height
+
 
 @dataclass(frozen=True)
 class Shot:

@@ -7,20 +7,24 @@ from itertools import combinations
 from pathlib import Path
 from random import Random
 
+from PIL import ImageFilter
+
 from captioning.core.storage import replacing
 from captioning.datasets.example import Example
 from captioning.models.mvam.changes import MOST_CHANGES
 from captioning.scoring.judges import SEVERAL
 from train.photo_pairs.cutouts import Cutout, Photo
+from train.photo_pairs.hiding import is_hidden
 from train.photo_pairs.light import relit, with_shadows_of
 from train.photo_pairs.shots import Pasted, Shot, take_shot
-from train.photo_pairs.staging import Layout, Stage, set_stage
+from train.photo_pairs.staging import Layout, Stage, Style, happens, set_stage
 from train.photo_pairs.wording import Event, describe, in_telling_order
 
 _EDITS_OF_A_VIEW = (0, 0, 0, 1, 1, 1, 1, 2)  # from the first layout
 _MOST_PAIRS = {0: 3, 1: 7, 2: 3, 3: 2}  # of one photo, by their number of changes
 _FAR_SHOTS = 0.25  # the share of photos whose shots differ widely
 _SUNNY = 0.5  # the share in which things cast shadows
+_BLURS = (0.6, 2.0)  # of soft shots, in pixels
 # COCO's classes, where `nouns.py` calls them otherwise.
 PLAIN_NAMES = {
     "sports ball": "ball",
@@ -31,6 +35,8 @@ PLAIN_NAMES = {
     "hair drier": "hair dryer",
     "stop sign": "sign",
     "baseball glove": "glove",
+    "skis": "pair of skis",
+    "scissors": "pair of scissors",
 }
 
 
@@ -40,10 +46,10 @@ def cutout_weights(cutouts: Sequence[Cutout]) -> list[float]:
 
 
 def make_varied_family(
-    name: str, photo: Photo, cutouts: Sequence[Cutout], weights: Sequence[float], folder: Path
+    name: str, photo: Photo, cutouts: Sequence[Cutout], weights: Sequence[float], style: Style, folder: Path
 ) -> Iterator[Example]:
     rng = Random(f"varied pairs {name}")
-    stage, first = set_stage(photo, cutouts, weights, rng)
+    stage, first = set_stage(photo, cutouts, weights, style, rng)
     layouts = []
     for edits in _EDITS_OF_A_VIEW:
         layout = first
@@ -87,12 +93,16 @@ def _shots(stage: Stage, layouts: Sequence[Layout], rng: Random) -> list[Shot]:
     unsteadiness = rng.uniform(2, 4.5) if is_far else rng.uniform(0.05, 1.9)
     depth = rng.choice((0, 0, 1, 2))
     slant = (rng.uniform(-1, 1), rng.uniform(-0.3, 0.4)) if rng.random() < _SUNNY else None
+    blur = rng.uniform(*_BLURS) if happens(stage.style.soft, rng) else 0
     shots = []
     for layout in layouts:
         things = list(layout.values())
         ground = with_shadows_of(things, stage.ground, slant) if slant else stage.ground
         shot = take_shot(ground, things, unsteadiness, depth, rng, zoom=stage.zoom)
-        shots.append(replace(shot, picture=relit(shot.picture, rng)))
+        picture = relit(shot.picture, rng)
+        if blur:
+            picture = picture.filter(ImageFilter.GaussianBlur(blur * rng.uniform(0.5, 1.3)))
+        shots.append(replace(shot, picture=picture))
     return shots
 
 
@@ -104,6 +114,8 @@ def _events(before: Layout, after: Layout, first: Shot, second: Shot) -> list[Ev
         if old is new:
             continue
         if not all(shot.shows(thing) for shot in (first, second) for thing in (old, new) if thing):
+            return None
+        if (old and is_hidden(old, before, after)) or (new and is_hidden(new, after, before)):
             return None
         if not (event := _event(old, new, first, second)):
             return None
