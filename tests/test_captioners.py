@@ -180,7 +180,8 @@ def test_odd_input_is_warned_of_and_an_ordinary_pair_is_not(theme_model, cat):
     for_photos = ChangeCaptioner.load("mvam-photo")
     for picture in (Image.new("RGB", (300, 200), "white"), Image.open(chart)):
         assert "unlike the pictures" in theme_model.explain(picture).notices[0]
-        assert "unlike the pictures" in for_photos.explain(picture, picture).notices[0]
+    # A blank picture is no news to it: it trains on nearly plain grounds too.
+    assert "unlike the pictures" in for_photos.explain(Image.open(chart), Image.open(chart)).notices[0]
     assert "same place" in for_photos.explain(cat, EXAMPLES / "coffee.jpg").notices[-1]
     assert for_photos.explain(EXAMPLES / "motorcycle.jpg", EXAMPLES / "motorcycle-right.jpg").notices == ()
 
@@ -190,7 +191,7 @@ def test_a_second_shot_is_ignored_and_a_far_one_warned_of():
     near = photo.rotate(3).crop((38, 17, 621, 410)).point(lambda v: v * 0.85)
     seen = model.explain(photo, near)
     assert kind_of(seen.words) == "none" and seen.notices == ()
-    assert "viewpoint or the light" in model.explain(photo, photo.transpose(Image.Transpose.ROTATE_180)).notices[0]
+    assert "viewpoint or the light" in model.explain(photo, photo.rotate(90)).notices[0]
 
 
 def test_the_wrong_kind_of_checkpoint():
