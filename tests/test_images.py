@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
 import numpy as np
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageCms, PngImagePlugin
 
 from captioning import InputError, load_image
+from captioning.core import images
 
 
 def distance(a, b):
@@ -85,3 +87,16 @@ def test_a_png_with_megabytes_of_metadata(tmp_path):
     history.add_itxt("XML:com.adobe.xmp", "<step/>" * 10**6, zip=True)
     Image.new("RGB", (3, 2), "red").save(tmp_path / "edited.png", pnginfo=history)
     assert load_image(tmp_path / "edited.png").getpixel((0, 0)) == (255, 0, 0)
+
+
+def test_a_large_picture_is_reduced_before_the_next_one_is_decoded(tmp_path, monkeypatch):
+    monkeypatch.setattr(images, "_LARGE_PIXELS", 0)
+    Image.new("RGB", (8, 6)).save(tmp_path / "a.png")
+    with ThreadPoolExecutor(1) as other_thread:
+
+        def reduce(image):
+            second = other_thread.submit(load_image, tmp_path / "a.png")
+            return image.size, second, wait([second], timeout=0.2).done
+
+        size, second, done_meanwhile = images.load_reduced(tmp_path / "a.png", reduce)
+    assert not done_meanwhile and size == second.result().size == (8, 6)

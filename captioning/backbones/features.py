@@ -44,11 +44,10 @@ class Encoder:
         if not pictures:
             return []
         sizes, squares = [], []
-        for picture in pictures:  # one full-size picture is in memory at a time
-            image = picture.load()
-            sizes.append(image.size)
-            squares.append(squash(image, self._side))
-            del image
+        for picture in pictures:
+            size, square = picture.reduced(lambda image: (image.size, squash(image, self._side)))
+            sizes.append(size)
+            squares.append(square)
         features = shared_backbone(self.backbone, self.device)(squares)
         return [Encoded(rows.half(), size) for rows, size in zip(features, sizes, strict=True)]
 

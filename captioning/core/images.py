@@ -4,9 +4,10 @@ import io
 import os
 import threading
 import warnings
+from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pillow_heif
@@ -17,6 +18,8 @@ from captioning.core.errors import InputError
 from captioning.core.limits import MAX_PIXELS
 
 PictureSource = str | os.PathLike[str] | Image.Image | NDArray[Any]
+
+T = TypeVar("T")
 
 # Listed, because Pillow would also hand PostScript to an external program.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "HEIF", "AVIF", "JPEG2000", "PPM", "ICO")
@@ -49,10 +52,15 @@ def load_image(path: PictureSource) -> Image.Image:
     `path` may also be a PIL image or a NumPy array. Raises `InputError`, naming the file and the cause, when it
     cannot be read.
     """
+    return load_reduced(path, lambda image: image)
+
+
+def load_reduced(path: PictureSource, reduce: Callable[[Image.Image], T]) -> T:
+    """What `reduce` keeps of the picture. A large one is gone again before the next large one is decoded."""
     if isinstance(path, Image.Image):
-        return _decode(path, "The picture")
+        return _decode(path, "The picture", reduce)
     if isinstance(path, np.ndarray):
-        return _decode(_from_array(path), "The array")
+        return _decode(_from_array(path), "The array", reduce)
     if not isinstance(path, str | os.PathLike):
         raise PictureError(f"A picture is a path, a PIL image or a NumPy array, not a {type(path).__name__}.")
     file = Path(path)
@@ -62,7 +70,7 @@ def load_image(path: PictureSource) -> Image.Image:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about size or metadata, both of which we judge ourselves
             with Image.open(file, formats=_readable_formats()) as opened:
-                return _decode(opened, file.name, then_close=True)
+                return _decode(opened, file.name, reduce, then_close=True)
     except InputError:
         raise
     except FileNotFoundError:
@@ -95,17 +103,21 @@ def _check_pixels(width: int, height: int, name: str) -> None:
         raise PictureError(f"{name}: it has no pixels.")
 
 
-def _decode(image: Image.Image, name: str, *, then_close: bool = False) -> Image.Image:
+def _decode(image: Image.Image, name: str, reduce: Callable[[Image.Image], T], *, then_close: bool = False) -> T:
     width, height = image.size
     _check_pixels(width, height, name)
     with _decoding_a_large_one if width * height > _LARGE_PIXELS else nullcontext():
         try:
-            return _upright_rgb(image, name)
+            picture = _upright_rgb(image, name)
+            if then_close:
+                image.close()  # frees its pixels
+            return reduce(picture)
         except MemoryError:
             pass  # raised below: from here, the traceback would keep the half-made copies alive
         finally:
+            picture = None  # nothing large may outlast the turn
             if then_close:
-                image.close()  # frees its pixels before the next one's turn
+                image.close()
     raise PictureError(f"{name}: there is not enough free memory for its {width}×{height} pixels. Use a smaller copy.")
 
 

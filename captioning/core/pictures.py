@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from PIL import Image
 
-from captioning.core.images import PictureError, PictureSource, load_image
+from captioning.core.images import PictureError, PictureSource, load_image, load_reduced
 from captioning.core.recent import Recent
 
 T = TypeVar("T")
@@ -44,10 +44,16 @@ class Picture(ABC):
         """A stand-in that takes little memory and never shows other pixels, for drawing a map on later."""
         return self
 
+    def reduced(self, reduce: Callable[[Image.Image], T]) -> T:
+        """What `reduce` keeps of the image. Unlike `load`, this never has two very large files in memory at once."""
+        return reduce(self.load())
+
     def preview(self, side: int) -> Image.Image:
-        image = self.load()
-        image.thumbnail((side, side))
-        return image
+        def shrunk(image: Image.Image) -> Image.Image:
+            image.thumbnail((side, side))
+            return image
+
+        return self.reduced(shrunk)
 
 
 class PictureFile(Picture):
@@ -67,9 +73,12 @@ class PictureFile(Picture):
         return self._key
 
     def load(self) -> Image.Image:
+        return self.reduced(lambda image: image)
+
+    def reduced(self, reduce: Callable[[Image.Image], T]) -> T:
         if self._expected:
             self._checked_key()
-        return load_image(self.path)
+        return load_reduced(self.path, reduce)
 
     def kept(self) -> Picture:
         return PictureFile(self.path.absolute(), self.key())

@@ -169,7 +169,7 @@ class HfModel:
 
 
 def _images_of(query: Query) -> list[Image.Image]:
-    return [shrunk(picture.load()) for picture in query.pictures]
+    return [picture.reduced(shrunk) for picture in query.pictures]
 
 
 def _key_of_pictures(query: Query) -> str:

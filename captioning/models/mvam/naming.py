@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 import torch
 import torch.nn.functional as F
+from PIL import Image
 from torch import Tensor
 
-from captioning.backbones.backbone import Backbone, shared_backbone
+from captioning.backbones.backbone import Backbone, shared_backbone, squash
 from captioning.backbones.grid import CELLS, GRID
 from captioning.backbones.siglip import SigLip
+from captioning.backbones.specs import backbone_spec
 from captioning.core.decoding import State
 from captioning.core.grid import Box
 from captioning.core.pictures import Picture
@@ -83,16 +85,19 @@ def _bounds(blob: Cells) -> Box:
 
 
 def _cropped(picture: Picture, bounds: Box, backbone: Backbone) -> _Crop:
-    image = picture.load()
+    box, image = picture.reduced(lambda whole: _cut_around(bounds, whole))
+    return _Crop(box, backbone([image])[0, :CELLS].half())
+
+
+def _cut_around(bounds: Box, image: Image.Image) -> tuple[Box, Image.Image]:
     size = np.array(image.size)
     start, end = np.reshape(bounds, (2, 2)) * size / GRID
     extent = end - start + 2 * MARGIN * size / GRID
     extent = np.minimum(np.maximum(extent, LEAST_ASPECT * extent.max()), size)
     corner = ((start + end - extent) / 2).clip(0, size - extent)
     pixels = np.concatenate([np.floor(corner), np.ceil(corner + extent).clip(max=size)])
-    cells = backbone([image.crop(tuple(pixels.tolist()))])[0, :CELLS]
     left, top, right, bottom = (pixels / np.tile(size, 2)).tolist()
-    return _Crop((left, top, right, bottom), cells.half())
+    return (left, top, right, bottom), squash(image.crop(tuple(pixels.tolist())), backbone_spec(BACKBONE).side)
 
 
 def _in_the_crop(cells: Tensor, box: Box) -> Tensor:
