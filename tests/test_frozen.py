@@ -47,7 +47,7 @@ UNREACHED = {
     "mvam.landmarks": {"LEAST_UNCHANGED": 1e-3},
     "mvam.no_change": {"FAINT_PEAK": 0.5, "_LEFT": -1},
     "mvam.things": {"_LEAST_MASS": 1e-3},
-    "mvam.changes": {"MOST_BLOBS": 4, "SURE_PEAK": 0.5, "MINOR_SHARE": 0.15},
+    "mvam.changes": {"MOST_BLOBS": 4, "SURE_PEAK": 0.5, "MINOR_SHARE": 0.15, "HIDDEN_SHARE": 0.6},
     "wwt.grounded": {"LOG_FLOOR": 1e-6, "CONCEPT_GAIN": 100, "DOUBTFUL": 0.5, "_TINY": 1e-30},
 }
 

@@ -70,6 +70,13 @@ def test_a_blob_takes_its_surest_link_and_a_faint_blob_can_end_a_move():
     assert changes_in({20: 0.9}, {50: 0.9, 100: 0.3}, linked) == [("add", [], [50]), ("color", [20], [100])]
 
 
+def test_a_small_thing_in_the_place_of_a_large_one_was_hidden_and_one_of_like_size_replaced():
+    large = dict.fromkeys([20, 21, 34, 35], 1)
+    assert changes_in({22: 1}, large) == [("add", [], [20, 21, 34, 35])]
+    assert [kind for kind, *_ in changes_in({23: 1}, large)] == ["add", "drop"]
+    assert [kind for kind, *_ in changes_in({20: 1, 21: 1, 34: 1}, large)] == ["add", "drop"]
+
+
 def test_only_the_three_greatest_changes_are_told_and_no_shred_of_a_great_one():
     assert [cells for _, cells, _ in changes_in({0: 0.6, 40: 0.9, 80: 0.8, 120: 0.7}, {})] == [[40], [80], [120]]
     assert changes_in(dict.fromkeys(range(10), 1) | {150: 0.9}, {}) == [("drop", list(range(10)), [])]

@@ -16,6 +16,7 @@ MOST_BLOBS = 4  # in each picture
 IN_A_BLOB = 0.25  # of C. Neighbouring cells above it are one blob
 SURE_PEAK = 0.5  # a fainter blob can only be the other end of a sure one
 MINOR_SHARE = 0.15  # a change with less of the greatest one's mass is taken for a shred of it, or for noise
+HIDDEN_SHARE = 0.6  # with less of its mass, a blob in an added or dropped thing's place was only behind that
 
 Cells = NDArray[np.bool_]
 
@@ -23,6 +24,12 @@ Cells = NDArray[np.bool_]
 class Change(NamedTuple):
     kind: str
     cells: Cells  # [2, cells]; empty in a picture that does not show the thing
+
+    def lies_at(self, other: "Change") -> bool:
+        """Whether half of its cells are among the other's, or next to them."""
+        own, others = (np.argwhere(change.cells.any(0).reshape(GRID, GRID)) for change in (self, other))
+        steps = np.abs(own[:, None] - others).max(-1).min(-1)
+        return bool((steps <= 1).mean() >= 0.5)
 
 
 def blobs_of(changed: Array) -> Cells:
@@ -65,6 +72,11 @@ def changes_of(changed: Array, blobs: Cells, links: Array) -> list[Change]:
     def mass(change: Change) -> float:
         return float((change.cells * changed).sum(1).max())
 
+    def hides(front: Change, back: Change) -> bool:
+        are_opposite = {front.kind, back.kind} == {"add", "drop"}
+        return are_opposite and mass(back) < HIDDEN_SHARE * mass(front) and back.lies_at(front)
+
+    changes = [change for change in changes if not any(hides(other, change) for other in changes)]
     changes.sort(key=mass, reverse=True)
     kept = [change for change in changes[:MOST_CHANGES] if mass(change) >= MINOR_SHARE * mass(changes[0])]
     return sorted(kept, key=lambda change: KINDS.index(change.kind))

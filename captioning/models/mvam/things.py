@@ -87,7 +87,7 @@ class ThingPooling(nn.Module):
 
     @torch.no_grad()
     def find(self, matching: Matching, unchanged: Tensor) -> list[list[Change]]:
-        """Each pair's changes. Every sure blob of the map is in one, unless greater ones crowd it out."""
+        """Each pair's changes. Every sure blob of the map is in one, unless greater ones hide it or crowd it out."""
         changed = paper.changed_map(unchanged).cpu().numpy()
         blobs = np.array([[blobs_of(picture) for picture in pair] for pair in changed])
         links = self.links(matching, unchanged, torch.from_numpy(blobs).to(unchanged)).softmax(-1).cpu().numpy()
