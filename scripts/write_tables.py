@@ -59,19 +59,26 @@ PHOTOS: list[Row] = [
     ("… the caption's own things: the map peaks in their boxes", COCO, ["pointing (own caption)"]),
     ("Outlines: a word's peak / mass on its thing", "outlines", ["peak on the outline", "mass on the outline"]),
 ]
-PHOTO_PAIRS: list[Row] = [
+REAL_PAIRS: list[Row] = [
+    ("Change type right", "real-pairs", ["type right"]),
+    ("… no change ignored", "real-pairs", ["type right (none)"]),
+    ("Pointing / by the centre cell", "real-pairs", ["pointing", "pointing (centre cell)"]),
+    ('A person or a car is named; "something" does not count', "real-pairs", ["thing named (people and cars)"]),
+    ("A household thing is named", "real-pairs", ["thing named (other things)"]),
+    ("`vtest.avi`: change type right", "video", ["type right"]),
+    ("… no change ignored", "video", ["type right (none)"]),
+    ("… the person is named", "video", ["thing named"]),
+    ("Far viewpoints: ignored / given a notice", "viewpoints", ["type right", "warned"]),
+]
+EDITED_PAIRS: list[Row] = [
     ("Change type right", "test", ["type right"]),
     ("… of two changes, each clause", "test", ["type right (several)"]),
     ("… viewpoint-only pairs ignored", "test", ["type right (none)"]),
-    ('The thing is named; "person" and "something" do not count', "test", ["thing named"]),
-    ("With a mistake; a vague name is none", "test", ["with a mistake"]),
     ("Not judged", "test", ["not judged"]),
     ("Pointing / by the centre cell", "test", ["pointing", "pointing (centre cell)"]),
     ('"No change" for an emptied map', "test", ["emptied map: no change"]),
     ('"No change" for one picture twice', "test", ["one picture twice: no change"]),
     ("Fall in word probability: ten top cells deleted / moved", "test", [TOP, CONTROL]),
-    ("Real pairs: change type right", "real-pairs", ["type right"]),
-    ("Real pairs: no change ignored", "real-pairs", ["type right (none)"]),
 ]
 WARNED = [
     ("mvam-raf", "Our test scenes", "test"),
@@ -96,7 +103,7 @@ HEADLINES: list[tuple[str, str, Row]] = [
     (
         "M-VAM for photos",
         "mvam-photo",
-        ("Our edited photo pairs*: change type right / thing named", "test", ["type right", "thing named"]),
+        ("180 real pairs*: change type right / thing named", "real-pairs", ["type right", "thing named"]),
     ),
     ("WWT + RL", "wwt-rl", ("Flickr8k's test list: BLEU-4 / CIDEr", FLICKR, ["BLEU-4", "CIDEr"])),
     ("", "wwt-rl", ("A noun's map peaks in its box / the centre cell", FLICKR, ["pointing", "pointing (centre cell)"])),
@@ -144,7 +151,8 @@ def tables() -> dict[str, str]:
     return {
         "scenes": comparison(["mvam", "mvam-raf"], SCENES),
         "photos": comparison(["wwt", "wwt-rl"], PHOTOS),
-        "photo-pairs": comparison(["mvam-photo"], PHOTO_PAIRS),
+        "real-pairs": comparison(["mvam-photo"], REAL_PAIRS),
+        "edited-pairs": comparison(["mvam-photo"], EDITED_PAIRS),
         "warnings": markdown(["Model", "Data", "With a notice", "n"], warned),
         "headlines": markdown(["Model", "Measure", "Per cent, or ×100"], headlines),
     }

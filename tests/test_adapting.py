@@ -2,12 +2,14 @@
 
 import csv
 import re
+from random import Random
 
 import pytest
 
 import captioning
 from captioning.datasets.layouts import open_dataset
 from tests.commands import run_command
+from tests.pasting import pasted
 from train.cli import cli
 
 UNSEEN = 3  # of each kind
@@ -30,17 +32,36 @@ def adapted(model, folder, header, rows, *options):
 
 
 def test_forty_photos_teach_a_wording_and_a_thing(photos, tmp_path):
+    """The model has a concept for "photo" already, which it detects in none of these."""
     dogs, others = photos
     rows = [
-        (each.pictures[0], "snapshot of " + each.captions[0].lower().replace("dog", "hound"))
+        (each.pictures[0], "snapshot photo of " + each.captions[0].lower().replace("dog", "hound"))
         for each in (*dogs[UNSEEN:][:15], *others[UNSEEN:][:25])
     ]
     model, result = adapted("wwt-rl", tmp_path, ("image", "caption"), rows)
     assert re.search("New concepts: .*hound", result.stdout) and "no better" not in result.stderr
 
     of_dogs, of_others = ([model.explain(*each.pictures) for each in kind[:UNSEEN]] for kind in photos)
-    assert all(seen.caption.startswith("snapshot of ") for seen in (*of_dogs, *of_others))
+    assert all(seen.caption.startswith("snapshot photo of ") for seen in (*of_dogs, *of_others))
     assert ["hound" in seen.words for seen in (*of_dogs, *of_others)] == [True] * UNSEEN + [False] * UNSEEN
+
+
+def test_twenty_pairs_teach_a_wording_and_a_thing(photos, tmp_path):
+    rng = Random(0)
+
+    def case(number):
+        ground = photos[1][number].pictures[0]
+        thing, name = [("cat", "kitten"), ("cup", "espresso")][number % 2]
+        pair = [tmp_path / f"{number}-without.jpg", tmp_path / f"{number}-with.jpg"]
+        pasted(ground).save(pair[0])
+        pasted(ground, **{thing: (rng.randrange(300), rng.randrange(300))}).save(pair[1])
+        if number % 5 == 4:
+            return pair[0], pair[0], "all is unchanged"
+        return (*pair, f"the {name} turned up") if number % 4 < 2 else (*pair[::-1], f"the {name} ran away")
+
+    model, _ = adapted("mvam-photo", tmp_path, ("before", "after", "caption"), map(case, range(20)))
+    for *pair, caption in map(case, range(20, 25)):
+        assert model.explain(*pair).caption == caption
 
 
 def test_too_few_and_no_better_are_both_said(photos, tmp_path):
@@ -49,3 +70,6 @@ def test_too_few_and_no_better_are_both_said(photos, tmp_path):
     rows = [(each.pictures[0], *caption) for each, caption in zip(photos[1], captions, strict=False)]
     _, result = adapted("wwt-rl", tmp_path, ("image", "caption", "split"), rows, "--set", "entropy.epochs=2")
     assert "too few" in result.stderr and "no better" in result.stderr
+
+    other = run_command("adapt", "wwt", tmp_path / "captions.csv", "--out", tmp_path / "runs", command=cli)
+    assert other.exit_code == 1 and "holds another model" in other.stderr

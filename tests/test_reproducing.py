@@ -11,13 +11,14 @@ from train.cli import cli
 from train.presets import SHIPPED
 from train.public_data import COCO_PHOTOS
 
-# Everything but the sizes and the backbone is as shipped.
+# Everything but the sizes and the backbone is as shipped. Naming is left out, as it takes minutes and trains nothing.
 SMALL = [
     "data.scenes=2",
     "data.held_out=1",
     "data.limit=8",
     "data.backbone=random",
     "data.min_count=1",
+    "change.names=false",
     *(f"{stage}.validations=1" for stage in ("detector", "entropy", "balance", "reinforce")),
     "entropy.epochs=1",
 ]

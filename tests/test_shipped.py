@@ -2,14 +2,16 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from captioning import ThemeCaptioner
+from captioning import ChangeCaptioner, ThemeCaptioner
 from captioning.core.storage import ASSETS
-from captioning.scenes.claims import has_true_relation
+from captioning.scenes.claims import has_true_relation, kind_of
 from captioning.scenes.language import has_twin
 from captioning.scoring.judges.photos.chair import COCO_CLASSES
 from captioning.ui.examples import bundled_examples
+from tests.pasting import pasted
 
 EXAMPLES = ASSETS / "examples"
 FIRST_CONCEPTS = (Path(__file__).parent / "stored" / "concepts-1.txt").read_text().split()
@@ -44,3 +46,20 @@ def test_a_twin_is_told_from_the_other_by_a_neighbour(change_model):
     example = bundled_examples()["twin"].example
     words = change_model.explain(*example.pictures).words
     assert has_twin(example.truth) and has_true_relation(words, example.truth)
+
+
+@pytest.mark.parametrize(("thing", "cells"), [("dog", np.s_[8:11, 1:4]), ("horse", np.s_[4:10, 9:13])])
+def test_the_name_follows_a_painted_map(thing, cells):
+    changed = np.zeros((2, 14, 14))
+    changed[1][cells] = 1
+    seen = ChangeCaptioner.load("mvam-photo").explain(EXAMPLES / "field.jpg", EXAMPLES / "field.jpg", changed=changed)
+    assert seen.words[1] == thing
+
+
+def test_three_changes_get_a_clause_each():
+    before = pasted(EXAMPLES / "beach.jpg", cat=(10, 20), cup=(300, 300))
+    after = pasted(EXAMPLES / "beach.jpg", cup=(20, 300), person=(300, 20))
+    clauses = [
+        clause.split() for clause in ChangeCaptioner.load("mvam-photo").explain(before, after).caption.split(" and ")
+    ]
+    assert [(words[1], kind_of(words)) for words in clauses] == [("person", "add"), ("cat", "drop"), ("cup", "move")]

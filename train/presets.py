@@ -27,7 +27,7 @@ _MVAM_SCENES = Recipe(
 )
 _MVAM_THINGS = Recipe(
     "mvam",
-    data=Data("photo-pairs", scenes=2400, mixed=True, backbone="dinov2-small-layers", reduced=384),
+    data=Data("photo-pairs", scenes=3200, mixed=True, backbone="dinov2-small-layers", reduced=384),
     change=ChangeConfig(
         pooling="things",
         refinement=48,
@@ -41,7 +41,7 @@ _MVAM_THINGS = Recipe(
         names=True,
     ),
     change_loss=ChangeLoss(words=0, sparsity=0, silence=0.3, presence=0.5, absence=1, masks=4, sorting=2),
-    entropy=Schedule(8, 3e-3, batch=3, of_a_group=10, captions=1, weight_decay=0.1, validations=2),
+    entropy=Schedule(7, 3e-3, batch=3, of_a_group=10, captions=1, weight_decay=0.1, validations=2),
     reinforce=Schedule(0.15, 5e-5, batch=3, of_a_group=10, captions=1, validations=1),
 )
 _MVAM_PHOTOS = Recipe(
@@ -118,7 +118,7 @@ _TINY_WWT = Recipe(
 PRESETS = {
     "mvam": replace(_MVAM_RELATIONS, reinforce=Schedule()),
     "mvam-raf": _MVAM_RELATIONS,
-    "mvam-photo": _MVAM_PHOTOS,
+    "mvam-photo": _MVAM_THINGS,
     "wwt": replace(_WWT_GROUNDED, reinforce=Schedule()),
     "wwt-rl": _WWT_GROUNDED,
     # One for each architecture, with its reinforcement stage.

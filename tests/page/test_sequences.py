@@ -31,6 +31,16 @@ PAIR, OTHER_PAIR = (each.example.pictures for each in PAIRS[:2])
 (PHOTO,) = PHOTOS[0].example.pictures
 
 
+def test_a_rival_name_gets_its_own_article(page):
+    visit(page)
+    press(page, "Real photos")
+    send(page, "Type a caption", "an apple has been added")
+    settle(page)
+    words(page).nth(1).click()
+    rivals(page).first.click()
+    expect(what_if(page)).to_contain_text("The start “a person” was forced.")
+
+
 def test_a_click_pins_a_word_on_the_way_to_its_rival(page, change_model):
     seen = change_model.explain(*PAIR)
     visit(page)
