@@ -5,7 +5,7 @@ import os
 import threading
 import warnings
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -108,16 +108,13 @@ def _decode(image: Image.Image, name: str, reduce: Callable[[Image.Image], T], *
     _check_pixels(width, height, name)
     with _decoding_a_large_one if width * height > _LARGE_PIXELS else nullcontext():
         try:
-            picture = _upright_rgb(image, name)
-            if then_close:
-                image.close()  # frees its pixels
-            return reduce(picture)
+            with closing(image) if then_close else nullcontext():  # frees its pixels
+                picture = _upright_rgb(image, name)
+            kept = reduce(picture)
+            del picture  # before the next one's turn
+            return kept
         except MemoryError:
             pass  # raised below: from here, the traceback would keep the half-made copies alive
-        finally:
-            picture = None  # nothing large may outlast the turn
-            if then_close:
-                image.close()
     raise PictureError(f"{name}: there is not enough free memory for its {width}×{height} pixels. Use a smaller copy.")
 
 
