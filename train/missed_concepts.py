@@ -23,6 +23,6 @@ def missed_concepts(detector: EmbeddingDetector, labels_of: ThemeLabels, corpus:
     features = corpus.features.read([corpus.examples[index].pictures[0] for index in indices])
     _, presence = detector(working_precision(features.to(detector.bias.device)))
     is_doubtful = presence.sigmoid().cpu().numpy() < DOUBTFUL
-    is_used = labels_of.of(indices).astype(bool)
+    is_used = labels_of(indices).astype(bool)
     uses, misses = is_used.sum(0), (is_used & is_doubtful).sum(0)
     return [int(concept) for concept in np.flatnonzero((misses >= FEWEST_PHOTOS) & (2 * misses > uses))]

@@ -20,10 +20,7 @@ class ThemeLabels:
         self._themes = len(network.themes)
         self._references = corpus.references
 
-    def __call__(self, batch: Batch) -> Array:
-        return self.of(batch.indices)
-
-    def of(self, indices: list[int]) -> Array:
+    def __call__(self, indices: list[int]) -> Array:
         """[photos, themes]: 1 where a reference mentions the theme."""
         labels = np.zeros((len(indices), self._themes + 1), np.float32)
         for row, index in zip(labels, indices, strict=True):
@@ -42,6 +39,6 @@ class Detection(Objective):
     def forward(self, batch: Batch) -> Terms:
         cells = batch.features[batch.pictures[:, 0], :CELLS]
         evidence = self.detector(working_precision(cells)).sum(1)  # −log(1 − T)
-        labels = sent(self.labels_of(batch), evidence.device)
+        labels = sent(self.labels_of(batch.indices), evidence.device)
         errors = (1 - labels) * evidence - labels * (noisy_or(evidence) + 1e-7).log()
         return Terms({"detection": errors.sum(-1)}, {})

@@ -44,7 +44,7 @@ class GroundedDetection(Objective):
 
     def forward(self, batch: Batch) -> Terms:
         cell_scores, presence = self.detector(working_precision(batch.features[batch.pictures[:, 0]]))
-        mentioned = self.labels_of(batch)
+        mentioned = self.labels_of(batch.indices)
         labels = sent(mentioned, presence.device)
         losses = {"detection": self._errors(presence, labels)}
         if self.weights.cells:

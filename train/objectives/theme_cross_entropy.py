@@ -62,7 +62,7 @@ class ThemeCrossEntropy(Objective):
             where_detected = memory.theme_maps[photos, themes]
             by_word["region"] = -weights.region * trust * (where_detected * (readout.spatial + _FLOOR).log()).sum(-1)
         if weights.distinctive and config.concept_attention:
-            labels = sent(self.labels_of(batch), targets.device)
+            labels = sent(self.labels_of(batch.indices), targets.device)
             absent = absent_concepts(memory.detected, labels, batch.uniform(2, labels.shape[1]))
             loss = paper.distinctive_loss(readout.concepts, memory.detected, absent, weights.margin)
             by_word["distinctive"] = weights.distinctive * loss * is_written

@@ -148,4 +148,4 @@ def _placed(
 
 def covered_share(a: Pasted, b: Pasted) -> float:
     width, height = (max(0, min(a.bounds[n + 2], b.bounds[n + 2]) - max(a.bounds[n], b.bounds[n])) for n in (0, 1))
-    return width * height / min(math.prod(a.picture.size), math.prod(b.picture.size))
+    return width * height / min(a.area, b.area)

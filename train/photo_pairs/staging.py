@@ -37,7 +37,7 @@ class Style:
     depth: float  # the spread of the logarithm of a moved thing's change in size
     in_front: float = 0  # the chance that a new thing steps before another
     drab: float = 0  # the chance that a thing is nearly the colour of the photo
-    soft: float = 0  # the chance that the shots have few pixels, or are out of focus
+    soft: float = 0  # the chance that the shots are out of focus
 
 
 APART = Style("varied", sides=(0.06, 0.5), longest=0.7, most_covered=0.1, depth=0.18)
