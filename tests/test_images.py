@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import ExifTags, Image, ImageCms, PngImagePlugin
+from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin
 
 from captioning import InputError, load_image
-from captioning.core import images
+from captioning.core import images, strips
 
 
 def distance(a, b):
@@ -100,3 +100,25 @@ def test_a_large_picture_is_reduced_before_the_next_one_is_decoded(tmp_path, mon
 
         size, second, done_meanwhile = images.load_reduced(tmp_path / "a.png", reduce)
     assert not done_meanwhile and size == second.result().size == (8, 6)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "LA", "P", "1"])
+def test_a_huge_picture_read_in_strips_is_what_a_viewer_shows(tmp_path, monkeypatch, mode, orientation):
+    monkeypatch.setattr(images, "_HUGE_PIXELS", 0)
+    monkeypatch.setattr(strips, "STRIP", 4)
+    noise = np.random.default_rng(0).integers(0, 256, (10, 13, 4), np.uint8)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    Image.fromarray(noise).convert(mode).save(tmp_path / "a.png", exif=exif)
+    with Image.open(tmp_path / "a.png") as opened:
+        upright = ImageOps.exif_transpose(opened).convert("RGBA")
+    shown = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB")
+    np.testing.assert_allclose(np.asarray(load_image(tmp_path / "a.png"), int), np.asarray(shown, int), atol=1)
+
+
+def test_an_unreadable_file_is_not_told_to_use_its_own_format(tmp_path):
+    for name, advice in {"a.heic": "damaged, or is not what its name says", "a.psd": "Use JPEG"}.items():
+        (tmp_path / name).write_text("notes")
+        with pytest.raises(InputError, match=advice):
+            load_image(tmp_path / name)

@@ -16,6 +16,7 @@ from PIL import ExifTags, Image, ImageCms, PngImagePlugin, UnidentifiedImageErro
 
 from captioning.core.errors import InputError
 from captioning.core.limits import MAX_PIXELS
+from captioning.core.strips import upright_in_strips
 
 PictureSource = str | os.PathLike[str] | Image.Image | NDArray[Any]
 
@@ -35,6 +36,7 @@ _UPRIGHT = {
 _CHANNEL_COUNTS = (1, 3, 4)  # grey, RGB and RGBA
 _FLOAT_OVERSHOOT = 0.5  # resampled float pictures stray this far past 0 and 1
 _LARGE_PIXELS = 30_000_000  # decoding takes up to 12 bytes a pixel, so such pictures take turns
+_HUGE_PIXELS = 60_000_000  # above this, sparing a second copy is worth the time that strips take
 _decoding_a_large_one = threading.Lock()
 
 pillow_heif.register_heif_opener()
@@ -80,9 +82,7 @@ def load_reduced(path: PictureSource, reduce: Callable[[Image.Image], T]) -> T:
     except Image.DecompressionBombError:
         raise PictureError(f"{file.name}: more than the limit of {MAX_PIXELS // 10**6} megapixels.") from None
     except UnidentifiedImageError:
-        raise PictureError(
-            f"{file.name}: not a picture that can be read. Use JPEG, PNG, WebP, HEIC, AVIF, TIFF, GIF or BMP."
-        ) from None
+        raise PictureError(f"{file.name}: not a picture that can be read. {_why_unreadable(file)}") from None
     except Exception as error:  # each format's header parser fails in its own way
         raise _damaged(file.name, error) from error
 
@@ -90,6 +90,12 @@ def load_reduced(path: PictureSource, reduce: Callable[[Image.Image], T]) -> T:
 def _readable_formats() -> list[str]:
     Image.init()
     return [name for name in _FORMATS if name in Image.OPEN]
+
+
+def _why_unreadable(file: Path) -> str:
+    if Image.registered_extensions().get(file.suffix.lower()) in _FORMATS:
+        return "It is damaged, or is not what its name says."
+    return "Use JPEG, PNG, WebP, HEIC, AVIF, TIFF, GIF or BMP."
 
 
 def _damaged(name: str, error: Exception) -> PictureError:
@@ -109,7 +115,7 @@ def _decode(image: Image.Image, name: str, reduce: Callable[[Image.Image], T], *
     with _decoding_a_large_one if width * height > _LARGE_PIXELS else nullcontext():
         try:
             with closing(image) if then_close else nullcontext():  # frees its pixels
-                picture = _upright_rgb(image, name)
+                picture = _upright_rgb(image, name, may_close=then_close)
             kept = reduce(picture)
             del picture  # before the next one's turn
             return kept
@@ -118,7 +124,7 @@ def _decode(image: Image.Image, name: str, reduce: Callable[[Image.Image], T], *
     raise PictureError(f"{name}: there is not enough free memory for its {width}×{height} pixels. Use a smaller copy.")
 
 
-def _upright_rgb(image: Image.Image, name: str) -> Image.Image:
+def _upright_rgb(image: Image.Image, name: str, *, may_close: bool) -> Image.Image:
     try:
         image.load()
     except MemoryError:
@@ -126,6 +132,8 @@ def _upright_rgb(image: Image.Image, name: str) -> Image.Image:
     except Exception as error:  # each decoder fails in its own way
         raise _damaged(name, error) from error
     turn = _orientation(image)
+    if may_close and image.width * image.height > _HUGE_PIXELS and not _is_deep_grey(image):
+        return upright_in_strips(image, _to_rgb, turn)
     picture = _to_rgb(image)
     picture.info = {}  # or the orientation would be applied again on a second pass
     return picture if turn is None else picture.transpose(turn)
@@ -138,9 +146,14 @@ def _orientation(image: Image.Image) -> Image.Transpose | None:
         return None
 
 
+def _is_deep_grey(image: Image.Image) -> bool:
+    """Its white depends on its brightest pixel, so it can only be converted whole."""
+    return image.mode == "F" or image.mode.startswith("I")
+
+
 def _to_rgb(image: Image.Image) -> Image.Image:
     """Always a new image, so that the caller's is never changed."""
-    if image.mode == "F" or image.mode.startswith("I"):
+    if _is_deep_grey(image):
         grey = _to_bytes(np.asarray(image), may_be_shares=image.mode == "F")
         return Image.fromarray(grey).convert("RGB")
     if image.mode == "LAB":
