@@ -59,7 +59,14 @@ def test_the_name_follows_a_painted_map(thing, cells):
 def test_three_changes_get_a_clause_each():
     before = pasted(EXAMPLES / "beach.jpg", cat=(10, 20), cup=(300, 300))
     after = pasted(EXAMPLES / "beach.jpg", cup=(20, 300), person=(300, 20))
-    clauses = [
-        clause.split() for clause in ChangeCaptioner.load("mvam-photo").explain(before, after).caption.split(" and ")
-    ]
+    seen = ChangeCaptioner.load("mvam-photo").explain(before, after)
+    clauses = [clause.split() for clause in seen.caption.split(" and ")]
     assert [(words[1], kind_of(words)) for words in clauses] == [("person", "add"), ("cat", "drop"), ("cup", "move")]
+
+    def corners(word):
+        """Of before and of after: (is low, is on the right) for the cells that the word was read from."""
+        return [{(row >= 7, column >= 7) for row, column in np.argwhere(b)} for b in seen.blobs[seen.words.index(word)]]
+
+    assert corners("person") == [set(), {(False, True)}]
+    assert corners("cat") == [{(False, False)}, set()]
+    assert corners("cup") == [{(True, True)}, {(True, False)}]

@@ -55,13 +55,20 @@ def checked_answer(seen: Explanation, pictures: int) -> Explanation:
 
 def _beside_the_changed_map(seen: Explanation, changed: Array | None) -> dict[str, NDArray[Any]]:
     checked: dict[str, NDArray[Any]] = {}
-    kinds = {"unchanged": np.float32, "unperturbed": np.float32, "drawn": np.bool_, "matches": np.int64}
+    kinds = {
+        "unchanged": np.float32,
+        "unperturbed": np.float32,
+        "drawn": np.bool_,
+        "matches": np.int64,
+        "blobs": np.bool_,
+    }
     for name, kind in kinds.items():
         if getattr(seen, name) is None:
             continue
         if changed is None:
             raise InputError(f"{name} needs a changed map beside it.")
-        shape = [*changed.shape, 2] if name == "matches" else changed.shape
+        shapes = {"matches": (*changed.shape, 2), "blobs": (len(seen.words), *changed.shape)}
+        shape = shapes.get(name, changed.shape)
         checked[name] = _numbers(getattr(seen, name), name, shape).astype(kind, copy=False)
     return checked
 

@@ -21,6 +21,7 @@ from captioning.datasets.example import Example
 from captioning.scoring.judges import content_positions
 from captioning.scoring.judges.english.phrases import parse
 from captioning.scoring.judges.verdict import Outcome
+from captioning.views.clauses import Clause, clauses_of
 
 FINEST_SHOWN = 64  # cells along a side; a finer map is averaged down for the browser, and drawn whole in a figure
 _CONCEPTS_OF_A_WORD = 5
@@ -70,6 +71,7 @@ class RecordView(TypedDict):
     matches: NotRequired[list[list[int]]]
     drawn: NotRequired[MarkedCells]
     attention: NotRequired[list[list[float]]]
+    clauses: NotRequired[list[Clause]]  # where the map shows several changes
     spatial: NotRequired[Cells]  # in even shares: 1 everywhere is a flat map
     concepts: NotRequired[list[list[Concept]]]  # for each word, those that it attended to most
     detected: NotRequired[Shares]
@@ -186,7 +188,10 @@ def pair_cells(maps: Array) -> Cells:
 
 
 def _add_single_cells(view: RecordView, seen: Explanation) -> None:
-    if seen.matches is not None and seen.grid and seen.grid == view.get("grid"):  # none can be shown on a coarser grid
+    is_shown_whole = seen.grid == view.get("grid")  # single cells cannot be shown on a coarser grid
+    if is_shown_whole and (clauses := clauses_of(seen)):
+        view["clauses"] = clauses
+    if is_shown_whole and seen.matches is not None and seen.grid:
         rows, columns = seen.matches[..., 0], seen.matches[..., 1]
         view["matches"] = (rows * seen.grid[1] + columns).reshape(2, -1).tolist()
     if seen.drawn is not None:

@@ -1,5 +1,6 @@
 """An explanation in a notebook uses the page's own modules, and needs no server."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -87,3 +88,33 @@ def test_a_name_of_several_words_is_one_choice_and_a_likelier_rival_is_explained
     words(viewer).nth(2).hover()
     why = viewer.get_by_role("group", name="Why “fire hydrant”?")
     expect(why).to_contain_text("fire hydrant 30%post 60%The search weighs whole captions")
+
+
+def pair_with_two_rings(caption, words_of_first):
+    """One ring is at the top left of before, and one at the bottom right of after. The words after `and` tell that."""
+    changed = np.zeros((2, 8, 8), np.float32)
+    changed[0, 2, 1] = changed[1, 6, 6] = 1
+    blobs = np.zeros((len(caption.split()), 2, 8, 8), bool)
+    blobs[:words_of_first, 0, 2, 1] = blobs[words_of_first:, 1, 6, 6] = True
+    return Explanation("mine", tuple(caption.split()), changed=changed, blobs=blobs, pictures=(Picture.of(PHOTO),) * 2)
+
+
+def test_each_of_several_changes_bears_its_name_and_a_word_singles_out_its_own(page):
+    viewer = viewer_of(page, pair_with_two_rings("the cat is now gone and a cup was added", 6))
+    before, after = picture(viewer, "Before"), picture(viewer, "After")
+    expect(before).to_have_text("cat")
+    expect(after).to_have_text("cup")
+    expect(after).to_have_accessible_name(re.compile("It read “cup” at the lower right"))
+
+    words(viewer).nth(4).hover()
+    expect(viewer.get_by_text("Only the cells that “the cat is now gone” was read from.")).to_be_visible()
+    expect(before.locator(".outline")).to_have_count(1)
+    expect(after.locator(".outline")).to_have_count(0)
+    expect(after).to_have_text("")
+
+
+def test_a_ring_that_the_caption_passes_over_has_no_name(page):
+    viewer = viewer_of(page, pair_with_two_rings("the cat is gone", 4))
+    expect(picture(viewer, "Before")).to_have_text("cat")
+    expect(picture(viewer, "After").locator(".outline")).to_have_count(1)
+    expect(picture(viewer, "After")).to_have_text("")

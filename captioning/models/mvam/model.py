@@ -17,14 +17,17 @@ from captioning.models.mvam import paper
 from captioning.models.mvam.back_off import first_back_off
 from captioning.models.mvam.config import ChangeConfig
 from captioning.models.mvam.naming import Namer, with_names
-from captioning.models.mvam.network import Decode, ThingNetwork, build_network, stepper
-from captioning.models.mvam.things import Changes
+from captioning.models.mvam.network import CONJUNCTION, Decode, ThingNetwork, build_network, stepper
+from captioning.models.mvam.things import Changes, changes_told
 from captioning.models.neural import NeuralModel, by_cell
 
 _MAPS = (2, GRID, GRID)
 _METHOD = "The chance that a cell has no match in the other picture. The caption was read through this map."
 _SAME_ASPECT = 0.02  # how far the ratio of two aspects may be from 1
-_ELSEWHERE = "Unusually little matches between the two pictures. They may not show the same place."
+_ELSEWHERE = (
+    "More differs here than in the pairs that the model learned from. The caption may miss some of it, or the "
+    "pictures may not show the same place."
+)
 _FAR_VIEW = (
     "The viewpoint or the light differs more than the model learned to ignore, so it may see a change where there "
     "is none."
@@ -84,13 +87,15 @@ class MvamModel(NeuralModel):
             if query.perturb is not None:
                 unchanged[n], drawn[n] = paper.perturb(unperturbed[n], query.perturb)
 
-        decode = self._decoding(queries, matching, unchanged)
+        decode, changes = self._decoding(queries, matching, unchanged)
         captions, previous = self._decode(stepper(decode), queries, network.rules)
         # Retracing the caption makes its maps exactly those of that caption forced.
         readout, _ = decode(previous, ())
+        blobs = None if changes is None else self._blobs_told(changes, previous)
 
         answers = []
         for n, (query, caption, pair) in enumerate(zip(queries, captions, pair_of_query.tolist(), strict=True)):
+            steps = self._steps(caption)
             answers.append(
                 ChangeExplanation(
                     **self._word_fields(caption, query, readout.log_probabilities[n, 0], notices[pair]),
@@ -98,22 +103,36 @@ class MvamModel(NeuralModel):
                     unchanged=_on_the_grid(unchanged[n]),
                     matches=np.stack(np.divmod(_on_the_grid(best_matches[pair]), GRID), -1),
                     drawn=drawn[n].view(_MAPS).cpu().numpy(),
-                    attention=readout.attention[n, 0, self._steps(caption)].cpu().numpy(),
+                    attention=readout.attention[n, 0, steps].cpu().numpy(),
+                    blobs=None if blobs is None else blobs[n, steps].cpu().numpy(),
                     unperturbed=_on_the_grid(paper.changed_map(unperturbed[n])) if query.perturb else None,
                     map_method=_METHOD,
                 )
             )
         return answers
 
-    def _decoding(self, queries: Sequence[Query], matching: paper.Matching, unchanged: Tensor) -> Decode:
+    def _decoding(
+        self, queries: Sequence[Query], matching: paper.Matching, unchanged: Tensor
+    ) -> tuple[Decode, Changes | None]:
+        """With the changes that it tells in turn, if the architecture parts its map into some."""
         network = self.network
-        if not (self.namer and isinstance(network, ThingNetwork)):
-            return network.decoding(network.pool(matching, unchanged), unchanged)
+        if not isinstance(network, ThingNetwork):
+            return network.decoding(network.pool(matching, unchanged), unchanged), None
         found = network.pool.find(matching, unchanged)
-        memory = network.pool.read(Changes.of(found, self.device), matching, unchanged)
+        changes = Changes.of(found, self.device)
+        decode = network.decoding(network.pool.read(changes, matching, unchanged), unchanged)
+        if not self.namer:
+            return decode, changes
         pictures = [query.pictures for query in queries]
         names = torch.stack(list(map(self.namer.names, pictures, paper.changed_map(unchanged), found)))
-        return with_names(network.decoding(memory, unchanged), names, self.namer)
+        return with_names(decode, names, self.namer), changes
+
+    def _blobs_told(self, changes: Changes, previous: Tensor) -> Tensor:
+        """[queries, steps, 2, rows, columns]: the cells through which the decoder read at each step."""
+        (conjunction,) = self.vocabulary.encode([CONJUNCTION])
+        told = changes_told(previous, conjunction, None)[:, 0]
+        rows = torch.arange(len(told), device=self.device)[:, None]
+        return changes.cells.transpose(1, 2)[rows, told].reshape(*told.shape, *_MAPS).bool()
 
     def _notices(self, before: Encoded, after: Encoded, unchanged: Tensor, matches: Tensor) -> list[str]:
         notices = self._unfamiliarity_notices(before, after)

@@ -32,6 +32,10 @@ export type CaseView = {
   pictures?: Array<PictureView>;
   problem?: string;
 };
+export type Clause = {
+  positions: Array<number>;
+  cells: Array<Array<number>>;
+};
 export type ComparedCaption = {
   title: string;
   caption: string;
@@ -350,6 +354,7 @@ export type RecordView = {
   matches?: Array<Array<number>>;
   drawn?: MarkedCells;
   attention?: Array<Array<number>>;
+  clauses?: Array<Clause>;
   spatial?: Array<Array<number>>;
   concepts?: Array<Array<Concept>>;
   detected?: Array<[string, number]>;

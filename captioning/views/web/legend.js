@@ -1,5 +1,6 @@
 // Under the pictures: the choice of map and style, and a line that says how to read them.
 
+import { pointedClause, wordsOf } from "./clauses.js";
 import { button, colourBar, segments } from "./controls.js";
 import { h } from "./dom.js";
 import { LEVEL, styleFor } from "./layers.js";
@@ -119,6 +120,12 @@ function pairLegend(viewer) {
   const style = styleFor(viewing, scales[map]);
   if (style === "off") return entry(null, "The map is off. Point at a cell for its value.");
   const [lit, coloured, symbol] = MEANINGS[map];
+  const chosen = chosenWord(viewing, view.records).record;
+  const clause = map === "changed" && pointedClause(viewer, chosen);
+  if (clause) {
+    const text = `Only the cells that ${quoted(wordsOf(view.records[chosen], clause))} was read from.`;
+    return entry(style === "spotlight" ? line : colourBar(scales[map]), text, symbol);
+  }
   if (map === "unchanged" && !view.records.some((record) => record.matches))
     return entry(style === "spotlight" ? line : colourBar(scales[map]), "One minus the model's changed map.");
   // Another model's map need not be what its caption was read from.

@@ -1,5 +1,6 @@
 // One model's maps on a pair of pictures.
 
+import { clauseLabels, describeClauses, pointedClause, throughClause } from "./clauses.js";
 import { indexOfHighest, placeInWords } from "./grid.js";
 import { boxLayer, cursorLayer, gridLayer, LEVEL, mapLayer, markedLayer } from "./layers.js";
 import { matchLayer, mutualMatches, threadLayer } from "./matches.js";
@@ -62,7 +63,10 @@ export function pairStage(viewer, index, changed, grid, isStacked) {
   const chosen = shownMap(viewer);
   const map = chosen === "matches" && !record.matches ? "changed" : chosen;
   const noisy = tools?.noise?.[index];
-  const values = valuesOf(map, changed, noisy);
+  const clause = map === "changed" ? pointedClause(viewer, index) : undefined;
+  const values = clause ? throughClause(changed, clause) : valuesOf(map, changed, noisy);
+  const isLabelled = map === "changed" && viewing.style !== "off";
+  const labelled = isLabelled ? (clause ? [clause] : (record.clauses ?? [])) : [];
   const pointings = SIDES.map((_, side) => pointingAt(viewing, index, side, grid));
   const pointedSide = pointings.findIndex(({ cell }) => cell !== null);
   const pointedCell = pointings[pointedSide]?.cell ?? null;
@@ -72,7 +76,7 @@ export function pairStage(viewer, index, changed, grid, isStacked) {
   function cursor(side) {
     if (pointedCell === null) return null;
     if (side !== pointedSide) return match !== undefined && cursorLayer(match, grid, "best match");
-    const value = values?.[side][pointedCell];
+    const value = (clause ? changed : values)?.[side][pointedCell];
     const text = value === undefined ? "" : decimal(value, { digits: 2, isSigned: map === "difference" });
     return cursorLayer(pointedCell, grid, map === "matches" ? `changed ${text}` : text);
   }
@@ -90,9 +94,11 @@ export function pairStage(viewer, index, changed, grid, isStacked) {
       markedLayer("hidden", record.hidden, side),
       tools?.strokes(record, side),
       viewing.showsBoxes && boxLayer(view.boxes[side]),
+      clauseLabels(record, labelled, grid, side),
       cursor(side),
     ];
-    const description = `${SIDES[side]} picture${values ? describe(record, map, values[side], grid) : "."}`;
+    const ofTheMap = values ? describe(record, map, values[side], grid) : ".";
+    const description = `${SIDES[side]} picture${ofTheMap}${describeClauses(record, labelled, grid, side)}`;
     const shown = overlay(pictures[side], description, layers, { ...pointings[side], brush });
     return [tools?.framed?.(shown, side, index) ?? shown, nameTag(SIDES[side])];
   }
