@@ -47,7 +47,8 @@ def test_a_run_first_prints_its_device_and_precision(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     settings = [word for setting in (*BRIEF, "precision=no") for word in ("--set", setting)]
     result = run_command("run", "tiny-mvam", "--device", "cpu", "--no-test", "--out", tmp_path, *settings, command=cli)
-    assert result.stdout.splitlines()[0] == f"Device: cpu ({torch.get_num_threads()} threads). Precision: float32."
+    threads = "1 thread" if torch.get_num_threads() == 1 else f"{torch.get_num_threads()} threads"
+    assert result.stdout.splitlines()[0] == f"Device: cpu ({threads}). Precision: float32."
     assert "'tpu' cannot be used" in run_command("run", "tiny-mvam", "--device", "tpu", command=cli).stderr
 
 

@@ -221,7 +221,7 @@ def test_vizwizs_marked_captions_are_left_out_with_a_notice(tmp_path, notices):
     marks = [{}, {"is_rejected": True}, {"is_precanned": True}]
     entries = [{"image_id": 1, "caption": text, **mark} for text, mark in zip("xyz", marks, strict=True)]
     assert captions_of(make(tmp_path, val_json=json.dumps({"annotations": entries}))) == [("x",)]
-    assert "2 captions are marked" in notices[0]
+    assert "left out: 2 captions" in notices[0]
 
 
 @pytest.mark.parametrize(

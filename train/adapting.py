@@ -9,6 +9,7 @@ from captioning.cli.reporting import printable
 from captioning.core.checkpoints import METADATA, Checkpoint, read_metadata, save_checkpoint
 from captioning.core.errors import InputError
 from captioning.core.notices import notify
+from captioning.core.wording import counted
 from captioning.datasets.account import some_of
 from captioning.datasets.example import Example
 from captioning.scoring.metrics import Scores, score_captions
@@ -36,8 +37,8 @@ def adapt(start: Checkpoint, data: Path, folder: Path, settings: Sequence[str], 
     recipe = with_settings(fitted_to(recipe, splits.train, len(start.metadata.themes)), settings)
     if len(splits.train) < _FEW_TO_LEARN_FROM or len(splits.val) < _FEW_TO_JUDGE_BY:
         notify(
-            f"{len(splits.train)} examples to learn from and {len(splits.val)} to judge by are too few: the model may "
-            "only repeat their captions, and the scores are mostly chance. Bring 40 photos, or 20 pairs."
+            f"{counted(len(splits.train), 'example')} to learn from and {len(splits.val)} to judge by are too few: "
+            "the model may only repeat their captions, and the scores are mostly chance. Bring 40 photos, or 20 pairs."
         )
 
     adapted = trainer.finished(trainer.train(folder.name, recipe), command)
@@ -104,6 +105,6 @@ def _samples(held_out: Sequence[Example], before: Sequence[str], after: Sequence
 
 
 def _table(before: Scores, after: Scores, splits: Splits) -> list[str]:
-    heading = f"On {len(splits.val)} held-out examples"
+    heading = f"On {counted(len(splits.val), 'held-out example')}"
     rows = [f"{name:<{len(heading)}}  {before.values[name]:6.1f}  {after.values[name]:6.1f}" for name in _MEASURES]
     return ["", f"{heading}  before   after", *rows]

@@ -14,6 +14,7 @@ from accelerate.state import AcceleratorState
 from captioning.backbones.devices import device_named, has_fast_bfloat16
 from captioning.core.errors import InputError
 from captioning.core.notices import notify
+from captioning.core.wording import counted
 
 AUTOMATIC = "auto"
 _PRECISIONS = {"no": "float32", "bf16": "bfloat16", "fp16": "float16"}
@@ -78,7 +79,7 @@ def _why_no_cuda() -> str:
 
 def _described(accelerator: Accelerator) -> str:
     device = accelerator.device
-    detail = {"cpu": f"{torch.get_num_threads()} threads", "mps": "Apple's GPU"}.get(device.type)
+    detail = {"cpu": counted(torch.get_num_threads(), "thread"), "mps": "Apple's GPU"}.get(device.type)
     processes = f" Processes: {accelerator.num_processes}." * (accelerator.num_processes > 1)
     precision = _PRECISIONS[accelerator.mixed_precision]
     return f"Device: {device} ({detail or torch.cuda.get_device_name(device)}). Precision: {precision}.{processes}"

@@ -117,7 +117,7 @@ def _train(
                 progress.history.append({"step": done, **means, **scores})
                 for measure, score in scores.items():
                     board.add_scalar(f"val/{measure}", score, done)
-                bar.write(f"{name}, step {done}: " + ", ".join(f"{k} {v:.3g}" for k, v in (means | scores).items()))
+                bar.write(f"{name}, step {done}: {_progress_line(means, scores)}")
             if is_save_due:
                 finished = done == steps  # then only the best weights are worth their room
                 progress.weights = {} if finished else snapshot(objective)
@@ -129,6 +129,13 @@ def _train(
     finally:
         bar.close()
         accelerator.free_memory()
+
+
+def _progress_line(terms: dict[str, float], scores: dict[str, float]) -> str:
+    def listed(values: dict[str, float]) -> str:
+        return ", ".join(f"{name} {value:.3g}" for name, value in values.items())
+
+    return f"{listed(terms)}. Greedy captions of the validation data: {listed(scores)}" if scores else listed(terms)
 
 
 def _read(steps: list[dict[str, Tensor]], stage: str, last_step: int) -> dict[str, list[float]]:

@@ -33,7 +33,7 @@ class _Download(NamedTuple):
 _ILLINOIS = "its authors at the University of Illinois, https://forms.illinois.edu/sec/1713398"
 _COCO_SITE = "https://cocodataset.org/#download"
 _FLICKR_TEXT = _Download("Flickr8k.token.txt and its three lists of photos", "Flickr8k_text.zip", _ILLINOIS)
-_COCO_TEXT = _Download("captions_val2014.json", "annotations_trainval2014.zip", _COCO_SITE)
+_COCO_TEXT = _Download("captions_val2014.json and instances_val2014.json", "annotations_trainval2014.zip", _COCO_SITE)
 _COCO_BOXES = _COCO_TEXT._replace(what="instances_val2014.json, beside the captions")
 _MORE_COCO = _Download(
     "captions_val2017.json and instances_val2017.json", "annotations_trainval2017.zip and val2017.zip", _COCO_SITE
@@ -96,7 +96,7 @@ class PublicData:
         if more := [replace(each, split="train") for each in of_2017 if each.id not in taken and _has_a_person(each)]:
             named[COCO_2017] = more
         else:
-            notify(f"WWT trains on fewer photos than ours did. Missing in {self.folder}: {_MORE_COCO}.")
+            notify(f"{self.folder} lacks {_MORE_COCO}. WWT can train without them, on fewer photos than ours did.")
         held_out = set(map(str, json.loads(COCO_VALIDATION.read_bytes())))
         return {
             name: [replace(example, split="val") if example.id in held_out else example for example in examples]
@@ -110,7 +110,7 @@ class PublicData:
             missing.append(_FLICKR_TEXT)
         if not named.get(COCO_2014):
             missing.append(_COCO_TEXT)
-        if all(example.instances is None for example in named.get(COCO_2014, ())):
+        elif all(example.instances is None for example in named[COCO_2014]):
             missing.append(_COCO_BOXES)
         if not self.entities:
             missing.append(_ENTITIES)

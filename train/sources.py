@@ -11,6 +11,7 @@ from accelerate import Accelerator
 from captioning.cli.reporting import printable
 from captioning.core.errors import InputError
 from captioning.core.protocol import KINDS_OF_INPUT
+from captioning.core.wording import counted
 from captioning.datasets.check import check, counted_by_split, what_was_read
 from captioning.datasets.example import Dataset, Example
 from captioning.datasets.generated import CLOSE_TEST, HELD_OUT_LOOK, MIXED_TRAINING, family_named, scene_examples
@@ -181,7 +182,7 @@ def _with_splits(dataset: Dataset, say: Say) -> list[Example]:
     if missing := missing_splits(dataset):
         say(f"{dataset.name} names no {' or '.join(missing)} split, so a twentieth is set aside for each.")
     if unlisted := len(dataset.examples) - len(examples):
-        say(f"{unlisted} examples are in no split, and are left out.")
+        say(f"In no split, so left out: {counted(unlisted, 'example')}.")
     return examples
 
 

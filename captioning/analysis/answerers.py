@@ -14,6 +14,7 @@ from captioning.core.explanation import Explanation
 from captioning.core.images import PictureError
 from captioning.core.pictures import Picture, each_or_its_error
 from captioning.core.protocol import Query
+from captioning.core.wording import counted
 from captioning.datasets.example import Example
 from captioning.datasets.predictions import Predictions
 from captioning.datasets.trained_on import overlap_notice
@@ -79,7 +80,8 @@ class ReadPredictions:
         notices = predictions.notices()
         matched = set(self._keys.values())
         if strangers := [key for key in predictions.captions if key not in matched]:
-            notices.append(f"{file_name}: not in {data}, so left out: {len(strangers)} ids, such as {strangers[0]!r}.")
+            ids = counted(len(strangers), "id")
+            notices.append(f"{file_name}: not in {data}, so left out: {ids}, such as {strangers[0]!r}.")
         if len(self._keys) < len(examples):
             notices.append(f"{file_name}: it covers {len(self._keys)} of {len(examples)} cases, and is rated on those.")
         self.entry = ModelEntry(weights=predictions.checked_fingerprint(len(examples[0].pictures)), notices=notices)

@@ -15,6 +15,7 @@ from captioning.analysis.notes import Notes
 from captioning.analysis.store import Store
 from captioning.core.errors import InputError
 from captioning.core.tokens import tokenize
+from captioning.core.wording import counted
 from captioning.datasets.ids import match_ids
 
 _MOST_HALLUCINATED = 10  # words in the table
@@ -38,7 +39,7 @@ class Filter:
         if self.word:
             phrases.append(f"word: {self.word}")
         if self.cases is not None:
-            phrases.append(f"{len(self.cases)} chosen {'case' if len(self.cases) == 1 else 'cases'}")
+            phrases.append(counted(len(self.cases), "chosen case"))
         if self.sample:
             phrases.append(f"a random sample of {self.sample}, seed {self.seed}")
         return phrases

@@ -32,7 +32,7 @@ class Findings:
         for title, cases in (
             ("Missing pictures (their examples are left out)", self.missing),
             ("Broken pictures (their examples are left out)", self.broken),
-            ("Empty captions (left out)", self.empty),
+            ("Empty or missing captions (left out)", self.empty),
             ("Pictures in two splits (left out of training)", self.overlap),
         ):
             if cases:

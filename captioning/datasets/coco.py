@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from captioning.core.notices import notify
+from captioning.core.wording import counted
 from captioning.datasets.example import Example, split_in, split_name
 from captioning.datasets.instances import with_instances
 from captioning.datasets.pictures import find_pictures
@@ -46,7 +47,7 @@ def _captions_by_image(entries: list[dict[str, Any]], path: Path) -> dict[str, l
     """VizWiz marks spam as rejected, and its stock sentence for a poor picture as precanned. Its scorer drops both."""
     kept = [entry for entry in entries if not (entry.get("is_rejected") or entry.get("is_precanned"))]
     if marked := len(entries) - len(kept):
-        notify(f"{path.name}: {marked} captions are marked is_rejected or is_precanned, and are left out.")
+        notify(f"{path.name}: marked is_rejected or is_precanned, so left out: {counted(marked, 'caption')}.")
     captions = defaultdict(list)
     for entry in kept:
         captions[identifier(entry["image_id"])].append(clean(entry["caption"]))

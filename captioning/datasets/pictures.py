@@ -10,6 +10,7 @@ from typing import NamedTuple
 from captioning.core.errors import InputError
 from captioning.core.notices import notify
 from captioning.core.pictures import content_key
+from captioning.core.wording import counted
 from captioning.datasets.example import split_of_folder
 
 SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".heic", ".heif", ".avif"}
@@ -79,7 +80,8 @@ def _searched_for(written: Mapping[str, str], found: Mapping[str, Path], file: P
     if moved := [name for name, match in searched.items() if match.agreement < len(parts[name])]:
         instance = searched[moved[0]].paths[0].relative_to(root)
         notify(
-            f"{file.name}: {len(moved)} pictures are not in the folder that it gives. {moved[0]} is read as {instance}."
+            f"{file.name}: not in the folder that it gives: {counted(len(moved), 'picture')}. "
+            f"{moved[0]} is read as {instance}."
         )
     return {name: match.paths[0] for name, match in searched.items()}
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from captioning.core.notices import notify
+from captioning.core.wording import counted
 from captioning.datasets.account import record_choice
 from captioning.datasets.text import clean, read_text
 
@@ -27,5 +28,6 @@ def read_sidecars(photos: Iterable[Path]) -> dict[Path, tuple[str, ...]]:
         notify("The .txt files beside the photos hold only numbers, so they are not read as captions.")
         return {}
     if captions:
-        record_choice(f"Captions: each line of the .txt beside a photo; {len(lines)} in {len(captions)} files.")
+        files = counted(len(captions), "file")
+        record_choice(f"Captions: each line of the .txt beside a photo; {len(lines)} in {files}.")
     return captions

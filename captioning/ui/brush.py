@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from captioning.core.edits import MAP_EMPTIED
 from captioning.core.errors import InputError
 from captioning.core.grid import Array, Grid, grid_of, regridded
+from captioning.core.wording import counted
 from captioning.datasets.example import Example
 from captioning.scoring.pointing import true_map
 from captioning.views.requests import WhatIf
@@ -35,7 +36,7 @@ def painted_share(what_if: WhatIf, grid: Grid) -> Array:
 def painting_edits(what_if: WhatIf) -> tuple[str, ...]:
     """Sentences on how `painted_map` differs from the model's own."""
     strokes = len(what_if.paint)
-    by_hand = (f"The map was painted by hand in {strokes} {'cell' if strokes == 1 else 'cells'}.",) if strokes else ()
+    by_hand = (f"The map was edited by hand in {counted(strokes, 'cell')}.",) if strokes else ()
     return (*_BASES[what_if.base], *by_hand)
 
 

@@ -177,7 +177,7 @@ def test_the_brush(page):
     page.mouse.down()
     page.mouse.move(*place_of(picture(page), 3, 12))  # in one leap
     page.mouse.up()
-    expect(what_if(page)).to_have_text("What if: The map was painted by hand in 12 cells.")
+    expect(what_if(page)).to_have_text("What if: The map was edited by hand in 12 cells.")
     press(page, "RAF noise")
     press(page, "Difference")
     expect(picture(page).locator(".painted")).to_have_count(12)
