@@ -9,6 +9,6 @@ BENCHMARKS = ("models", "vision-language", "reward", "reading", "workbench", "se
 if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
     sys.exit(f"Unknown: {', '.join(unknown)}. Choose from: {', '.join(BENCHMARKS)}.")
 print("| Measure | Result | Target |\n| --- | --- | --- |")
-for name in sys.argv[1:] or BENCHMARKS:
+for name in dict.fromkeys(sys.argv[1:] or BENCHMARKS):  # once each: a second time would find its features remembered
     for row in import_module(f"benchmarks.{name.replace('-', '_')}").measure():
         print(f"| {' | '.join(row)} |", flush=True)
