@@ -18,6 +18,7 @@ from captioning.backbones import features
 from captioning.core.pictures import Picture
 from captioning.core.storage import ASSETS
 from captioning.datasets.generated import HELD_OUT_LOOK, scene_examples
+from captioning.datasets.layouts import open_dataset
 from captioning.models.choice import suited_to
 from captioning.scenes.claims import kind_of
 
@@ -171,6 +172,12 @@ def test_the_model_is_chosen(pair, cat):
     chosen = [suited_to(pictures, ChangeCaptioner.load)[0] for pictures in inputs]
     assert chosen == ["mvam-raf", "mvam-photo", "mvam-raf"]
     assert "unlike the pictures" in ChangeCaptioner.load(chosen[-1]).explain(*unusual).notices[0]
+
+
+@pytest.mark.parametrize("case", ["247", "258", "275"])
+def test_household_things_on_a_bare_table_go_to_the_photo_model(data, case):
+    (example,) = (example for example in open_dataset(data / "real-pairs").examples if example.id == case)
+    assert suited_to(list(map(Picture.of, example.pictures)), ChangeCaptioner.load) == ("mvam-photo",)
 
 
 def test_odd_input_is_warned_of_and_an_ordinary_pair_is_not(theme_model, cat):

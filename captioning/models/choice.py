@@ -11,24 +11,31 @@ from captioning.models.neural import NeuralModel
 
 Load = Callable[[str], Captioner]
 
+_TYPICAL = 0.65  # of the scene model's unfamiliarity. Most renders lie below, and photos of a bare table from 0.85 up
+# Of the likeness to renders. They score above 0.65, most photos near 0, and photos of toy blocks up to 0.6.
+_RENDERED = 0.65
+_RENDERED_IF_FAMILIAR = 0.45
+
 
 def suited_to(pictures: Sequence[Picture], load: Load) -> tuple[str, ...]:
     """The default's name, and then those that it is compared with."""
     if len(pictures) == 1:
         return FOR_PHOTOS
 
-    # Features are remembered, so a pair that the scene model knows costs nothing to recognise.
+    # Features are remembered, so a typical render costs nothing to recognise.
     for_scenes = load(FOR_SCENE_PAIRS[0]).model
     assert isinstance(for_scenes, NeuralModel)
-    features = [picture.features for picture in for_scenes.encode(pictures)]
-    if not for_scenes.out_of_distribution.is_unfamiliar(features):
+    of_scenes = [picture.features for picture in for_scenes.encode(pictures)]
+    if for_scenes.out_of_distribution.unfamiliarity(of_scenes) < _TYPICAL:
         return FOR_SCENE_PAIRS
 
-    # To it, a render in a new light is as unfamiliar as a photo. The photo model tells the two apart.
+    # To it, a render in a new light is as unfamiliar as a photo, and a mug on a bare table may pass for a render.
     for_photos = load(FOR_PHOTO_PAIRS[0]).model
     assert isinstance(for_photos, NeuralModel)
-    features = [picture.features for picture in for_photos.encode(pictures)]
-    return FOR_SCENE_PAIRS if for_photos.out_of_distribution.is_rendered(features) else FOR_PHOTO_PAIRS
+    of_photos = [picture.features for picture in for_photos.encode(pictures)]
+    needed = _RENDERED if for_scenes.out_of_distribution.is_unfamiliar(of_scenes) else _RENDERED_IF_FAMILIAR
+    is_rendered = for_photos.out_of_distribution.likeness_to_renders(of_photos) > needed
+    return FOR_SCENE_PAIRS if is_rendered else FOR_PHOTO_PAIRS
 
 
 def suited_to_first_readable(inputs: Iterable[Sequence[Picture]], load: Load) -> tuple[str, ...]:

@@ -7,8 +7,6 @@ from torch import Tensor
 
 from captioning.backbones.grid import CELLS
 
-_RENDERED = 0.65  # renders score above it, most photos near 0, and photos of toy blocks on a table up to 0.6
-
 
 class OutOfDistribution:
     """A checkpoint without the numbers for a check never fails it."""
@@ -17,18 +15,20 @@ class OutOfDistribution:
         self.tensors = tensors
 
     def is_unfamiliar(self, pictures: Sequence[Tensor]) -> bool:
-        """Whether the summaries' mean Mahalanobis distance from the training pictures' is past the limit."""
-        if "whitening" not in self.tensors:
-            return False
-        whitened = (_summaries(pictures) - self.tensors["mean"]) @ self.tensors["whitening"]
-        return bool(whitened.norm(dim=1).mean() > 1)  # the whitening is scaled so that the limit is 1
+        return self.unfamiliarity(pictures) > 1
 
-    def is_rendered(self, pictures: Sequence[Tensor]) -> bool:
-        """Whether the pictures look like our generated scenes, to a model that learned from photos."""
+    def unfamiliarity(self, pictures: Sequence[Tensor]) -> float:
+        """The summaries' mean Mahalanobis distance from the training pictures', scaled so that the limit is 1."""
+        if "whitening" not in self.tensors:
+            return 0.0
+        whitened = (_summaries(pictures) - self.tensors["mean"]) @ self.tensors["whitening"]
+        return float(whitened.norm(dim=1).mean())
+
+    def likeness_to_renders(self, pictures: Sequence[Tensor]) -> float:
+        """A cosine with our generated scenes, as a model that learned from photos sees them."""
         if "scenes" not in self.tensors:
-            return False
-        likeness = summary_likeness(_summaries(pictures), self.tensors["scenes"], self.tensors["mean"])
-        return bool(likeness.mean() > _RENDERED)
+            return 0.0
+        return float(summary_likeness(_summaries(pictures), self.tensors["scenes"], self.tensors["mean"]).mean())
 
     def is_elsewhere(self, before: Tensor, after: Tensor, changed: Tensor) -> bool:
         """Whether more changed, or the summaries differ more, than between two views of one place."""
