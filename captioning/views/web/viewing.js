@@ -108,15 +108,12 @@ export function chosenWord({ word }, records) {
   return { record: 0, position: records.length ? tellingWord(records[0]) : 0 };
 }
 
-/** The first wrong word; or else, among the words with content, the one with the sharpest map or the surest. */
-const tellingWord = remembered((/** @type {RecordView} */ record) => {
-  if (record.marks.includes(false)) return record.marks.indexOf(false);
-  const nouns = record.things.flat();
-  const candidates = record.spatial && nouns.length ? nouns : record.contentWords;
-  const interest = candidates.map((position) =>
-    record.spatial ? Math.max(...record.spatial[position]) : (record.probabilities?.[position] ?? 0),
-  );
-  return candidates[indexOfHighest(interest)] ?? 0;
+/** The first wrong word; or else the thing that changed, or the thing with the sharpest map. */
+const tellingWord = remembered((/** @type {RecordView} */ { marks, things, contentWords, spatial }) => {
+  if (marks.includes(false)) return marks.indexOf(false);
+  const candidates = things.length ? things.flat() : contentWords;
+  const sharpest = spatial ? indexOfHighest(candidates.map((position) => Math.max(...spatial[position]))) : 0;
+  return candidates[sharpest] ?? 0;
 });
 
 /** @param {Viewing} viewing @param {number} record @param {number} side @param {Grid} grid @returns {Pointing} */
