@@ -21,7 +21,7 @@ import captioning
 from captioning import Explanation, InputError
 from captioning.analysis.cases import Case
 from captioning.cli.main import cli
-from captioning.core.explanation import BackOff
+from captioning.core.explanation import BackOff, Rival
 from captioning.core.pictures import Picture
 from captioning.datasets.example import Example
 from captioning.views.figure_options import FigureOptions, checked_figure_options
@@ -380,3 +380,36 @@ def test_options_and_commands_load_without_matplotlib_or_torch():
     code = "import sys, captioning.cli.main, captioning.views.figure_options; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "typer" in modules and not {"matplotlib", "torch"} & set(modules)
+
+
+def two_changes(**fields):
+    """A teddy bear at the top left of before, and something at the bottom right of after."""
+    words = "the teddy bear moved and something appeared".split()
+    blobs = np.zeros((len(words), 2, 4, 6), bool)
+    blobs[:5, 0, 0, 0] = blobs[5:, 1, 3, 5] = True
+    rivals = tuple(() if word == "bear" else (Rival("doll", 0.3),) for word in words)
+    own = {"probabilities": np.array([1, 0.6, 1, 1, 1, 0.1, 1]), "back_offs": (BackOff(5, "egg", 0.2),)}
+    return Explanation("mine", tuple(words), rivals=rivals, changed=blobs.any(0) * 1.0, blobs=blobs, **own | fields)
+
+
+def test_each_of_several_changes_is_named_inside_its_own_picture():
+    (axes,) = figure(case_of(two_changes(), pair=True)).axes
+    labels = [text for text in axes.texts if text.get_color() == "white"]
+    assert [label.get_text() for label in labels] == ["teddy bear", "something (egg?)"]
+    for label, image, corner in zip(labels, axes.images[2:], (0, 1), strict=False):
+        (x, y), (left, right, bottom, top) = label.get_position(), image.get_extent()
+        across, down = (x - left) / (right - left), (y - top) / (bottom - top)
+        assert 0 < across < 1 and 0 < down < 1 and round(across) == round(down) == corner
+
+
+def test_a_ring_keeps_the_models_name_under_one_that_it_disbelieves():
+    forced = two_changes(probabilities=np.array([1, 0.001, 1, 1, 1, 0.1, 1]))
+    assert "doll" in texts(figure(case_of(forced, pair=True)))
+
+
+def test_both_pictures_are_dimmed_when_only_one_has_a_ring():
+    changed = np.zeros((2, 4, 6), np.float32)
+    changed[1, 3, 5] = 1
+    (axes,) = figure(case_of(record(pair=True, changed=changed), pair=True), spotlight=True).axes
+    plain, _, before, after = (image.get_array()[0, 0, 2] for image in axes.images[:4])
+    assert before == after < plain

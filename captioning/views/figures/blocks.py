@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from captioning.core.grid import Array, Box
+from captioning.views.clauses import Anchor
 from captioning.views.scales import Scale
 
 Mark = Literal["hidden", "painted", "drawn", "box"]
@@ -33,6 +34,8 @@ class Panel:
     overlay: tuple[Array, Scale] | None = None
     cells: Sequence[tuple[Mark, Cells]] = ()
     boxes: Sequence[Box] = ()
+    labels: Sequence[tuple[str, Anchor]] = ()
+    highest: float | None = None  # the highest value of both pictures of a pair, so that the two are dimmed alike
     method: str = ""  # how its map was made, if the legend must say so
 
     @property

@@ -19,6 +19,7 @@ from captioning.views.figure_options import FigureOptions
 from captioning.views.figures import spotlight
 from captioning.views.figures.blocks import Block, Panel, Swatch, Text
 from captioning.views.figures.fonts import font_for
+from captioning.views.figures.labels import draw_label
 from captioning.views.figures.marks import draw_boxes, draw_cells
 from captioning.views.figures.page import MARGIN, WIDTHS
 from captioning.views.scales import STEPS, Scale
@@ -105,7 +106,8 @@ def _draw_panel(axes: Axes, panel: Panel, place: tuple[float, float, float, floa
     extent = (left, left + width, top + height, top)
     if panel.overlay and options.spotlight and not panel.overlay[1].is_signed:
         values, scale = panel.overlay
-        picture = spotlight.dimmed(picture, scale.positions(values), options.opacity)
+        peak = scale.positions(np.array([panel.highest or values.max()], np.float32)).item()
+        picture = spotlight.dimmed(picture, scale.positions(values), peak, options.opacity)
         spotlight.draw_line(axes, scale.positions(values), extent)
     elif panel.overlay:
         values, scale = panel.overlay
@@ -120,6 +122,8 @@ def _draw_panel(axes: Axes, panel: Panel, place: tuple[float, float, float, floa
         draw_cells(axes, mark, cells, onto_picture)
     if panel.boxes:
         draw_boxes(axes, panel.boxes, onto_picture)
+    for name, anchor in panel.labels:
+        draw_label(axes, name, anchor, place)
 
 
 def _overlaid(picture: Image.Image, rgba: Array, opacity: float) -> Image.Image:

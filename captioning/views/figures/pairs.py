@@ -11,6 +11,7 @@ from captioning.core.batching import batches
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array
 from captioning.core.shipped import title_of
+from captioning.views.clauses import clauses_of
 from captioning.views.figure_options import FigureOptions, View
 from captioning.views.figures.blocks import Block, Panel, Text, beside, fitted, share, stacked, table
 from captioning.views.figures.captions import PARAGRAPH_GAP, Captions
@@ -73,8 +74,16 @@ def _pair_of(case: Case, options: FigureOptions) -> _Pair:
         values = _map_in_view(seen, options.view)
         method = method_of(seen)
         scale = replace(SCALES[options.view], label="derived map") if method else SCALES[options.view]
+        clauses = clauses_of(seen) if options.view == "changed" else []
         maps[name] = [
-            replace(panel, overlay=(values[side], scale), cells=edited_cells(seen, side), method=method)
+            replace(
+                panel,
+                overlay=(values[side], scale),
+                cells=edited_cells(seen, side),
+                labels=[(clause["name"], anchor) for clause in clauses if (anchor := clause["anchors"][side])],
+                highest=float(values.max()),
+                method=method,
+            )
             for side, panel in enumerate(panels)
         ]
         lacks_noise = options.view in ("perturbed", "difference") and seen.unperturbed is None

@@ -13,9 +13,9 @@ _LINE_WIDTH = 0.9  # points
 _LINE_SAMPLES = 120  # along a side; one for each pixel would make a large PDF
 
 
-def dimmed(picture: Image.Image, positions: Array, opacity: float) -> Image.Image:
-    """`positions` are the cells' places on their scale, from 0 to 1."""
-    brightest = min(positions.max(), _LEVEL)  # so that a map that singles out nothing leaves the picture bare
+def dimmed(picture: Image.Image, positions: Array, peak: float, opacity: float) -> Image.Image:
+    """`positions` are the cells' places on their scale, from 0 to 1, and `peak` is the whole map's highest."""
+    brightest = min(peak, _LEVEL)  # so that a map that singles out nothing leaves the picture bare
     shade = opacity * _DIM * np.clip((brightest - _blended(positions, picture.size)) / _LEVEL, 0, 1)
     return Image.fromarray((np.asarray(picture) * (1 - shade[..., None])).round().astype(np.uint8))
 

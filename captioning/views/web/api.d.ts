@@ -1,5 +1,10 @@
 // Written by scripts/write_page_types.py. Edit the Python types, and run that again.
 
+export type Anchor = {
+  x: number;
+  y: number;
+  isAbove: boolean;
+};
 export type Backbone = {
   name: string;
   downloaded: number;
@@ -34,7 +39,9 @@ export type CaseView = {
 };
 export type Clause = {
   positions: Array<number>;
+  name: string;
   cells: Array<Array<number>>;
+  anchors: Array<Anchor | null>;
 };
 export type ComparedCaption = {
   title: string;

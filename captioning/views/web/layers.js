@@ -49,11 +49,15 @@ export function styleFor({ style }, scale) {
   return style === "spotlight" && scale.low < 0 ? "cells" : style;
 }
 
-/** @param {number[]} values @param {Grid} grid @param {BrowserScale} scale @param {Look} look @returns {Child} */
-export function mapLayer(values, grid, scale, look) {
+/**
+ * @param {number[]} values @param {Grid} grid @param {BrowserScale} scale @param {Look} look
+ * @param {number} [highest] The highest value of both pictures of a pair, so that the two are dimmed alike.
+ * @returns {Child}
+ */
+export function mapLayer(values, grid, scale, look, highest = Math.max(...values)) {
   const style = styleFor(look, scale);
   if (style === "off") return null;
-  const { paint, line } = rendering(values, grid, scale, style);
+  const { paint, line } = rendering(values, grid, scale, style, positionOn(highest, scale));
   return [
     h("canvas", { paint, class: style === "cells" && "blocky", style: `opacity:${look.opacity}` }),
     line && drawingLayer("lines", outline(line)),
@@ -61,15 +65,14 @@ export function mapLayer(values, grid, scale, look) {
 }
 
 const rendering = remembered(
-  /** @param {number[]} values @param {Grid} grid @param {BrowserScale} scale @param {Style} style */
-  (values, grid, scale, style) => {
+  /** @param {number[]} values @param {Grid} grid @param {BrowserScale} scale @param {Style} style @param {number} peak */
+  (values, grid, scale, style, peak) => {
     // Values are blended before they are coloured, so that every colour shown is on the colour bar.
     const positions = { values: values.map((value) => positionOn(value, scale)), grid };
     const field = style === "cells" ? positions : blended(positions);
     if (style !== "spotlight") {
       return { paint: painter(field.grid, (cell) => colourAt(field.values[cell], scale)), line: "" };
     }
-    const peak = Math.max(...positions.values);
     const paint = painter(field.grid, (cell) => shadeAt(field.values[cell], peak));
     return { paint, line: contourPath(field, LEVEL) };
   },
@@ -144,6 +147,6 @@ export function cursorLayer(cell, grid, text) {
  * @param {string} kind @param {Point} point @param {string} text @param {string} [colour]
  */
 export function label(kind, [x, y], text, colour) {
-  const style = `left:${100 * x}%;top:${100 * y}%;--across:${-100 * x}%;${colour ? `--colour:${colour}` : ""}`;
+  const style = `left:${100 * x}%;--down:${100 * y}%;--across:${-100 * x}%;${colour ? `--colour:${colour}` : ""}`;
   return h(`span.label.${kind}`, { style }, text);
 }

@@ -140,6 +140,8 @@ function pairLegend(viewer) {
   if (isBlank) return entry(null, "Nothing is ringed: no cell of the changed map is above 0.5.", symbol);
   if (map === "changed" && view.records.some((record) => record.painted))
     return entry(line, "Inside the line is the changed map as you edited it. The caption is read through it.");
+  if (map === "changed" && view.records.some((record) => record.clauses))
+    return entry(line, "Inside the lines, the model found no match. It tells up to three: those with a name.", symbol);
   return entry(line, lit, `${symbol}; the line is at 0.5`);
 }
 

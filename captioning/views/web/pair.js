@@ -87,14 +87,14 @@ export function pairStage(viewer, index, changed, grid, isStacked) {
     const layers = [
       map === "matches"
         ? matchLayer(record, changed[side], grid, side)
-        : values && mapLayer(values[side], grid, scales[map], viewing),
+        : values && mapLayer(values[side], grid, scales[map], viewing, Math.max(...values.flat())),
       brush && gridLayer(grid),
       markedLayer("drawn", isNoisy(map) ? noisy?.record.drawn : record.drawn, side),
       markedLayer("painted", record.painted, side),
       markedLayer("hidden", record.hidden, side),
       tools?.strokes(record, side),
       viewing.showsBoxes && boxLayer(view.boxes[side]),
-      clauseLabels(record, labelled, grid, side),
+      clauseLabels(labelled, side),
       cursor(side),
     ];
     const ofTheMap = values ? describe(record, map, values[side], grid) : ".";

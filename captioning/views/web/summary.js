@@ -61,7 +61,7 @@ export function finding(summary, model) {
   const [first, second] = mistakeKinds(summary);
   if (!first || first[1] === second?.[1]) return rate;
   const [kind, cases] = first;
-  return `${rate} In ${cases} of them, ${MISTAKES[kind] ?? `the mistake is ${quoted(kind)}`}.`;
+  return `${rate} ${wrong === 1 ? "There" : `In ${cases} of them`}, ${MISTAKES[kind] ?? `the mistake is ${quoted(kind)}`}.`;
 }
 
 /** @param {Comparison} comparison @param {string} other */

@@ -20,7 +20,7 @@ const SPENT_CONCEPTS = 3;
  * The choice that a word belongs to. A name such as "fire hydrant" is chosen once, at its first word.
  * @param {RecordView} record @param {number} position
  */
-export function choiceAt({ words, probabilities, rivals }, position) {
+function choiceAt({ words, probabilities, rivals }, position) {
   const hasRivals = (/** @type {number} */ n) => Boolean(rivals[n]?.length);
   const wasNoChoice = (/** @type {number} */ n) => probabilities?.[n] === 1 && !hasRivals(n);
   let start = position;

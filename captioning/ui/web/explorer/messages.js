@@ -14,6 +14,7 @@ import { canReset, canUndo, reset, undo } from "./what_ifs.js";
  */
 
 const QUARREL = 2; // a rival must be so many times likelier than a forced word
+const ORDER = "It expects changes in its own order: added, gone, moved, recoloured, and the larger first.";
 const LEAST_PROBABILITY = 1e-4; // replies are rounded to this
 
 /** @param {Explorer} explorer @param {Place} place */
@@ -52,7 +53,7 @@ export function whatIfBanner(explorer) {
  * Where a model parts ways with a forced caption.
  * @param {RecordView} record
  */
-export function disagreement({ words, probabilities, rivals }) {
+export function disagreement({ words, probabilities, rivals, clauses }) {
   if (!probabilities || !rivals.some((ofAWord) => ofAWord.length)) return null;
   const odds = words.map((_, n) => (rivals[n][0]?.[1] ?? 0) / Math.max(probabilities[n], LEAST_PROBABILITY));
   const worst = odds.indexOf(Math.max(...odds));
@@ -60,5 +61,6 @@ export function disagreement({ words, probabilities, rivals }) {
   const [rival, chance] = rivals[worst][0];
   const instead = rival === END ? "stop" : `say ${quoted(rival)}`;
   const word = `${quoted(words[worst])} (${percent(probabilities[worst])})`;
-  return h("p.footing", null, `It disagrees most at ${word}: it would rather ${instead} (${percent(chance)}).`);
+  const quarrel = `It disagrees most at ${word}: it would rather ${instead} (${percent(chance)}).`;
+  return h("p.footing", null, clauses ? `${quarrel} ${ORDER}` : quarrel);
 }
