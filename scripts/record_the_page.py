@@ -86,7 +86,7 @@ def record_tour(page: Page) -> None:
     comparing.evaluate("step => step.scrollIntoView()")
     tour.hold(600)
     before = comparing.get_by_role("img", name="Before picture")
-    for across, down in ((0.3, 0.7), (0.5, 0.5), (0.7, 0.6)):
+    for across, down in ((0.1, 0.1), (0.3, 0.35), (0.67, 0.18)):
         tour.point_at(before, 1000, across, down)
     tour.save(IMAGES / "tour.webp")
 
