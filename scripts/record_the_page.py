@@ -67,9 +67,10 @@ def button(page: Page, name: str) -> Locator:
 
 
 def record_tour(page: Page) -> None:
-    page.goto("/")
-    settle(page)
-    expect(page.get_by_text("stored answer")).to_have_count(0, timeout=PATIENCE)
+    for address in ("/?example=video", "/"):  # so that no backbone is still loading during the tour
+        page.goto(address)
+        settle(page)
+        expect(page.get_by_text("stored answer")).to_have_count(0, timeout=PATIENCE)
     tour = Recording(page)
     tour.click(button(page, "Matches"))
     tour.click(button(page, "Changed"), 500)

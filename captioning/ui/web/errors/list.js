@@ -150,7 +150,7 @@ function thumbnails({ thumbnails: pictures, map, boxes }) {
     const description = word
       ? describeWord(word, values, grid)
       : `${SIDES[side]} picture, with its changed map: ${describeShares(values, grid)}`;
-    const layer = mapLayer(values, grid, word ? scales.attention : scales.changed, look);
+    const layer = mapLayer(values, grid, word ? scales.attention : scales.changed, look, Math.max(...map.cells.flat()));
     return [
       overlay(pictures[side], description, [layer, look.showsBoxes && boxLayer(boxes[side])]),
       word && nameTag(quoted(word)),

@@ -130,6 +130,7 @@ function mapsOf({ spatial, changed, grid, words }, position, { pictures, scales,
   }
   return changed?.map((map, side) => {
     const description = `${SIDES[side]} picture, with a map that peaks at the ${placeInWords(indexOfHighest(map), grid)}.`;
-    return overlay(pictures[side], description, mapLayer(map, grid, scales.changed, viewing));
+    const layer = mapLayer(map, grid, scales.changed, viewing, Math.max(...changed.flat()));
+    return overlay(pictures[side], description, layer);
   });
 }
