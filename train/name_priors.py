@@ -11,9 +11,8 @@ from captioning.analysis.asking import ask_all, query_about
 from captioning.core.captioner import Captioner
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.tokens import tokenize
-from captioning.core.vocabulary import Vocabulary
+from captioning.core.vocabulary import ARTICLES, Vocabulary
 from captioning.datasets.example import Example
-from captioning.models.mvam.naming import ARTICLES
 
 _CASES_OF_A_NOUN = 8  # each costs a pass of SigLIP
 _WANTED = 0.8  # the probability that a noun should have in three of four of its cases

@@ -9,9 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from captioning.core.tokens import tokenize
-from captioning.core.vocabulary import Vocabulary
+from captioning.core.vocabulary import ARTICLES, Vocabulary
 from captioning.datasets.example import Example
-from captioning.models.mvam.naming import ARTICLES, SLOT
+from captioning.models.mvam.naming import SLOT
 from captioning.scoring.judges.english.phrases import is_thing, parse
 from train.nouns import COMMON, NOUNS, PHRASES, WORN
 from train.text_vectors import text_vectors

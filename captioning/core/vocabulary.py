@@ -7,6 +7,8 @@ START, END, UNKNOWN = 0, 1, 2
 PAD = START  # never a target, so it can mark the places after a caption's end
 SPECIAL = ("<start>", "<end>", "<unk>")
 END_WORD = SPECIAL[END]
+ARTICLES = ("a", "an", "the")
+CONJUNCTION = "and"  # joins the clauses of a change caption
 _LONGEST_ENTRY = 3  # words, as in "pair of scissors"
 
 # A caption that stops on one of these has stopped mid-phrase.

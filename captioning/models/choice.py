@@ -8,6 +8,7 @@ from captioning.core.images import PictureError
 from captioning.core.pictures import Picture
 from captioning.core.shipped import FOR_PHOTO_PAIRS, FOR_PHOTOS, FOR_SCENE_PAIRS
 from captioning.models.neural import NeuralModel
+from captioning.models.out_of_distribution import UNFAMILIAR
 
 Load = Callable[[str], Captioner]
 
@@ -26,14 +27,15 @@ def suited_to(pictures: Sequence[Picture], load: Load) -> tuple[str, ...]:
     for_scenes = load(FOR_SCENE_PAIRS[0]).model
     assert isinstance(for_scenes, NeuralModel)
     of_scenes = [picture.features for picture in for_scenes.encode(pictures)]
-    if for_scenes.out_of_distribution.unfamiliarity(of_scenes) < _TYPICAL:
+    unfamiliarity = for_scenes.out_of_distribution.unfamiliarity(of_scenes)
+    if unfamiliarity < _TYPICAL:
         return FOR_SCENE_PAIRS
 
     # To it, a render in a new light is as unfamiliar as a photo, and a mug on a bare table may pass for a render.
     for_photos = load(FOR_PHOTO_PAIRS[0]).model
     assert isinstance(for_photos, NeuralModel)
     of_photos = [picture.features for picture in for_photos.encode(pictures)]
-    needed = _RENDERED if for_scenes.out_of_distribution.is_unfamiliar(of_scenes) else _RENDERED_IF_FAMILIAR
+    needed = _RENDERED if unfamiliarity > UNFAMILIAR else _RENDERED_IF_FAMILIAR
     is_rendered = for_photos.out_of_distribution.likeness_to_renders(of_photos) > needed
     return FOR_SCENE_PAIRS if is_rendered else FOR_PHOTO_PAIRS
 

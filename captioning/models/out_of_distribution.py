@@ -7,6 +7,8 @@ from torch import Tensor
 
 from captioning.backbones.grid import CELLS
 
+UNFAMILIAR = 1.0  # the whitening is scaled so that the limit lies here
+
 
 class OutOfDistribution:
     """A checkpoint without the numbers for a check never fails it."""
@@ -15,10 +17,10 @@ class OutOfDistribution:
         self.tensors = tensors
 
     def is_unfamiliar(self, pictures: Sequence[Tensor]) -> bool:
-        return self.unfamiliarity(pictures) > 1
+        return self.unfamiliarity(pictures) > UNFAMILIAR
 
     def unfamiliarity(self, pictures: Sequence[Tensor]) -> float:
-        """The summaries' mean Mahalanobis distance from the training pictures', scaled so that the limit is 1."""
+        """The summaries' mean Mahalanobis distance from the training pictures'."""
         if "whitening" not in self.tensors:
             return 0.0
         whitened = (_summaries(pictures) - self.tensors["mean"]) @ self.tensors["whitening"]

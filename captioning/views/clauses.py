@@ -7,10 +7,9 @@ from numpy.typing import NDArray
 from typing_extensions import TypedDict
 
 from captioning.core.explanation import Explanation
+from captioning.core.vocabulary import ARTICLES, CONJUNCTION
+from captioning.views.scales import SPOTLIGHT_LEVEL
 
-_CONJUNCTION = "and"
-_ARTICLES = ("a", "an", "the")
-_RINGED = 0.5  # the line is drawn at this value of the changed map
 _DISBELIEVED = 0.05  # a name under this probability was forced on the model
 _HIGH = 0.2  # of the picture's height; a label over cells that reach higher goes under them
 
@@ -41,17 +40,17 @@ def clauses_of(seen: Explanation) -> list[Clause]:
 
     clauses = []
     for cells, alike in groupby(range(len(seen.words)), cells_of):
-        positions = [position for position in alike if seen.words[position] != _CONJUNCTION]
+        positions = [position for position in alike if seen.words[position] != CONJUNCTION]
         if any(cells) and positions:
             anchors = list(map(_anchor, blobs[positions[0]]))
             clauses.append(Clause(positions=positions, name=_name(seen, positions), cells=cells, anchors=anchors))
-    is_untold = (seen.changed > _RINGED) & ~blobs.any(0)
+    is_untold = (seen.changed > SPOTLIGHT_LEVEL) & ~blobs.any(0)
     return clauses if len(clauses) > 1 or is_untold.any() else []
 
 
 def _name(seen: Explanation, positions: list[int]) -> str:
     """A clause opens with its thing."""
-    first = next((position for position in positions if seen.words[position] not in _ARTICLES), positions[0])
+    first = next((position for position in positions if seen.words[position] not in ARTICLES), positions[0])
     for back_off in seen.back_offs:
         if back_off.position == first:
             return f"{seen.words[first]} ({back_off.first_choice}?)"

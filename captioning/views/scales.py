@@ -13,6 +13,7 @@ _FADE = 0.3  # of a scale's length
 STEPS = np.linspace(0, 1, 65, dtype=np.float32)
 RIGHT, WRONG = "#1d5fd1", "#d1242f"
 SPOTLIGHT_LINE = "#ffc83d"
+SPOTLIGHT_LEVEL = 0.5  # the middle of a scale: the line is drawn there, and above it nothing is dimmed
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from torch import Tensor
 
 from captioning.core.decoding import previous_words
 from captioning.core.transfer import sent, sent_like
+from captioning.core.vocabulary import CONJUNCTION
 from captioning.models.mvam.naming import SLOT, as_slots
-from captioning.models.mvam.network import CONJUNCTION
 from train.batches import Corpus
 from train.names import own_nouns
 from train.nouns import NOUNS

@@ -10,9 +10,9 @@ from torch import Tensor
 from captioning.backbones.grid import CELLS, GRID
 from captioning.core.tokens import tokenize
 from captioning.core.transfer import sent_like
+from captioning.core.vocabulary import CONJUNCTION
 from captioning.datasets.example import Example
 from captioning.models.mvam.changes import KINDS, LINKS, MOST_CHANGES, Change
-from captioning.models.mvam.network import CONJUNCTION
 from captioning.models.mvam.paper import Matching
 from captioning.models.mvam.things import Changes, ThingPooling
 from captioning.scenes.claims import kind_of

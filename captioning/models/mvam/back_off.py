@@ -4,12 +4,11 @@ The decoder commits to "a" or "the" before it meets the choice of a name, so it 
 """
 
 from captioning.core.explanation import BackOff, Explanation
-from captioning.core.vocabulary import Vocabulary
+from captioning.core.vocabulary import ARTICLES, Vocabulary
 
 UNNAMED = "something"
 PERSON = "person"
 PEOPLE = ("man", "woman", "child")
-_ARTICLES = ("a", "an", "the")
 _NOT_NAMES = ("scene", "two")  # as in "the scene remains the same"
 
 
@@ -38,6 +37,6 @@ def first_back_off(
 
 
 def _is_a_subject(words: tuple[str, ...], position: int) -> bool:
-    follows_an_article = words[position - 1] in _ARTICLES
+    follows_an_article = words[position - 1] in ARTICLES
     opens_a_clause = position == 1 or words[position - 2] == "and"
     return follows_an_article and opens_a_clause and words[position] not in _NOT_NAMES

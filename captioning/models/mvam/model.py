@@ -17,7 +17,7 @@ from captioning.models.mvam import paper
 from captioning.models.mvam.back_off import first_back_off
 from captioning.models.mvam.config import ChangeConfig
 from captioning.models.mvam.naming import Namer, with_names
-from captioning.models.mvam.network import CONJUNCTION, Decode, ThingNetwork, build_network, stepper
+from captioning.models.mvam.network import Decode, ThingNetwork, build_network, stepper
 from captioning.models.mvam.things import Changes, changes_told
 from captioning.models.neural import NeuralModel, by_cell
 
@@ -129,8 +129,8 @@ class MvamModel(NeuralModel):
 
     def _blobs_told(self, changes: Changes, previous: Tensor) -> Tensor:
         """[queries, steps, 2, rows, columns]: the cells through which the decoder read at each step."""
-        (conjunction,) = self.vocabulary.encode([CONJUNCTION])
-        told = changes_told(previous, conjunction, None)[:, 0]
+        assert isinstance(self.network, ThingNetwork)
+        told = changes_told(previous, self.network.conjunction, None)[:, 0]
         rows = torch.arange(len(told), device=self.device)[:, None]
         return changes.cells.transpose(1, 2)[rows, told].reshape(*told.shape, *_MAPS).bool()
 

@@ -22,15 +22,14 @@ from captioning.core.grid import Box
 from captioning.core.pictures import Picture
 from captioning.core.recent import Recent
 from captioning.core.transfer import sent_like
-from captioning.core.vocabulary import START, Vocabulary
+from captioning.core.vocabulary import ARTICLES, CONJUNCTION, START, Vocabulary
 from captioning.models.mvam.changes import MOST_CHANGES, Cells, Change
-from captioning.models.mvam.network import CONJUNCTION, Decode
+from captioning.models.mvam.network import Decode
 from captioning.models.mvam.paper import Readout
 from captioning.models.mvam.things import changes_told
 
 BACKBONE = "siglip-base"
 SLOT = "thing"
-ARTICLES = ("a", "an", "the")
 
 MARGIN = 0.75  # cells around a blob: a map covers a thing's middle better than its rim
 LEAST_ASPECT = 0.6  # a narrower crop is widened, or squashing it to a square would deform the thing

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from captioning.core.decoding import Rules, State, Step
 from captioning.core.tokens import tokenize
-from captioning.core.vocabulary import Vocabulary
+from captioning.core.vocabulary import CONJUNCTION, Vocabulary
 from captioning.models.mvam import no_change, paper
 from captioning.models.mvam.ablations import DotSimilarity, NoPrior
 from captioning.models.mvam.config import ChangeConfig
@@ -20,7 +20,6 @@ from captioning.models.mvam.scenes import SceneMatcher, WeightedPooling
 from captioning.models.mvam.things import PhotoCorrection, ThingPooling, changes_told
 from captioning.models.mvam.viewpoint import ViewpointPrior
 
-CONJUNCTION = "and"
 # (the word before each step [pairs, captions, steps], state) → what is read at each step, and the new state
 Decode = Callable[[Tensor, State], tuple[paper.Readout, State]]
 

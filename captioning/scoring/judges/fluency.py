@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 
+from captioning.core.vocabulary import ARTICLES
 from captioning.scoring.judges.english import wordnet
 from captioning.scoring.judges.english.lexicon import CONTENT_TAGS, Tag
 from captioning.scoring.judges.english.phrases import PICTURE_NOUNS, Parse, Phrase
 from captioning.scoring.judges.english.tagging import Token
 from captioning.scoring.judges.verdict import Finding, wrong
 
-_ARTICLES = ("a", "an", "the")
-_NEVER_LAST = (*_ARTICLES, "and", "or", "but", "while", "of", "their", "its", "as")
+_NEVER_LAST = (*ARTICLES, "and", "or", "but", "while", "of", "their", "its", "as")
 # These can end a sentence only in some uses: "a bench to sit on", "with a hat on", "a crowd looks on".
 _RARELY_LAST = ("on", "in", "at", "to", "with", "into", "onto", "from", "for", "is", "are")
 _PHRASAL_VERBS = "be look watch turn go get come hold plug fence move pull cheer zoom shine".split()
@@ -27,7 +27,7 @@ def broken(parsed: Parse) -> Iterator[Finding]:
     elif _breaks_off(words):
         yield wrong(words[-1].positions, "broken caption", f"The caption breaks off at “{words[-1].text}”.")
     for first, second in pairwise(parsed.tokens):
-        if first.text in _ARTICLES and second.text in (*_ARTICLES, "of", "and", "with"):
+        if first.text in ARTICLES and second.text in (*ARTICLES, "of", "and", "with"):
             reason = f"A word is missing or doubled in “{first.text} {second.text}”."
             yield wrong(_positions([first, second]), "broken caption", reason)
 

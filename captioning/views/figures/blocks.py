@@ -35,7 +35,7 @@ class Panel:
     cells: Sequence[tuple[Mark, Cells]] = ()
     boxes: Sequence[Box] = ()
     labels: Sequence[tuple[str, Anchor]] = ()
-    highest: float | None = None  # the highest value of both pictures of a pair, so that the two are dimmed alike
+    peak: float | None = None  # the highest place on the scale in both pictures of a pair, to dim them alike
     method: str = ""  # how its map was made, if the legend must say so
 
     @property

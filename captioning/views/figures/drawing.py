@@ -106,9 +106,9 @@ def _draw_panel(axes: Axes, panel: Panel, place: tuple[float, float, float, floa
     extent = (left, left + width, top + height, top)
     if panel.overlay and options.spotlight and not panel.overlay[1].is_signed:
         values, scale = panel.overlay
-        peak = scale.positions(np.array([panel.highest or values.max()], np.float32)).item()
-        picture = spotlight.dimmed(picture, scale.positions(values), peak, options.opacity)
-        spotlight.draw_line(axes, scale.positions(values), extent)
+        places = scale.positions(values)
+        picture = spotlight.dimmed(picture, places, panel.peak or places.max(), options.opacity)
+        spotlight.draw_line(axes, places, extent)
     elif panel.overlay:
         values, scale = panel.overlay
         # Values are blended before they are coloured, so that every colour shown is on the colour bar.

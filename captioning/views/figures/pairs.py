@@ -81,7 +81,7 @@ def _pair_of(case: Case, options: FigureOptions) -> _Pair:
                 overlay=(values[side], scale),
                 cells=edited_cells(seen, side),
                 labels=[(clause["name"], anchor) for clause in clauses if (anchor := clause["anchors"][side])],
-                highest=float(values.max()),
+                peak=float(scale.positions(values).max()),
                 method=method,
             )
             for side, panel in enumerate(panels)

@@ -5,9 +5,8 @@ from matplotlib.axes import Axes
 from PIL import Image
 
 from captioning.core.grid import Array
-from captioning.views.scales import SPOTLIGHT_LINE
+from captioning.views.scales import SPOTLIGHT_LEVEL, SPOTLIGHT_LINE
 
-_LEVEL = 0.5  # the middle of a scale: the line is drawn there, and above it nothing is dimmed
 _DIM = 0.75  # at an opacity of 1
 _LINE_WIDTH = 0.9  # points
 _LINE_SAMPLES = 120  # along a side; one for each pixel would make a large PDF
@@ -15,15 +14,17 @@ _LINE_SAMPLES = 120  # along a side; one for each pixel would make a large PDF
 
 def dimmed(picture: Image.Image, positions: Array, peak: float, opacity: float) -> Image.Image:
     """`positions` are the cells' places on their scale, from 0 to 1, and `peak` is the whole map's highest."""
-    brightest = min(peak, _LEVEL)  # so that a map that singles out nothing leaves the picture bare
-    shade = opacity * _DIM * np.clip((brightest - _blended(positions, picture.size)) / _LEVEL, 0, 1)
+    brightest = min(peak, SPOTLIGHT_LEVEL)  # so that a map that singles out nothing leaves the picture bare
+    shade = opacity * _DIM * np.clip((brightest - _blended(positions, picture.size)) / SPOTLIGHT_LEVEL, 0, 1)
     return Image.fromarray((np.asarray(picture) * (1 - shade[..., None])).round().astype(np.uint8))
 
 
 def draw_line(axes: Axes, positions: Array, extent: tuple[float, float, float, float]) -> None:
     blended = _blended(positions, (_LINE_SAMPLES, _LINE_SAMPLES))
-    if blended.min() < _LEVEL < blended.max():
-        axes.contour(blended, [_LEVEL], colors=SPOTLIGHT_LINE, linewidths=_LINE_WIDTH, extent=extent, origin="upper")
+    if blended.min() < SPOTLIGHT_LEVEL < blended.max():
+        axes.contour(
+            blended, [SPOTLIGHT_LEVEL], colors=SPOTLIGHT_LINE, linewidths=_LINE_WIDTH, extent=extent, origin="upper"
+        )
 
 
 def _blended(positions: Array, size: tuple[int, int]) -> Array:

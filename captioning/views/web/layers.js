@@ -14,7 +14,7 @@ import { remembered } from "./store.js";
  * @typedef {(cell: number) => number[]} Colouring Red, green, blue and alpha, from 0 to 255.
  */
 
-// The same two as in the figures' spotlight.py.
+// The same two as in scales.py and the figures' spotlight.py.
 export const LEVEL = 0.5; // the middle of a scale: the line is drawn there, and above it nothing is dimmed
 const DIM = 0.75;
 
@@ -49,15 +49,21 @@ export function styleFor({ style }, scale) {
   return style === "spotlight" && scale.low < 0 ? "cells" : style;
 }
 
+/** @param {number[]} values @param {Grid} grid @param {BrowserScale} scale @param {Look} look */
+export function mapLayer(values, grid, scale, look) {
+  return sideLayer([values], 0, grid, scale, look);
+}
+
 /**
- * @param {number[]} values @param {Grid} grid @param {BrowserScale} scale @param {Look} look
- * @param {number} [highest] The highest value of both pictures of a pair, so that the two are dimmed alike.
+ * One picture's map. Both pictures of a pair are dimmed alike.
+ * @param {number[][]} maps @param {number} side @param {Grid} grid @param {BrowserScale} scale @param {Look} look
  * @returns {Child}
  */
-export function mapLayer(values, grid, scale, look, highest = Math.max(...values)) {
+export function sideLayer(maps, side, grid, scale, look) {
   const style = styleFor(look, scale);
   if (style === "off") return null;
-  const { paint, line } = rendering(values, grid, scale, style, positionOn(highest, scale));
+  const peak = positionOn(Math.max(...maps.flat()), scale);
+  const { paint, line } = rendering(maps[side], grid, scale, style, peak);
   return [
     h("canvas", { paint, class: style === "cells" && "blocky", style: `opacity:${look.opacity}` }),
     line && drawingLayer("lines", outline(line)),

@@ -2,7 +2,7 @@
 
 import { clauseLabels, describeClauses, pointedClause, throughClause } from "./clauses.js";
 import { indexOfHighest, placeInWords } from "./grid.js";
-import { boxLayer, cursorLayer, gridLayer, LEVEL, mapLayer, markedLayer } from "./layers.js";
+import { boxLayer, cursorLayer, gridLayer, LEVEL, markedLayer, sideLayer } from "./layers.js";
 import { matchLayer, mutualMatches, threadLayer } from "./matches.js";
 import { overlay } from "./overlay.js";
 import { arranged, nameTag, SIDES, stage } from "./stage.js";
@@ -87,7 +87,7 @@ export function pairStage(viewer, index, changed, grid, isStacked) {
     const layers = [
       map === "matches"
         ? matchLayer(record, changed[side], grid, side)
-        : values && mapLayer(values[side], grid, scales[map], viewing, Math.max(...values.flat())),
+        : values && sideLayer(values, side, grid, scales[map], viewing),
       brush && gridLayer(grid),
       markedLayer("drawn", isNoisy(map) ? noisy?.record.drawn : record.drawn, side),
       markedLayer("painted", record.painted, side),

@@ -3,7 +3,7 @@
 import { flags, markedWords, verdictBadge } from "../../../views/web/caption.js";
 import { button, row, small, wholeNumber } from "../../../views/web/controls.js";
 import { h } from "../../../views/web/dom.js";
-import { boxLayer, mapLayer } from "../../../views/web/layers.js";
+import { boxLayer, sideLayer } from "../../../views/web/layers.js";
 import { overlay } from "../../../views/web/overlay.js";
 import { describeShares } from "../../../views/web/pair.js";
 import { describeWord } from "../../../views/web/photo.js";
@@ -150,7 +150,7 @@ function thumbnails({ thumbnails: pictures, map, boxes }) {
     const description = word
       ? describeWord(word, values, grid)
       : `${SIDES[side]} picture, with its changed map: ${describeShares(values, grid)}`;
-    const layer = mapLayer(values, grid, word ? scales.attention : scales.changed, look, Math.max(...map.cells.flat()));
+    const layer = sideLayer(map.cells, side, grid, word ? scales.attention : scales.changed, look);
     return [
       overlay(pictures[side], description, [layer, look.showsBoxes && boxLayer(boxes[side])]),
       word && nameTag(quoted(word)),

@@ -3,7 +3,7 @@
 import { button, field, row, small, tick } from "../../../views/web/controls.js";
 import { h } from "../../../views/web/dom.js";
 import { indexOfHighest, placeInWords } from "../../../views/web/grid.js";
-import { mapLayer } from "../../../views/web/layers.js";
+import { mapLayer, sideLayer } from "../../../views/web/layers.js";
 import { overlay } from "../../../views/web/overlay.js";
 import { describeWord } from "../../../views/web/photo.js";
 import { SIDES } from "../../../views/web/stage.js";
@@ -130,7 +130,6 @@ function mapsOf({ spatial, changed, grid, words }, position, { pictures, scales,
   }
   return changed?.map((map, side) => {
     const description = `${SIDES[side]} picture, with a map that peaks at the ${placeInWords(indexOfHighest(map), grid)}.`;
-    const layer = mapLayer(map, grid, scales.changed, viewing, Math.max(...changed.flat()));
-    return overlay(pictures[side], description, layer);
+    return overlay(pictures[side], description, sideLayer(changed, side, grid, scales.changed, viewing));
   });
 }
