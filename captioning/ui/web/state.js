@@ -1,6 +1,7 @@
 // The page's one store. Every view is drawn from it, and every request is worked out from it.
 
 import { newViewing } from "../../views/web/viewing.js";
+import { newErrors, newOwnRun } from "./errors/state.js";
 
 /**
  * @import * as Api from "../../views/web/api.js"
@@ -84,15 +85,6 @@ import { newViewing } from "../../views/web/viewing.js";
  * @property {{message: string} | null} upload Of a whole photo or pair.
  * @property {(Slot | null)[] | null} slots
  *
- * @typedef {object} Notebook A run's notes; see errors/notes.js.
- * @property {Api.OpenedRun} run
- * @property {string} name The run's, on the server.
- * @property {Notes} saved
- * @property {Notes} unsaved
- * @property {Promise<void>} saving
- * @property {number} timer
- * @property {string} problem
- *
  * @typedef {Required<Api.WantedCases>} Filter
  * @typedef {"change" | "photo" | "errors" | "how"} Tab
  * @typedef {"cases" | "playground" | "own"} Section
@@ -106,7 +98,7 @@ export const AUTOMATIC = "auto"; // in place of a model's name: the one that sui
  * @param {Action} action
  * @returns {Fetched<Action>}
  */
-function newFetched(action) {
+export function newFetched(action) {
   return { action, key: "", reply: null, status: "idle", problem: "", job: "", asking: null };
 }
 
@@ -131,7 +123,7 @@ export function newScene() {
 }
 
 /** @returns {Explorer} */
-function newExplorer({ showsBoxes = false } = {}) {
+export function newExplorer({ showsBoxes = false } = {}) {
   return {
     question: newQuestion({}),
     view: null,
@@ -179,31 +171,7 @@ export const state = {
   change: newDemo(2),
   photo: newDemo(1),
 
-  errors: {
-    section: /** @type {Section} */ ("cases"),
-    run: "",
-    /** The names and titles of runs made from this visitor's uploads. */
-    ownRuns: /** @type {[string, string][]} */ ([]),
-    opened: newFetched("open_run"),
-    filter: newFilter(),
-    page: 0,
-    ranking: newFetched("rank"),
-    showsSlices: false,
-    ticked: /** @type {string[]} */ ([]),
-    caseId: "",
-    /** Where the open case last stood in the ranking. A verdict of the visitor's may have moved it since. */
-    place: 0,
-    /** Whether the page that holds the open case has yet to be found. */
-    seeksCase: false,
-    /** What the explorer was last told to show, as JSON. */
-    askedCase: "",
-    explorer: newExplorer({ showsBoxes: true }),
-    /** By the run's id. */
-    notebooks: /** @type {Map<string, Notebook>} */ (new Map()),
-    typedTags: /** @type {{caseId: string, text: string} | null} */ (null),
-    adding: newTask(),
-    importing: newTask(),
-  },
+  errors: newErrors(),
 
   playground: {
     scene: newScene(),
@@ -216,14 +184,7 @@ export const state = {
     sweep: newFetched("sweep"),
   },
 
-  ownRun: {
-    kind: "photos",
-    pairing: /** @type {"neighbours" | "halves"} */ ("neighbours"),
-    files: /** @type {{name: string, path: string}[]} */ ([]),
-    uploading: newTask(),
-    plan: newFetched("plan_run"),
-    running: newTask(),
-  },
+  ownRun: newOwnRun(),
 
   how: {
     chapter: /** @type {Chapter} */ ("mvam"),

@@ -8,7 +8,8 @@ import { countedNotes, openNotebook } from "./notes.js";
 
 /**
  * @import { NewRun, OpenedRun } from "../../../views/web/api.js"
- * @import { Filter, Notebook } from "../state.js"
+ * @import { Filter } from "../state.js"
+ * @import { Notebook } from "./state.js"
  * @typedef {{run: OpenedRun, notebook: Notebook}} Bench
  */
 

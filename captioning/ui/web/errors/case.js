@@ -13,7 +13,7 @@ import { noteOn, save, writeNote } from "./notes.js";
 
 /**
  * @import { CaseView, Note } from "../../../views/web/api.js"
- * @import { Notebook } from "../state.js"
+ * @import { Notebook } from "./state.js"
  * @typedef {NonNullable<Note["verdicts"]>[string] | ""} Verdict Empty leaves it to the judge.
  */
 

@@ -19,7 +19,7 @@ import { FACET_NAMES, narrowing } from "./slices.js";
 
 /**
  * @import { Ranking, Row } from "../../../views/web/api.js"
- * @import { Notebook } from "../state.js"
+ * @import { Notebook } from "./state.js"
  */
 
 const LARGEST_SAMPLE = 1e6;

@@ -9,7 +9,8 @@ import { state } from "../state.js";
 
 /**
  * @import { Note, OpenedRun } from "../../../views/web/api.js"
- * @import { Notebook, Notes } from "../state.js"
+ * @import { Notes } from "../state.js"
+ * @import { Notebook } from "./state.js"
  */
 
 export const NOTES_FORMAT = 2;
