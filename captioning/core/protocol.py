@@ -34,6 +34,7 @@ class ModelInfo:
     _: KW_ONLY
     pictures: int  # 1 for a photo, 2 for before and after
     fingerprint: str  # changes whenever the answers would, so that a run never mixes two versions
+    weights_checksum: str = field(default="", repr=False)  # of our checkpoints: the SHA-256 of the weights alone
     accepts: Collection[str] = ()  # from ABILITIES
     beam: int = 1  # where the caller names none
     also_pairs: bool = field(default=False, repr=False)  # a model of photos that reads before and after too
