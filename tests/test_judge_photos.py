@@ -27,7 +27,7 @@ from captioning.scoring.judges import (
     thing_positions,
     where_it_looked,
 )
-from captioning.scoring.judges.photos.chair import COCO_CLASSES, classes_of, noun_for
+from captioning.scoring.judges.photos.chair import COCO_CLASSES, classes_of, noun_for, read_synonyms
 
 TOP_LEFT, BOTTOM_RIGHT = (0.0, 0.0, 0.4, 0.4), (0.6, 0.6, 1.0, 1.0)
 WRONG_PLACE, MISNAMED = LOOKED
@@ -166,13 +166,13 @@ def test_the_authors_synonyms_replace_ours(tmp_path):
     file = tmp_path / "synonyms.txt"
     file.write_text("person, baby, pilot\ndog, doggo\nelephant\nhot dog\ndining table, table,  desk\n")
     words = "doggos and a baby elephant eat hot dogs by a cat on a desk".split()
-    verdict = judge_caption(words, photo("a table", labels=["elephant"]), file)
+    verdict = judge_caption(words, photo("a table", labels=["elephant"]), read_synonyms(file))
     assert verdict.chair == Chair(("dog", "elephant", "hot dog", "dining table"), ("dog", "hot dog"))
     assert verdict.hallucinated == (0, 6, 7)
     (tmp_path / "other.txt").write_text("alpha, beta\n")
     for name, cause in (("other.txt", "none of COCO's classes"), ("absent.txt", "No such file")):
         with pytest.raises(InputError, match=f"{name}.*{cause}"):
-            judge_caption(words, DOGS, tmp_path / name)
+            read_synonyms(tmp_path / name)
 
 
 def test_words_by_their_part_of_speech():

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
@@ -24,7 +23,7 @@ from captioning.scenes.language import has_twin
 from captioning.scenes.world import CHANGES
 from captioning.scoring import pointing
 from captioning.scoring.judges import Verdict, content_positions, judge_caption, lemma, thing_positions
-from captioning.scoring.judges.photos.chair import COCO_CLASSES, chair_protocol
+from captioning.scoring.judges.photos.chair import COCO_CLASSES, Synonyms, chair_protocol
 from captioning.scoring.metrics import DEFAULT_METRICS, Scores, score_captions
 
 OWN_SCENES = "Scores on our own scenes and pairs are not comparable with any paper's."
@@ -39,7 +38,7 @@ def evaluate(
     metrics: Collection[str] = DEFAULT_METRICS,
     thorough: bool = True,
     progress: bool = False,
-    synonyms: Path | None = None,
+    synonyms: Synonyms | None = None,
 ) -> tuple[Scores, list[str]]:
     """The scores, and the captions that earned them. `thorough` adds the controls, and pointing for photos."""
     outcomes = defaultdict(list)
@@ -93,7 +92,7 @@ def score_against(captions: Sequence[str], examples: Sequence[Example], metrics:
 
 
 def add_verdicts_on_predictions(
-    scores: Scores, predictions: Predictions, examples: Mapping[str, Example], synonyms: Path | None
+    scores: Scores, predictions: Predictions, examples: Mapping[str, Example], synonyms: Synonyms | None
 ) -> None:
     """`examples` are by image id. A map that cannot be used costs pointing and no other measure."""
     outcomes = defaultdict(list)
@@ -114,12 +113,12 @@ def add_verdicts_on_predictions(
         scores.skipped.setdefault("pointing", "the references have no box for anything that a caption names")
 
 
-def _add_rates(scores: Scores, outcomes: Mapping[str, Sequence[float]], synonyms: Path | None) -> None:
+def _add_rates(scores: Scores, outcomes: Mapping[str, Sequence[float]], synonyms: Synonyms | None) -> None:
     for name, values in sorted(outcomes.items()):
         scores.values[name] = 100 * float(np.mean(values))
         scores.counts[name] = len(values)
     if "CHAIRs" in outcomes:
-        scores.protocol.append(chair_protocol(synonyms))
+        scores.protocol.append(chair_protocol(synonyms.name if synonyms else ""))
 
 
 def _verdict_outcomes(verdict: Verdict) -> Outcomes:

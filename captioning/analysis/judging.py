@@ -1,7 +1,6 @@
 """The judge's verdict on an explanation, with what its maps add: as it is stored, and as it is overruled."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from pydantic import TypeAdapter
 
@@ -12,6 +11,7 @@ from captioning.core.explanation import Explanation
 from captioning.datasets.example import Example
 from captioning.scoring import judges
 from captioning.scoring.judges import JUDGE_VERSION, Verdict, boxes_of, judge_caption, thing_positions
+from captioning.scoring.judges.photos.chair import Synonyms
 from captioning.scoring.judges.verdict import Outcome
 from captioning.scoring.pointing import change_pointing, points_at
 
@@ -19,7 +19,7 @@ BY_THE_RESEARCHER = "overruled"  # the kind of a mistake that the judge did not 
 _VERDICT = TypeAdapter(Verdict)
 
 
-def judged_result(result: Result, seen: Explanation, example: Example, synonyms: Path | None) -> Result:
+def judged_result(result: Result, seen: Explanation, example: Example, synonyms: Synonyms | None) -> Result:
     """With every field that follows from the explanation and the truth."""
     verdict = judge_caption(seen.words, example, synonyms)
     probabilities = seen.probabilities if seen.words else None

@@ -84,7 +84,7 @@ class Run:
         return [notice for entry in self.about.models.values() for notice in entry.notices]
 
     def chair_protocol(self) -> str:
-        return chair_protocol(self.about.synonyms_file())
+        return chair_protocol(Path(self.about.synonyms).name)
 
     def __repr__(self) -> str:
         return f"<Run {self.store.path.name}: {', '.join(self.models)} on {self.about.data}, {len(self.ids)} cases>"

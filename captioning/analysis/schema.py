@@ -6,6 +6,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from captioning.scoring.judges.photos.chair import Synonyms, read_synonyms
+
 FORMAT = 2
 APPLICATION = 0x434C454E  # "CLEN", so that another program's database is not mistaken for a run
 
@@ -53,8 +55,8 @@ class About(BaseModel):
     judge: int = 1  # the version that gave the verdicts
     synonyms: str = ""  # the path of CHAIR's own list, where it was given
 
-    def synonyms_file(self) -> Path | None:
-        return Path(self.synonyms) if self.synonyms and Path(self.synonyms).is_file() else None
+    def synonyms_file(self) -> Synonyms | None:
+        return read_synonyms(Path(self.synonyms)) if self.synonyms and Path(self.synonyms).is_file() else None
 
 
 @dataclass(frozen=True)

@@ -24,9 +24,10 @@ def audit_judge(
     """Measure the judge: do true captions pass, and are false ones caught? It needs no model and no pictures."""
     from captioning.datasets.selection import select_examples
     from captioning.scoring.judges.audit.trials import figures_of, trials_of
+    from captioning.scoring.judges.photos.chair import read_synonyms
 
     name, examples = select_examples(data, split, limit, encoding)
-    trials = list(trials_of(examples, seed, synonyms))
+    trials = list(trials_of(examples, seed, read_synonyms(synonyms) if synonyms else None))
     if not trials:
         raise InputError(f"{name}: it has no reference captions to put to the judge.")
     figures = figures_of(trials)

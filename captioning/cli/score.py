@@ -39,8 +39,10 @@ def score(
     from captioning.analysis.evaluation import add_verdicts_on_predictions
     from captioning.datasets.predictions import Predictions
     from captioning.datasets.text import assuming_encoding
+    from captioning.scoring.judges.photos.chair import read_synonyms
     from captioning.scoring.metrics import DEFAULT_METRICS, score_captions
 
+    listed_synonyms = read_synonyms(synonyms) if synonyms else None
     with assuming_encoding(encoding):
         said = Predictions(predictions)
         examples = _references(references, split)
@@ -57,7 +59,9 @@ def score(
         metrics=(*DEFAULT_METRICS, *["SPICE"] * spice),
         corpus=of_corpus,
     )
-    add_verdicts_on_predictions(scores, said, {key: examples[position] for position, key in keys.items()}, synonyms)
+    add_verdicts_on_predictions(
+        scores, said, {key: examples[position] for position, key in keys.items()}, listed_synonyms
+    )
     scores.values["cases"] = len(keys)
     if len(keys) < len(examples):
         scores.protocol.append(f"Scored on the {len(keys)} of {len(examples)} images that have a prediction.")
@@ -90,8 +94,10 @@ def evaluate(
     from captioning.datasets.selection import select_examples
     from captioning.models.registry import load
     from captioning.models.wwt.ensemble import Ensemble
+    from captioning.scoring.judges.photos.chair import read_synonyms
     from captioning.scoring.metrics import DEFAULT_METRICS
 
+    listed_synonyms = read_synonyms(synonyms) if synonyms else None
     model = load(checkpoint, device=device)
     name, examples = select_examples(data, split, limit, encoding)
     model.require_pictures(len(examples[0].pictures), name)
@@ -100,7 +106,7 @@ def evaluate(
     metrics = (*DEFAULT_METRICS, *["SPICE"] * spice)
     beam = checked_beam(beam_of(model, beam))
     scores, captions = evaluation.evaluate(
-        model, examples, beam=beam, metrics=metrics, progress=True, synonyms=synonyms
+        model, examples, beam=beam, metrics=metrics, progress=True, synonyms=listed_synonyms
     )
     scores.protocol.insert(0, f"{' + '.join([checkpoint, *(ensemble or [])])} on {name}, beam {beam}.")
     _show(scores, as_json)

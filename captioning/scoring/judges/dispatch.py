@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from captioning.datasets.example import Example
 from captioning.scoring.judges.changes.pairs import judge_pair
 from captioning.scoring.judges.changes.scenes import is_template, judge_scene, judge_template
 from captioning.scoring.judges.english.lexicon import Tag
 from captioning.scoring.judges.english.phrases import parse
+from captioning.scoring.judges.photos.chair import Synonyms
 from captioning.scoring.judges.photos.judging import judge_photo
 from captioning.scoring.judges.verdict import Chair, Verdict, unsure, verdict_from, wrong
 
 _MOST_WORDS = 600  # reading takes time that grows with the square of the length
 
 
-def judge_caption(words: Sequence[str], example: Example, synonyms: Path | None = None) -> Verdict:
-    """`words` are a model's words as it shows them. `synonyms` is a file in the format of CHAIR's synonyms.txt."""
+def judge_caption(words: Sequence[str], example: Example, synonyms: Synonyms | None = None) -> Verdict:
+    """`words` are a model's words as it shows them."""
     if example.truth and is_template(words):
         return judge_template(words, example.truth)
     if len(words) > _MOST_WORDS:

@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from random import Random
 
 from captioning.datasets.example import Example
 from captioning.scoring.judges.audit.rewording import as_chat, reworded_change
 from captioning.scoring.judges.audit.swaps import false_changes, with_absent_thing
 from captioning.scoring.judges.dispatch import judge_caption
-from captioning.scoring.judges.photos.chair import COCO_CLASSES
+from captioning.scoring.judges.photos.chair import COCO_CLASSES, Synonyms
 from captioning.scoring.judges.verdict import Verdict
 
 
@@ -33,7 +32,7 @@ class Figure:
     trials: int
 
 
-def trials_of(examples: Iterable[Example], seed: int = 0, synonyms: Path | None = None) -> Iterator[Trial]:
+def trials_of(examples: Iterable[Example], seed: int = 0, synonyms: Synonyms | None = None) -> Iterator[Trial]:
     """Tries every reference. An example's trials do not depend on which other examples are given."""
     for example in examples:
         rng = Random(f"{seed} {example.id}")
@@ -55,7 +54,7 @@ def figures_of(trials: Iterable[Trial]) -> list[Figure]:
 
 
 def _photo_trials(
-    caption: str, example: Example, others: Example, rng: Random, synonyms: Path | None
+    caption: str, example: Example, others: Example, rng: Random, synonyms: Synonyms | None
 ) -> Iterator[Trial]:
     for phrasing, text in (("as written", caption), ("in a chat model's phrasing", as_chat(caption, rng))):
         verdict = judge_caption(text.split(), others, synonyms)

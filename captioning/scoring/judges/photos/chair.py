@@ -38,8 +38,16 @@ class ObjectMention:
     classes: tuple[str, ...]  # any of them makes it true: a "bike" is a bicycle or a motorcycle
 
 
-def chair_protocol(synonyms: Path | None) -> str:
-    whose = f"those of {synonyms.name}" if synonyms else "our own, so it is not comparable with a paper's"
+@dataclass(frozen=True)
+class Synonyms:
+    """The content of a file like CHAIR's synonyms.txt, so that a run can keep it."""
+
+    name: str  # the file's
+    class_of: dict[str, str]  # by each of a class's names
+
+
+def chair_protocol(synonyms_name: str) -> str:
+    whose = f"those of {synonyms_name}" if synonyms_name else "our own, so it is not comparable with a paper's"
     return f"CHAIR is as in Rohrbach et al. 2018; the synonyms are {whose}."
 
 
@@ -61,10 +69,10 @@ def classes_of(noun: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(nearest))
 
 
-def object_mentions(parsed: Parse, synonyms: Path | None) -> list[ObjectMention]:
+def object_mentions(parsed: Parse, synonyms: Synonyms | None) -> list[ObjectMention]:
     """With our synonyms, a mention's classes include "" if the word can also mean a thing that COCO does not label."""
     if synonyms:
-        return list(_by_authors_method(parsed, read_synonyms(synonyms)))
+        return list(_by_authors_method(parsed, synonyms.class_of))
     return [
         ObjectMention(thing.text, thing.positions, classes)
         for phrase in parsed.shown
@@ -73,9 +81,9 @@ def object_mentions(parsed: Parse, synonyms: Path | None) -> list[ObjectMention]
     ]
 
 
-def class_of_label(label: str, synonyms: Path | None) -> str:
+def class_of_label(label: str, synonyms: Synonyms | None) -> str:
     """The authors' file may head a class's line with another of its names."""
-    return read_synonyms(synonyms).get(label, label) if synonyms else label
+    return synonyms.class_of.get(label, label) if synonyms else label
 
 
 def _only_qualifies(thing: Token, phrase: Phrase) -> bool:
@@ -115,11 +123,10 @@ def _singular(word: str, listed: Collection[str]) -> str:
     return next((form for form in forms if form in listed), look_up(word).noun or word)
 
 
-@lru_cache(4)
-def read_synonyms(path: Path) -> dict[str, str]:
-    """Each line is a class and its other names, with commas between them. Returns name → class."""
+def read_synonyms(path: Path) -> Synonyms:
+    """Each line is a class and its other names, with commas between them."""
     rows = [[name.strip() for name in line.lower().split(",")] for line in read_text(path).splitlines()]
     class_of = {name: row[0] for row in rows for name in row if name}
     if set(COCO_CLASSES).isdisjoint(class_of):
         raise InputError(f"{path.name}: it names none of COCO's classes. Each line should read like: dog, puppy, pup")
-    return class_of
+    return Synonyms(path.name, class_of)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from captioning.datasets.example import Example
 from captioning.scoring.judges import fluency
@@ -10,11 +9,18 @@ from captioning.scoring.judges.english import wordnet
 from captioning.scoring.judges.english.phrases import Parse, parse_references
 from captioning.scoring.judges.english.tagging import Token
 from captioning.scoring.judges.photos import consensus
-from captioning.scoring.judges.photos.chair import ObjectMention, class_of_label, classes_of, noun_for, object_mentions
+from captioning.scoring.judges.photos.chair import (
+    ObjectMention,
+    Synonyms,
+    class_of_label,
+    classes_of,
+    noun_for,
+    object_mentions,
+)
 from captioning.scoring.judges.verdict import Chair, Finding, Verdict, right, unsure, verdict_from, wrong
 
 
-def judge_photo(caption: Parse, length: int, example: Example, synonyms: Path | None) -> Verdict:
+def judge_photo(caption: Parse, length: int, example: Example, synonyms: Synonyms | None) -> Verdict:
     references = parse_references(example.captions)
     labels = [instance.name for instance in example.instances or ()]
     things = [thing for phrase in caption.shown for thing in phrase.things]
