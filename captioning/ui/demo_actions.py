@@ -1,0 +1,32 @@
+"""What the demo tabs ask about the pictures that a visitor brings."""
+
+from pydantic import BaseModel, Field
+from typing_extensions import TypedDict
+
+from captioning.core.pictures import Picture
+from captioning.ui.pairing import paired
+from captioning.ui.registry import Registry
+from captioning.ui.uploads import uploaded
+from captioning.views.replies import picture_view
+
+_THUMBNAIL_SIDE = 224
+
+
+class OwnPicturesRequest(BaseModel):
+    uploads: list[str] = Field(min_length=1, max_length=2)
+    is_in_order: bool = Field(alias="isInOrder")  # if not, a pair's names say which is before
+
+
+class OwnPictures(TypedDict):
+    uploads: list[str]  # before, then after
+    title: str
+    thumbnail: str
+
+
+def own_pictures(registry: Registry, request: OwnPicturesRequest) -> OwnPictures:
+    """Reads every picture, so that a file that is refused never gets a tile."""
+    files = [uploaded(path) for path in request.uploads]
+    if len(files) == 2 and not request.is_in_order:
+        files = list(paired(files, "neighbours")[0])
+    thumbnails = [picture_view(Picture.of(file), _THUMBNAIL_SIDE)["url"] for file in files]
+    return OwnPictures(uploads=[str(file) for file in files], title=files[-1].name, thumbnail=thumbnails[-1])
