@@ -6,7 +6,7 @@ import { AUTOMATIC, state } from "../state.js";
 import { changeSettings, intended, isStandIn } from "./questions.js";
 
 /**
- * @import { RecordView } from "../../../views/web/api.js"
+ * @import { OfferedModel, RecordView } from "../../../views/web/api.js"
  * @import { Explorer } from "../state.js"
  */
 
@@ -34,9 +34,7 @@ export function modelHeading(explorer, records, index) {
     use(names.with(index, name)),
   );
 
-  const companion = offered.find(({ name }) => name === shown[0])?.companion;
-  const unused = offered.find(({ name }) => !shown.includes(name))?.name;
-  const next = isAlone && companion ? AUTOMATIC : unused;
+  const next = nextToCompare(shown, offered);
   const canAdd = index === records.length - 1 && records.length < state.setup.limits.models;
   return [
     h("span.model-picker", null, h("b", { "aria-hidden": true }, record.title, h("span.icon.down")), picker),
@@ -53,4 +51,17 @@ export function modelHeading(explorer, records, index) {
         "aria-label": `Stop comparing ${record.title}`,
       }),
   ];
+}
+
+/**
+ * A model that fits the pictures, if one is left. Ours are each for one kind of picture, so none for another is offered.
+ * @param {string[]} shown @param {OfferedModel[]} offered
+ */
+function nextToCompare(shown, offered) {
+  const oursByKind = Object.values(state.setup.suited);
+  const fitting = oursByKind.find((names) => names.some((name) => shown.includes(name)));
+  const hasCompanion = shown.length === 1 && offered.find(({ name }) => name === shown[0])?.companion;
+  if (!fitting || hasCompanion) return AUTOMATIC;
+  const theirs = offered.map(({ name }) => name).filter((name) => !oursByKind.flat().includes(name));
+  return [...fitting, ...theirs].find((name) => !shown.includes(name));
 }

@@ -1,0 +1,45 @@
+// Says whether compared models agree, and if not, in which words they differ.
+
+import { h } from "../../../views/web/dom.js";
+import { listed, quoted } from "../../../views/web/wording.js";
+
+/** @import { RecordView } from "../../../views/web/api.js" */
+
+const MOST_QUOTED_WORDS = 8; // a longer difference is quicker to read in the captions themselves
+
+/** @param {RecordView[]} records Each is held against the first. */
+export function comparison([first, ...others]) {
+  if (!others.length) return null;
+  const agreeing = others.filter(({ caption }) => caption === first.caption);
+  const differing = others.filter(({ caption }) => caption !== first.caption);
+  const titles = [first, ...agreeing].map(({ title }) => title);
+  const sentences = [
+    agreeing.length ? `${listed(titles)} agree, word for word.` : "",
+    ...differing.map((other) => difference(first, other)),
+  ];
+  return h("p.comparison", { role: "status", "aria-label": "Comparison" }, sentences.join(" ").trim());
+}
+
+/** @param {RecordView} first @param {RecordView} second */
+function difference(first, second) {
+  const start = sharedStart(first.words, second.words);
+  const end = sharedStart(first.words.slice(start).reverse(), second.words.slice(start).reverse());
+  const [ofFirst, ofSecond] = [first, second].map(({ words }) => words.slice(start, words.length - end));
+  if (Math.max(ofFirst.length, ofSecond.length) > MOST_QUOTED_WORDS) {
+    const from = start ? `after ${quoted(first.words.slice(0, start).join(" "))}` : "from the first word on";
+    return `${first.title} and ${second.title} differ ${from}.`;
+  }
+  const [firstSays, secondSays] = [ofFirst, ofSecond].map((words) => quoted(words.join(" ")));
+  if (!ofFirst.length) return `${second.title} adds ${secondSays} to what ${first.title} says.`;
+  if (!ofSecond.length) return `${first.title} adds ${firstSays} to what ${second.title} says.`;
+  return `Where ${first.title} says ${firstSays}, ${second.title} says ${secondSays}.`;
+}
+
+/**
+ * The number of words with which both begin.
+ * @param {string[]} first @param {string[]} second
+ */
+function sharedStart(first, second) {
+  const parting = first.findIndex((word, position) => word !== second[position]);
+  return parting < 0 ? first.length : parting;
+}
