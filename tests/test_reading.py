@@ -19,7 +19,8 @@ from captioning.core.tokens import tokenize
 from captioning.datasets.check import check
 from captioning.datasets.entities import read_entities
 from captioning.datasets.layouts import open_dataset
-from captioning.datasets.text import assuming_encoding, read_text
+from captioning.datasets.options import read_options
+from captioning.datasets.text import read_text
 from tests.commands import run_command
 from train.cli import cli as train_cli
 
@@ -49,8 +50,8 @@ def found(folder):
     return [path.relative_to(folder).as_posix() if path.is_file() else None for path in pictures]
 
 
-def captions_of(path):
-    return [example.captions for example in open_dataset(path).examples]
+def captions_of(path, **options):
+    return [example.captions for example in open_dataset(path, read_options(**options)).examples]
 
 
 def splits_of(path):
@@ -112,11 +113,11 @@ def test_utf_and_western_text_is_read_as_written(tmp_path, words, encoding):
 def test_a_guessed_encoding_is_named_and_can_be_set(tmp_path, notices, encoding, caption):
     make(tmp_path, "a.jpg", captions_csv=f"image,caption\na.jpg,{caption}".encode(encoding))
     guessed = run_command("check", tmp_path, command=train_cli)
-    assert "cp1252" in guessed.stderr and "--encoding" in guessed.stderr
+    assert caption in guessed.stderr and "--encoding" in guessed.stderr
     assert run_command("check", tmp_path, "--encoding", encoding, command=train_cli).stderr == ""
-    with assuming_encoding(encoding):
-        assert captions_of(tmp_path) == [(caption,)]
+    assert captions_of(tmp_path, encoding=encoding) == [(caption,)]
     assert not notices
+    assert captions_of(tmp_path) == [(caption,)]
 
 
 def test_a_named_encoding_leaves_utf_8_predictions_alone(tmp_path, monkeypatch):

@@ -17,6 +17,26 @@ Device = Annotated[str, typer.Option(help="Where the model runs: cpu, cuda or mp
 Encoding = Annotated[
     str | None, typer.Option(help="Of the text files that are not in UTF-8, such as cp1251 or gbk. [default: guessed]")
 ]
+Column = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="ROLE=NAME",
+        help="Which column of a table is the image, before, after, caption, split or id, as in caption=output. "
+        "Repeatable. [default: told by their names]",
+    ),
+]
+Unseen = Annotated[bool, typer.Option("--unseen", help="Leave out the cases that a model was trained on.")]
+
+
+def named_columns(assignments: Sequence[str] | None) -> dict[str, list[str]]:
+    """From the values of --column."""
+    columns: dict[str, list[str]] = {}
+    for assignment in assignments or ():
+        role, equals, name = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--column takes a role and a column's name, as in caption=output, not {assignment!r}.")
+        columns.setdefault(role.strip().lower(), []).append(name.strip())
+    return columns
 
 
 def command_line(description: str, commands: Sequence[Callable[..., Any]]) -> typer.Typer:

@@ -11,6 +11,7 @@ from captioning.core.errors import InputError
 from captioning.core.grid import Box
 from captioning.core.storage import replacing
 from captioning.datasets.example import Example, split_name
+from captioning.datasets.options import NO_OPTIONS, ReadOptions
 from captioning.datasets.text import clean, expecting, read_json
 from captioning.scenes.language import describe
 from captioning.scenes.world import CHANGES, PICTURE_SIZE
@@ -27,12 +28,12 @@ def _pictures(folder: Path, number: int) -> tuple[Path, Path, Path]:
     )
 
 
-def read_clevr_change(folder: Path) -> list[Example]:
+def read_clevr_change(folder: Path, options: ReadOptions = NO_OPTIONS) -> list[Example]:
     """The scenes that have a before picture or a caption; each gives a change and a distractor."""
 
     def optional(name: str) -> dict[str, Any]:
         with expecting("CLEVR-Change", folder / name):
-            return dict(read_json(folder / name).items()) if (folder / name).is_file() else {}
+            return dict(read_json(folder / name, options).items()) if (folder / name).is_file() else {}
 
     changes, no_changes = optional("change_captions.json"), optional("no_change_captions.json")
     boxes = optional("change_captions_with_bbox.json")

@@ -1,7 +1,7 @@
 """What the columns of a table of captions may be called, and which of a file's columns are read."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from captioning.core.errors import InputError
@@ -12,19 +12,22 @@ _NAMES = {
     "image": "image images filename file imagename imagefile imagepath filepath path picture photo img",
     "before": "before imagebefore beforeimage beforefilename imagea image1",
     "after": "after imageafter afterimage afterfilename imageb image2",
-    "caption": "caption captions text comment sentence sentences description reference references",
+    "caption": "caption captions text comment sentence sentences description reference references conversations",
     "split": "split set subset",
     "change": "change changetype",
     "id": "id imageid",
     "things": "things",
     "boxes": "boxes",
 }
-_ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
-# These may hold something else, so one is read as the caption only where no other column could be.
-_MAYBE_CAPTIONS = ("prompt", "title", "alt", "alttext", "response", "answer", "conversations")
+ROLES = tuple(_NAMES)
+_ROLE_BY_KEY = {name: role for role, names in _NAMES.items() for name in names.split()}
+_QUESTIONS = ("prompt", "question", "instruction")  # what a model is asked, which is not what it should say
+_ANSWERS = ("output", "response", "answer", "completion")
+_MAYBE_CAPTIONS = (*_ANSWERS, "title", "alt", "alttext")
 _DIGITS = "0123456789"
 
 Columns = dict[str, list[str]]  # a role → the keys of the columns that have it
+NamedColumns = Mapping[str, Sequence[str]]  # a role → the columns that the user named for it, as typed
 
 
 def column_key(name: object) -> str:
@@ -32,41 +35,72 @@ def column_key(name: object) -> str:
     return re.sub(r"[\W_]+", "", str(name).casefold())
 
 
-def role_of(key: str) -> str:
-    """Only captions may be numbered."""
-    return _ROLES.get(key) or ("caption" if _ROLES.get(key.rstrip(_DIGITS)) == "caption" else "")
+def role_of(key: str, named: NamedColumns) -> str:
+    """A role that the user gave to one column is no other column's. Only captions may be numbered."""
+    for role, names in named.items():
+        if key in map(column_key, names):
+            return role
+    is_numbered_caption = _ROLE_BY_KEY.get(key.rstrip(_DIGITS)) == "caption"
+    usual_role = "caption" if is_numbered_caption else _ROLE_BY_KEY.get(key, "")
+    return "" if usual_role in named else usual_role
 
 
-def is_known(key: str) -> bool:
-    return bool(role_of(key)) or key in _MAYBE_CAPTIONS
+def is_known(key: str, named: NamedColumns) -> bool:
+    return bool(role_of(key, named) or role_of(key, {})) or key in (*_MAYBE_CAPTIONS, *_QUESTIONS)
 
 
-def choose_columns(names: Sequence[str], path: Path) -> Columns:
+def choose_columns(names: Sequence[str], path: Path, named: NamedColumns) -> Columns:
     """`names` are as the file writes them."""
     written = {column_key(name): name for name in names if column_key(name)}
-    columns = {role: [key for key in written if role_of(key) == role] for role in _NAMES}
+    if absent := [name for of_a_role in named.values() for name in of_a_role if column_key(name) not in written]:
+        raise InputError(f"{path.name} has no column {absent[0]!r}. Its columns are {_listed(list(written), written)}.")
+    columns = {role: [key for key in written if role_of(key, named) == role] for role in ROLES}
     if "imageid" in columns["id"]:  # beside it, "id" numbers the captions
         columns["id"] = ["imageid"]
     if not (columns["image"] or columns["before"] or columns["after"]):
-        columns["image"] = [key for key in columns["id"] if key == "imageid"]
-    columns["caption"] = _caption_columns(columns["caption"], written, path)
+        columns["image"] = [key for key in written if key == "imageid"]
+    if "image" in named:
+        columns["before"] = columns["after"] = []
+    if "caption" not in named:
+        columns["caption"] = _caption_columns(columns["caption"], written, path, named)
 
     used = {key: role for role, keys in reversed(columns.items()) for key in keys}
     roles = ", ".join(f"{name!r} as {used[key]}" for key, name in written.items() if key in used)
-    left = some_of([repr(name) for key, name in written.items() if key not in used])
+    left = _listed([key for key in written if key not in used], written)
     record_choice(f"Columns of {path.name}: {roles}." + (f" Left: {left}." if left else ""))
-    if left and not columns["caption"] and not columns["change"]:
-        notify(f"{path.name} has no column called caption. If one of {left} holds the captions, call it so.")
+    if left and not (columns["caption"] or columns["change"] or "caption" in named):
+        notify(f"{path.name} has no column called caption. If one of {left} holds them, {how_to_name('caption')}.")
     return columns
 
 
-def _caption_columns(keys: list[str], written: dict[str, str], path: Path) -> list[str]:
-    if len({key.rstrip(_DIGITS) for key in keys}) > 1:  # "comment" beside "caption" is a remark
-        if named := [key for key in keys if key.startswith("caption")]:
-            return named
-        raise InputError(f"{path.name}: {some_of(keys)} could each hold the caption. Call the right column caption.")
-    maybe = [key for key in written if key in _MAYBE_CAPTIONS]
-    if keys or len(maybe) != 1:
-        return keys
-    notify(f"{path.name} has no column called caption, so {written[maybe[0]]!r} is read as that.")
-    return maybe
+def how_to_name(role: str) -> str:
+    return f"call it {role}, or name it with --column {role}=NAME"
+
+
+def _caption_columns(keys: list[str], written: dict[str, str], path: Path, named: NamedColumns) -> list[str]:
+    """`keys` have a usual name for captions. Where another column could as well hold them, it asks."""
+    called_caption = [key for key in keys if key.startswith("caption")]
+    called_reference = [key for key in keys if key.startswith("reference")]
+    without_a_role = [key for key in written if not role_of(key, named)]
+    if called_caption or called_reference:  # beside these, "comment" is a remark and "output" is a model's
+        rivals = called_caption + called_reference
+        is_clear = not (called_caption and called_reference)
+    elif keys:  # beside an answer, "text" may be the question
+        rivals = keys + [key for key in without_a_role if key in _ANSWERS]
+        is_clear = len({key.rstrip(_DIGITS) for key in rivals}) == 1
+    elif any(key in (*_MAYBE_CAPTIONS, *_QUESTIONS) for key in without_a_role):
+        rivals = [key for key in without_a_role if key not in _QUESTIONS]
+        is_clear = len(rivals) == 1 and rivals[0] in _MAYBE_CAPTIONS
+        rivals = rivals if is_clear else without_a_role
+    else:
+        return []
+    if not is_clear:
+        raise InputError(
+            f"{path.name}: which column holds the true captions? It could be {_listed(rivals, written)}. "
+            f"Keep that one and {how_to_name('caption')}. If none does, give --column caption= with no name."
+        )
+    return rivals
+
+
+def _listed(keys: Sequence[str], written: dict[str, str]) -> str:
+    return some_of([repr(written[key]) for key in keys])

@@ -14,6 +14,7 @@ from captioning.core.grid import Box
 from captioning.core.tokens import tokenize
 from captioning.datasets.account import record_file
 from captioning.datasets.example import Example, Mention
+from captioning.datasets.options import NO_OPTIONS, ReadOptions
 from captioning.datasets.pictures import find_pictures
 from captioning.datasets.text import clean, expecting, read_json, read_text
 
@@ -52,23 +53,23 @@ def entities_in(folders: Iterable[Path]) -> Path | None:
     return next(files, None) or next(filter(is_official_download, folders), None)
 
 
-def read_entities(source: Path, names: Iterable[str]) -> dict[str, Entities]:
+def read_entities(source: Path, names: Iterable[str], options: ReadOptions = NO_OPTIONS) -> dict[str, Entities]:
     """For those of the photos' file names that `source` knows."""
     numbers = {name: flickr_number(name) for name in names}
     if source.is_dir():
         known = {file.stem for file in (source / "Sentences").glob("*.txt")}
-        return {name: _read_official(source, number) for name, number in numbers.items() if number in known}
+        return {name: _read_official(source, number, options) for name, number in numbers.items() if number in known}
     with expecting("Entities", source):
-        by_name = {photo["image"]: photo for photo in read_json(source)}
+        by_name = {photo["image"]: photo for photo in read_json(source, options)}
         by_number = {number: photo for name, photo in by_name.items() if (number := flickr_number(name)).isdecimal()}
         found = {name: by_name.get(name) or by_number.get(number) for name, number in numbers.items()}
         return {name: _from_json(photo) for name, photo in found.items() if photo}
 
 
-def read_official_download(folder: Path) -> list[Example]:
+def read_official_download(folder: Path, options: ReadOptions) -> list[Example]:
     """As a data set by itself: its sentences are Flickr30k's captions."""
     files = sorted(file for file in (folder / "Sentences").glob("*.txt") if not file.name.startswith("."))
-    photos = {f"{file.stem}.jpg": _read_official(folder, file.stem) for file in files}
+    photos = {f"{file.stem}.jpg": _read_official(folder, file.stem, options) for file in files}
     pictures = find_pictures(photos, folder / "Sentences")
     return [
         Example(name, (pictures[name],), photo.captions, mentions=tuple(photo.mentions()))
@@ -87,8 +88,9 @@ def _from_json(photo: dict[str, Any]) -> Entities:
     return Entities(size, boxes, list(map(clean, photo["sentences"])))
 
 
-def _read_official(folder: Path, number: str) -> Entities:
-    sentences = list(filter(None, map(clean, read_text(folder / "Sentences" / f"{number}.txt").split("\n"))))
+def _read_official(folder: Path, number: str, options: ReadOptions) -> Entities:
+    lines = read_text(folder / "Sentences" / f"{number}.txt", options).split("\n")
+    sentences = list(filter(None, map(clean, lines)))
     file = folder / "Annotations" / f"{number}.xml"
     record_file(file)
     try:

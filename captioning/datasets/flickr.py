@@ -10,6 +10,7 @@ from captioning.core.errors import InputError
 from captioning.datasets.account import record_choice, some_of
 from captioning.datasets.entities import entities_in, read_entities
 from captioning.datasets.example import Example, split_in
+from captioning.datasets.options import NO_OPTIONS, ReadOptions
 from captioning.datasets.pictures import find_pictures
 from captioning.datasets.text import clean, read_text
 
@@ -18,9 +19,9 @@ TOKEN_LINE = re.compile(r"\s*([^\t#]+\.\w+)(?:#[a-z]+)?#\d+(?:\s+(.*))?$")  # Fl
 _SPLIT_LISTS = (re.compile(r"flickr.*\.(train|dev|test)images\.txt"), re.compile(r"(train|val|dev|test)\.txt"))
 
 
-def read_tokens(path: Path) -> list[Example]:
+def read_tokens(path: Path, options: ReadOptions) -> list[Example]:
     captions = defaultdict(list)
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in enumerate(read_text(path, options).split("\n"), 1):
         if match := TOKEN_LINE.match(line):
             captions[match[1]].append((match[2] or "").strip())
         elif line.strip() and captions:  # before the first caption, it is a title
@@ -33,20 +34,22 @@ def read_tokens(path: Path) -> list[Example]:
     return [Example(name, (pictures[name],), tuple(map(clean, texts))) for name, texts in captions.items()]
 
 
-def with_mentions(examples: Sequence[Example], folders: Sequence[Path]) -> list[Example]:
+def with_mentions(
+    examples: Sequence[Example], folders: Sequence[Path], options: ReadOptions = NO_OPTIONS
+) -> list[Example]:
     source = entities_in(folders)
-    found = read_entities(source, (example.id for example in examples)) if source else {}
+    found = read_entities(source, (example.id for example in examples), options) if source else {}
     if source:
         record_choice(f"Entities' boxes: for {len(found)} of {len(examples)} photos, from {source.resolve().name}.")
     return [replace(each, mentions=tuple(found[each.id].mentions())) if each.id in found else each for each in examples]
 
 
-def with_listed_splits(examples: Sequence[Example], folders: Sequence[Path]) -> list[Example]:
+def with_listed_splits(examples: Sequence[Example], folders: Sequence[Path], options: ReadOptions) -> list[Example]:
     """A list gives file names, with or without their ending. A photo in two lists becomes two examples."""
     lists = _split_lists(folders)
     splits = defaultdict(list)
     for file, split in lists.items():
-        lines = read_text(file, may_be_empty=True).split("\n")
+        lines = read_text(file, options, may_be_empty=True).split("\n")
         for name in dict.fromkeys(line.strip().removeprefix("./") for line in lines):
             splits[name].append(split)
 

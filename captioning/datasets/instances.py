@@ -7,20 +7,21 @@ from typing import Any
 
 from captioning.core.grid import Box
 from captioning.datasets.example import Example, Instance, split_in
+from captioning.datasets.options import NO_OPTIONS, ReadOptions
 from captioning.datasets.text import expecting, identifier, read_json
 
 
-def with_instances(examples: Sequence[Example], caption_file: Path) -> list[Example]:
+def with_instances(examples: Sequence[Example], caption_file: Path, options: ReadOptions) -> list[Example]:
     """Adds the instances that lie beside the captions. A photo that no such file lists keeps None."""
     labelled: dict[str, tuple[Instance, ...]] = {}
     for path in _instance_files(caption_file):
-        labelled |= read_instances(path)
+        labelled |= read_instances(path, options)
     return [replace(example, instances=labelled.get(example.id)) for example in examples]
 
 
-def read_instances(path: Path) -> dict[str, tuple[Instance, ...]]:
+def read_instances(path: Path, options: ReadOptions = NO_OPTIONS) -> dict[str, tuple[Instance, ...]]:
     """A photo's id → its labelled things, of which there may be none."""
-    content = read_json(path)
+    content = read_json(path, options)
     with expecting("COCO instances", path):
         names = {identifier(category["id"]): category["name"].strip().lower() for category in content["categories"]}
         photos = {identifier(photo["id"]): photo for photo in content["images"]}

@@ -15,6 +15,7 @@ from captioning.datasets.entities import is_official_download, read_official_dow
 from captioning.datasets.example import Dataset, Example, split_of_folder
 from captioning.datasets.flickr import TOKEN_LINE, read_tokens, with_listed_splits, with_mentions
 from captioning.datasets.manifest import example_from_json
+from captioning.datasets.options import NO_OPTIONS, ReadOptions
 from captioning.datasets.pictures import SUFFIXES, find_pictures, pictures_under, root_of
 from captioning.datasets.plain import read_plain
 from captioning.datasets.real_pairs import read_levir, read_spot_the_diff
@@ -28,12 +29,12 @@ _PAIR_FOLDERS = {"before", "after"}
 _Read = tuple[str, list[Example]]  # the layout's name, and the examples
 
 
-def open_dataset(path: Path) -> Dataset:
+def open_dataset(path: Path, options: ReadOptions = NO_OPTIONS) -> Dataset:
     """Read a folder or a caption file in any layout of docs/data.md. A folder of bare photos has no captions."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder.")
     with keeping_account() as account:
-        layout, examples = _read_folder(path) if path.is_dir() else _read_file(path, path.parent)
+        layout, examples = _read_folder(path, options) if path.is_dir() else _read_file(path, path.parent, options)
     if layout == _PHOTOS and (unread := unread_files(path, account.files)):
         notify(f"{path}: no captions were read. Passed over: {some_of(unread)}. If one holds them, name that file.")
     if not examples:
@@ -43,54 +44,54 @@ def open_dataset(path: Path) -> Dataset:
     return Dataset(path.resolve().name, layout, examples, account)
 
 
-def _read_folder(folder: Path) -> _Read:
+def _read_folder(folder: Path, options: ReadOptions) -> _Read:
     if (folder / "sc_images").is_dir():
-        return "CLEVR-Change", read_clevr_change(folder)
+        return "CLEVR-Change", read_clevr_change(folder, options)
     if files := caption_files(folder):
-        parts = [_read_file(file, folder) for file in files]
+        parts = [_read_file(file, folder, options) for file in files]
         return parts[0][0], [example for _, examples in parts for example in examples]
     if is_official_download(folder):
-        return "Flickr30k Entities", with_listed_splits(read_official_download(folder), [folder])
+        return "Flickr30k Entities", with_listed_splits(read_official_download(folder, options), [folder], options)
 
     photos = list(pictures_under(folder))
     if {photo.parent.name.lower() for photo in photos} == _PAIR_FOLDERS:
         notify(
             f"{folder}: read as single photos. To pair them, add a table with the columns before, after and caption."
         )
-    captions = read_sidecars(photos)
+    captions = read_sidecars(photos, options)
     examples = [Example(photo.relative_to(folder).as_posix(), (photo,), captions.get(photo, ())) for photo in photos]
     if not captions:
         return _PHOTOS, examples
-    return "a .txt beside each photo", _with_splits(examples, folder, [folder])
+    return "a .txt beside each photo", _with_splits(examples, folder, [folder], options)
 
 
-def _read_file(path: Path, opened: Path) -> _Read:
+def _read_file(path: Path, opened: Path, options: ReadOptions) -> _Read:
     """`opened` is the folder that the user named, or else the file's own."""
     suffix = path.suffix.lower()
     if suffix in JSON_SUFFIXES:
-        return _read_json_file(path, opened)
+        return _read_json_file(path, opened, options)
     if suffix in SUFFIXES:
         raise InputError(f"{path.name}: this is one picture. Name its folder, or a file of captions.")
     if suffix in _OTHER_WORKBOOKS:
         raise InputError(f"{path.name}: this kind of workbook cannot be read. Save it as .xlsx or .csv.")
     is_text = suffix not in (PARQUET_SUFFIX, *WORKBOOK_SUFFIXES)
-    if is_text and any(TOKEN_LINE.match(line) for line in read_text(path).split("\n", 5)[:5]):
-        layout, examples = "Flickr token file", read_tokens(path)
+    if is_text and any(TOKEN_LINE.match(line) for line in read_text(path, options).split("\n", 5)[:5]):
+        layout, examples = "Flickr token file", read_tokens(path, options)
     else:
-        layout, examples = "table", read_plain(path, read_tables(path), split_of_file(path))
+        layout, examples = "table", read_plain(path, read_tables(path, options), split_of_file(path), options)
     near = _folders_near(path, opened)
-    return layout, _with_splits(with_mentions(examples, near), root_of(path), near)
+    return layout, _with_splits(with_mentions(examples, near, options), root_of(path), near, options)
 
 
-def _read_json_file(path: Path, opened: Path) -> _Read:
-    content = read_json(path)
+def _read_json_file(path: Path, opened: Path, options: ReadOptions) -> _Read:
+    content = read_json(path, options)
     first = content[0] if isinstance(content, list) and content and isinstance(content[0], dict) else {}
     if isinstance(content, dict) and "annotations" in content:
-        return "COCO", read_coco(path, content)
+        return "COCO", read_coco(path, content, options)
     if isinstance(content, dict) and "images" in content:
         if "levir" in path.name.lower() or any(path.parent.glob("images/*/A")):
             return "LEVIR-CC", read_levir(path, content)
-        return "Karpathy", read_karpathy(path, content)
+        return "Karpathy", read_karpathy(path, content, options)
     if "img_id" in first and "sentences" in first:
         return "Spot-the-Diff", read_spot_the_diff(path, content)
     if "pictures" in first:
@@ -100,8 +101,8 @@ def _read_json_file(path: Path, opened: Path) -> _Read:
     if isinstance(content, dict):
         layout, examples = "id → captions", _read_captions_by_name(path, content)
     else:
-        layout, examples = "JSON lines", read_plain(path, [json_table(content, path)], split_of_file(path))
-    return layout, _with_splits(examples, root_of(path), _folders_near(path, opened))
+        layout, examples = "JSON lines", read_plain(path, [json_table(content, path)], split_of_file(path), options)
+    return layout, _with_splits(examples, root_of(path), _folders_near(path, opened), options)
 
 
 def _read_captions_by_name(path: Path, content: dict[str, object]) -> list[Example]:
@@ -120,11 +121,11 @@ def _folders_near(file: Path, opened: Path) -> list[Path]:
     return [*folders, *(inner for folder in folders for inner in sorted(folder.glob("*[eE]ntities*/")))]
 
 
-def _with_splits(examples: Sequence[Example], root: Path, near: Sequence[Path]) -> list[Example]:
+def _with_splits(examples: Sequence[Example], root: Path, near: Sequence[Path], options: ReadOptions) -> list[Example]:
     """Where the captions name none, lists beside them may, or else the pictures' folders."""
     if any(example.split for example in examples):
         return list(examples)
-    listed = with_listed_splits(examples, near)
+    listed = with_listed_splits(examples, near, options)
     if any(example.split for example in listed):
         return listed
     splits = [split_of_folder(example.pictures[0], root) for example in examples]

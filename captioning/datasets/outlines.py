@@ -8,15 +8,16 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from captioning.core.grid import Array, Grid
+from captioning.datasets.options import NO_OPTIONS, ReadOptions
 from captioning.datasets.text import expecting, identifier, read_json
 
 Polygon = list[tuple[float, float]]  # x and y, from 0 to 1
 _PIXELS_OF_A_CELL = 32  # along each side, while outlines are drawn
 
 
-def read_outlines(path: Path) -> dict[str, dict[str, list[Polygon]]]:
+def read_outlines(path: Path, options: ReadOptions = NO_OPTIONS) -> dict[str, dict[str, list[Polygon]]]:
     """A photo's id → a class → the outlines of all its things. Crowds, which have masks instead, are left out."""
-    content = read_json(path)
+    content = read_json(path, options)
     outlines: dict[str, dict[str, list[Polygon]]] = defaultdict(lambda: defaultdict(list))
     with expecting("COCO instances", path):
         names = {identifier(category["id"]): category["name"].strip().lower() for category in content["categories"]}

@@ -12,6 +12,7 @@ from captioning.core.errors import InputError
 from captioning.datasets.cells import captions_in, stored_picture
 from captioning.datasets.columns import Columns, choose_columns
 from captioning.datasets.example import Example, split_name
+from captioning.datasets.options import ReadOptions
 from captioning.datasets.pictures import find_pictures
 from captioning.datasets.tables import Row, Table
 from captioning.datasets.text import clean, expecting, identifier
@@ -23,12 +24,12 @@ _BOXES = TypeAdapter(tuple[_Boxes, _Boxes])
 _Pictures = tuple[str | Path, ...]  # as written, or unpacked from the table
 
 
-def read_plain(path: Path, tables: Sequence[Table], split: str = "") -> list[Example]:
+def read_plain(path: Path, tables: Sequence[Table], split: str, options: ReadOptions) -> list[Example]:
     """Rows that name the same pictures are one example. `split` is for rows that name none."""
     firsts: dict[tuple[_Pictures, str], Example] = {}
     captions: dict[tuple[_Pictures, str], list[str]] = defaultdict(list)
     for table in tables:
-        columns = choose_columns(table.columns, path)
+        columns = choose_columns(table.columns, path, options.columns)
         with expecting("plain", path):
             for number, row in table.rows:
                 pictures, example = _example(row, columns, f"{path.name}, row {number}", table.split or split)
@@ -66,7 +67,7 @@ def _example(row: Row, columns: Columns, where: str, split: str) -> tuple[_Pictu
     captions = tuple(text for key in columns["caption"] if key in row for text in captions_in(row[key]))
     split = split_name(single("split"), where) or split
     example = Example(single("id") or " → ".join(names), (), captions, split, change=_change(single("change"), where))
-    return pictures, _with_what_changed(example, row, where) if len(names) == 2 else example
+    return pictures, _with_what_changed(example, row, columns, where) if len(names) == 2 else example
 
 
 def _text_of(cell: object) -> str:
@@ -84,9 +85,9 @@ def _change(written: str, where: str) -> str:
     return change
 
 
-def _with_what_changed(example: Example, row: Row, where: str) -> Example:
+def _with_what_changed(example: Example, row: Row, columns: Columns, where: str) -> Example:
     """From the lists that a line of JSON may hold: `things`, and `boxes` for before and for after."""
-    things, boxes = row.get("things"), row.get("boxes")
+    things, boxes = (next(map(row.get, columns[role]), None) for role in ("things", "boxes"))
     if things and (names := list(filter(None, captions_in(things)))):
         example = replace(example, thing=names[0], other_things=tuple(names[1:]))
     if not isinstance(boxes, list):

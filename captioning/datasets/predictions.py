@@ -16,6 +16,7 @@ from captioning.core.explanation import Explanation
 from captioning.core.tokens import tokenize
 from captioning.datasets.example import Example
 from captioning.datasets.ids import match_ids
+from captioning.datasets.options import NO_OPTIONS, ReadOptions
 from captioning.datasets.text import clean, expecting, identifier, read_json
 
 _ARRAYS = ("probabilities", "spatial", "changed")
@@ -31,12 +32,17 @@ class Predictions:
     """
 
     def __init__(
-        self, path: Path, *, locate: Callable[[str], Path] | None = None, most_values: float = math.inf
+        self,
+        path: Path,
+        options: ReadOptions = NO_OPTIONS,
+        *,
+        locate: Callable[[str], Path] | None = None,
+        most_values: float = math.inf,
     ) -> None:
         self.path = path
         self._locate = locate or (lambda written: path.parent / written.replace("\\", "/"))
         self._most_values = most_values
-        self._entries = _read_entries(path)
+        self._entries = _read_entries(path, options)
         with expecting("COCO results", path):
             self.captions = {key: _caption_of(entry) for key, entry in self._entries.items()}
 
@@ -97,8 +103,8 @@ class Predictions:
             raise InputError(f"{name} names {given}, which is not an array of numbers from numpy.save.") from None
 
 
-def _read_entries(path: Path) -> dict[str, dict[str, Any]]:
-    content = read_json(path)
+def _read_entries(path: Path, options: ReadOptions) -> dict[str, dict[str, Any]]:
+    content = read_json(path, options)
     if isinstance(content, dict) and "annotations" not in content:
         raise InputError(
             f'{path.name}: predictions are a list, as in [{{"image_id": "cat.jpg", "caption": "A cat."}}].'

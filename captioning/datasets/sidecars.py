@@ -7,6 +7,7 @@ from pathlib import Path
 from captioning.core.notices import notify
 from captioning.core.wording import counted
 from captioning.datasets.account import record_choice
+from captioning.datasets.options import NO_OPTIONS, ReadOptions
 from captioning.datasets.text import clean, read_text
 
 _NUMBERS = re.compile(r"[\d\s.e+-]+")  # a line of YOLO's labels, which lie in such files too
@@ -17,12 +18,13 @@ def sidecar_of(photo: Path) -> Path | None:
     return next(filter(Path.is_file, map(photo.with_name, names)), None)
 
 
-def read_sidecars(photos: Iterable[Path]) -> dict[Path, tuple[str, ...]]:
+def read_sidecars(photos: Iterable[Path], options: ReadOptions = NO_OPTIONS) -> dict[Path, tuple[str, ...]]:
     """For each photo that has such a file."""
     captions = {}
     for photo in photos:
         if file := sidecar_of(photo):
-            captions[photo] = tuple(filter(None, map(clean, read_text(file, may_be_empty=True).split("\n"))))
+            text = read_text(file, options, may_be_empty=True)
+            captions[photo] = tuple(filter(None, map(clean, text.split("\n"))))
     lines = [line for of_a_photo in captions.values() for line in of_a_photo]
     if lines and all(map(_NUMBERS.fullmatch, lines)):
         notify("The .txt files beside the photos hold only numbers, so they are not read as captions.")

@@ -10,8 +10,9 @@ from typing import Any
 
 from captioning.core.errors import InputError, cause_of
 from captioning.datasets.account import record_choice, record_file, some_of
-from captioning.datasets.columns import column_key, is_known, role_of
+from captioning.datasets.columns import NamedColumns, column_key, is_known, role_of
 from captioning.datasets.example import split_in
+from captioning.datasets.options import NO_OPTIONS, ReadOptions
 from captioning.datasets.pictures import SUFFIXES
 from captioning.datasets.text import JSON_SUFFIXES, expecting, read_json, read_text
 
@@ -22,7 +23,8 @@ _DELIMITERS = ",;\t|"
 _TITLE_LINES = 30  # how far down a header is looked for
 _PARQUET_ROWS = 256  # read at a time, since each may hold a picture
 _NO_HEADER = (
-    "no header found that names a known column. Name the columns image and caption, or before, after and caption."
+    "no header found that names a known column. Name the columns image and caption, or before, after and caption; "
+    "or say which they are, as in --column image=NAME --column caption=NAME."
 )
 
 
@@ -33,16 +35,16 @@ class Table:
     split: str = ""  # that a sheet is named after
 
 
-def read_tables(path: Path) -> list[Table]:
+def read_tables(path: Path, options: ReadOptions = NO_OPTIONS) -> list[Table]:
     """Only a workbook has more than one."""
     suffix = path.suffix.lower()
     if suffix in WORKBOOK_SUFFIXES:
-        return _read_workbook(path)
+        return _read_workbook(path, options.columns)
     if suffix == PARQUET_SUFFIX:
-        return [_read_parquet(path)]
+        return [_read_parquet(path, options.columns)]
     if suffix in JSON_SUFFIXES:
-        return [json_table(read_json(path), path)]
-    return [_read_csv(path)]
+        return [json_table(read_json(path, options), path)]
+    return [_read_csv(path, options)]
 
 
 def json_table(content: Any, path: Path) -> Table:
@@ -51,13 +53,13 @@ def json_table(content: Any, path: Path) -> Table:
         return Table(list(keys), [(n, {keys[name]: row[name] for name in row}) for n, row in enumerate(content, 1)])
 
 
-def _known_among(cells: Iterable[object]) -> int:
-    return sum(is_known(column_key(cell)) for cell in cells)
+def _known_among(cells: Iterable[object], named: NamedColumns) -> int:
+    return sum(is_known(column_key(cell), named) for cell in cells)
 
 
-def _header_of(cells: Sequence[object], path: Path) -> list[str]:
+def _header_of(cells: Sequence[object], path: Path, named: NamedColumns) -> list[str]:
     header = [column_key(cell) for cell in cells]
-    if repeated := [key for key in dict.fromkeys(header) if role_of(key) and header.count(key) > 1]:
+    if repeated := [key for key in dict.fromkeys(header) if role_of(key, named) and header.count(key) > 1]:
         raise InputError(f"{path.name}: two columns are called {repeated[0]!r}. Rename or number them.")
     return header
 
@@ -68,24 +70,24 @@ def _is_data(cells: Sequence[str], header: Sequence[str]) -> bool:
     return any(cell.strip() for cell in cells) and not is_header
 
 
-def _read_csv(path: Path) -> Table:
+def _read_csv(path: Path, options: ReadOptions) -> Table:
     """The header is the first of the early lines with the most known columns."""
-    lines = read_text(path).split("\n")
+    lines, named = read_text(path, options).split("\n"), options.columns
     tries = [(start, delimiter) for start in range(len(lines[:_TITLE_LINES])) for delimiter in _DELIMITERS]
-    start, delimiter = max(tries, key=lambda each: _known_among(lines[each[0]].split(each[1])))
-    if not _known_among(lines[start].split(delimiter)):
+    start, delimiter = max(tries, key=lambda each: _known_among(lines[each[0]].split(each[1]), named))
+    if not _known_among(lines[start].split(delimiter), named):
         raise InputError(f"{path.name}: {_NO_HEADER}")
     if title := " ".join(" ".join(lines[:start]).split()):
         record_choice(f"Left above the header of {path.name}: {title[:80]!r}.")
 
     (_, names), *records = _records(lines, start, delimiter, path)
-    header = _header_of(names, path)
+    header = _header_of(names, path, named)
     rows = []
     for line, cells in records:
         if not _is_data(cells, header):
             continue
         if any(cell.strip() for cell in cells[len(header) :]):
-            if role_of(header[-1]) != "caption":
+            if role_of(header[-1], named) != "caption":
                 raise InputError(f"{path.name}, line {line}: more cells than columns. Put the caption in quotes.")
             cells = [*cells[: len(header) - 1], f"{delimiter} ".join(cells[len(header) - 1 :])]
         rows.append((line, {key: cell.strip() for key, cell in zip(header, cells, strict=False)}))
@@ -126,8 +128,8 @@ def _swallows_rows(lines: Sequence[str], cells: Sequence[str], dialect: dict[str
     return any(part.strip(' "').endswith(tuple(SUFFIXES)) for line in inner_lines for part in line.split(delimiter))
 
 
-def _read_workbook(path: Path) -> list[Table]:
-    sheets = {name: _sheet_table(name, rows, path) for name, rows in _cells_of_sheets(path).items()}
+def _read_workbook(path: Path, named: NamedColumns) -> list[Table]:
+    sheets = {name: _sheet_table(name, rows, path, named) for name, rows in _cells_of_sheets(path).items()}
     tables = {name: table for name, table in sheets.items() if table}
     if not tables:
         raise InputError(f"{path.name}: {_NO_HEADER}")
@@ -157,12 +159,13 @@ def _cells_of_sheets(path: Path) -> dict[str, list[list[str]]]:
     return sheets
 
 
-def _sheet_table(name: str, rows: Sequence[list[str]], path: Path) -> Table | None:
-    if not any(map(_known_among, rows[:_TITLE_LINES])):
+def _sheet_table(name: str, rows: Sequence[list[str]], path: Path, named: NamedColumns) -> Table | None:
+    if not any(_known_among(cells, named) for cells in rows[:_TITLE_LINES]):
         return None
-    start = max(range(len(rows[:_TITLE_LINES])), key=lambda number: _known_among(rows[number]))
-    header = _header_of(rows[start], path)
-    if {"image", "before", "id"}.isdisjoint(map(role_of, header)):  # a sheet of notes may well say "Description"
+    start = max(range(len(rows[:_TITLE_LINES])), key=lambda number: _known_among(rows[number], named))
+    header = _header_of(rows[start], path, named)
+    roles = {role_of(key, named) for key in header}
+    if roles.isdisjoint(("image", "before", "id")):  # a sheet of notes may well say "Description"
         return None
     below = [
         (number, cells) for number, cells in islice(enumerate(rows, 1), start + 1, None) if _is_data(cells, header)
@@ -170,7 +173,7 @@ def _sheet_table(name: str, rows: Sequence[list[str]], path: Path) -> Table | No
     return Table(rows[start], [(n, dict(zip(header, cells, strict=False))) for n, cells in below], split_in(name))
 
 
-def _read_parquet(path: Path) -> Table:
+def _read_parquet(path: Path, named: NamedColumns) -> Table:
     import pyarrow
     import pyarrow.parquet
 
@@ -190,7 +193,7 @@ def _read_parquet(path: Path) -> Table:
         names = pyarrow.parquet.read_schema(path).names
     except (pyarrow.ArrowException, OSError) as error:
         raise damaged(error) from None
-    known = [name for name, key in zip(names, _header_of(names, path), strict=True) if is_known(key)]
+    known = [name for name, key in zip(names, _header_of(names, path, named), strict=True) if is_known(key, named)]
     if not known:
         raise InputError(f"{path.name}: its columns are {some_of(names)}. Call two of them image and caption.")
     return Table(names, enumerate(rows(known), 1))

@@ -13,11 +13,10 @@ import chardet
 from captioning.core.errors import InputError
 from captioning.core.notices import notify
 from captioning.datasets.account import record_file
+from captioning.datasets.options import NO_OPTIONS, ReadOptions
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _EVIDENT = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")  # the last three have a byte-order mark
-# With more candidates, a short Western file may be taken for Baltic or Chinese.
-_GUESSED = ("cp1252", "utf-16-le", "utf-16-be")
 _ADVICE = "Save it as UTF-8, or name its encoding with --encoding."
 _FENCE = re.compile(r"\A```\w*$|^```\s*\Z", re.MULTILINE)  # around text copied from a chat or a README
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]")
@@ -41,21 +40,32 @@ def assuming_encoding(encoding: str | None) -> Iterator[None]:
         _named_encoding.reset(token)
 
 
-def read_text(path: Path, *, may_be_empty: bool = False) -> str:
+def read_text(path: Path, options: ReadOptions = NO_OPTIONS, *, may_be_empty: bool = False) -> str:
     try:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
     record_file(path)
-    text = _decoded(content, path).lstrip("\ufeff").rstrip("\x1a").replace("\0", "")
+    text = (
+        _decoded(content, path, options.encoding or _named_encoding.get())
+        .lstrip("\ufeff")
+        .rstrip("\x1a")
+        .replace("\0", "")
+    )
     if not (text.strip() or may_be_empty):
         raise InputError(f"{path.name}: the file is empty.")
     return _FENCE.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def _decoded(content: bytes, path: Path) -> str:
-    candidates, named = (*_EVIDENT, *_GUESSED), _named_encoding.get()
-    found = chardet.detect(content, include_encodings=candidates, max_bytes=len(content) + 1, compat_names=False)
+def _decoded(content: bytes, path: Path, named: str | None) -> str:
+    """A named encoding takes the place of a guess. Files in UTF-8 beside the others still read as such."""
+    found = chardet.detect(
+        content,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=len(content) + 1,
+        prefer_superset=True,
+        compat_names=False,
+    )
     encoding = found["encoding"] if found["encoding"] in _EVIDENT else named or found["encoding"]
     if encoding is None:
         raise InputError(f"{path.name}: this is not text ({found['mime_type']}). Unpack it, or save it as CSV.")
@@ -63,7 +73,7 @@ def _decoded(content: bytes, path: Path) -> str:
         text = content.decode(encoding)
     except UnicodeError:
         raise InputError(f"{path.name}: this is not text in {encoding}. {_ADVICE}") from None
-    if encoding in _GUESSED and not named:
+    if encoding not in _EVIDENT and not named:
         notify(f"{path.name}: its encoding was guessed to be {encoding}, giving {_excerpt(text)!r}. Garbled? {_ADVICE}")
     return text
 
@@ -74,9 +84,9 @@ def _excerpt(text: str) -> str:
     return " ".join(text[max(0, place - _EXCERPT) : place + _EXCERPT].split())
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, options: ReadOptions = NO_OPTIONS) -> Any:
     """A file of JSON lines reads as the list of them."""
-    text, values, end = read_text(path), [], 0
+    text, values, end = read_text(path, options), [], 0
     decoder, gap = json.JSONDecoder(strict=False), re.compile(r"[\s\ufeff]*")
     while (end := gap.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         try:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from captioning.core.errors import InputError
 from captioning.core.pictures import content_key
 from captioning.datasets.example import Example
 
@@ -21,16 +22,30 @@ def marks_of(examples: Iterable[Example]) -> list[str]:
 
 
 def overlap_notice(name: str, marks: Collection[str], examples: Sequence[Example]) -> str | None:
-    """A pair counts when both of its pictures do."""
     if not marks:
         return None
-    seen = sum(all(any(mark in marks for mark in side) for side in _marks_by_picture(each)) for each in examples)
-    if not seen:
+    overlap = sum(_was_trained_on(example, marks) for example in examples)
+    if not overlap:
         return None
     return (
-        f"{name} was trained on {seen} of these {len(examples)} cases, going by their pictures' content or names, "
-        "so its scores here are not those of held-out data. --split test leaves them out."
+        f"{name} was trained on {overlap} of these {len(examples)} cases, going by their pictures' content or names, "
+        "so its scores here are not those of held-out data. --unseen leaves them out."
     )
+
+
+def unseen_among(examples: Iterable[Example], marks: Collection[str]) -> Iterator[Example]:
+    """Lazily, since it reads each picture's file."""
+    if not marks:
+        raise InputError(
+            "--unseen needs a model that records what it was trained on, as our checkpoints do, and none here does. "
+            "Leave it out, and choose held-out data with --split."
+        )
+    return (example for example in examples if not _was_trained_on(example, marks))
+
+
+def _was_trained_on(example: Example, marks: Collection[str]) -> bool:
+    """A pair counts when both of its pictures do."""
+    return all(any(mark in marks for mark in of_a_picture) for of_a_picture in _marks_by_picture(example))
 
 
 def _marks_by_picture(example: Example) -> list[list[str]]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from captioning.core.errors import InputError
 from captioning.views.run_requests import Pairing
@@ -11,6 +11,7 @@ Pair = tuple[Path, Path]
 
 _SIDE = re.compile("before|after")
 _SIDE_AS_A_WORD = re.compile("(?<![a-z])(before|after)(?![a-z])")  # not "afternoon"
+_LATENESS = {"before": -1, "": 0, "after": 1}
 
 
 def paired(pictures: Sequence[Path], pairing: Pairing) -> list[Pair]:
@@ -30,17 +31,36 @@ def paired(pictures: Sequence[Path], pairing: Pairing) -> list[Pair]:
     return sorted(pairs + _by_position(rest, pairing))
 
 
+def before_first(first_name: str, second_name: str) -> tuple[int, int]:
+    """The positions of two file names in the order before, after. Where the names do not say, they keep their order."""
+    first, second = PurePath(first_name), PurePath(second_name)
+    if _are_namesakes(first, second):
+        is_reversed = first.stem.lower() < second.stem.lower()  # "after" sorts first
+    else:
+        is_reversed = _LATENESS[_side(first)] > _LATENESS[_side(second)]
+    return (1, 0) if is_reversed else (0, 1)
+
+
+def _in_order(first: Path, second: Path) -> Pair:
+    pair = (first, second)
+    before, after = before_first(first.name, second.name)
+    return pair[before], pair[after]
+
+
+def _are_namesakes(first: PurePath, second: PurePath) -> bool:
+    """Whether their names differ only in that one says "before" and the other "after"."""
+    return _without_side(first) == _without_side(second) and first.stem.lower() != second.stem.lower()
+
+
+def _without_side(picture: PurePath) -> str:
+    return _SIDE.sub("/", picture.stem.lower())
+
+
 def _namesakes(pictures: Sequence[Path]) -> list[Pair]:
-    """Those whose names differ only in that one says "before" and the other "after"."""
     alike: dict[str, list[Path]] = {}
     for picture in pictures:
-        alike.setdefault(_SIDE.sub("/", picture.stem.lower()), []).append(picture)
-    pairs = []
-    for group in alike.values():
-        after, *others = sorted(group, key=lambda picture: picture.stem.lower())  # "after" sorts first
-        if len(others) == 1 and others[0].stem.lower() != after.stem.lower():
-            pairs.append((others[0], after))
-    return pairs
+        alike.setdefault(_without_side(picture), []).append(picture)
+    return [_in_order(*group) for group in alike.values() if len(group) == 2 and _are_namesakes(*group)]
 
 
 def _by_position(pictures: Sequence[Path], pairing: Pairing) -> list[Pair]:
@@ -52,12 +72,11 @@ def _by_position(pictures: Sequence[Path], pairing: Pairing) -> list[Pair]:
     for first, second in zip(firsts, seconds, strict=True):
         if _side(first) and _side(first) == _side(second):
             raise _no_partner(first)
-        is_reversed = _side(first) == "after" or _side(second) == "before"
-        pairs.append((second, first) if is_reversed else (first, second))
+        pairs.append(_in_order(first, second))
     return pairs
 
 
-def _side(picture: Path) -> str:
+def _side(picture: PurePath) -> str:
     found = _SIDE_AS_A_WORD.search(picture.stem.lower())
     return found[0] if found else ""
 
