@@ -9,7 +9,16 @@ from pydantic import ValidationError
 from captioning.core.errors import InputError, cause_of
 from captioning.core.progress import listening
 from captioning.core.watching import Watcher, stop_if_asked, watched
-from captioning.ui import app_actions, case_actions, playground_actions, run_actions, step_actions, upload_actions
+from captioning.ui import (
+    app_actions,
+    case_actions,
+    demo_actions,
+    pair_actions,
+    playground_actions,
+    run_actions,
+    step_actions,
+    upload_actions,
+)
 from captioning.ui.registry import Registry
 from captioning.ui.request_limiter import Lane, RequestLimiter
 
@@ -28,6 +37,7 @@ class Action(NamedTuple):
 _BY_LANE: dict[Lane, tuple[Function, ...]] = {
     "models": (
         case_actions.preview,
+        demo_actions.own_pictures,
         case_actions.explain,
         case_actions.noise,
         case_actions.deletion_test,
@@ -45,6 +55,7 @@ _BY_LANE: dict[Lane, tuple[Function, ...]] = {
         app_actions.setup,
         app_actions.readiness,
         app_actions.stop,
+        pair_actions.order_pair,
         run_actions.open_run,
         run_actions.rank,
         run_actions.open_case,

@@ -79,7 +79,13 @@ def readiness(registry: Registry, request: ReadinessRequest) -> Readiness:
     jobs = {job: progress for job in request.jobs if (progress := registry.jobs.get(job))}
     watchers = {job: watcher for job in request.jobs if (watcher := registry.watchers.get(job))}
     words = {job: watcher.words for job, watcher in watchers.items() if watcher.words is not None}
-    return Readiness(isWarmingUp=registry.is_warming_up, backbones=backbones, jobs=jobs, words=words)
+    return Readiness(
+        isWarmingUp=registry.is_warming_up,
+        problem=registry.warm_up_problem,
+        backbones=backbones,
+        jobs=jobs,
+        words=words,
+    )
 
 
 def stop(registry: Registry, request: StopRequest) -> Stopping:

@@ -1,11 +1,11 @@
 """Builds and launches the page."""
 
 import asyncio
+import logging
 import os
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from starlette.middleware import Middleware
 
 from captioning.core.errors import InputError
 from captioning.core.limits import MAX_UPLOAD_BYTES, UPLOAD_LIFETIME_SECONDS
-from captioning.core.shipped import FOR_PHOTOS, FOR_SCENE_PAIRS
+from captioning.core.shipped import FOR_PHOTOS, FOR_SCENE_PAIRS, title_of
 from captioning.models.registry import ModelSource
 from captioning.ui import routes
 from captioning.ui.api import add_routes
@@ -26,6 +26,7 @@ from captioning.ui.uploads import sweep_empty_folders
 from captioning.ui.zero_gpu import add_gpu_handler
 
 _SWEEP_SECONDS = 300
+_log = logging.getLogger(__name__)
 
 
 def build_page(registry: Registry, limiter: RequestLimiter) -> gr.Blocks:
@@ -57,25 +58,42 @@ def launch(
         ssr_mode=False,
         prevent_thread_lock=True,
     )
-    threading.Thread(target=_keep_house, args=[registry, limiter], daemon=True).start()
+    threading.Thread(target=warm_up, args=[registry, limiter], daemon=True).start()
+    threading.Thread(target=_keep_cleaning_up, args=[registry], daemon=True).start()
     if wait:
         page.block_thread()
     return page
 
 
-def _keep_house(registry: Registry, limiter: RequestLimiter) -> None:
-    """Loads the backbones before they are asked for, then deletes old runs for as long as the app lives."""
+def warm_up(registry: Registry, limiter: RequestLimiter) -> None:
+    """Loads the backbones before they are asked for."""
     for name in (FOR_SCENE_PAIRS[0], FOR_PHOTOS[0]):
-        with suppress(InputError):  # a visitor who needs that model gets the message
-            asyncio.run(limiter.run("models", partial(_warm_up, registry, name)))
+        try:
+            asyncio.run(limiter.run("models", partial(_explain_an_example, registry, name)))
+        except InputError:
+            pass  # a visitor who needs that model gets the message
+        except Exception:
+            _log.exception("%s could not be loaded", name)
+            registry.warm_up_problem = f"{title_of(name)} could not be loaded. The server's log has the details."
     registry.is_warming_up = False
+
+
+def clean_up(registry: Registry) -> None:
+    """Deletes expired runs and uploads. One that fails is tried again at the next sweep."""
+    for sweep in (registry.visitor_runs.sweep, sweep_empty_folders):
+        try:
+            sweep()
+        except Exception:
+            _log.exception("Expired files could not be deleted")
+
+
+def _keep_cleaning_up(registry: Registry) -> None:
     while True:
         time.sleep(_SWEEP_SECONDS)
-        registry.visitor_runs.sweep()
-        sweep_empty_folders()
+        clean_up(registry)
 
 
-def _warm_up(registry: Registry, name: str) -> None:
+def _explain_an_example(registry: Registry, name: str) -> None:
     model = registry.model(name)
     inputs = (credited.example.pictures for credited in bundled_examples().values())
     model.explain(next(pictures for pictures in inputs if len(pictures) == model.info.pictures))

@@ -32,12 +32,14 @@ class Registry:
         """`models` come from whoever starts the app. A damaged model or run is refused here, before the page opens."""
         self.public = public
         self.is_warming_up = False
+        self.warm_up_problem = ""
         self.jobs: Recent[tuple[int, int]] = Recent(_JOBS)  # how far each slow request is
         self.visitor_runs = VisitorRuns()
         self.watchers: dict[str, Watcher] = {}  # of the requests that are under way
         # For every model on offer, the numbers of pictures that it reads.
         self.pictures_of = {name: [1 if name in FOR_PHOTOS else 2] for name in TITLES}
         self.maps_of: dict[str, Sequence[str]] = {}
+        self.slow: set[str] = set()  # the names of the models that have a lane of their own
         self._lock = threading.Lock()
         self._loaded: dict[str, Captioner] = {}
         self._of_runs: dict[str, Captioner] = {}  # checkpoints that only a run names, by fingerprint
@@ -47,6 +49,8 @@ class Registry:
             self._loaded[model.name] = model
             self.pictures_of[model.name] = [count for count in KINDS_OF_INPUT if model.info.reads(count)]
             self.maps_of[model.name] = model.info.maps
+            if model.info.is_slow:
+                self.slow.add(model.name)
         self.runs: dict[str, Run] = {}
         for path in runs:
             self.runs[_unused(path.stem, [*self.runs, BUNDLED_RUN])] = Run(path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from typing_extensions import TypedDict
+from typing_extensions import NotRequired, TypedDict
 
 from captioning.views.scales import BrowserScale
 
@@ -65,6 +65,7 @@ class Backbone(TypedDict):
 
 
 class Readiness(TypedDict):
+    problem: NotRequired[str]  # why a model could not be got ready; empty if all went well
     isWarmingUp: bool
     backbones: list[Backbone]  # those that are being downloaded or loaded
     jobs: dict[str, tuple[int, int]]  # of the requests that were asked about: steps done, and steps in all

@@ -238,6 +238,22 @@ export type OpenedRun = {
   chairProtocol: string;
   notes: Record<string, Note> | null;
 };
+export type OrderRequest = {
+  names: [string, string];
+};
+export type OwnPictures = {
+  uploads: Array<string>;
+  title: string;
+  thumbnail: string;
+};
+export type OwnPicturesRequest = {
+  uploads: Array<string>;
+  isInOrder: boolean;
+};
+export type PairOrder = {
+  before: number;
+  after: number;
+};
 export type PairStepsView = {
   case: CaseView;
   width: number;
@@ -325,6 +341,7 @@ export type Ranking = {
   firstNearby: number;
 };
 export type Readiness = {
+  problem?: string;
   isWarmingUp: boolean;
   backbones: Array<Backbone>;
   jobs: Record<string, [number, number]>;
@@ -516,6 +533,7 @@ export type WhatIf = {
 };
 export type Actions = {
   preview: { request: UploadRequest; reply: PictureView };
+  own_pictures: { request: OwnPicturesRequest; reply: OwnPictures };
   explain: { request: CaseRequest; reply: Explained };
   noise: { request: CaseRequest; reply: NoiseReply };
   deletion_test: { request: CaseRequest; reply: MapTest };
@@ -533,6 +551,7 @@ export type Actions = {
   setup: { request: NoRequest; reply: Setup };
   readiness: { request: ReadinessRequest; reply: Readiness };
   stop: { request: StopRequest; reply: Stopping };
+  order_pair: { request: OrderRequest; reply: PairOrder };
   open_run: { request: RunRequest; reply: OpenedRun };
   rank: { request: RankRequest; reply: Ranking };
   open_case: { request: CaseRequest; reply: CaseView };
