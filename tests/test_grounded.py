@@ -25,7 +25,9 @@ THEMES = {"dog": ("dog", "dogs"), "ball": ("ball",), "hot dog": ("hot dog",)}
 @pytest.fixture
 def network():
     torch.manual_seed(0)
-    network = build_network(ThemeConfig(hidden=8, attention=4, grounded=True, fade=0.1), 6, WORDS, THEMES)
+    network = build_network(
+        ThemeConfig("wwt-grounded", hidden=8, attention=4, grounded=True, fade=0.1), 6, WORDS, THEMES
+    )
     torch.nn.init.normal_(network.read_region)
     network.finish()
     return network.requires_grad_(False)

@@ -21,7 +21,7 @@ from train.objectives.relations import read_captions, relation_losses
 from train.settings import with_settings
 from train.trainer import Trainer
 
-CONFIG = ChangeConfig(pooling="relations", refinement=4, width=8, hidden=8)
+CONFIG = ChangeConfig("mvam-relations", pooling="relations", refinement=4, width=8, hidden=8)
 CPU = torch.device("cpu")
 # Columns of a thing's attributes.
 SMALL, LARGE, RED, BLUE, GREEN, METAL, CUBE, SPHERE = 0, 1, 3, 4, 5, 11, 12, 13

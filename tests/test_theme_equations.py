@@ -44,7 +44,7 @@ def test_the_detector_is_a_noisy_or():
 @torch.no_grad()
 def test_eq_1_to_5_and_the_gate(tied):
     torch.manual_seed(0)
-    config = ThemeConfig(3, hidden=4, attention=2, tied=tied, dropout=0)
+    config = ThemeConfig("wwt-tied" if tied else "wwt-paper", 3, hidden=4, attention=2, tied=tied, dropout=0)
     themes = {"dog": ("dog",), "grass": ("grass",), "ball": ("ball",)}
     net = build_network(config, 5, Vocabulary([*SPECIAL, "a", *themes]), themes)
     net.detector.score.weight.normal_()

@@ -85,7 +85,7 @@ def test_only_the_three_greatest_changes_are_told_and_no_shred_of_a_great_one():
 @pytest.fixture
 def network():
     torch.manual_seed(0)
-    config = ChangeConfig(pooling="things", refinement=4, width=8, hidden=8, drift_down=0, drift_right=0)
+    config = ChangeConfig("mvam-things", pooling="things", refinement=4, width=8, hidden=8, drift_down=0, drift_right=0)
     return build_network(config, 6, WORDS).eval().requires_grad_(False)
 
 

@@ -117,8 +117,8 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
     for name in ("killed", "whole"):
         assert train("run", "tiny-mvam", "--no-test", "--out", tmp_path / name, settings=settings).exit_code == 0
     assert (
-        load_checkpoint(tmp_path / "killed" / "tiny-mvam").digest
-        == load_checkpoint(tmp_path / "whole" / "tiny-mvam").digest
+        load_checkpoint(tmp_path / "killed" / "tiny-mvam").weights_checksum
+        == load_checkpoint(tmp_path / "whole" / "tiny-mvam").weights_checksum
     )
 
 
@@ -319,9 +319,11 @@ def test_the_papers_backbones_give_the_grid(name, channels, monkeypatch, cat, tm
     [
         ("entropy.epoch=2", "Did you mean entropy.epochs"),
         ("hidden=2", "Did you mean change.hidden"),
-        ("entropy.batch=0", "whole number, 1 or more"),
-        ("entropy.epochs=nan", "0 or more"),
-        ("change.pooling=max", "one of weighted, mean"),
+        ("entropy.batch=0", "greater than or equal to 1"),
+        ("entropy.epochs=nan", "finite number"),
+        ("change.pooling=max", "'weighted', 'mean'"),
+        ("change.dropout=2", "less than or equal to 1"),
+        ("change.architecture=mvam-things", "chosen by the preset"),
         ("seed", "needs a value"),
     ],
 )

@@ -11,7 +11,9 @@ from train.settings import ChangeLoss, Data, Recipe, Schedule, ThemeLoss, with_s
 _MVAM_RELATIONS = Recipe(
     "mvam",
     data=Data("scenes", scenes=4000, mixed=True, reduced=384),
-    change=ChangeConfig(pooling="relations", refinement=32, width=128, hidden=128, feature_dropout=0.05),
+    change=ChangeConfig(
+        "mvam-relations", pooling="relations", refinement=32, width=128, hidden=128, feature_dropout=0.05
+    ),
     change_loss=ChangeLoss(sparsity=0.1, silence=0.3, presence=1, absence=1, relations=1, distractor_weight=3),
     entropy=Schedule(10, 3e-3, batch=4, of_a_group=9, captions=1, weight_decay=0.05),
     balance=Schedule(0.3, 2e-4, batch=4, of_a_group=9, captions=1, validations=1),
@@ -20,6 +22,7 @@ _MVAM_RELATIONS = Recipe(
 _MVAM_SCENES = Recipe(
     "mvam",
     data=Data("scenes", reduced=256),
+    change=ChangeConfig("mvam-scenes"),
     change_loss=ChangeLoss(distractor_weight=6),
     entropy=Schedule(6, 2e-3, batch=4, captions=1, weight_decay=0.05),
     balance=Schedule(0.3, 3e-4, batch=4, captions=1, validations=1),
@@ -29,6 +32,7 @@ _MVAM_THINGS = Recipe(
     "mvam",
     data=Data("photo-pairs", scenes=3200, mixed=True, backbone="dinov2-small-layers", reduced=384),
     change=ChangeConfig(
+        "mvam-things",
         pooling="things",
         refinement=48,
         width=160,
@@ -48,6 +52,7 @@ _MVAM_PHOTOS = Recipe(
     "mvam",
     data=Data("photo-pairs", scenes=2600, backbone="dinov2-small-layers", reduced=384),
     change=ChangeConfig(
+        "mvam-photos",
         pooling="sorting",
         refinement=32,
         width=192,
@@ -64,7 +69,7 @@ _MVAM_PHOTOS = Recipe(
 _WWT_GROUNDED = Recipe(
     "wwt",
     data=Data("more-photos", backbone="siglip-dinov2", min_count=5),
-    theme=ThemeConfig(themes=704, grounded=True, final_tie_strength=4.0, doubt=1.5),
+    theme=ThemeConfig("wwt-grounded", themes=704, grounded=True, final_tie_strength=4.0, doubt=1.5),
     detector=Schedule(3, 1e-3, batch=32, weight_decay=0.05, validations=2),
     entropy=Schedule(6, 2e-3, batch=24, weight_decay=0.1, validations=1),
     reinforce=Schedule(2.5, 2e-4, batch=24, captions=1, validations=2),
@@ -72,6 +77,7 @@ _WWT_GROUNDED = Recipe(
 _WWT_TIED = Recipe(
     "wwt",
     data=Data("photos", backbone="dinov2-base", min_count=5),
+    theme=ThemeConfig("wwt-tied"),
     detector=Schedule(3, 2e-3, batch=32, weight_decay=0.05, validations=2),
     entropy=Schedule(5, 2e-3, batch=24, weight_decay=0.1, validations=2),
     reinforce=Schedule(1.5, 2e-4, batch=24, captions=1, validations=3),
@@ -100,7 +106,7 @@ _PAPER_WWT = Recipe(
 _TINY_MVAM = Recipe(
     "mvam",
     data=Data("scenes", scenes=24, held_out=4, backbone="random"),
-    change=ChangeConfig(width=32, drift_down=0, drift_right=0, hidden=96, dropout=0),
+    change=ChangeConfig("mvam-scenes", width=32, drift_down=0, drift_right=0, hidden=96, dropout=0),
     change_loss=ChangeLoss(words=2, gamma=0.2, c=0.3, raf=1),
     entropy=Schedule(14, 4e-3, batch=1, captions=1, validations=2),
     balance=Schedule(0.25, 2e-4, batch=1, captions=1, validations=1),
@@ -109,7 +115,7 @@ _TINY_MVAM = Recipe(
 _TINY_WWT = Recipe(
     "wwt",
     data=Data("scenes", scenes=24, held_out=4, backbone="random"),
-    theme=ThemeConfig(themes=16, hidden=32, attention=8, dropout=0, max_words=10),
+    theme=ThemeConfig("wwt-tied", themes=16, hidden=32, attention=8, dropout=0, max_words=10),
     detector=Schedule(8, 5e-2, batch=16, validations=4),
     entropy=Schedule(6, 1e-2, batch=16, captions=2, validations=2),
     reinforce=Schedule(1, 1e-3, batch=16, captions=1, validations=1),

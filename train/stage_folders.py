@@ -22,7 +22,8 @@ from train.settings import Recipe
 FORMAT = 1
 _IDENTITY = "identity.json"
 # Settings that release 0e1fc7a did not have.
-_ADDED_SINCE = "absence relations grounded fade doubt cells boxes names fixed_map fixed_concepts no_change".split()
+_ADDED_SINCE = """absence relations grounded fade doubt cells boxes names fixed_map fixed_concepts no_change
+    architecture""".split()
 
 
 class Identity(BaseModel):

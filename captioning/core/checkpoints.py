@@ -3,29 +3,35 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import safetensors.torch
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 from torch import Tensor
 
 from captioning.core.errors import InputError, cause_of
 from captioning.core.storage import ASSETS, check_format, replacing
 
-FORMAT = 1
+FORMAT = 2
 METADATA = "checkpoint.json"
 SHIPPED = ASSETS / "checkpoints"
 CheckpointSource = str | os.PathLike[str]
+
+# The kinds of number in a model's config and in training's settings.
+Count = Annotated[int, Field(ge=1)]
+Whole = Annotated[int, Field(ge=0)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 @dataclass(frozen=True)
 class Metadata:
     model: str  # "mvam" or "wwt"
-    config: dict[str, Any]
+    config: dict[str, Any]  # the fields of that model's config, among them the name of its architecture
     backbone: str
     vocabulary: list[str]
     themes: dict[str, list[str]] = field(default_factory=dict)
@@ -51,11 +57,23 @@ class Checkpoint:
     metadata: Metadata
     tensors: dict[str, Tensor]  # "network.*", and where present "reduction.*" and "guard.*"
     source: str = ""  # the shipped name or the folder that it was loaded from
-    digest: str = ""  # SHA-256 of its weights file
+    weights_checksum: str = ""  # SHA-256 of its weights file
 
     def part(self, prefix: str) -> dict[str, Tensor]:
         prefix += "."
         return {name.removeprefix(prefix): t.float() for name, t in self.tensors.items() if name.startswith(prefix)}
+
+    def fingerprint(self, config: Any) -> str:
+        """A checksum of all that decides its answers. `config` is the dataclass that was read from its metadata.
+
+        A setting at its default is left out, so a release can add one without making every model a new one.
+        """
+        defaults = {setting.name: setting.default for setting in fields(config)}
+        settings = {name: value for name, value in asdict(config).items() if value != defaults[name]}
+        metadata = self.metadata
+        concepts = list(metadata.themes.items())  # as a list, since their order counts
+        parts = [self.weights_checksum, metadata.model, metadata.backbone, settings, metadata.vocabulary, concepts]
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
 def shipped_names() -> list[str]:
@@ -109,11 +127,14 @@ def save_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:
     )
     digest = hashlib.sha256(content).hexdigest()
     weights = folder / f"weights-{digest[:8]}.safetensors"
+    replaced = None
+    with suppress(InputError):  # the folder holds no checkpoint yet
+        _, replaced, _ = _read(folder)
     with replacing(weights) as scratch:
         scratch.write_bytes(content)
     _write(checkpoint.metadata, weights, digest)
-    for older in set(folder.glob("weights-????????.safetensors")) - {weights}:
-        older.unlink()
+    if replaced and replaced != weights:
+        replaced.unlink(missing_ok=True)
 
 
 def save_metadata(metadata: Metadata, folder: Path) -> None:
@@ -123,15 +144,40 @@ def save_metadata(metadata: Metadata, folder: Path) -> None:
 
 
 def _write(metadata: Metadata, weights: Path, digest: str) -> None:
-    fields = {"format": FORMAT, "weights": weights.name, "sha256": digest, **asdict(metadata)}
-    lines = [f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in fields.items()]
+    stored = {"format": FORMAT, "weights": weights.name, "sha256": digest, **asdict(metadata)}
+    lines = [f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in stored.items()]
     with replacing(weights.with_name(METADATA)) as scratch:
         scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
 def _read(folder: Path) -> tuple[Metadata, Path, str]:
     with damage_reported(folder / METADATA):
-        fields = json.loads((folder / METADATA).read_bytes())
-        check_format(fields.pop("format"), FORMAT, folder / METADATA)
-        weights, digest = folder / Path(fields.pop("weights")).name, fields.pop("sha256")
-        return _METADATA.validate_python(fields), weights, digest
+        stored = json.loads((folder / METADATA).read_bytes())
+        check_format(stored["format"], FORMAT, folder / METADATA)
+        if stored["format"] == 1:  # it named no architecture
+            stored["config"]["architecture"] = architecture_of_switches(stored["model"], stored["config"])
+        return _METADATA.validate_python(stored), folder / Path(stored["weights"]).name, stored["sha256"]
+
+
+def architecture_of_switches(model: str, config: Mapping[str, Any]) -> str:
+    """The name for what a config's switches put together: in a checkpoint of format 1, or after a `--set` of one."""
+    if model == "wwt":
+        if not (config["concept_attention"] and config["spatial_attention"]):
+            return "wwt-ablation"
+        if not config["tied"]:
+            return "wwt-paper"
+        return "wwt-grounded" if config.get("grounded") else "wwt-tied"
+    if model != "mvam":
+        return ""
+
+    is_refined = bool(config.get("refinement"))
+    is_as_printed = not (config["drift_down"] or config["drift_right"] or config.get("feature_dropout"))
+    parts = (config["similarity"], config["viewpoint_prior"], is_refined, config["pooling"])
+    names = {
+        ("dot", False, False, "mean"): "mvam-paper" if is_as_printed else "mvam-ablation",
+        ("cosine", True, False, "weighted"): "mvam-scenes",
+        ("cosine", True, True, "sorting"): "mvam-photos",
+        ("cosine", True, True, "relations"): "mvam-relations",
+        ("cosine", True, True, "things"): "mvam-things",
+    }
+    return names.get(parts, "mvam-ablation")

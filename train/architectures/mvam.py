@@ -25,7 +25,7 @@ class Mvam(Architecture):
     def stages(self, recipe: Recipe) -> list[Stage]:
         weights = recipe.change_loss
         # A stage is not trained again for a setting that only a later one reads.
-        of_raf = asdict(recipe.change) | asdict(weights)
+        of_raf = without(asdict(recipe.change), "architecture") | asdict(weights)
         of_balancing = without(of_raf, "raf", "gamma", "c")
         of_cross_entropy = without(of_balancing, "distractor_weight")
         return [

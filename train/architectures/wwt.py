@@ -31,7 +31,7 @@ class Wwt(Architecture):
     def stages(self, recipe: Recipe) -> list[Stage]:
         weights = recipe.theme_loss
         # A stage is not trained again for a setting that only a later one reads.
-        of_self_critical = asdict(recipe.theme) | asdict(weights)
+        of_self_critical = without(asdict(recipe.theme), "architecture") | asdict(weights)
         of_cross_entropy = without(of_self_critical, "reinforce", "samples", "temperature", "baseline", "anchor")
         return [
             _detector_stage(recipe),

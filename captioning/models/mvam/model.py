@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from pydantic import TypeAdapter
 from torch import Tensor
 
 from captioning.backbones.features import Encode, Encoded
@@ -37,7 +38,8 @@ _FAR_VIEW = (
 class MvamModel(NeuralModel):
     def __init__(self, checkpoint: Checkpoint, device: torch.device, encode: Encode | None = None) -> None:
         super().__init__(checkpoint, device, encode)
-        self.network = build_network(ChangeConfig(**checkpoint.metadata.config), self.channels, self.vocabulary)
+        config = TypeAdapter(ChangeConfig).validate_python(checkpoint.metadata.config)
+        self.network = build_network(config, self.channels, self.vocabulary)
         self.network.load_state_dict(checkpoint.part("network"))
         self.network.to(device).eval()
         names = checkpoint.part("names")
@@ -45,7 +47,8 @@ class MvamModel(NeuralModel):
         self.info = ModelInfo(
             checkpoint.name,
             pictures=2,
-            fingerprint=checkpoint.digest,
+            fingerprint=checkpoint.fingerprint(config),
+            weights_checksum=checkpoint.weights_checksum,
             trained_on=checkpoint.metadata.trained_on,
             accepts=("beam", "caption", "prefix", "changed", "perturb"),
         )

@@ -22,6 +22,7 @@ class Ensemble:
             " + ".join(member.name for member in members),
             pictures=1,
             fingerprint=" ".join(member.info.fingerprint for member in members),
+            weights_checksum=" ".join(member.info.weights_checksum for member in members),
             accepts=("beam",),
             beam=DEFAULT_BEAM,
         )

@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Sequence
 
 import torch
+from pydantic import TypeAdapter
 from torch import Tensor
 
 from captioning.backbones.features import Encode
@@ -28,13 +29,15 @@ class WwtModel(NeuralModel):
         super().__init__(checkpoint, device, encode)
         metadata = checkpoint.metadata
         themes = {name: tuple(words) for name, words in metadata.themes.items()}
-        self.network = build_network(ThemeConfig(**metadata.config), self.channels, self.vocabulary, themes)
+        config = TypeAdapter(ThemeConfig).validate_python(metadata.config)
+        self.network = build_network(config, self.channels, self.vocabulary, themes)
         self.network.load_state_dict(checkpoint.part("network"))
         self.network.to(device).finish()
         self.info = ModelInfo(
             checkpoint.name,
             pictures=1,
-            fingerprint=checkpoint.digest,
+            fingerprint=checkpoint.fingerprint(config),
+            weights_checksum=checkpoint.weights_checksum,
             trained_on=checkpoint.metadata.trained_on,
             accepts=("beam", "caption", "prefix", "concepts", "hidden"),
             beam=DEFAULT_BEAM,
