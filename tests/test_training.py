@@ -309,6 +309,7 @@ def test_the_papers_backbones_give_the_grid(name, channels, monkeypatch, cat, tm
     file = tmp_path / "hub" / "checkpoints" / get_model_weights(name).IMAGENET1K_V1.url.rpartition("/")[2]
     file.parent.mkdir(parents=True)
     torch.save(get_model(name).state_dict(), file)
+    monkeypatch.setattr("captioning.backbones.weights.require_intact", lambda *_: None)
     from captioning import load_image
 
     assert backbones.Backbone(name, torch.device("cpu"))([load_image(cat)]).shape == (1, 197, channels)

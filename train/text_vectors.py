@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import replace
 
 import torch
 from safetensors.torch import load_file, save
@@ -11,7 +10,8 @@ from torch import Tensor
 from captioning.backbones.devices import has_fast_bfloat16
 from captioning.backbones.feature_cache import features_folder
 from captioning.backbones.siglip import SigLipText
-from captioning.backbones.specs import SIGLIP
+from captioning.backbones.specs import SIGLIP_WITH_TOKENIZER
+from captioning.backbones.weights import intact_files
 from captioning.core.batching import batches
 from captioning.core.storage import replacing
 
@@ -25,7 +25,7 @@ def text_vectors(phrases: Sequence[str], words: Sequence[str] = ()) -> dict[str,
     file = features_folder("siglip-base") / f"text-{digest}.safetensors"
     if not file.is_file():
         with torch.random.fork_rng(devices=[]):  # building draws random numbers
-            tower = SigLipText(replace(SIGLIP, files=(*SIGLIP.files, "tokenizer.json")).download())
+            tower = SigLipText(intact_files(SIGLIP_WITH_TOKENIZER))
         vectors = {"words": tower.word_vectors(words)} if words else {}
         if has_fast_bfloat16(torch.device("cpu")):
             tower.bfloat16()

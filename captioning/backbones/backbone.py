@@ -14,6 +14,7 @@ from torch import Tensor
 from captioning.backbones.devices import fast_dtype
 from captioning.backbones.progress import loading
 from captioning.backbones.specs import BackboneSpec, FusedSpec, backbone_spec
+from captioning.backbones.weights import intact_files
 
 _building = threading.Lock()  # transformers changes global state while it builds a model
 
@@ -28,7 +29,7 @@ class Backbone:
         self._mean = torch.tensor(self.spec.mean, device=device).view(3, 1, 1)
         self._deviation = torch.tensor(self.spec.deviation, device=device).view(3, 1, 1)
         with loading(name):
-            files = self.spec.weights.download()
+            files = intact_files(self.spec.weights)
             # Building draws random numbers; a training run must not depend on whether its features were cached.
             with _building, torch.random.fork_rng(devices=[]), torch.inference_mode(False):
                 network = self.spec.build(files).eval().requires_grad_(False)

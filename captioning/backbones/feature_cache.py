@@ -66,6 +66,9 @@ class FeatureCache:
             with self._file(key).open("rb", buffering=0) as file:
                 if file.readinto(rows.data) != self.bytes_per_picture:
                     raise OSError(f"{self._file(key)} changed during the run. Run the same command again.")
+            if not rows.view("<u2").max(-1).all():  # no cell's features are all 0, but a power cut can leave zeros
+                self._file(key).unlink()
+                raise OSError(f"{self._file(key)} was damaged, and has been removed. Run the same command again.")
         return torch.from_numpy(features)
 
     def _file(self, key: str) -> Path:

@@ -1,7 +1,7 @@
 """The backbones by name. A name is frozen once shipped: other weights or another layout get another name."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from torch import Tensor, nn
@@ -55,11 +55,25 @@ class FusedSpec(Layout):
     weights: WeightsOfParts
 
 
-_TRANSFORMERS_FILES = ("config.json", "model.safetensors")
-_RESNET_50 = HubWeights("timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef", ("model.safetensors",))
-_DINO_SMALL = HubWeights("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", _TRANSFORMERS_FILES)
-_DINO_BASE = HubWeights("facebook/dinov2-base", "f9e44c814b77203eaa57a6bdbbd535f21ede1415", _TRANSFORMERS_FILES)
-SIGLIP = HubWeights("google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed", _TRANSFORMERS_FILES)
+_RESNET_50 = HubWeights(
+    "timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef", {"model.safetensors": "773525d5821de224"}
+)
+_DINO_SMALL = HubWeights(
+    "facebook/dinov2-small",
+    "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    {"config.json": "1809f83e3bdb1609", "model.safetensors": "ae1e99fcefd534ed"},
+)
+_DINO_BASE = HubWeights(
+    "facebook/dinov2-base",
+    "f9e44c814b77203eaa57a6bdbbd535f21ede1415",
+    {"config.json": "f7ff4cfa73d2f706", "model.safetensors": "d73036b56966966d"},
+)
+_SIGLIP = HubWeights(
+    "google/siglip-base-patch16-224",
+    "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+    {"config.json": "cd85b3d288297228", "model.safetensors": "2c63cb7d1f2e95ba"},
+)
+SIGLIP_WITH_TOKENIZER = replace(_SIGLIP, checksums={**_SIGLIP.checksums, "tokenizer.json": "c6e405cb7c670d56"})
 _HALF = (0.5, 0.5, 0.5)
 
 BACKBONES: dict[str, BackboneSpec | FusedSpec] = {
@@ -87,11 +101,11 @@ BACKBONES: dict[str, BackboneSpec | FusedSpec] = {
         DinoLayers, _DINO_SMALL, side=196, channels=3 * 384 + THUMBNAIL_CHANNELS, keeps_summary=True
     ),
     "dinov2-base": BackboneSpec(Dino, _DINO_BASE, side=196, channels=768),
-    "siglip-base": BackboneSpec(SigLip, SIGLIP, side=224, channels=SIGLIP_CHANNELS, mean=_HALF, deviation=_HALF),
+    "siglip-base": BackboneSpec(SigLip, _SIGLIP, side=224, channels=SIGLIP_CHANNELS, mean=_HALF, deviation=_HALF),
     "siglip-dinov2": FusedSpec(
         fuse_siglip_and_dino,
         ("siglip-base", "dinov2-small"),
-        WeightsOfParts((SIGLIP, _DINO_SMALL)),
+        WeightsOfParts((_SIGLIP, _DINO_SMALL)),
         side=224,
         channels=SIGLIP_CHANNELS + 384,
     ),

@@ -1,19 +1,28 @@
 """Where a backbone's weights come from. Each is pinned, so that a name gives the same features for good."""
 
 import hashlib
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from captioning.backbones.progress import DownloadBar
 from captioning.core.errors import InputError
+from captioning.core.storage import cache_folder
+
+_BLOCK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
 class HubWeights:
     repository: str
     revision: str  # a commit
-    files: tuple[str, ...]
+    checksums: Mapping[str, str]  # each file's name → the start of its SHA-256
+
+    @property
+    def files(self) -> list[str]:
+        return list(self.checksums)
 
     def download(self) -> dict[str, str]:
         """A file that is in the cache is found there without the network, as its revision is a commit."""
@@ -36,10 +45,14 @@ class TorchvisionWeights:
     architecture: str
     revision: str  # the start of the file's SHA-256, which is also in its name
 
+    @property
+    def checksums(self) -> dict[str, str]:
+        return {f"{self.architecture}-{self.revision}.pth": self.revision}
+
     def download(self) -> dict[str, str]:
         from torch import hub
 
-        name = f"{self.architecture}-{self.revision}.pth"
+        (name,) = self.checksums
         path = Path(hub.get_dir(), "checkpoints", name)  # where torchvision itself keeps it
         try:
             if not path.is_file():
@@ -57,6 +70,10 @@ class TorchvisionWeights:
 class NoWeights:
     revision: str = "none"
 
+    @property
+    def checksums(self) -> dict[str, str]:
+        return {}
+
     def download(self) -> dict[str, str]:
         return {}
 
@@ -73,3 +90,34 @@ class WeightsOfParts:
 
 
 Weights = HubWeights | TorchvisionWeights | NoWeights
+
+
+def intact_files(weights: Weights) -> dict[str, str]:
+    """Each file's name → its path. Damaged weights would still load, and give wrong captions."""
+    files = weights.download()
+    for name, path in files.items():
+        require_intact(Path(path), weights.checksums[name])
+    return files
+
+
+def require_intact(file: Path, checksum: str) -> None:
+    """`checksum` is the start of a SHA-256. A file that has passed is read again only after it was written or moved."""
+    stored = file.resolve()  # the Hub's cache links to it
+    status = stored.stat()
+    state = repr((checksum, stored, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    has_passed = cache_folder() / "intact" / hashlib.sha256(state.encode()).hexdigest()
+    if has_passed.exists():
+        return
+
+    digest = hashlib.sha256()
+    with stored.open("rb") as content:
+        while block := content.read(_BLOCK_BYTES):
+            digest.update(block)
+    if not digest.hexdigest().startswith(checksum):
+        raise InputError(
+            f"{file} is damaged: its checksum is not the published one. Delete {stored}, and it will be downloaded "
+            f"again. If you have trained with it, also delete the features in {cache_folder()}."
+        )
+    with suppress(OSError):  # with a read-only cache, it is read at every start
+        has_passed.parent.mkdir(parents=True, exist_ok=True)
+        has_passed.touch()

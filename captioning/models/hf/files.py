@@ -1,14 +1,17 @@
 """From "hf:OWNER/NAME" or a folder to files on this computer. Only settings and safetensors are ever fetched."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from captioning.backbones.weights import require_intact
 from captioning.core.errors import InputError, cause_of
 from captioning.core.pictures import content_key
 
 PREFIX = "hf:"
 _SUFFIXES = (".json", ".safetensors", ".txt", ".model", ".jinja")  # no code, and nothing pickled
+_SHA_256 = re.compile("[0-9a-f]{64}")
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,10 @@ def model_files(source: str) -> ModelFiles:
     # The configuration comes first, so that a model which cannot be used costs no gigabytes.
     require_supported(_download(source, repository, revision, ["config.json"]), source)
     folder = _download(source, repository, revision, [f"*{suffix}" for suffix in _SUFFIXES])
+    for file in folder.glob("*.safetensors"):
+        stored_as = file.resolve().name
+        if _SHA_256.fullmatch(stored_as):  # the Hub's cache names it so, on systems that have links
+            require_intact(file, stored_as)
     return ModelFiles(repository.partition("/")[2], folder, version=folder.name)
 
 

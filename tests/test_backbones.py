@@ -1,0 +1,70 @@
+"""A damaged file of weights or of features is named, and never used."""
+
+import hashlib
+import shutil
+from pathlib import Path
+
+import huggingface_hub
+import pytest
+import torch
+
+from captioning import InputError, load
+from captioning.backbones import backbone
+from captioning.backbones.feature_cache import FeatureCache
+from captioning.backbones.specs import BACKBONES
+from captioning.backbones.weights import HubWeights, TorchvisionWeights, intact_files
+
+CPU = torch.device("cpu")
+
+
+def zero_the_middle(file, count):
+    with file.open("rb+") as content:
+        content.seek(file.stat().st_size // 2)
+        content.write(bytes(count))
+
+
+def test_a_megabyte_of_zeros_is_found_in_weights_that_passed_before(tmp_path, monkeypatch):
+    (cached,) = BACKBONES["resnet50"].weights.download().values()
+    copy = Path(shutil.copyfile(cached, tmp_path / "blob"))
+    (tmp_path / "model.safetensors").symlink_to(copy)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda _, name, **__: str(tmp_path / name))
+    intact_files(BACKBONES["resnet50"].weights)
+    with monkeypatch.context() as unreadable:  # a later start does not read it again
+        unreadable.setattr(Path, "open", None)
+        intact_files(BACKBONES["resnet50"].weights)
+
+    zero_the_middle(copy, 2**20)
+    with pytest.raises(InputError, match=r"model\.safetensors is damaged.*Delete .*blob, and it will be downloaded"):
+        backbone.Backbone("resnet50", CPU)
+
+
+@pytest.mark.parametrize("name", sorted(set(BACKBONES) - {"random"}))
+def test_every_backbone_is_checked(name, tmp_path, monkeypatch):
+    (tmp_path / "zeros").write_bytes(bytes(100))
+    monkeypatch.setattr(backbone, "_shared", {})
+    for source in (HubWeights, TorchvisionWeights):
+        monkeypatch.setattr(source, "download", lambda weights: dict.fromkeys(weights.checksums, tmp_path / "zeros"))
+    with pytest.raises(InputError, match="zeros is damaged"):
+        backbone.shared_backbone(name, CPU)
+
+
+def test_a_transformers_model_in_the_hubs_cache_is_checked(tmp_path, monkeypatch):
+    blob = tmp_path / hashlib.sha256(b"the weights").hexdigest()
+    blob.write_bytes(b"the \0\0\0ghts")
+    (tmp_path / "model.safetensors").symlink_to(blob)
+    (tmp_path / "config.json").write_text('{"model_type": "llava"}')
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda *_, **__: tmp_path)
+    with pytest.raises(InputError, match=r"model\.safetensors is damaged"):
+        load("hf:owner/name")
+
+
+def test_zeroed_features_are_not_trained_on(cat, tmp_path, monkeypatch):
+    monkeypatch.setenv("CAPTION_LENS_CACHE", str(tmp_path))
+    cache = FeatureCache("random", None, CPU)
+    cache.fill([cat], ["cat"])
+    whole = cache.read(["cat"])
+    zero_the_middle(cache._file("cat"), 4096)
+    with pytest.raises(OSError, match="damaged, and has been removed"):
+        cache.read(["cat"])
+    cache.fill([cat], ["cat"])
+    assert torch.equal(cache.read(["cat"]), whole)
