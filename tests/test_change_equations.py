@@ -8,10 +8,10 @@ import pytest
 import torch
 
 from captioning import Perturbation
-from captioning.core.vocabulary import END, PAD
+from captioning.core.vocabulary import END, PAD, Vocabulary
 from captioning.models.mvam import paper
 from captioning.models.mvam.config import AS_PRINTED, ChangeConfig
-from captioning.models.mvam.network import build_matcher
+from captioning.models.mvam.network import build_network
 from captioning.models.mvam.paper import Matching
 from captioning.models.mvam.scenes import WeightedPooling
 from captioning.models.mvam.viewpoint import cell_centres, expected_distances, fit_affine
@@ -30,7 +30,7 @@ def test_eq_1_to_4_and_their_mirror():
     cells = torch.zeros(2, 196, 2)
     cells[0, 5], cells[1, 7], cells[1, 8] = torch.tensor([2.0, 0]), torch.tensor([1.0, 0]), torch.tensor([0, 3.0])
     with torch.no_grad():
-        matching = build_matcher(AS_PRINTED, 2)(cells, PAIR)
+        matching = build_network(AS_PRINTED, 2, Vocabulary()).match(cells, PAIR)
     best = math.e**2 / (math.e**2 + 195)
     assert matching.selection[0, 0, 5, 7] == pytest.approx(best)
     assert matching.selection[0, 1, 7, 5] == pytest.approx(best)
@@ -98,7 +98,9 @@ def test_eq_18_pulls_only_toward_better_captions():
 
 @torch.no_grad()
 def test_an_empty_map_leaves_nothing_of_the_pictures():
-    matching = build_matcher(ChangeConfig(width=16), 8)(torch.randn(4, 196, 8), torch.tensor([[0, 1], [2, 3]]))
+    matching = build_network(ChangeConfig(width=16), 8, Vocabulary()).match(
+        torch.randn(4, 196, 8), torch.tensor([[0, 1], [2, 3]])
+    )
     pooling = WeightedPooling(16, 12)
     assert not torch.allclose(*pooling(matching, matching.unchanged * 0.5))
     assert torch.allclose(*pooling(matching, torch.ones(2, 2, 196)), atol=1e-6)
@@ -122,7 +124,10 @@ def test_the_prior_keeps_a_moved_cell_from_matching_itself():
     assert expected_distances((keys[0] @ keys[1].T)[None])[0, 5 * 14 + 5, 5 * 14 + 6] < 0.1
     config = ChangeConfig(drift_down=0, drift_right=0)
     with_prior, without = (
-        build_matcher(replace(config, viewpoint_prior=on), 64)(cells, PAIR).unchanged for on in (True, False)
+        build_network(replace(config, architecture="mvam-ablation", viewpoint_prior=on), 64, Vocabulary())
+        .match(cells, PAIR)
+        .unchanged
+        for on in (True, False)
     )
     assert without[0, 0, 3 * 14 + 3] > 0.99
     assert with_prior[0, 0, 3 * 14 + 3] < 0.9 < with_prior[0, 0, 5 * 14 + 5]

@@ -12,7 +12,7 @@ from captioning.core.vocabulary import SPECIAL, Vocabulary
 from captioning.datasets.example import Example
 from captioning.models.mvam.back_off import first_back_off
 from captioning.models.mvam.config import ChangeConfig
-from captioning.models.mvam.network import build_matcher
+from captioning.models.mvam.network import build_network
 from captioning.models.mvam.paper import Matching
 from captioning.models.mvam.photos import Sorted, SortingPooling
 from train.objectives.sorting import sorting_loss
@@ -25,7 +25,7 @@ def _seeded():
 
 @torch.no_grad()
 def test_an_empty_map_leaves_nothing_of_the_pictures():
-    matcher = build_matcher(ChangeConfig("mvam-photos", width=16, refinement=4), 8)
+    matcher = build_network(ChangeConfig("mvam-photos", width=16, refinement=4), 8, Vocabulary()).match
     matching, pooling = matcher(torch.randn(4, 196, 8), torch.tensor([[0, 1], [2, 3]])), SortingPooling(20, 12, 9, 0)
     assert not torch.allclose(*pooling(matching, matching.unchanged * 0.5))
     assert torch.allclose(*pooling(matching, torch.ones(2, 2, 196)), atol=1e-6)

@@ -1,9 +1,9 @@
 """What our two models share: a checkpoint's features, decoding, and the words' part of an explanation."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -21,6 +21,8 @@ from captioning.core.pictures import Picture
 from captioning.core.protocol import ModelInfo, Query
 from captioning.core.vocabulary import END, SPECIAL, START, UNKNOWN, Vocabulary
 from captioning.models.out_of_distribution import OutOfDistribution
+
+T = TypeVar("T")
 
 RIVALS = 4
 _UNFAMILIAR = "This is unlike the pictures that the model learned from, so its caption may be nonsense."
@@ -122,6 +124,12 @@ class NeuralModel(ABC):
             tuple(map(Rival, self.vocabulary.decode(of_a_step), their_chances))
             for of_a_step, their_chances in zip(numbers.tolist(), chances.tolist(), strict=True)
         )
+
+
+def architecture_named(name: str, architectures: Mapping[str, T]) -> T:
+    if name not in architectures:
+        raise InputError(f"This Caption Lens knows no architecture {name!r}, only {', '.join(architectures)}.")
+    return architectures[name]
 
 
 def by_cell(maps: NDArray[Any], shape: tuple[int, ...], name: str) -> Tensor:

@@ -42,11 +42,6 @@ class ChangeConfig:
     def has_names(self) -> bool:
         return self.names and self.pooling == "things"
 
-    @property
-    def matches_as_printed(self) -> bool:
-        departures = (self.viewpoint_prior, self.refinement, self.drift_down, self.drift_right, self.feature_dropout)
-        return self.similarity == "dot" and not any(departures)
-
 
 AS_PRINTED = ChangeConfig(
     "mvam-paper",

@@ -60,24 +60,10 @@ class Comparison(NamedTuple):
 
 
 class ViewpointMatcher(paper.Matcher):
-    prior: nn.Module  # each architecture adds it last, as saved optimizers know their weights by order
-
     def __init__(self, config: ChangeConfig, similarity: Similarity) -> None:
         super().__init__(similarity.width, similarity.first_a, similarity.first_b)
         self.similarity = similarity
         self.config = config
-
-    def compare(self, cells: Tensor, pairs: Tensor) -> Comparison:
-        features, keys = self.similarity(self._with_dropout(cells))
-        features = by_pair(self._without_drift(features), pairs)
-
-        with full_precision(cells):
-            cosine = paper.similarity_of(by_pair(keys, pairs).float())
-            distances = expected_distances(cosine.detach())
-            similarity, in_view = self.prior(cosine, distances)
-            selection = paper.selection_of(self.similarity.sharpness * similarity)
-            best = self._without_drift(paper.best_similarity(similarity)[..., None])[..., 0]
-        return Comparison(features, cosine.detach(), distances, selection, best, in_view)
 
     def _with_dropout(self, cells: Tensor) -> Tensor:
         """The same channels are dropped in every picture, or dropout would be a change."""
@@ -103,3 +89,19 @@ def full_precision(like: Tensor) -> torch.autocast:
 
 def by_pair(per_picture: Tensor, pairs: Tensor) -> Tensor:
     return per_picture.index_select(0, pairs.flatten()).unflatten(0, (-1, 2))
+
+
+class PriorMatcher(ViewpointMatcher):
+    prior: nn.Module  # each architecture adds it last, as saved optimizers know their weights by order
+
+    def compare(self, cells: Tensor, pairs: Tensor) -> Comparison:
+        features, keys = self.similarity(self._with_dropout(cells))
+        features = by_pair(self._without_drift(features), pairs)
+
+        with full_precision(cells):
+            cosine = paper.similarity_of(by_pair(keys, pairs).float())
+            distances = expected_distances(cosine.detach())
+            similarity, in_view = self.prior(cosine, distances)
+            selection = paper.selection_of(self.similarity.sharpness * similarity)
+            best = self._without_drift(paper.best_similarity(similarity)[..., None])[..., 0]
+        return Comparison(features, cosine.detach(), distances, selection, best, in_view)

@@ -20,6 +20,7 @@ from captioning.models.mvam.viewpoint import (
     cell_centres,
     confident_matches,
     fit_affine,
+    homogeneous,
 )
 
 BLEND_SHARPNESS = 8.0  # gentle, so that a match between two cells lands between them
@@ -126,7 +127,7 @@ def expected_places(cosine: Tensor) -> Tensor:
 
     both_ways = fit_affine(torch.cat([sources, targets]), torch.cat([targets, sources]), confidence.repeat(2, 1))
     warps = torch.stack(both_ways.chunk(2), 1)  # [pairs, 2, 3, 2]
-    return centres + F.pad(centres, (0, 1), value=1.0) @ warps
+    return centres + homogeneous(centres) @ warps
 
 
 def _along(table: Tensor, columns: Tensor) -> Tensor:

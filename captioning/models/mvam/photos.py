@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from captioning.backbones.grid import CELLS, GRID
 from captioning.models.mvam import paper
 from captioning.models.mvam.config import ChangeConfig
-from captioning.models.mvam.matching import Comparison, Similarity, ViewpointMatcher, full_precision
+from captioning.models.mvam.matching import Comparison, PriorMatcher, Similarity, full_precision
 from captioning.models.mvam.paper import Matching
 from captioning.models.mvam.pooling import HALF_A_PICTURE, PLACE_GAIN, presence_of, softened, two_layers
 from captioning.models.mvam.viewpoint import cell_centres
@@ -76,7 +76,7 @@ def _match_scores(compared: Comparison) -> Tensor:
     return torch.stack([COSINE_GAIN * shortfall, COSINE_GAIN * gain_elsewhere, compared.in_view], -1)
 
 
-class PhotoMatcher(ViewpointMatcher):
+class PhotoMatcher(PriorMatcher):
     def __init__(self, config: ChangeConfig, similarity: Similarity, prior: nn.Module) -> None:
         super().__init__(config, similarity)
         self.refinement = Refinement(similarity.width, config.refinement)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from captioning.models.mvam import paper
 from captioning.models.mvam.config import ChangeConfig
-from captioning.models.mvam.matching import Similarity, ViewpointMatcher, full_precision
+from captioning.models.mvam.matching import PriorMatcher, Similarity, full_precision
 from captioning.models.mvam.paper import Matching
 from captioning.models.mvam.pooling import HALF_A_PICTURE, PLACE_GAIN, presence_of, softened, two_layers
 from captioning.models.mvam.viewpoint import cell_centres
@@ -22,7 +22,7 @@ TWIN_DISTANCE = 0.8  # in gained places, about two cells: anything nearer is the
 TWIN_GAIN = 10  # one number among hundreds would otherwise be overlooked
 
 
-class SceneMatcher(ViewpointMatcher):
+class SceneMatcher(PriorMatcher):
     def __init__(self, config: ChangeConfig, similarity: Similarity, prior: nn.Module) -> None:
         super().__init__(config, similarity)
         self.prior = prior

@@ -39,7 +39,7 @@ def expected_distances(cosine: Tensor) -> Tensor:
     centres = cell_centres(cosine.device)
     anchors, matches, confidence = confident_matches(cosine)
     warp = fit_affine(centres[anchors], centres[matches], confidence)
-    expected = centres + _homogeneous(centres) @ warp
+    expected = centres + homogeneous(centres) @ warp
     return torch.cdist(expected, centres.expand_as(expected))
 
 
@@ -59,7 +59,7 @@ def confident_matches(cosine: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 def fit_affine(sources: Tensor, targets: Tensor, confidence: Tensor) -> Tensor:
     """Reweighted least squares for W [pairs, 3, 2] in: target ≈ source + [source, 1] W."""
-    design = _homogeneous(sources)
+    design = homogeneous(sources)
     moves = targets - sources
     ridge = torch.diag(sent(RIDGE, sources.device))
 
@@ -78,7 +78,7 @@ def fit_affine(sources: Tensor, targets: Tensor, confidence: Tensor) -> Tensor:
     return warp
 
 
-def _homogeneous(points: Tensor) -> Tensor:
+def homogeneous(points: Tensor) -> Tensor:
     return torch.cat([points, torch.ones_like(points[..., :1])], -1)
 
 

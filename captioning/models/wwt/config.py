@@ -30,8 +30,7 @@ class ThemeConfig:
 
     @property
     def is_grounded(self) -> bool:
-        """It needs both attentions and the ties. A variant without one of them is built as in network.py."""
-        return self.grounded and self.tied and self.concept_attention and self.spatial_attention
+        return self.architecture == "wwt-grounded"
 
 
 def as_printed(themes: int) -> ThemeConfig:

@@ -1,10 +1,13 @@
 """Builds the network that a configuration names, among them Table 1's variants that lack an attention."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
 from captioning.core.decoding import State
 from captioning.core.vocabulary import Vocabulary
+from captioning.models.neural import architecture_named
 from captioning.models.wwt.base import Memory, PhotoNetwork
 from captioning.models.wwt.config import ThemeConfig
 from captioning.models.wwt.grounded import GroundedNetwork
@@ -44,14 +47,22 @@ class TiedWithoutSpatialAttention(WithoutSpatialAttention, TiedNetwork):
     pass
 
 
-def build_network(config: ThemeConfig, channels: int, vocabulary: Vocabulary, themes: Themes) -> PhotoNetwork:
-    if config.is_grounded:
-        return GroundedNetwork(config, channels, vocabulary, themes)
-    architecture: type[ThemeNetwork]
-    if not config.concept_attention:
-        architecture = WithoutConceptAttention if config.spatial_attention else WithoutAttention
-    elif config.tied:
-        architecture = TiedNetwork if config.spatial_attention else TiedWithoutSpatialAttention
+def build_ablation(config: ThemeConfig, channels: int, vocabulary: Vocabulary, themes: Themes) -> PhotoNetwork:
+    variant: type[ThemeNetwork]
+    if config.concept_attention:
+        variant = TiedWithoutSpatialAttention if config.tied else WithoutSpatialAttention
     else:
-        architecture = ThemeNetwork if config.spatial_attention else WithoutSpatialAttention
-    return architecture(config, channels, vocabulary, themes)
+        variant = WithoutConceptAttention if config.spatial_attention else WithoutAttention
+    return variant(config, channels, vocabulary, themes)
+
+
+ARCHITECTURES: dict[str, Callable[[ThemeConfig, int, Vocabulary, Themes], PhotoNetwork]] = {
+    "wwt-paper": ThemeNetwork,
+    "wwt-grounded": GroundedNetwork,
+    "wwt-tied": TiedNetwork,
+    "wwt-ablation": build_ablation,
+}
+
+
+def build_network(config: ThemeConfig, channels: int, vocabulary: Vocabulary, themes: Themes) -> PhotoNetwork:
+    return architecture_named(config.architecture, ARCHITECTURES)(config, channels, vocabulary, themes)
