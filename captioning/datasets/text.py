@@ -63,7 +63,6 @@ def _decoded(content: bytes, path: Path, named: str | None) -> str:
         content,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         max_bytes=len(content) + 1,
-        prefer_superset=True,
         compat_names=False,
     )
     encoding = found["encoding"] if found["encoding"] in _EVIDENT else named or found["encoding"]
