@@ -17,10 +17,9 @@ import torch
 from torch.profiler import ProfilerActivity, profile
 
 from benchmarks.timing import Rows
-from train.architectures import ARCHITECTURES
 from train.batches import Batches
 from train.loop import optimizer_of, take_step
-from train.presets import preset
+from train.presets import ARCHITECTURES, preset
 from train.settings import with_settings
 from train.trainer import Trainer
 

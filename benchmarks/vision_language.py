@@ -6,8 +6,8 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 from benchmarks.models import PHOTO, unseen
 from benchmarks.timing import Rows, median_seconds, ratio
 from captioning import load
+from captioning.models.hf.generation import MAX_NEW_TOKENS
 from captioning.models.hf.prompts import model_inputs, show_whole_picture_once
-from captioning.models.hf.writing import MAX_NEW_TOKENS
 
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 

@@ -13,8 +13,7 @@ if TYPE_CHECKING:
     from captioning.core.explanation import ChangeExplanation, Explanation, ThemeExplanation
     from captioning.core.images import load_image
     from captioning.core.protocol import ModelInfo, Perturbation, Query
-    from captioning.models.fronts import ChangeCaptioner, ThemeCaptioner
-    from captioning.models.registry import load
+    from captioning.models.registry import ChangeCaptioner, ThemeCaptioner, load
 
 __all__ = [
     "ChangeCaptioner",
@@ -32,14 +31,14 @@ __all__ = [
     "open_run",
 ]
 _HOMES = {
-    "ChangeCaptioner": "models.fronts",
+    "ChangeCaptioner": "models.registry",
     "ChangeExplanation": "core.explanation",
     "Explanation": "core.explanation",
     "InputError": "core.errors",
     "ModelInfo": "core.protocol",
     "Perturbation": "core.protocol",
     "Query": "core.protocol",
-    "ThemeCaptioner": "models.fronts",
+    "ThemeCaptioner": "models.registry",
     "ThemeExplanation": "core.explanation",
     "analyze": "analyzing",
     "load": "models.registry",

@@ -7,10 +7,9 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 
-from train.architectures import ARCHITECTURES
 from train.batches import Batches, Corpus
 from train.loop import backward
-from train.presets import preset
+from train.presets import ARCHITECTURES, preset
 from train.settings import with_settings
 from train.trainer import Trainer
 

@@ -10,11 +10,11 @@ import torch
 from captioning import Perturbation
 from captioning.core.vocabulary import END, PAD, Vocabulary
 from captioning.models.mvam import paper
-from captioning.models.mvam.config import AS_PRINTED, ChangeConfig
-from captioning.models.mvam.network import build_network
+from captioning.models.mvam.matching import cell_centres, fit_affine
+from captioning.models.mvam.model import build_network
+from captioning.models.mvam.network import AS_PRINTED, ChangeConfig
 from captioning.models.mvam.paper import Matching
-from captioning.models.mvam.scenes import WeightedPooling
-from captioning.models.mvam.viewpoint import cell_centres, expected_distances, fit_affine
+from captioning.models.mvam.retired.scenes import WeightedPooling, expected_distances
 from tests.by_hand import linear, lstm_step, sigmoid, softmax
 
 PAIR = torch.tensor([[0, 1]])

@@ -16,7 +16,7 @@ from captioning.core.checkpoints import (
     save_checkpoint,
     shipped_names,
 )
-from captioning.models.mvam.config import ChangeConfig
+from captioning.models.mvam.network import ChangeConfig
 from tests.frozen import FROZEN
 
 

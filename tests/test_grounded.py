@@ -11,12 +11,11 @@ from captioning.core.decoding import previous_words
 from captioning.core.explanation import Explanation
 from captioning.core.vocabulary import SPECIAL, Vocabulary
 from captioning.datasets.outlines import read_outlines
-from captioning.models.wwt.base import Edits
-from captioning.models.wwt.config import ThemeConfig
-from captioning.models.wwt.variants import build_network
-from train.class_themes import themes_with_classes, with_class_names
-from train.objectives.grounded_detection import covered_by
-from train.outline_scores import peaks_and_masses
+from captioning.models.wwt.model import build_network
+from captioning.models.wwt.network import Edits, ThemeConfig
+from train.wwt.concepts import themes_with_classes, with_class_names
+from train.wwt.detection import covered_by
+from train.wwt.outlines import peaks_and_masses
 
 WORDS = Vocabulary([*SPECIAL, *"a with dog dogs ball hot".split(), "hot dog"])
 THEMES = {"dog": ("dog", "dogs"), "ball": ("ball",), "hot dog": ("hot dog",)}

@@ -12,10 +12,9 @@ from PIL import Image
 import captioning
 from captioning import InputError
 from captioning.core.watching import Stopped, Watcher, watched
-from captioning.models.hf.layout import Layout
+from captioning.models.hf.generation import Speller
 from captioning.models.hf.prompts import model_inputs, show_whole_picture_once
-from captioning.models.hf.token_boxes import boxes_in_square_tiles
-from captioning.models.hf.words import Speller
+from captioning.models.hf.token_grid import Layout, boxes_in_square_tiles
 from tests import tiny_vlms
 from tests.tiny_vlms import GREY, MAPPED
 

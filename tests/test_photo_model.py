@@ -6,16 +6,15 @@ import numpy as np
 import pytest
 import torch
 
-from captioning.backbones.reduction import Reduction
+from captioning.backbones.features import Reduction
 from captioning.core.explanation import Explanation, Rival
 from captioning.core.vocabulary import SPECIAL, Vocabulary
 from captioning.datasets.example import Example
-from captioning.models.mvam.back_off import first_back_off
-from captioning.models.mvam.config import ChangeConfig
-from captioning.models.mvam.network import build_network
+from captioning.models.mvam.model import build_network
+from captioning.models.mvam.network import ChangeConfig, first_back_off
 from captioning.models.mvam.paper import Matching
-from captioning.models.mvam.photos import Sorted, SortingPooling
-from train.objectives.sorting import sorting_loss
+from captioning.models.mvam.retired.photos import Sorted, SortingPooling
+from train.mvam.pooling_losses import sorting_loss
 
 
 @pytest.fixture(autouse=True)

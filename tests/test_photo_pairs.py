@@ -11,10 +11,9 @@ from PIL import Image
 from captioning import load_image
 from captioning.datasets.entities import Entities
 from captioning.scoring.judges import judge_caption
-from train.photo_pairs.cutouts import Cutout, Photo, _cut, things_in
-from train.photo_pairs.dataset import PhotoPairs
-from train.photo_pairs.families import make_family
-from train.photo_pairs.removal import lifted
+from train.pairs.cutouts import Cutout, Photo, _cut, things_in
+from train.pairs.dataset import PhotoPairs
+from train.pairs.families import lifted, make_family
 from train.public_data import PublicData
 
 

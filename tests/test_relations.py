@@ -9,15 +9,12 @@ import torch
 
 from captioning.core.decoding import search
 from captioning.core.vocabulary import END, SPECIAL, START, Vocabulary
-from captioning.models.mvam.config import ChangeConfig
-from captioning.models.mvam.landmarks import RELATIONS, Neighbours, chosen_landmark
-from captioning.models.mvam.network import build_network, stepper
-from captioning.models.mvam.no_change import with_no_change
-from captioning.models.mvam.occlusion import expected_places
-from captioning.models.mvam.relations import Found
-from captioning.models.mvam.viewpoint import cell_centres
+from captioning.models.mvam.matching import cell_centres, expected_places
+from captioning.models.mvam.model import build_network
+from captioning.models.mvam.network import ChangeConfig, stepper, with_no_change
+from captioning.models.mvam.relations import RELATIONS, Found, Neighbours, chosen_landmark
 from train import presets
-from train.objectives.relations import read_captions, relation_losses
+from train.mvam.pooling_losses import read_captions, relation_losses
 from train.settings import with_settings
 from train.trainer import Trainer
 

@@ -8,7 +8,7 @@ import pytest
 from captioning.core.checkpoints import load_checkpoint
 from tests.frozen import FROZEN
 from train import presets
-from train.architectures import ARCHITECTURES
+from train.presets import ARCHITECTURES
 from train.settings import with_settings
 from train.trainer import Trainer
 
@@ -58,10 +58,10 @@ def test_a_setting_trains_again_the_stages_whose_weights_it_picks(steps_of, pres
 @pytest.mark.parametrize(
     ("preset", "constant", "value", "steps"),
     [
-        ("tiny-mvam", "captioning.models.mvam.scenes.TWIN_GAIN", 9, 4),
-        ("tiny-mvam", "train.objectives.change_cross_entropy._ABSENT_WORD_LOGIT", -1.9, 4),
-        ("tiny-wwt", "captioning.models.wwt.network.SUMMARY_SHRINK", 3, 3),
-        ("tiny-wwt", "train.objectives.theme_cross_entropy._LEADING_WORD", 0.25, 3),
+        ("tiny-mvam", "captioning.models.mvam.retired.scenes.TWIN_GAIN", 9, 4),
+        ("tiny-mvam", "train.mvam.losses._ABSENT_WORD_LOGIT", -1.9, 4),
+        ("tiny-wwt", "captioning.models.wwt.printed.SUMMARY_SHRINK", 3, 3),
+        ("tiny-wwt", "train.wwt.losses._LEADING_WORD", 0.25, 3),
     ],
 )
 def test_an_edited_network_or_loss_trains_again(steps_of, preset, constant, value, steps, capsys):

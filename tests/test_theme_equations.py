@@ -7,13 +7,13 @@ import pytest
 import torch
 
 from captioning.core.vocabulary import SPECIAL, Vocabulary
-from captioning.models.wwt.config import ThemeConfig
-from captioning.models.wwt.detector import ConceptDetector, noisy_or
+from captioning.models.wwt.model import build_network
+from captioning.models.wwt.network import ThemeConfig
 from captioning.models.wwt.paper import distinctive_loss, reward_weight, self_critical_loss
-from captioning.models.wwt.themes import choose_themes
-from captioning.models.wwt.variants import build_network
+from captioning.models.wwt.printed import ConceptDetector, noisy_or
 from tests.by_hand import linear, lstm_step, softmax
-from train.objectives.theme_cross_entropy import absent_concepts
+from train.wwt.concepts import choose_themes
+from train.wwt.losses import absent_concepts
 
 
 def test_themes_merge_inflections_and_synonyms():

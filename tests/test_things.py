@@ -15,19 +15,17 @@ from captioning.core.decoding import previous_words
 from captioning.core.vocabulary import SPECIAL, Vocabulary
 from captioning.datasets.example import Example
 from captioning.datasets.layouts import open_dataset
-from captioning.models.mvam.changes import blobs_of, changes_of
-from captioning.models.mvam.config import ChangeConfig
-from captioning.models.mvam.naming import as_slots, with_names
-from captioning.models.mvam.network import build_network, stepper
+from captioning.models.mvam.model import build_network
+from captioning.models.mvam.network import ChangeConfig, stepper
+from captioning.models.mvam.things import as_slots, blobs_of, changes_of, with_names
 from captioning.scoring.judges import judge_caption
 from captioning.scoring.judges.photos.chair import COCO_CLASSES
-from train.nouns import NOUNS, PHRASES
-from train.objectives.things import true_changes
-from train.photo_pairs.cutouts import Cutout, Photo
-from train.photo_pairs.hiding import is_hidden
-from train.photo_pairs.shots import Pasted
-from train.photo_pairs.staging import APART
-from train.photo_pairs.varied import PLAIN_NAMES, make_varied_family
+from train.mvam.nouns import NOUNS, PHRASES
+from train.mvam.pooling_losses import true_changes
+from train.pairs.cutouts import Cutout, Photo
+from train.pairs.shots import Pasted
+from train.pairs.staging import APART
+from train.pairs.varied import PLAIN_NAMES, is_hidden, make_varied_family
 
 WORDS = Vocabulary([*SPECIAL, *"a an the thing and moved turned orange cup apple".split(), "teddy bear"])
 NOUN_NUMBERS = torch.tensor(WORDS.encode(["orange", "cup", "apple", "teddy bear"]))

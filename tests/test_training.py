@@ -19,10 +19,10 @@ from captioning.cli.main import cli as captioning_cli
 from captioning.core.checkpoints import load_checkpoint, read_metadata
 from captioning.datasets.generated import scene_examples
 from train import loop, presets
-from train.architectures import ARCHITECTURES
 from train.batches import Batches, Corpus
 from train.cli import cli
-from train.objectives.raf import Raf
+from train.mvam.losses import Raf
+from train.presets import ARCHITECTURES
 from train.settings import with_settings
 from train.trainer import Trainer
 

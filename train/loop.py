@@ -16,9 +16,9 @@ from tqdm import tqdm
 from captioning.core.errors import InputError
 from train.batches import Batch, Batches
 from train.board import Board
-from train.objectives.base import Objective
-from train.progress import Progress, load_progress, save_progress, snapshot
+from train.objective import Objective
 from train.settings import Schedule
+from train.stages import Progress, load_progress, save_progress, snapshot
 
 SECONDS_BETWEEN_SAVES = 60
 _STEPS_BETWEEN_LOGS = 20

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from captioning.analysis.asking import explain_examples
-from captioning.backbones.grid import CELLS, GRID
+from captioning.backbones import CELLS, GRID
 from captioning.core.batching import batches
 from captioning.core.captioner import Captioner
 from captioning.datasets.example import Example
@@ -14,7 +14,7 @@ from captioning.datasets.generated import scene_examples
 from captioning.models.out_of_distribution import agreement, summary_likeness
 from train.features import Features
 from train.sources import Splits
-from train.wwt_first_weights import BACKBONE as FUSED_BACKBONE
+from train.wwt.first_weights import BACKBONE as FUSED_BACKBONE
 
 _FITTED = 6000
 _FEWEST = 200  # with fewer validation pictures, a 99th percentile is noise

@@ -4,9 +4,12 @@ import difflib
 from dataclasses import replace
 
 from captioning.core.errors import InputError
-from captioning.models.mvam.config import AS_PRINTED, ChangeConfig
-from captioning.models.wwt.config import ThemeConfig, as_printed
+from captioning.models.mvam.network import AS_PRINTED, ChangeConfig
+from captioning.models.wwt.network import ThemeConfig, as_printed
+from train.mvam.recipe import Mvam
+from train.recipe import Architecture
 from train.settings import ChangeLoss, Data, Recipe, Schedule, ThemeLoss, with_settings
+from train.wwt.recipe import Wwt
 
 _MVAM_RELATIONS = Recipe(
     "mvam",
@@ -152,3 +155,6 @@ def preset(name: str) -> Recipe:
             f"Unknown preset {name!r}. {'Did you mean' if close else 'Choose from'}: {', '.join(close or PRESETS)}"
         )
     return PRESETS[name]
+
+
+ARCHITECTURES: dict[str, Architecture] = {"mvam": Mvam(), "wwt": Wwt()}  # by a recipe's `model`

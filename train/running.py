@@ -1,19 +1,21 @@
-"""`train run`: one preset, or those of all the shipped checkpoints."""
+"""A preset's schedule is counted in passes over thousands of examples. This fits one to a few dozen."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from captioning.core.checkpoints import Checkpoint
-from captioning.core.errors import InputError
 from captioning.core.notices import notify
+from captioning.datasets.example import Example
 from train import presets
-from train.architectures import ARCHITECTURES
+from train.adapting import FEWEST_STEPS, fitted_to, groups_in
 from train.devices import start_accelerator
-from train.settings import Recipe, with_settings
-from train.small_data import FEWEST_STEPS, fitted_to, groups_in, steps_of, too_little_to_start_from
+from train.presets import ARCHITECTURES
+from train.results import command_of, require_another_folder
+from train.settings import Recipe, Schedule, with_settings
 from train.sources import check_public_data
 from train.trainer import Trainer
+
+_STEPS_FROM_SCRATCH = 500  # fewer give "a a a the a a"
 
 
 def run_shipped(data: Path, out: Path, settings: Sequence[str], *, test: bool, device: str) -> None:
@@ -70,11 +72,17 @@ def run_preset(
         notify(f"Do not rely on {folder.name}. {warning}")
 
 
-def require_another_folder(start: Checkpoint, folder: Path) -> None:
-    if Path(start.source) == folder.resolve():
-        raise InputError(f"The result would replace {start.name}, which it starts from. Give it another --name.")
+def steps_of(schedule: Schedule, groups: int) -> int:
+    return max(1, round(schedule.epochs * (groups // min(schedule.batch, groups))))
 
 
-def command_of(command: str, words: Sequence[str], settings: Sequence[str]) -> str:
-    assignments = (word for setting in settings for word in ("--set", setting))
-    return shlex.join(["python", "-m", "train", command, *words, *assignments])
+def too_little_to_start_from(recipe: Recipe, train: Sequence[Example]) -> str | None:
+    """A warning for a run from scratch on a user's files."""
+    steps = steps_of(recipe.entropy, groups_in(train))
+    if steps >= _STEPS_FROM_SCRATCH:
+        return None
+    shipped = "wwt-rl" if recipe.model == "wwt" else "mvam-photo"
+    return (
+        f"{len(train)} examples give {steps} steps, which is too few to learn captions from scratch. "
+        f"To teach a shipped model instead: python -m train adapt {shipped} DATA --name mine"
+    )

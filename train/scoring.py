@@ -7,7 +7,7 @@ from pathlib import Path
 
 from captioning.analysis.evaluation import evaluate
 from captioning.backbones.feature_cache import FeatureCache
-from captioning.backbones.reduction import reduction_of
+from captioning.backbones.features import reduction_of
 from captioning.core.checkpoints import (
     Checkpoint,
     CheckpointSource,
@@ -24,9 +24,9 @@ from captioning.models.registry import captioner_of
 from captioning.scoring.metrics import Scores
 from train.devices import start_accelerator
 from train.features import Features
-from train.outline_scores import outline_scores
 from train.settings import Recipe, with_settings
 from train.sources import gather
+from train.wwt.outlines import outline_scores
 
 Examples = Callable[[], list[Example]]
 

@@ -9,8 +9,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from captioning.core.checkpoints import Amount, Count, Share, Whole, architecture_of_switches
 from captioning.core.errors import InputError, cause_of
-from captioning.models.mvam.config import ChangeConfig
-from captioning.models.wwt.config import ThemeConfig
+from captioning.models.mvam.network import ChangeConfig
+from captioning.models.wwt.network import ThemeConfig
 
 
 @dataclass(frozen=True)

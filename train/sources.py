@@ -17,9 +17,9 @@ from captioning.datasets.example import Dataset, Example
 from captioning.datasets.generated import CLOSE_TEST, HELD_OUT_LOOK, MIXED_TRAINING, family_named, scene_examples
 from captioning.datasets.layouts import open_dataset
 from captioning.datasets.splits import missing_splits, shuffled_families, with_made_splits
-from train.architectures import ARCHITECTURES
 from train.devices import workers_for_one_process
-from train.photo_pairs.dataset import PhotoPairs
+from train.pairs.dataset import PhotoPairs
+from train.presets import ARCHITECTURES
 from train.public_data import Named, PublicData
 from train.settings import Recipe
 

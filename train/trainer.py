@@ -6,33 +6,37 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import torch
 from accelerate.utils import broadcast_object_list
+from PIL import Image
 
+from captioning.analysis.asking import explain_examples
+from captioning.analysis.evaluation import evaluate
+from captioning.backbones.backbone import squash
 from captioning.backbones.feature_cache import FeatureCache
-from captioning.backbones.reduction import Reduction, reduction_of
+from captioning.backbones.features import Reduction, reduction_of
 from captioning.backbones.specs import backbone_spec
 from captioning.core.captioner import Captioner
 from captioning.core.checkpoints import Checkpoint, save_checkpoint
 from captioning.core.errors import InputError
+from captioning.core.images import load_image
+from captioning.datasets.example import Example
 from captioning.datasets.trained_on import marks_of
 from captioning.models.registry import captioner_of
 from train import sources
-from train.architectures import ARCHITECTURES
-from train.architectures.base import Network
 from train.batches import Batches, Corpus
 from train.board import Board
 from train.devices import AUTOMATIC, start_accelerator
-from train.features import Features
+from train.features import Features, fit_reduction
 from train.loop import run_stage
-from train.name_priors import with_fitted_priors
+from train.mvam.names import with_fitted_priors
 from train.out_of_distribution import fit_checks
-from train.probe import probe_of
-from train.reduction import fit_reduction
+from train.presets import ARCHITECTURES
+from train.recipe import Network
 from train.scoring import score_into
 from train.settings import Recipe
-from train.stage_folders import StageFolders
-from train.validation import validate
+from train.stages import StageFolders, probe_of
 
 
 class Trainer:
@@ -173,3 +177,33 @@ class Trainer:
         splits = {"val": self.splits.val.copy, **(self.splits.tests if test else {})}
         score_into(folder, checkpoint, splits, self.features)
         print(f"\nSaved in {folder}. To see it in the app: python app.py --checkpoint {folder}")
+
+
+# ── Validation ────────────────────────────────────────────────────────────────────────────────────────────────────────
+# It also shows a few captions and maps in TensorBoard.
+
+
+_SHOWN = 4
+_SIDE = 168
+_WATCHED = ("caption right", "CIDEr", "type right", "thing named", "pointing", "own theme dominates")
+
+
+def validate(model: Captioner, examples: Sequence[Example], board: Board, step: int) -> dict[str, float]:
+    """Greedy captions. Where the truth is known it ranks checkpoints, as CIDEr also rewards a lucky synonym."""
+    scores, _ = evaluate(model, examples, beam=1, metrics=("CIDEr",), thorough=False)
+    shown = examples[:_SHOWN]
+    for example, seen in zip(shown, explain_examples(model, shown, beam=1), strict=True):
+        if seen.changed is not None:
+            tiles = list(zip(example.pictures, seen.changed, strict=True))
+        else:
+            assert seen.spatial is not None
+            tiles = [(example.pictures[0], cells / cells.max()) for cells in seen.spatial]
+        strip = np.hstack([_lit(load_image(path), cells) for path, cells in tiles])
+        board.add_image(f"maps/{example.id}", strip, step)
+        board.add_text(f"captions/{example.id}", f"    {seen.caption}", step)  # indented, so Markdown leaves it be
+    return {name: scores.values[name] for name in _WATCHED if name in scores.values}
+
+
+def _lit(picture: Image.Image, cells: np.typing.NDArray[np.float32]) -> np.typing.NDArray[np.uint8]:
+    light = np.kron(0.3 + 0.7 * cells, np.ones((_SIDE // len(cells),) * 2))
+    return (np.asarray(squash(picture, _SIDE)) * light[..., None]).astype(np.uint8)

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from captioning.backbones.backbone import shared_backbone, squash
 from captioning.backbones.devices import fast_dtype
-from captioning.backbones.reduction import Reduction
+from captioning.backbones.features import Reduction
 from captioning.backbones.specs import backbone_spec
 from captioning.core.images import load_image
 from captioning.core.storage import cache_folder, replacing

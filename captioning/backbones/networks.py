@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from captioning.backbones.grid import GRID
+from captioning.backbones import GRID
 
 Files = Mapping[str, str]  # a downloaded file's name → its path
 

@@ -6,8 +6,7 @@ from functools import partial
 
 from torch import Tensor, nn
 
-from captioning.backbones.fusion import fuse_siglip_and_dino
-from captioning.backbones.grid import GRID
+from captioning.backbones import GRID
 from captioning.backbones.networks import (
     THUMBNAIL_CHANNELS,
     Dino,
@@ -17,7 +16,7 @@ from captioning.backbones.networks import (
     RandomFilters,
     ResNet,
 )
-from captioning.backbones.siglip import SIGLIP_CHANNELS, SigLip
+from captioning.backbones.siglip import SIGLIP_CHANNELS, SigLip, fuse_siglip_and_dino
 from captioning.backbones.weights import HubWeights, NoWeights, TorchvisionWeights, Weights, WeightsOfParts
 from captioning.core.errors import InputError
 

@@ -10,8 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from captioning.backbones.features import Encode, Encoded, shared_encoder
-from captioning.backbones.reduction import reduction_of
+from captioning.backbones.features import Encode, Encoded, reduction_of, shared_encoder
 from captioning.backbones.specs import backbone_spec
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.decoding import Decoded, Rules, Step, padded, previous_words, search

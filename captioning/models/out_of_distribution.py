@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from captioning.backbones.grid import CELLS
+from captioning.backbones import CELLS
 
 UNFAMILIAR = 1.0  # the whitening is scaled so that the limit lies here
 

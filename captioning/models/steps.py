@@ -3,17 +3,15 @@
 from captioning.core.captioner import Captioner
 from captioning.core.pictures import Picture
 from captioning.core.steps import PairSteps, PhotoSteps
-from captioning.models.mvam import steps as mvam_steps
-from captioning.models.mvam.model import MvamModel
-from captioning.models.wwt import steps as wwt_steps
-from captioning.models.wwt.model import WwtModel
+from captioning.models.mvam.model import MvamModel, pair_steps
+from captioning.models.wwt.model import WwtModel, photo_steps
 
 
 def steps_for_pair(captioner: Captioner, before: Picture, after: Picture) -> PairSteps | None:
     model = captioner.model
-    return mvam_steps.steps_of(model, before, after) if isinstance(model, MvamModel) else None
+    return pair_steps(model, before, after) if isinstance(model, MvamModel) else None
 
 
 def steps_for_photo(captioner: Captioner, photo: Picture) -> PhotoSteps | None:
     model = captioner.model
-    return wwt_steps.steps_of(model, photo) if isinstance(model, WwtModel) else None
+    return photo_steps(model, photo) if isinstance(model, WwtModel) else None

@@ -1,13 +1,20 @@
-"""From "hf:OWNER/NAME" or a folder to files on this computer. Only settings and safetensors are ever fetched."""
+"""From "hf:OWNER/NAME" or a folder to a network and its processor.
+
+Only settings and safetensors are ever fetched, and no code of the model's own is run.
+"""
 
 import hashlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import torch
 
 from captioning.backbones.weights import require_intact
 from captioning.core.errors import InputError, cause_of
 from captioning.core.pictures import content_key
+from captioning.models.hf.prompts import show_whole_picture_once
 
 PREFIX = "hf:"
 _SUFFIXES = (".json", ".safetensors", ".txt", ".model", ".jinja")  # no code, and nothing pickled
@@ -83,3 +90,31 @@ def _download(source: str, repository: str, revision: str, patterns: list[str]) 
 def _checksum(folder: Path) -> str:
     files = sorted(path for path in folder.iterdir() if path.suffix in _SUFFIXES and path.is_file())
     return hashlib.sha256(" ".join(map(content_key, files)).encode()).hexdigest()
+
+
+def network_and_processor(files: ModelFiles, device: torch.device) -> tuple[Any, Any]:
+    from transformers import AutoModelForImageTextToText, AutoProcessor  # slow to import
+
+    # A processor without bfloat16 would emulate it, and one with it gains nothing on a single token.
+    dtype = torch.float32 if device.type == "cpu" else "auto"
+    try:
+        processor = AutoProcessor.from_pretrained(files.folder, trust_remote_code=False)
+        network, report = AutoModelForImageTextToText.from_pretrained(
+            files.folder, dtype=dtype, trust_remote_code=False, use_safetensors=True, output_loading_info=True
+        )
+    except MemoryError:
+        raise
+    except Exception as error:  # each architecture fails in its own way
+        raise InputError(f"{files.name}: it cannot be loaded ({cause_of(error)}).") from None
+    if missing := sorted(report["missing_keys"]):  # transformers would fill them with random numbers
+        raise InputError(f"{files.name}: its files lack {len(missing)} of its weights, such as {missing[0]}.")
+    if not (hasattr(processor, "image_processor") and hasattr(processor, "tokenizer")):
+        raise InputError(f"{files.name}: its processor is missing. Save it there with `processor.save_pretrained`.")
+    show_whole_picture_once(processor.image_processor)
+    return network.to(device).eval().requires_grad_(False), processor
+
+
+def end_tokens_of(network: Any, tokenizer: Any) -> set[int]:
+    """Models name them in different places, as one number or as several. BLIP ends with its separator."""
+    named = [network.generation_config.eos_token_id, tokenizer.eos_token_id, tokenizer.sep_token_id]
+    return {int(token) for tokens in named if tokens is not None for token in torch.tensor(tokens).flatten()}

@@ -14,7 +14,7 @@ from captioning.core.grid import Array
 from captioning.core.progress import report_progress
 from captioning.core.watching import stop_if_asked
 from captioning.models.hf.decoder import Context, Decoder
-from captioning.models.hf.layout import Layout, Mask
+from captioning.models.hf.token_grid import Layout, Mask
 
 READBACK, GRADIENT, ATTENTION, OCCLUSION = "readback", "gradient-attention", "attention", "occlusion"
 METHODS = (GRADIENT, READBACK, ATTENTION, OCCLUSION)  # the default is the one that won in docs/your-model.md

@@ -17,16 +17,19 @@ from captioning.core.limits import MAX_PROMPT_CHARACTERS
 from captioning.core.protocol import ModelInfo, Query
 from captioning.core.recent import Recent
 from captioning.core.watching import stop_if_asked
-from captioning.models.hf.decoder import Context, Decoder, Prompt
-from captioning.models.hf.families import FAMILIES
-from captioning.models.hf.files import ModelFiles
-from captioning.models.hf.layout import Layout
-from captioning.models.hf.loading import end_tokens_of, network_and_processor
+from captioning.models.hf.decoder import FAMILIES, Context, Decoder, Prompt
+from captioning.models.hf.files import ModelFiles, end_tokens_of, network_and_processor
+from captioning.models.hf.generation import (
+    MAX_NEW_TOKENS,
+    Answer,
+    Speller,
+    Word,
+    write_with_decoder,
+    write_with_generate,
+)
 from captioning.models.hf.maps import METHODS, method_named, values_of
 from captioning.models.hf.prompts import model_inputs, reads_pairs, shrunk
-from captioning.models.hf.token_boxes import UnknownLayout
-from captioning.models.hf.words import Speller, Word
-from captioning.models.hf.writing import MAX_NEW_TOKENS, Answer, write_with_decoder, write_with_generate
+from captioning.models.hf.token_grid import Layout, UnknownLayout
 
 _PICTURES_KEPT = 32  # encoded; more than a batch of `analyze`, whose deletion tests come after its captions
 _ANSWERS_KEPT = 2  # each holds the keys and values of a whole prompt

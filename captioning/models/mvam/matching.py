@@ -1,15 +1,20 @@
-"""The matching that the shipped architectures start from: cosines of learned features, under a viewpoint prior."""
+"""The matching of "mvam-relations" and "mvam-things", which replaces Eq. 1–3. It is frozen.
 
-from typing import NamedTuple
+Cells are compared by the cosine of learned features. The surest matches tell how the camera moved, and a match that
+strays from that move is marked down. A few layers then correct the map. Distances are in cells.
+"""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from captioning.backbones.grid import GRID
+from captioning.backbones import CELLS, GRID
+from captioning.core.transfer import sent
 from captioning.models.mvam import paper
-from captioning.models.mvam.config import ChangeConfig
-from captioning.models.mvam.viewpoint import expected_distances
+from captioning.models.mvam.network import HALF_A_PICTURE, ChangeConfig
+from captioning.models.mvam.paper import Matching
+
+# ── Similarity ────────────────────────────────────────────────────────────────────────────────────────────────────────
 
 
 class Similarity(nn.Module):
@@ -45,20 +50,6 @@ class CosineSimilarity(Similarity):
         return features, keys
 
 
-class Comparison(NamedTuple):
-    features: Tensor  # [pairs, 2, cells, width]
-    cosine: Tensor  # before the prior, without a gradient [pairs, before's cells, after's cells]
-    distances: Tensor  # of each match from where the camera would put it, in the same shape
-    selection: Tensor  # [pairs, 2, cells, the other picture's cells]
-    best: Tensor  # each cell's best similarity under the prior [pairs, 2, cells]
-    in_view: Tensor  # how far each cell is in the other picture's view, 0–1 [pairs, 2, cells]
-
-    def unchanged(self, logits: Tensor) -> Tensor:
-        """Replaces Eq. 3: a cell that the other picture does not show cannot be said to have changed."""
-        changed = paper.changed_map(torch.sigmoid(logits))
-        return 1 - changed * self.in_view
-
-
 class ViewpointMatcher(paper.Matcher):
     def __init__(self, config: ChangeConfig, similarity: Similarity) -> None:
         super().__init__(similarity.width, similarity.first_a, similarity.first_b)
@@ -91,17 +82,207 @@ def by_pair(per_picture: Tensor, pairs: Tensor) -> Tensor:
     return per_picture.index_select(0, pairs.flatten()).unflatten(0, (-1, 2))
 
 
-class PriorMatcher(ViewpointMatcher):
-    prior: nn.Module  # each architecture adds it last, as saved optimizers know their weights by order
+# ── The camera's move ─────────────────────────────────────────────────────────────────────────────────────────────────
+# Where each cell should be in the other picture, judged from the matches that are beyond doubt.
 
-    def compare(self, cells: Tensor, pairs: Tensor) -> Comparison:
+
+ANCHORS = 48  # the most confident matches, to which the camera's move is fitted
+MATCH_SHARPNESS = 20  # a match's odds fall by e for each 1/20 that its cosine lacks of 1
+FAR_MATCH_DOUBT = 24  # squared cells over which the odds fall by e: far matches are doubted from the start
+NO_MATCH_ODDS = 1e-3  # a rival to every match, so that the best of several poor ones stays doubtful
+VOTE_REACH = 4  # squared cells within which two anchors' moves count as the same
+TOLERANCES = (3.0, 1.5, 1.0, 0.7)  # each round of the fit trusts a narrower band of matches
+# Three things in a row say little about zoom or shear, so the fit pulls those toward none. A shift is nearly free.
+RIDGE = (1.0, 1.0, 0.005)
+ANCHORS_WEIGHT = 10  # of all anchors together, against the ridge
+
+FREE_STRAY = 0.8  # the grid alone puts a true match up to 0.7 cells off
+FURTHEST_STRAY = 4  # the penalty stops growing this far past the free stray
+FIRST_LOG_PENALTY = -2.0
+
+
+def cell_centres(device: torch.device) -> Tensor:
+    """[196, 2]: x and y in cells, from the picture's centre."""
+    steps = torch.arange(GRID, dtype=torch.float32, device=device) - (GRID - 1) / 2
+    return torch.cartesian_prod(steps, steps).flip(1)
+
+
+def confident_matches(cosine: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The anchors among before's cells, their matches among after's, and the confidence in each: [pairs, anchors]."""
+    centres = cell_centres(cosine.device)
+    log_odds = MATCH_SHARPNESS * (cosine - 1) - torch.cdist(centres, centres).square() / FAR_MATCH_DOUBT
+    odds = log_odds.clamp_(max=1).exp_()  # a cosine never reaches the clamp; a raw dot product would overflow
+
+    # A match is confident when neither end has a rival: its share of one end's odds times its share of the other's.
+    mutual = odds / (odds.sum(1, keepdim=True) + NO_MATCH_ODDS)
+    mutual.mul_(odds).div_(odds.sum(2, keepdim=True) + NO_MATCH_ODDS)
+    confidence, match = mutual.max(2)
+    confidence, anchors = confidence.topk(ANCHORS)
+    return anchors, match.gather(1, anchors), confidence
+
+
+def fit_affine(sources: Tensor, targets: Tensor, confidence: Tensor) -> Tensor:
+    """Reweighted least squares for W [pairs, 3, 2] in: target ≈ source + [source, 1] W."""
+    design = homogeneous(sources)
+    moves = targets - sources
+    ridge = torch.diag(sent(RIDGE, sources.device))
+
+    # Start from the move that most anchors share: a moved thing would drag a mean.
+    agreement = (-torch.cdist(moves, moves).square() / VOTE_REACH).exp()
+    winner = (agreement @ confidence[..., None]).argmax(1, keepdim=True)
+    misses = moves - moves.gather(1, winner.expand(-1, 1, 2))
+
+    for tolerance in TOLERANCES:
+        weights = confidence / (1 + misses.square().sum(-1) / tolerance**2).square()
+        weights = ANCHORS_WEIGHT * weights / (weights.sum(1, keepdim=True) + 1e-6)
+        weighted = (design * weights[..., None]).transpose(1, 2)
+        # The ridge makes it solvable, and `solve` would wait for a GPU to confirm that.
+        warp: Tensor = torch.linalg.solve_ex(weighted @ design + ridge, weighted @ moves).result
+        misses = moves - design @ warp
+    return warp
+
+
+def homogeneous(points: Tensor) -> Tensor:
+    return torch.cat([points, torch.ones_like(points[..., :1])], -1)
+
+
+# ── The corrected map ─────────────────────────────────────────────────────────────────────────────────────────────────
+# A cell without a match need not have changed. The other picture may show a nearer thing in its place, or end
+# before it.
+
+
+BLEND_SHARPNESS = 8.0  # gentle, so that a match between two cells lands between them
+BLEND_REACH = 1.5  # squared cells around a match over which a cell's part in that blend falls by e
+WINDOW = 3  # cells across, around a cell's expected place
+LOOKS_CHANNELS = 16
+COSINE_GAIN = 4.0  # brings a difference of cosines to about the size of a feature
+USUAL_COSINE = 0.7
+OUTSIDE_LOGIT = 6.0  # added to U's logit for a cell that the other picture does not show
+
+
+class OcclusionMatcher(ViewpointMatcher):
+    def __init__(self, config: ChangeConfig, similarity: Similarity, correction: "Correction") -> None:
+        super().__init__(config, similarity)
+        self.log_penalty = nn.Parameter(torch.tensor(FIRST_LOG_PENALTY))
+        self.correction = correction
+        self.width += config.refinement
+
+    def forward(self, cells: Tensor, pairs: Tensor) -> Matching:
         features, keys = self.similarity(self._with_dropout(cells))
-        features = by_pair(self._without_drift(features), pairs)
+        looks = by_pair(self.correction.looks(features), pairs)  # [pairs, 2, cells, channels]
+        keys = by_pair(keys, pairs)
 
-        with full_precision(cells):
-            cosine = paper.similarity_of(by_pair(keys, pairs).float())
-            distances = expected_distances(cosine.detach())
-            similarity, in_view = self.prior(cosine, distances)
+        # No gradient passes through the 196 × 196 tables, which would double the cost of a step.
+        with full_precision(cells), torch.no_grad():
+            cosine = paper.similarity_of(keys)
+            expected = expected_places(cosine)  # [pairs, 2, cells, 2]
+            distances = torch.cdist(expected[:, 0], cell_centres(cells.device).expand_as(expected[:, 0]))
+            strayed = distances.sub_(FREE_STRAY).clamp_(0, FURTHEST_STRAY).square_()
+            similarity = cosine - self.log_penalty.exp() * strayed
             selection = paper.selection_of(self.similarity.sharpness * similarity)
-            best = self._without_drift(paper.best_similarity(similarity)[..., None])[..., 0]
-        return Comparison(features, cosine.detach(), distances, selection, best, in_view)
+            matches = torch.stack([similarity.max(2).indices, similarity.max(1).indices], 1)  # [pairs, 2, cells]
+            strays = torch.stack([_along(strayed, matches[:, 0]), _along(strayed.mT, matches[:, 1])], 1)
+            anywhere = torch.stack([cosine.amax(2), cosine.amax(1)], 1)
+            window = torch.stack([_window(cosine, expected[:, 0]), _window(cosine.mT, expected[:, 1])], 1)
+
+        # Only each cell's best match is computed again, to be learned from.
+        best = (keys * _matched(keys, matches)).sum(-1) - self.log_penalty.exp() * strays
+        outside = (expected.abs().amax(-1) - HALF_A_PICTURE + 0.5).clamp(0, 1)
+        cosines = torch.cat([best[..., None], anywhere[..., None], window], -1)
+        evidence, correction = self.correction(looks, cosines, outside, expected)
+
+        logits = self.unchanged_logits(best) + OUTSIDE_LOGIT * outside + correction.float()
+        unchanged = torch.sigmoid(self._without_drift(logits[..., None])[..., 0])  # replaces Eq. 3
+        described = torch.cat([by_pair(self._without_drift(features), pairs), self._without_drift(evidence)], -1)
+        return Matching(described, selection, unchanged)
+
+
+class Correction(nn.Module):
+    """Looks at a cell's neighbours, at its expected place in the other picture, and then at both pictures whole."""
+
+    def __init__(self, width: int, channels: int) -> None:
+        super().__init__()
+        self.looks = nn.Linear(width, LOOKS_CHANNELS)
+        scores = 2 + WINDOW**2  # the best match nearby, the best anywhere, and the window
+        geometry = 5  # being outside, the cell's place and its move
+        self.compare = nn.Linear(3 * LOOKS_CHANNELS + scores + geometry, channels)
+        self.near = nn.Conv2d(channels, channels, 3, padding=1)
+        self.across = nn.Linear(channels, channels)
+        self.further = nn.Conv2d(channels, channels, 3, padding=1)
+        self.overall = nn.Linear(2 * channels, channels)
+        self.weigh = nn.Linear(channels, channels)
+        self.logit = nn.Linear(channels, 1)
+        nn.init.zeros_(self.logit.weight)  # training starts from the plain matching
+
+    def forward(self, looks: Tensor, cosines: Tensor, outside: Tensor, expected: Tensor) -> tuple[Tensor, Tensor]:
+        """Evidence [pairs, 2, cells, channels], and what to add to U's logit."""
+        centres = cell_centres(looks.device).expand_as(expected)
+        in_place = _nearest_cells(expected)
+        there = _matched(looks, in_place)
+        numbers = [
+            COSINE_GAIN * (cosines - USUAL_COSINE),
+            outside[..., None],
+            centres / HALF_A_PICTURE,
+            expected - centres,
+        ]
+        clues = torch.cat([looks, there, (looks - there).abs(), torch.cat(numbers, -1).to(looks.dtype)], -1)
+        evidence = F.gelu(self.compare(clues))
+        evidence = evidence + F.gelu(_on_the_grid(self.near, evidence))
+
+        # What hides a cell in the other picture has a match of its own. What took its place has none.
+        evidence = evidence + self.across(_matched(evidence, in_place))
+        evidence = evidence + F.gelu(_on_the_grid(self.further, evidence))
+
+        # A doubtful cell is likelier to have changed if the other picture has one too, and less so beside a sure one.
+        overview = self.overview(evidence)
+        overall = self.overall(torch.cat([overview, overview.flip(1)], -1))
+        evidence = evidence + F.gelu(self.weigh(evidence) + overall[:, :, None])
+        return evidence, self.logit(evidence)[..., 0]
+
+    def overview(self, evidence: Tensor) -> Tensor:
+        """Of each picture: [pairs, 2, channels]."""
+        return evidence.max(2).values
+
+
+def expected_places(cosine: Tensor) -> Tensor:
+    """Where the camera's move puts each cell in the other picture: [pairs, 2, cells, 2], in cells from the centre."""
+    centres = cell_centres(cosine.device)
+    anchors, matches, confidence = confident_matches(cosine)
+    rows = cosine.gather(1, anchors[..., None].expand(-1, -1, CELLS))  # [pairs, anchors, cells]
+    apart = torch.cdist(centres, centres).square()[matches]
+    targets = (BLEND_SHARPNESS * rows - apart / BLEND_REACH).softmax(-1) @ centres
+    sources = centres[anchors]
+
+    both_ways = fit_affine(torch.cat([sources, targets]), torch.cat([targets, sources]), confidence.repeat(2, 1))
+    warps = torch.stack(both_ways.chunk(2), 1)  # [pairs, 2, 3, 2]
+    return centres + homogeneous(centres) @ warps
+
+
+def _along(table: Tensor, columns: Tensor) -> Tensor:
+    return table.gather(-1, columns[..., None])[..., 0]
+
+
+def _matched(values: Tensor, matches: Tensor) -> Tensor:
+    """The other picture's values [pairs, 2, cells, channels] at each cell's match."""
+    other_picture = torch.arange(2 * len(values), device=values.device).view(-1, 2, 1).flip(1)
+    rows = (CELLS * other_picture + matches).flatten()
+    return values.flatten(0, 2).index_select(0, rows).view_as(values)
+
+
+def _window(cosine: Tensor, expected: Tensor) -> Tensor:
+    """Each cell's cosines around its expected place [pairs, cells, window²]. They show a move of under a cell."""
+    steps = torch.arange(WINDOW, device=cosine.device) - (WINDOW - 1) / 2
+    places = expected.reshape(-1, 1, 1, 2) + torch.cartesian_prod(steps, steps)
+    tables = cosine.reshape(-1, 1, GRID, GRID)
+    sampled = F.grid_sample(tables, places / HALF_A_PICTURE, padding_mode="border", align_corners=False)
+    return sampled.view(*expected.shape[:-1], WINDOW**2)
+
+
+def _nearest_cells(places: Tensor) -> Tensor:
+    column, row = (places + HALF_A_PICTURE).long().clamp(0, GRID - 1).unbind(-1)
+    return GRID * row + column
+
+
+def _on_the_grid(layer: nn.Module, cells: Tensor) -> Tensor:
+    grid: Tensor = layer(cells.reshape(-1, GRID, GRID, cells.shape[-1]).permute(0, 3, 1, 2))
+    return grid.permute(0, 2, 3, 1).reshape(cells.shape)

@@ -8,19 +8,38 @@ import torch
 from pydantic import TypeAdapter
 from torch import Tensor
 
+from captioning.backbones import CELLS, GRID
 from captioning.backbones.features import Encode, Encoded
-from captioning.backbones.grid import CELLS, GRID
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.explanation import ChangeExplanation
 from captioning.core.grid import Array
+from captioning.core.pictures import Picture
 from captioning.core.protocol import ModelInfo, Query
+from captioning.core.steps import Departures, PairSteps
+from captioning.core.vocabulary import Vocabulary
 from captioning.models.mvam import paper
-from captioning.models.mvam.back_off import first_back_off
-from captioning.models.mvam.config import ChangeConfig
-from captioning.models.mvam.naming import Namer, with_names
-from captioning.models.mvam.network import Decode, ThingNetwork, build_network, stepper
-from captioning.models.mvam.things import Changes, changes_told
-from captioning.models.neural import NeuralModel, by_cell
+from captioning.models.mvam.ablations import build_ablation
+from captioning.models.mvam.matching import ViewpointMatcher
+from captioning.models.mvam.network import (
+    ChangeConfig,
+    ChangeNetwork,
+    Decode,
+    build_paper,
+    first_back_off,
+    stepper,
+)
+from captioning.models.mvam.relations import build_relations
+from captioning.models.mvam.retired.photos import build_photos
+from captioning.models.mvam.retired.scenes import build_scenes
+from captioning.models.mvam.things import (
+    Changes,
+    Namer,
+    ThingNetwork,
+    build_things,
+    changes_told,
+    with_names,
+)
+from captioning.models.neural import NeuralModel, architecture_named, by_cell
 
 _MAPS = (2, GRID, GRID)
 _METHOD = "The chance that a cell has no match in the other picture. The caption was read through this map."
@@ -33,6 +52,20 @@ _FAR_VIEW = (
     "The viewpoint or the light differs more than the model learned to ignore, so it may see a change where there "
     "is none."
 )
+
+
+ARCHITECTURES = {
+    "mvam-paper": build_paper,
+    "mvam-relations": build_relations,
+    "mvam-things": build_things,
+    "mvam-scenes": build_scenes,
+    "mvam-photos": build_photos,
+    "mvam-ablation": build_ablation,
+}
+
+
+def build_network(config: ChangeConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
+    return architecture_named(config.architecture, ARCHITECTURES)(config, channels, vocabulary)
 
 
 class MvamModel(NeuralModel):
@@ -158,3 +191,66 @@ def _on_the_grid(cells: Tensor) -> Array:
 def _differ_in_aspect(first: tuple[int, int], second: tuple[int, int]) -> bool:
     first_aspect, second_aspect = (width / height for width, height in (first, second))
     return abs(first_aspect / second_aspect - 1) > _SAME_ASPECT
+
+
+# ── Intermediate values ───────────────────────────────────────────────────────────────────────────────────────────────
+# One pair is taken through the network's own parts, and what passes between them is kept.
+
+
+_VECTORS = 3  # of one change; an architecture that tells several has more
+
+
+@torch.no_grad()
+def pair_steps(model: MvamModel, before: Picture, after: Picture) -> PairSteps:
+    network = model.network
+    matcher = network.match
+    cells = torch.stack([picture.features[:CELLS] for picture in model.encode([before, after])])
+    features, keys = matcher.similarity(cells) if isinstance(matcher, ViewpointMatcher) else (cells, cells)
+    matching = matcher(cells, torch.tensor([[0, 1]], device=cells.device))
+    nothing_changed = torch.ones_like(matching.unchanged)
+    return PairSteps(
+        grid=(GRID, GRID),
+        features=_of_the_pair(features[None]),
+        similarity=_of_the_pair(paper.similarity_of(keys[None])),
+        is_cosine=network.config.similarity == "cosine",
+        selection=_of_the_pair(matching.selection),
+        vectors=_of_the_pair(network.pool(matching, matching.unchanged))[:_VECTORS],
+        vectors_of_empty_map=_of_the_pair(network.pool(matching, nothing_changed))[:_VECTORS],
+        departures=_departures(network.config),
+    )
+
+
+def _of_the_pair(batch_of_one: Tensor) -> Array:
+    return batch_of_one[0].float().cpu().numpy()
+
+
+def _departures(config: ChangeConfig) -> Departures:
+    departures: Departures = {}
+    if config.similarity == "cosine":
+        departures["similarity"] = "It takes the cosine of learned features, so that similarity has a fixed range."
+    if config.viewpoint_prior:
+        departures["selection"] = (
+            "It first works out the camera's move from the surest matches, and marks down any match far from where "
+            "that move would put it. Otherwise a thing that moved would simply match itself."
+        )
+        departures["maps"] = "A cell that has left the other picture's view does not count as changed."
+    if config.refinement:
+        refined = "A few learned layers correct the map from each cell's neighbours."
+        departures["maps"] = f"{departures.get('maps', '')} {refined}".strip()
+    if config.pooling != "mean":
+        departures["vectors"] = (
+            "All three vectors are scaled by the changed map, and it leaves out each picture's plain mean. "
+            "So no change can reach the caption around the map."
+        )
+    if config.pooling == "relations":
+        departures["vectors"] += " The last two tell of a neighbour, by which a thing with a twin can be placed."
+    if config.pooling == "things":
+        departures["vectors"] += " Each of up to three changes has its own three vectors; these are the first one's."
+    if config.names:
+        departures["words"] = (
+            "The decoder writes “thing”. Another network, SigLIP, looks at the changed cells and chooses its name "
+            "among some hundreds; when it is unsure, the caption says “something”."
+        )
+    elif config.hedge:
+        departures["words"] = "A doubtful name gives way to a vaguer one, such as “person” or “something”."
+    return departures

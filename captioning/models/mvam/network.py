@@ -1,26 +1,64 @@
-"""Puts M-VAM together: match, pool, decode. The maps pass between the parts, where they can be replaced."""
+"""What every M-VAM architecture has: its config, the way from maps to words, and two rules of decoding."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 import torch
+from pydantic import ConfigDict, with_config
 from torch import Tensor, nn
 
+from captioning.backbones import GRID
+from captioning.core.checkpoints import Amount, Count, Share, Whole
 from captioning.core.decoding import Rules, State, Step
+from captioning.core.explanation import BackOff, Explanation
 from captioning.core.tokens import tokenize
-from captioning.core.vocabulary import CONJUNCTION, Vocabulary
+from captioning.core.transfer import sent_like
+from captioning.core.vocabulary import ARTICLES, END, START, Vocabulary
 from captioning.models.mvam import paper
-from captioning.models.mvam.ablations import DotSimilarity, NoPrior
-from captioning.models.mvam.config import ChangeConfig
-from captioning.models.mvam.matching import CosineSimilarity
-from captioning.models.mvam.no_change import with_no_change
-from captioning.models.mvam.occlusion import Correction, OcclusionMatcher
-from captioning.models.mvam.photos import PhotoMatcher, SortingPooling
-from captioning.models.mvam.relations import RelationPooling
-from captioning.models.mvam.scenes import SceneMatcher, WeightedPooling
-from captioning.models.mvam.things import PhotoCorrection, ThingPooling, changes_told
-from captioning.models.mvam.viewpoint import ViewpointPrior
-from captioning.models.neural import architecture_named
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True)
+class ChangeConfig:
+    architecture: str = "mvam-scenes"
+    similarity: Literal["cosine", "dot"] = "cosine"
+    viewpoint_prior: bool = True  # without it a moved thing matches itself, and an added one its twin
+    pooling: Literal["weighted", "mean", "sorting", "relations", "things"] = "weighted"
+    refinement: Whole = 0  # channels of the layers that correct the map from each cell's neighbours; 0 has none
+    width: Count = 128  # of the learned features that cosine matching compares
+    # A trained ResNet describes a spot below and right of each cell. Matches are moved back by this share of a cell.
+    drift_down: Amount = 0.35
+    drift_right: Amount = 0.2
+    hidden: Count = 192  # the size of the decoder's states
+    dropout: Share = 0.1
+    feature_dropout: Share = 0.0  # on the backbone's channels, against learning the training things by heart
+    max_words: Count = 24
+    hedge: Amount = 0.0  # back-off: a name less probable than this gives way to "person" or "something"
+    names: bool = False  # with things pooling: SigLIP names each thing, where otherwise the decoder learns the nouns
+    no_change: str = "there is no change"  # with relations or things pooling: what is said of a faint map
+
+    @property
+    def has_names(self) -> bool:
+        return self.names and self.pooling == "things"
+
+
+AS_PRINTED = ChangeConfig(
+    "mvam-paper",
+    similarity="dot",
+    viewpoint_prior=False,
+    pooling="mean",
+    drift_down=0,
+    drift_right=0,
+    hidden=512,
+    dropout=0.5,
+    max_words=20,
+)
+
+
+# ── The network ───────────────────────────────────────────────────────────────────────────────────────────────────────
+
 
 # (the word before each step [pairs, captions, steps], state) → what is read at each step, and the new state
 Decode = Callable[[Tensor, State], tuple[paper.Readout, State]]
@@ -48,6 +86,77 @@ class ChangeNetwork(nn.Module):
         return partial(self.write, memory)
 
 
+def stepper(decode: Decode) -> Step:
+    def step(words: Tensor, state: State) -> tuple[Tensor, State]:
+        readout, state = decode(words[..., None], state)
+        return readout.log_probabilities[:, :, 0], state
+
+    return step
+
+
+def build_paper(config: ChangeConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
+    """The architecture "mvam-paper". The paper gives no first a and b; a dot product grows with the channels."""
+    match = paper.Matcher(channels, first_a=1 / channels, first_b=0.0)
+    return ChangeNetwork(config, vocabulary, match, paper.Pooling(channels, config.hidden))
+
+
+# ── Pooling through the changed map ───────────────────────────────────────────────────────────────────────────────────
+
+
+HALF_PRESENT = 0.5  # the sum of C at which a change counts as half there
+HALF_A_PICTURE = GRID / 2  # cells; places run from −1 to 1
+PLACE_GAIN = 3  # brings a place to about the size of a feature
+
+
+def softened(mass: Tensor) -> Tensor:
+    """The divisor of a mean under a map. It is more than the map's sum, so that a faint map stays faint."""
+    return mass + HALF_PRESENT
+
+
+def presence_of(mass: Tensor) -> Tensor:
+    """0 for an empty map, and near 1 for a few full cells."""
+    return mass / softened(mass)
+
+
+def two_layers(inputs: int, outputs: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(inputs, 2 * outputs), nn.GELU(), nn.Linear(2 * outputs, outputs), nn.LayerNorm(outputs)
+    )
+
+
+# ── A faint map says that nothing changed ─────────────────────────────────────────────────────────────────────────────
+# The map's peak is the chance of a change. Under one half, a fixed sentence takes the rest of that chance at each of
+# its words. So an empty map gives that sentence with certainty, whatever the decoder has learned.
+
+
+FAINT_PEAK = 0.5
+_LEFT = -1  # stands for the position of a caption that has left the sentence
+
+
+def with_no_change(
+    log_probabilities: Tensor, unchanged: Tensor, previous: Tensor, position: Tensor | None, words: list[int]
+) -> tuple[Tensor, Tensor]:
+    """Mixes the sentence of `words` into the decoder's words [pairs, captions, steps, words].
+
+    `position` [pairs, captions] is how far each caption has followed it, or None at first. The new one is returned.
+    """
+    sentence = sent_like(previous, [START, *words, END])
+    peak = paper.changed_map(unchanged).amax((1, 2))
+    no_change = torch.where(peak < FAINT_PEAK, 1 - peak, 0)
+
+    position = torch.zeros_like(previous[..., 0]) if position is None else position
+    positions = []
+    for word in previous.unbind(-1):
+        follows = (position != _LEFT) & (word == sentence[position]) & (word != END)
+        position = torch.where(follows, position + 1, _LEFT)
+        positions.append(position)
+    due = torch.stack(positions, -1)[..., None]  # [pairs, captions, steps, 1]
+
+    share = no_change.view(-1, 1, 1, 1) * (due != _LEFT)
+    is_due = sentence[due] == torch.arange(log_probabilities.shape[-1], device=due.device)
+    return torch.logaddexp((1 - share).log() + log_probabilities, (share * is_due).log()), position
+
+
 class GatedNetwork(ChangeNetwork):
     """Says that nothing changed whenever its map is faint. It has the words for that even if its data has not."""
 
@@ -68,113 +177,41 @@ class GatedNetwork(ChangeNetwork):
         return decode
 
 
-class ThingNetwork(GatedNetwork):
-    pool: ThingPooling
-
-    def __init__(self, config: ChangeConfig, vocabulary: Vocabulary, match: paper.Matcher, pool: nn.Module) -> None:
-        super().__init__(config, vocabulary.extended([[CONJUNCTION]], min_count=1), match, pool)
-        (self.conjunction,) = self.vocabulary.encode([CONJUNCTION])
-
-    def write(self, memory: Tensor, previous: Tensor, state: State = ()) -> tuple[paper.Readout, State]:
-        """Word by word, since each caption may have reached another change."""
-        pairs, captions = previous.shape[:2]
-        of_each_change = memory.unflatten(1, (-1, 3))
-        told = changes_told(previous, self.conjunction, state[-1] if state else None)
-        rows = torch.arange(pairs, device=memory.device)[:, None]
-        of_lstms = tuple(part.flatten(0, 1)[:, None] for part in state[:-1])
-
-        readouts = []
-        for word, change in zip(previous.unbind(-1), told.unbind(-1), strict=True):
-            vectors = of_each_change[rows, change].flatten(0, 1)
-            readout, of_lstms = self.decoder(vectors, word.reshape(-1, 1, 1), of_lstms)
-            readouts.append(readout)
-
-        def by_caption(values: Tensor) -> Tensor:
-            return values[:, 0].unflatten(0, (pairs, captions))
-
-        joined = paper.Readout(*(by_caption(torch.cat(parts, 2)) for parts in zip(*readouts, strict=True)))
-        return joined, (*map(by_caption, of_lstms), told[..., -1])
+# ── Back-off: a vague word beats a guess ──────────────────────────────────────────────────────────────────────────────
+# The decoder commits to "a" or "the" before it meets the choice of a name, so it cannot back off by itself.
 
 
-def stepper(decode: Decode) -> Step:
-    def step(words: Tensor, state: State) -> tuple[Tensor, State]:
-        readout, state = decode(words[..., None], state)
-        return readout.log_probabilities[:, :, 0], state
-
-    return step
+UNNAMED = "something"
+PERSON = "person"
+PEOPLE = ("man", "woman", "child")
+_NOT_NAMES = ("scene", "two")  # as in "the scene remains the same"
 
 
-def build_paper(config: ChangeConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
-    """The architecture "mvam-paper". The paper gives no first a and b; a dot product grows with the channels."""
-    match = paper.Matcher(channels, first_a=1 / channels, first_b=0.0)
-    return ChangeNetwork(config, vocabulary, match, paper.Pooling(channels, config.hidden))
+def first_back_off(
+    seen: Explanation, forced: int, least: float, vocabulary: Vocabulary
+) -> tuple[tuple[str, ...], BackOff] | None:
+    """The caption up to its first name that is less probable than `least`, ending in a vaguer word for that name.
+
+    The first `forced` words are the caller's, and stay.
+    """
+    words = seen.words
+    assert seen.probabilities is not None
+    for position in range(forced + 1, len(words)):
+        name = vocabulary.joined(words[position:])[0]  # all of "teddy bear"
+        probability = float(seen.probabilities[position])
+        if not _is_a_subject(words, position) or probability >= least:
+            continue
+        chances = {name: probability, **dict(seen.rivals[position])}
+        of_any_person = sum(chances.get(word, 0) for word in (*PEOPLE, PERSON))
+        if PERSON in chances and of_any_person >= least:
+            start = (*words[:position], PERSON)
+        else:
+            start = (*words[: position - 1], UNNAMED)  # which takes no article
+        return start, BackOff(len(start) - 1, name, probability)
+    return None
 
 
-def build_scenes(config: ChangeConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
-    match = SceneMatcher(config, CosineSimilarity(channels, config.width), ViewpointPrior())
-    return ChangeNetwork(config, vocabulary, match, WeightedPooling(match.width, config.hidden))
-
-
-def build_photos(config: ChangeConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
-    match = PhotoMatcher(config, CosineSimilarity(channels, config.width), ViewpointPrior())
-    pool = SortingPooling(match.width, config.hidden, len(vocabulary), config.dropout)
-    return ChangeNetwork(config, vocabulary, match, pool)
-
-
-def build_relations(config: ChangeConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
-    similarity = CosineSimilarity(channels, config.width)
-    match = OcclusionMatcher(config, similarity, Correction(config.width, config.refinement))
-    return GatedNetwork(config, vocabulary, match, RelationPooling(match.width, config.width, config.hidden))
-
-
-def build_things(config: ChangeConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
-    similarity = CosineSimilarity(channels, config.width)
-    match = OcclusionMatcher(config, similarity, PhotoCorrection(config.width, config.refinement))
-    return ThingNetwork(config, vocabulary, match, ThingPooling(match.width, config.hidden))
-
-
-def build_ablation(config: ChangeConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
-    match = _matcher(config, channels)
-    pool = _pooling(config, match.width, len(vocabulary))
-    network = {"relations": GatedNetwork, "things": ThingNetwork}.get(config.pooling, ChangeNetwork)
-    return network(config, vocabulary, match, pool)
-
-
-def _matcher(config: ChangeConfig, channels: int) -> paper.Matcher:
-    similarity = CosineSimilarity(channels, config.width) if config.similarity == "cosine" else DotSimilarity(channels)
-    departures = (config.viewpoint_prior, config.refinement, config.drift_down, config.drift_right)
-    if config.similarity == "dot" and not (any(departures) or config.feature_dropout):
-        return paper.Matcher(channels, similarity.first_a, similarity.first_b)
-    prior = ViewpointPrior() if config.viewpoint_prior else NoPrior()
-    correction = {"relations": Correction, "things": PhotoCorrection}.get(config.pooling)
-    if correction and config.refinement and config.viewpoint_prior:
-        return OcclusionMatcher(config, similarity, correction(similarity.width, config.refinement))
-    if config.refinement:
-        return PhotoMatcher(config, similarity, prior)
-    return SceneMatcher(config, similarity, prior)
-
-
-def _pooling(config: ChangeConfig, width: int, words: int) -> nn.Module:
-    if config.pooling == "relations":
-        return RelationPooling(width, width - config.refinement, config.hidden)
-    if config.pooling == "things":
-        return ThingPooling(width, config.hidden)
-    if config.pooling == "sorting":
-        return SortingPooling(width, config.hidden, words, config.dropout)
-    if config.pooling == "weighted":
-        return WeightedPooling(width, config.hidden)
-    return paper.Pooling(width, config.hidden)
-
-
-ARCHITECTURES = {
-    "mvam-paper": build_paper,
-    "mvam-relations": build_relations,
-    "mvam-things": build_things,
-    "mvam-scenes": build_scenes,
-    "mvam-photos": build_photos,
-    "mvam-ablation": build_ablation,
-}
-
-
-def build_network(config: ChangeConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
-    return architecture_named(config.architecture, ARCHITECTURES)(config, channels, vocabulary)
+def _is_a_subject(words: tuple[str, ...], position: int) -> bool:
+    follows_an_article = words[position - 1] in ARTICLES
+    opens_a_clause = position == 1 or words[position - 2] == "and"
+    return follows_an_article and opens_a_clause and words[position] not in _NOT_NAMES

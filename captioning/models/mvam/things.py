@@ -1,7 +1,8 @@
 """The architecture "mvam-things", of the checkpoint `mvam-photo`. It is frozen, and needs true boxes to learn well.
 
-The changed map is parted into up to three changes (`changes.py`). Each has three vectors of its own, and the decoder
-moves on to the next one's at every "and". It writes "thing" for a name, which `naming.py` then fills in.
+The changed map is parted into up to three changes. Each has three vectors of its own, and the decoder moves on to the
+next one's at every "and". It writes "thing" for a name, which SigLIP then fills in. Its matching is in `matching.py`;
+what it says of a faint map, and of a doubtful name, is in `network.py`.
 """
 
 from collections.abc import Sequence
@@ -10,23 +11,39 @@ from typing import NamedTuple
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
+from PIL import Image
 from torch import Tensor, nn
 
-from captioning.backbones.grid import CELLS
-from captioning.core.transfer import sent
+from captioning.backbones import CELLS, GRID
+from captioning.backbones.backbone import Backbone, shared_backbone, squash
+from captioning.backbones.siglip import SigLip
+from captioning.backbones.specs import backbone_spec
+from captioning.core.decoding import State
+from captioning.core.grid import Array, Box
+from captioning.core.pictures import Picture
+from captioning.core.recent import Recent
+from captioning.core.transfer import sent, sent_like
+from captioning.core.vocabulary import ARTICLES, CONJUNCTION, START, Vocabulary
 from captioning.models.mvam import paper
-from captioning.models.mvam.changes import KINDS, LINKS, MOST_CHANGES, SURE_PEAK, Change, blobs_of, changes_of
-from captioning.models.mvam.matching import full_precision
-from captioning.models.mvam.occlusion import Correction
-from captioning.models.mvam.paper import Matching
-from captioning.models.mvam.pooling import HALF_A_PICTURE, PLACE_GAIN, presence_of, two_layers
-from captioning.models.mvam.viewpoint import cell_centres
+from captioning.models.mvam.matching import Correction, CosineSimilarity, OcclusionMatcher, cell_centres, full_precision
+from captioning.models.mvam.network import (
+    HALF_A_PICTURE,
+    PLACE_GAIN,
+    ChangeConfig,
+    ChangeNetwork,
+    Decode,
+    GatedNetwork,
+    presence_of,
+    two_layers,
+)
+from captioning.models.mvam.paper import Matching, Readout
 
-IDENTITY_CHANNELS = 48
-LINK_WIDTH = 96
-LOOKS_CHANNELS = 16  # tell a thing's colour
-CLUE_GAIN = 4.0  # brings a share, or a flag, to about the size of a feature
-_LEAST_MASS = 1e-3
+
+def build_things(config: ChangeConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
+    similarity = CosineSimilarity(channels, config.width)
+    match = OcclusionMatcher(config, similarity, PhotoCorrection(config.width, config.refinement))
+    return ThingNetwork(config, vocabulary, match, ThingPooling(match.width, config.hidden))
 
 
 class PhotoCorrection(Correction):
@@ -34,6 +51,94 @@ class PhotoCorrection(Correction):
         """Half is a mean: under a far viewpoint every match is poor, and that is no change."""
         for_peaks, for_means = evidence.chunk(2, -1)
         return torch.cat([for_peaks.max(2).values, for_means.mean(2)], -1)
+
+
+# ── From the map to changes ───────────────────────────────────────────────────────────────────────────────────────────
+# Each picture's changed map is parted into blobs, and the two pictures' blobs are joined into changes.
+
+
+KINDS = ("add", "drop", "move", "color")  # in the order in which a caption tells them
+LINKS = ("unrelated", "move", "color")  # what a blob of before and a blob of after can be to each other
+MOST_CHANGES = 3
+MOST_BLOBS = 4  # in each picture
+
+IN_A_BLOB = 0.25  # of C. Neighbouring cells above it are one blob
+SURE_PEAK = 0.5  # a fainter blob can only be the other end of a sure one
+MINOR_SHARE = 0.15  # a change with less of the greatest one's mass is taken for a shred of it, or for noise
+HIDDEN_SHARE = 0.6  # with less of its mass, a blob in an added or dropped thing's place was only behind that
+
+Cells = NDArray[np.bool_]
+
+
+class Change(NamedTuple):
+    kind: str
+    cells: Cells  # [2, cells]; empty in a picture that does not show the thing
+
+    def lies_at(self, other: "Change") -> bool:
+        """Whether half of its cells are among the other's, or next to them."""
+        own, others = (np.argwhere(change.cells.any(0).reshape(GRID, GRID)) for change in (self, other))
+        steps = np.abs(own[:, None] - others).max(-1).min(-1)
+        return bool((steps <= 1).mean() >= 0.5)
+
+
+def blobs_of(changed: Array) -> Cells:
+    """One picture's C [cells] → its heaviest blobs [MOST_BLOBS, cells]. Rows that are left over are empty."""
+    unvisited = {divmod(int(cell), GRID) for cell in np.flatnonzero(changed > IN_A_BLOB)}
+    blobs = []
+    while unvisited:
+        blob = np.zeros((GRID, GRID), bool)
+        frontier = {min(unvisited)}
+        while frontier:
+            unvisited -= frontier
+            blob[tuple(zip(*frontier, strict=True))] = True
+            around = {(y + down, x + across) for y, x in frontier for down in (-1, 0, 1) for across in (-1, 0, 1)}
+            frontier = around & unvisited
+        blobs.append(blob.flatten())
+    blobs.sort(key=lambda blob: -changed[blob].sum())
+    return np.stack([*blobs, *np.zeros((MOST_BLOBS, GRID * GRID), bool)][:MOST_BLOBS])
+
+
+def changes_of(changed: Array, blobs: Cells, links: Array) -> list[Change]:
+    """`changed` is [2, cells], `blobs` [2, blobs, cells] and `links` [before's blobs, after's blobs, LINKS]."""
+    peaks = (blobs * changed[:, None]).max(-1)  # [2, blobs]
+    is_sure = peaks >= SURE_PEAK
+    is_free = peaks > 0
+    nothing = np.zeros_like(blobs[0, 0])
+    changes = []
+
+    # The surest links first. A blob has only one.
+    unrelated = links[..., 0]
+    for place in unrelated.argsort(axis=None, kind="stable"):
+        old, new = divmod(int(place), MOST_BLOBS)
+        is_possible = is_free[0, old] and is_free[1, new] and (is_sure[0, old] or is_sure[1, new])
+        if is_possible and unrelated[old, new] < 0.5:
+            kind = LINKS[1 + links[old, new, 1:].argmax()]
+            changes.append(Change(kind, np.stack([blobs[0, old], blobs[1, new]])))
+            is_free[0, old] = is_free[1, new] = False
+    changes += [Change("drop", np.stack([blob, nothing])) for blob in blobs[0, is_free[0] & is_sure[0]]]
+    changes += [Change("add", np.stack([nothing, blob])) for blob in blobs[1, is_free[1] & is_sure[1]]]
+
+    def mass(change: Change) -> float:
+        return float((change.cells * changed).sum(1).max())
+
+    def hides(front: Change, back: Change) -> bool:
+        are_opposite = {front.kind, back.kind} == {"add", "drop"}
+        return are_opposite and mass(back) < HIDDEN_SHARE * mass(front) and back.lies_at(front)
+
+    changes = [change for change in changes if not any(hides(other, change) for other in changes)]
+    changes.sort(key=mass, reverse=True)
+    kept = [change for change in changes[:MOST_CHANGES] if mass(change) >= MINOR_SHARE * mass(changes[0])]
+    return sorted(kept, key=lambda change: KINDS.index(change.kind))
+
+
+# ── Three vectors for each change ─────────────────────────────────────────────────────────────────────────────────────
+
+
+IDENTITY_CHANNELS = 48
+LINK_WIDTH = 96
+LOOKS_CHANNELS = 16  # tell a thing's colour
+CLUE_GAIN = 4.0  # brings a share, or a flag, to about the size of a feature
+_LEAST_MASS = 1e-3
 
 
 class Changes(NamedTuple):
@@ -145,3 +250,151 @@ def changes_told(previous: Tensor, conjunction: int, earlier: Tensor | None) -> 
     """Which change is being told at each step [pairs, captions, steps]. `earlier` is that of the step before."""
     told = (previous == conjunction).cumsum(-1)
     return (told if earlier is None else told + earlier[..., None]).clamp(max=MOST_CHANGES - 1)
+
+
+class ThingNetwork(GatedNetwork):
+    pool: ThingPooling
+
+    def __init__(self, config: ChangeConfig, vocabulary: Vocabulary, match: paper.Matcher, pool: nn.Module) -> None:
+        super().__init__(config, vocabulary.extended([[CONJUNCTION]], min_count=1), match, pool)
+        (self.conjunction,) = self.vocabulary.encode([CONJUNCTION])
+
+    def write(self, memory: Tensor, previous: Tensor, state: State = ()) -> tuple[paper.Readout, State]:
+        """Word by word, since each caption may have reached another change."""
+        pairs, captions = previous.shape[:2]
+        of_each_change = memory.unflatten(1, (-1, 3))
+        told = changes_told(previous, self.conjunction, state[-1] if state else None)
+        rows = torch.arange(pairs, device=memory.device)[:, None]
+        of_lstms = tuple(part.flatten(0, 1)[:, None] for part in state[:-1])
+
+        readouts = []
+        for word, change in zip(previous.unbind(-1), told.unbind(-1), strict=True):
+            vectors = of_each_change[rows, change].flatten(0, 1)
+            readout, of_lstms = self.decoder(vectors, word.reshape(-1, 1, 1), of_lstms)
+            readouts.append(readout)
+
+        def by_caption(values: Tensor) -> Tensor:
+            return values[:, 0].unflatten(0, (pairs, captions))
+
+        joined = paper.Readout(*(by_caption(torch.cat(parts, 2)) for parts in zip(*readouts, strict=True)))
+        return joined, (*map(by_caption, of_lstms), told[..., -1])
+
+
+# ── Names ─────────────────────────────────────────────────────────────────────────────────────────────────────────────
+# SigLIP looks at a crop around a thing's blob. Its pooling head attends by the changed map, so the name follows the
+# map. Of hundreds of nouns, none of which the decoder learned, the one that agrees best takes the place of "thing".
+
+
+BACKBONE = "siglip-base"
+SLOT = "thing"
+
+MARGIN = 0.75  # cells around a blob: a map covers a thing's middle better than its rim
+LEAST_ASPECT = 0.6  # a narrower crop is widened, or squashing it to a square would deform the thing
+MAP_POWER = 0.5  # of C in the pooling head's attention
+MAP_FLOOR = 0.05  # what lies around the thing still counts a little
+NAME_SHARPNESS = 100.0  # on the cosine of a crop and a phrase; about SigLIP's own
+REMEMBERED_CROPS = 64  # 19 MB
+_NEVER = -1e4
+
+
+class _Crop(NamedTuple):
+    box: Box
+    cells: Tensor  # SigLIP's [cells, channels], in half precision
+
+
+class Namer:
+    def __init__(self, tensors: dict[str, Tensor], vocabulary: Vocabulary, device: torch.device) -> None:
+        """A row of `tensors` for each phrase: its noun in "words", and its "vectors" and "priors"."""
+        self.device = device
+        self.vocabulary = vocabulary
+        self.words = tensors["words"].long().to(device)
+        self.vectors = tensors["vectors"].float().to(device)
+        self.priors = tensors["priors"].float().to(device)
+        self._crops: Recent[_Crop] = Recent(REMEMBERED_CROPS)
+
+    def names(self, pictures: Sequence[Picture], changed: Tensor, changes: Sequence[Change]) -> Tensor:
+        """The log probability of each word as each change's name: [changes, words]. `changed` is [2, cells]."""
+        chances = torch.zeros(MOST_CHANGES, len(self.vocabulary), device=self.device)
+        logits = self.priors.repeat(MOST_CHANGES, 1)
+        for number, change in enumerate(changes):
+            shown = zip(pictures, changed, change.cells, strict=True)
+            views = [self._look(picture, cells, blob) for picture, cells, blob in shown if blob.any()]
+            logits[number] += NAME_SHARPNESS * self.vectors @ torch.stack(views).mean(0)
+        return chances.index_add_(1, self.words, logits.softmax(-1)).log().clamp(min=_NEVER)
+
+    def _look(self, picture: Picture, changed: Tensor, blob: Cells) -> Tensor:
+        """The thing in one picture, as a direction in the phrases' space."""
+        backbone = shared_backbone(BACKBONE, self.device)
+        assert isinstance(backbone, Backbone) and isinstance(backbone.network, SigLip)
+        bounds = _bounds(blob)
+        key = f"{picture.key()} {bounds}"
+        crop = self._crops.get(key) or self._crops.put(key, _cropped(picture, bounds, backbone))
+        weights = _in_the_crop(changed * sent_like(changed, blob), crop.box)
+        bias = MAP_POWER * (weights / weights.max() + MAP_FLOOR).log()
+        return F.normalize(backbone.network.pooled(crop.cells, bias), dim=-1)
+
+
+def _bounds(blob: Cells) -> Box:
+    """In cells."""
+    rows, columns = np.divmod(np.flatnonzero(blob), GRID)
+    return float(columns.min()), float(rows.min()), float(columns.max() + 1), float(rows.max() + 1)
+
+
+def _cropped(picture: Picture, bounds: Box, backbone: Backbone) -> _Crop:
+    box, image = picture.reduced(lambda whole: _cut_around(bounds, whole))
+    return _Crop(box, backbone([image])[0, :CELLS].half())
+
+
+def _cut_around(bounds: Box, image: Image.Image) -> tuple[Box, Image.Image]:
+    size = np.array(image.size)
+    start, end = np.reshape(bounds, (2, 2)) * size / GRID
+    extent = end - start + 2 * MARGIN * size / GRID
+    extent = np.minimum(np.maximum(extent, LEAST_ASPECT * extent.max()), size)
+    corner = ((start + end - extent) / 2).clip(0, size - extent)
+    pixels = np.concatenate([np.floor(corner), np.ceil(corner + extent).clip(max=size)])
+    left, top, right, bottom = (pixels / np.tile(size, 2)).tolist()
+    return (left, top, right, bottom), squash(image.crop(tuple(pixels.tolist())), backbone_spec(BACKBONE).side)
+
+
+def _in_the_crop(cells: Tensor, box: Box) -> Tensor:
+    """A map of the whole picture, at the middle of each of the crop's cells."""
+    left, top, right, bottom = box
+    middles = (torch.arange(GRID, device=cells.device) + 0.5) / GRID
+    places = torch.cartesian_prod(top + middles * (bottom - top), left + middles * (right - left)).flip(1)
+    grid = 2 * places.view(1, 1, CELLS, 2) - 1
+    return F.grid_sample(cells.view(1, 1, GRID, GRID), grid, padding_mode="border", align_corners=False).flatten()
+
+
+def as_slots(words: Tensor, nouns: Tensor, vocabulary: Vocabulary, earlier: Tensor | None = None) -> Tensor:
+    """Words [..., steps] as the decoder knows them: a noun after an article is "thing", and "an" is "a"."""
+    slot, a, an, the = vocabulary.encode([SLOT, *ARTICLES])
+    first = torch.full_like(words[..., 0], START) if earlier is None else earlier
+    before = torch.cat([first[..., None], words[..., :-1]], -1)
+    is_name = torch.isin(words, nouns) & torch.isin(before, sent_like(words, [a, an, the]))
+    return words.masked_fill(is_name, slot).masked_fill(words == an, a)
+
+
+def with_names(decode: Decode, names: Tensor, namer: Namer) -> Decode:
+    """Shares the probability of "thing" among the nouns, by `names` [pairs, changes, words]."""
+    vocabulary = namer.vocabulary
+    slot, a, an, conjunction = vocabulary.encode([SLOT, "a", "an", CONJUNCTION])
+    likeliest = [vocabulary.decode(of_a_pair) for of_a_pair in names.argmax(-1).tolist()]
+    takes_an = torch.tensor([[_takes_an(noun) for noun in nouns] for nouns in likeliest], device=names.device)
+    pairs = torch.arange(len(names), device=names.device).view(-1, 1, 1)
+
+    def named(previous: Tensor, state: State) -> tuple[Readout, State]:
+        last_word, last_change = state[-2:] or (None, None)
+        readout, state = decode(as_slots(previous, namer.words, vocabulary, last_word), state[:-2])
+        told = changes_told(previous, conjunction, last_change)
+
+        unnamed = readout.log_probabilities
+        words = torch.logaddexp(unnamed, unnamed[..., slot, None] + names[pairs, told])
+        words[..., slot] = _NEVER
+        words[..., [a, an]] = torch.where(takes_an[pairs, told, None], words[..., [an, a]], words[..., [a, an]])
+        return Readout(words, readout.attention), (*state, previous[..., -1], told[..., -1])
+
+    return named
+
+
+def _takes_an(noun: str) -> bool:
+    return noun[0] in "aeiou"

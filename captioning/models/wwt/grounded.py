@@ -1,23 +1,55 @@
-"""The architecture "wwt-grounded", of the checkpoints `wwt` and `wwt-rl`. It is frozen.
+"""The concept detector of "wwt-grounded". It is frozen.
 
-It keeps the paper's four LSTMs and two attentions, and the ties of tied.py between T, α^t and the words. It adds:
-- A concept that has been said loses its pull, so that a caption moves on to what it has not yet named.
-- Each word is read through a map of its own: α^c, narrowed to where the detector saw that word's concept.
+Cells and concepts meet in one narrow space, so that what is learned of where one concept lies helps all the others.
 """
+
+import math
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from captioning.backbones.grid import CELLS
+from captioning.backbones import CELLS
 from captioning.core.decoding import State
 from captioning.core.vocabulary import Vocabulary
 from captioning.models.wwt import paper
-from captioning.models.wwt.base import Edits, Memory, PhotoNetwork, Readout
-from captioning.models.wwt.config import ThemeConfig
-from captioning.models.wwt.embedding_detector import EmbeddingDetector
+from captioning.models.wwt.network import Edits, Memory, PhotoNetwork, Readout, ThemeConfig, Themes
 from captioning.models.wwt.paper import for_each_word, weighted_sum
-from captioning.models.wwt.themes import Themes
+
+# ── The concept detector ──────────────────────────────────────────────────────────────────────────────────────────────
+# Cells and concepts meet in one narrow space, so that what is learned of where one concept lies helps all the others.
+
+
+FIRST_BIAS = -4.0  # a photo has about one concept in fifty
+FIRST_WEIGHT_OF_CELLS = 0.3
+
+
+class EmbeddingDetector(nn.Module):
+    def __init__(self, channels: int, themes: int, size: int) -> None:
+        super().__init__()
+        self.of_cells = nn.Linear(channels, size, bias=False)
+        self.where = nn.Linear(size, themes, bias=False)
+        self.of_summary = nn.Linear(channels, size, bias=False)
+        self.what = nn.Linear(size, themes, bias=False)
+        self.weight_of_cells = nn.Parameter(torch.tensor(FIRST_WEIGHT_OF_CELLS))
+        self.bias = nn.Parameter(torch.full((themes,), FIRST_BIAS))
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits of each theme's map, [photos, themes, cells], and of T, [photos, themes]."""
+        cell_scores = (self.where.weight @ self.of_cells(features)[:, :CELLS].mT).float()
+        by_summary = self.what(self.of_summary(features[:, CELLS])).float()
+        # No gradient: the cells answer to a loss of their own, or the summary would relieve them of finding anything.
+        by_cells = self.weight_of_cells * pooled(cell_scores.detach())
+        return cell_scores, by_summary + by_cells + self.bias
+
+
+def pooled(cell_scores: Tensor) -> Tensor:
+    """A smooth maximum over the cells: a photo has a concept if any of them does."""
+    return cell_scores.logsumexp(-1) - math.log(CELLS)
+
+
+# ── The network ───────────────────────────────────────────────────────────────────────────────────────────────────────
+
 
 LOG_FLOOR = 1e-6  # keeps a logarithm finite
 SUMMARY_SHRINK = 2  # v_f is larger than T, and would saturate the tanh that joins them

@@ -1,27 +1,46 @@
 """A WWT checkpoint behind the protocol."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from pydantic import TypeAdapter
 from torch import Tensor
 
+from captioning.backbones import CELLS, GRID
 from captioning.backbones.features import Encode
-from captioning.backbones.grid import CELLS, GRID
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.decoding import padded
 from captioning.core.errors import InputError
 from captioning.core.explanation import ThemeExplanation
+from captioning.core.pictures import Picture
 from captioning.core.protocol import ModelInfo, Query
-from captioning.models.neural import NeuralModel, by_cell
-from captioning.models.wwt.base import Edits, Memory
-from captioning.models.wwt.config import ThemeConfig
-from captioning.models.wwt.variants import build_network
+from captioning.core.steps import Departures, PhotoSteps
+from captioning.core.vocabulary import Vocabulary
+from captioning.models.neural import NeuralModel, architecture_named, by_cell
+from captioning.models.wwt.ablations import (
+    build_ablation,
+)
+from captioning.models.wwt.grounded import GroundedNetwork
+from captioning.models.wwt.network import Edits, Memory, PhotoNetwork, ThemeConfig, Themes
+from captioning.models.wwt.printed import ThemeNetwork
+from captioning.models.wwt.retired.tied import TiedNetwork
 
 DEFAULT_BEAM = 3
 # Release 0e1fc7a's checkpoints took these for inflections, so programs may switch a concept by them.
 _FORMER_NAMES = {"bowling": "bowl", "training": "train"}
+
+
+ARCHITECTURES: dict[str, Callable[[ThemeConfig, int, Vocabulary, Themes], PhotoNetwork]] = {
+    "wwt-paper": ThemeNetwork,
+    "wwt-grounded": GroundedNetwork,
+    "wwt-tied": TiedNetwork,
+    "wwt-ablation": build_ablation,
+}
+
+
+def build_network(config: ThemeConfig, channels: int, vocabulary: Vocabulary, themes: Themes) -> PhotoNetwork:
+    return architecture_named(config.architecture, ARCHITECTURES)(config, channels, vocabulary, themes)
 
 
 class WwtModel(NeuralModel):
@@ -100,3 +119,26 @@ def _hidden_cells(query: Query) -> Tensor:
     if hidden.all():
         raise InputError("Every cell is hidden. Leave the model at least one to look at.")
     return hidden
+
+
+# ── Intermediate values ───────────────────────────────────────────────────────────────────────────────────────────────
+# What the network holds of a photo before it writes a word.
+
+
+@torch.no_grad()
+def photo_steps(model: WwtModel, photo: Picture) -> PhotoSteps:
+    memory, _ = model.memory_of([Query((photo,))])
+    concept_maps = memory.theme_maps[0].float().cpu().numpy()
+    return PhotoSteps((GRID, GRID), concept_maps, _departures(model.network.config))
+
+
+def _departures(config: ThemeConfig) -> Departures:
+    if not config.concept_attention:
+        return {"what": "This variant has no concept attention: every concept gets an even share."}
+    if config.tied:
+        fading = " One that has been said loses its pull, so that the caption moves on." if config.is_grounded else ""
+        return {
+            "what": f"Attention goes only to concepts that were detected.{fading}",
+            "words": "A concept's words are as likely as that concept is attended to, so what is shown decides them.",
+        }
+    return {}

@@ -1,105 +1,116 @@
-"""The architecture "wwt-paper": the printed equations, with our guesses wherever the paper is silent."""
+"""What every WWT architecture has: its config, and what its network takes and gives."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
+from pydantic import ConfigDict, with_config
 from torch import Tensor, nn
 
-from captioning.backbones.grid import CELLS
-from captioning.core.decoding import State
-from captioning.core.vocabulary import Vocabulary
-from captioning.models.wwt import paper
-from captioning.models.wwt.base import Edits, Memory, PhotoNetwork, Readout
-from captioning.models.wwt.config import ThemeConfig
-from captioning.models.wwt.detector import ConceptDetector, noisy_or
-from captioning.models.wwt.themes import Themes
+from captioning.core.checkpoints import Amount, Count, Share
+from captioning.core.decoding import Rules, State, Step
+from captioning.core.vocabulary import DANGLING, Vocabulary
 
-SUMMARY_SHRINK = 4  # v_f is far larger than T, and would saturate the tanh that joins them
-# T ⊙ α and T ⊙ a^c are tiny, so they are normalised for the decoder. These lift them clear of the norm's epsilon.
-CONCEPT_GAIN = 100
-REGION_GAIN = 10
-LOGIT_GAIN = 2  # an LSTM's output lies within ±1, too little for a sure word
+Themes = dict[str, tuple[str, ...]]  # name → its words, the commonest first
 
 
-class ThemeNetwork(PhotoNetwork):
-    def __init__(self, config: ThemeConfig, channels: int, vocabulary: Vocabulary, themes: Themes) -> None:
-        super().__init__(config, vocabulary, themes)
-        count, hidden = len(themes), config.hidden
-        self.detector = ConceptDetector(channels, count)
-        self.to_values = nn.Linear(channels, count)
-        self.to_context = nn.Linear(count + channels, hidden)
-        self.embedding = nn.Embedding(len(vocabulary), hidden)  # W_e; it also scores the next word
-        nn.init.normal_(self.embedding.weight, std=hidden**-0.5)
-        self.sentence_lstm = nn.LSTM(hidden, hidden, batch_first=True)
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True)
+class ThemeConfig:
+    architecture: str = "wwt-tied"
+    themes: Count = 512  # also the channels of V_c, which the gate after Eq. 5 multiplies by T
+    hidden: Count = 256  # the size of the LSTMs' states
+    attention: Count = 32  # l in Eq. 4
+    concept_attention: bool = True
+    spatial_attention: bool = True
+    tied: bool = True  # the architecture "wwt-tied"; otherwise "wwt-paper"
+    tie_strength: Amount = 1.5  # the power of α in a theme word's probability
+    dropout: Share = 0.3
+    max_words: Count = 20
+    tidy: bool = True  # decoding never ends on "a" or "with", and never repeats three words in a row
+    # The next two apply only to a finished model.
+    final_tie_strength: Amount = 3.0
+    caution: Amount = 1.0  # the power of T in a theme word's probability, against naming what was hardly detected
+    grounded: bool = False  # the architecture "wwt-grounded", which alone reads the next two settings
+    fade: Amount = 0.02  # the share of its pull that a concept keeps each time that it is said
+    doubt: Amount = 0.0  # in a finished model, the power of 2T that further weakens the pull of a concept under ½
 
-        self.concept_lstm = nn.LSTM(2 * hidden, hidden, batch_first=True)
-        self.concept_key = nn.Linear(count, count)  # W^t, b^t
-        self.concept_query = nn.Linear(hidden, count, bias=False)  # W^ht
-        self.concept_score = nn.Linear(count, count)  # W^αt, b^αt
+    @property
+    def is_grounded(self) -> bool:
+        return self.architecture == "wwt-grounded"
 
-        self.spatial_lstm = nn.LSTM(2 * hidden, hidden, batch_first=True)
-        self.spatial_key = nn.Linear(count, config.attention)  # W^c, b^c
-        self.spatial_query = nn.Linear(hidden, config.attention, bias=False)  # W^hc
-        self.spatial_score = nn.Linear(config.attention, 1, bias=False)  # W^αc; a softmax ignores b^αc
 
-        self.read_concept = nn.Sequential(nn.Linear(count, hidden, bias=False), nn.LayerNorm(hidden))
-        self.read_region = nn.Sequential(nn.Linear(count, hidden, bias=False), nn.LayerNorm(hidden))
-        self.decoder_lstm = nn.LSTM(3 * hidden, hidden, batch_first=True)
-        self.word_bias = nn.Parameter(torch.zeros(len(vocabulary)))
+def as_printed(themes: int) -> ThemeConfig:
+    return ThemeConfig("wwt-paper", themes, hidden=themes, attention=512, tied=False, dropout=0.5, tidy=False)
+
+
+class Edits(NamedTuple):
+    """A row for each query; several may be about one photo."""
+
+    photos: Tensor  # [queries], into the features
+    hidden_cells: Tensor  # [queries, cells]
+    detected: Tensor  # [queries, themes]: replaces T wherever it is not NaN
+
+
+class Memory(NamedTuple):
+    """What is computed once for a photo."""
+
+    detected: Tensor  # T [photos, themes]
+    theme_maps: Tensor  # where the detector saw each theme [photos, themes, cells]; each sums to 1
+    context: Tensor  # T and v_f together [photos, hidden]
+    values: Tensor  # V_c [photos, cells, channels]
+    keys: Tensor  # W^c V_c + b^c [photos, cells, attention]
+    hidden_cells: Tensor  # those that attention must keep off [photos, cells]
+    votes: Tensor | None = None  # where each word has a map of its own; see grounded.py
+
+
+class Readout(NamedTuple):
+    log_probabilities: Tensor  # [photos, captions, steps, words]
+    concepts: Tensor  # α^t [photos, captions, steps, themes]
+    spatial: Tensor  # α^c [photos, captions, steps, cells]
+
+
+class PhotoNetwork(nn.Module):
+    detector: nn.Module  # trained first, and then left alone
+    word_themes: Tensor  # each word's theme; a word without one gets the number after the last theme's
+    map_method = "The model's own attention over the cells (Eq. 4). The word was read through this map."
+
+    def __init__(self, config: ThemeConfig, vocabulary: Vocabulary, themes: Themes) -> None:
+        super().__init__()
+        self.config = config
+        self.vocabulary = vocabulary
+        self.themes = themes
+        never_last = tuple(vocabulary.encode(sorted(DANGLING))) if config.tidy else ()
+        self.rules = Rules(config.max_words, never_last, no_repeats=config.tidy)
+        self.dropout = nn.Dropout(config.dropout)
+
+        self.theme_of = {word: number for number, words in enumerate(themes.values()) for word in words}
+        word_themes = [self.theme_of.get(word, len(themes)) for word in vocabulary.words]
+        self.register_buffer("word_themes", torch.tensor(word_themes), persistent=False)
+
+    def finish(self) -> None:
+        """Called once the network is trained, before it captions for a user."""
+        self.eval()
 
     def encode(self, features: Tensor, edits: Edits | None = None) -> Memory:
-        cells = features[:, :CELLS].contiguous()
-        summary = features[:, CELLS]
-        values = self.to_values(cells).relu()
-        keys = self.spatial_key(values)
-        with torch.no_grad():  # the detector is trained first, and then left alone
-            evidence = self.detector(cells)
-
-        hidden_cells = torch.zeros(cells.shape[:2], dtype=torch.bool, device=cells.device)
-        if edits:
-            evidence, values, keys, summary = (part[edits.photos] for part in (evidence, values, keys, summary))
-            hidden_cells = edits.hidden_cells
-            evidence.masked_fill_(hidden_cells[..., None], 0)
-
-        total_evidence = evidence.sum(1)
-        detected = noisy_or(total_evidence)
-        if edits:
-            detected = torch.where(edits.detected.isnan(), detected, edits.detected)
-        theme_maps = evidence.div_(total_evidence[:, None] + 1e-20).transpose(1, 2)
-        whole_photo = torch.cat([detected, self.dropout(summary) / SUMMARY_SHRINK], -1)
-        context = torch.tanh(self.to_context(whole_photo))
-        return Memory(detected, theme_maps, context, values, keys, hidden_cells)
+        """`features` is [photos, 197, channels]. With `edits`, the memory has a row for each of theirs."""
+        raise NotImplementedError
 
     def forward(self, memory: Memory, previous: Tensor, state: State = ()) -> tuple[Readout, State]:
-        """`state` has h and c of four LSTMs."""
-        of_sentence, of_concepts, of_cells, of_decoder = state[0:2], state[2:4], state[4:6], state[6:8]
-        words = self.dropout(self.embedding(previous) * self.config.hidden**0.5)
-        h_s, of_sentence = paper.sentence_state(self.sentence_lstm, words, of_sentence)
+        """`previous` [photos, captions, steps] holds the word before each step."""
+        raise NotImplementedError
 
-        alpha_t, of_concepts = self.attend_to_concepts(memory, h_s, of_concepts)
-        alpha_c, of_cells = self.attend_to_cells(memory, h_s, alpha_t, of_cells)
-        concept = paper.attended_concept(memory.detected, alpha_t)
-        region = paper.attended_region(memory.detected, alpha_c, memory.values)
+    def word_maps(self, memory: Memory, readout: Readout, words: Tensor) -> Tensor:
+        """The map through which each of `words` [photos, captions, steps] was read: [..., cells]."""
+        return readout.spatial
 
-        attended = torch.cat([self.read_concept(CONCEPT_GAIN * concept), self.read_region(REGION_GAIN * region)], -1)
-        h_d, of_decoder = paper.run_lstm(self.decoder_lstm, torch.cat([self.dropout(attended), h_s], -1), of_decoder)
-        log_probabilities = self.word_logits(memory, h_d, alpha_t).log_softmax(-1)
-        return Readout(log_probabilities, alpha_t, alpha_c), (*of_sentence, *of_concepts, *of_cells, *of_decoder)
+    def pulls(self, memory: Memory, previous: Tensor) -> Tensor | None:
+        """What is left of T at each step, [photos, captions, steps, themes]. None where T never changes."""
+        return None
 
-    def attend_to_concepts(self, memory: Memory, h_s: Tensor, state: State) -> tuple[Tensor, State]:
-        h_t, state = paper.attention_state(self.concept_lstm, memory.context, h_s, state)
-        return self.concept_scores(memory, self.dropout(h_t)).softmax(-1), state  # Eq. 2: α^t
+    def stepper(self, memory: Memory) -> Step:
+        def step(words: Tensor, state: State) -> tuple[Tensor, State]:
+            readout, state = self(memory, words[..., None], state)
+            return readout.log_probabilities[:, :, 0], state
 
-    def attend_to_cells(self, memory: Memory, h_s: Tensor, alpha_t: Tensor, state: State) -> tuple[Tensor, State]:
-        h_c, state = paper.attention_state(self.spatial_lstm, memory.context, h_s, state)
-        scores = self.cell_scores(memory, h_c, alpha_t)
-        scores = scores.masked_fill(paper.for_each_word(memory.hidden_cells), float("-inf"))
-        return scores.softmax(-1), state  # Eq. 4: α^c
-
-    def concept_scores(self, memory: Memory, h_t: Tensor) -> Tensor:
-        return paper.concept_scores(self.concept_key, self.concept_query, self.concept_score, memory.detected, h_t)
-
-    def cell_scores(self, memory: Memory, h_c: Tensor, alpha_t: Tensor) -> Tensor:
-        return paper.cell_scores(self.spatial_query, self.spatial_score, memory.keys, h_c)
-
-    def word_logits(self, memory: Memory, h_d: Tensor, alpha_t: Tensor) -> Tensor:
-        return F.linear(LOGIT_GAIN * self.dropout(h_d), self.embedding.weight, self.word_bias).float()
+        return step

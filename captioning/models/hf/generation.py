@@ -1,0 +1,171 @@
+"""Greedy decoding that may begin with forced tokens, and the words that its tokens make."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from captioning.core.explanation import Rival
+from captioning.core.vocabulary import END_WORD
+from captioning.core.watching import show_words, stop_if_asked
+from captioning.models.hf.decoder import Context, Decoder
+
+# ── Tokens and words ──────────────────────────────────────────────────────────────────────────────────────────────────
+
+
+_RIVALS = 4
+_CANDIDATES = 24  # of the likeliest tokens; many only lengthen the word before
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    # Of its tokens, in the answer. A comma or a full stop after it stays in `text` but is not among these,
+    # so the probability and the map of "dog." are those of "dog".
+    positions: tuple[int, ...]
+
+
+class Speller:
+    def __init__(self, tokenizer: Any, end_tokens: Collection[int]) -> None:
+        self._tokenizer = tokenizer
+        self.end_tokens = frozenset(end_tokens)
+
+    def tokens_of(self, text: str, last_of_prompt: int | None) -> list[int]:
+        """As the model would write it after its prompt: with a space after "Assistant:", without after a new line."""
+        starts_a_line = last_of_prompt is None or self.text_of([last_of_prompt])[-1:].isspace()
+        lead, separator = ("\n", "") if starts_a_line else (":", " ")
+        # Some tokenizers put a space before any text, so it is encoded behind a lead that is then cut off.
+        return self._encoded(lead + separator + " ".join(text.split()))[len(self._encoded(lead)) :]
+
+    def words_of(self, tokens: Sequence[int]) -> list[Word]:
+        texts = self.text_of(tokens).split()
+        positions: list[list[int]] = [[] for _ in texts]
+        is_punctuation = []
+        before = ""
+        for position in range(len(tokens)):
+            so_far = self.text_of(tokens[: position + 1])
+            added = so_far[len(before) :]
+            is_punctuation.append(_is_punctuation(added))
+            # A bare space, as before a digit, begins the next word.
+            number = len(so_far.split()) - (0 if added.isspace() or not so_far else 1)
+            if number < len(texts):
+                positions[number].append(position)
+            before = so_far
+
+        for number in reversed(range(len(texts))):
+            own = positions[number]
+            while len(own) > 1 and is_punctuation[own[-1]]:
+                own.pop()
+            if not own:  # one token held this word and the next
+                own.append(positions[number + 1][0] if number + 1 < len(texts) else len(tokens) - 1)
+        return [Word(text, tuple(own)) for text, own in zip(texts, positions, strict=True)]
+
+    def rivals_of(
+        self, word: Word, tokens: Sequence[int], log_probabilities: Sequence[torch.Tensor]
+    ) -> tuple[Rival, ...]:
+        """The likeliest other tokens that would begin a word in its place. One may be only the start of a word."""
+        first = word.positions[0]
+        previous = list(tokens[max(first - 1, 0) : first])
+        before = self.text_of(previous)
+        likeliest = log_probabilities[first].topk(min(_CANDIDATES, len(log_probabilities[first])))
+        rivals: Counter[str] = Counter()
+        for token, probability in zip(likeliest.indices.tolist(), likeliest.values.exp().tolist(), strict=True):
+            if token == tokens[first]:
+                continue
+            added = self.text_of([*previous, token])[len(before) :]
+            begins_a_word = not before.strip() or added[:1].isspace()
+            if token in self.end_tokens or added.strip() == ".":
+                rivals[END_WORD] += probability
+            elif begins_a_word and any(letter.isalnum() for letter in added):
+                rivals[added.strip()] += probability
+        return tuple(Rival(*rival) for rival in rivals.most_common(_RIVALS))
+
+    def text_of(self, tokens: Sequence[int]) -> str:
+        return str(self._tokenizer.decode(list(tokens), clean_up_tokenization_spaces=False))
+
+    def _encoded(self, text: str) -> list[int]:
+        """Typed text stays text: "<image>" in it is not the token that stands for a picture."""
+        return list(self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True))
+
+
+def _is_punctuation(text: str) -> bool:
+    marks = text.strip()
+    return bool(marks) and all(unicodedata.category(mark).startswith("P") for mark in marks)
+
+
+# ── Decoding ──────────────────────────────────────────────────────────────────────────────────────────────────────────
+# It shows its words as they come, and can be stopped.
+
+
+MAX_NEW_TOKENS = 64
+
+
+class Answer:
+    """Grows by a token at a time. With `is_whole`, it is the forced tokens and no more."""
+
+    def __init__(self, speller: Speller, forced: Sequence[int], *, is_whole: bool) -> None:
+        self.forced = list(forced)
+        self.tokens: list[int] = []  # without the one that ends it
+        self.log_probabilities: list[torch.Tensor] = []  # [vocabulary], before each token
+        self.limit = len(forced) + (0 if is_whole else MAX_NEW_TOKENS)
+        self._speller = speller
+        self._has_ended = False
+
+    @property
+    def is_finished(self) -> bool:
+        return self._has_ended or len(self.tokens) == self.limit
+
+    @property
+    def is_cut_off(self) -> bool:
+        return not self._has_ended and len(self.tokens) > len(self.forced)
+
+    def choose(self, log_probabilities: torch.Tensor) -> int:
+        stop_if_asked()
+        is_forced = len(self.tokens) < len(self.forced)
+        token = self.forced[len(self.tokens)] if is_forced else int(log_probabilities.argmax())
+        if token in self._speller.end_tokens:
+            self._has_ended = True
+            return token
+        self.tokens.append(token)
+        self.log_probabilities.append(log_probabilities.cpu())
+        if not is_forced:
+            show_words(self._speller.text_of(self.tokens).split())
+        return token
+
+
+@torch.no_grad()
+def write_with_decoder(answer: Answer, decoder: Decoder, context: Context) -> None:
+    unread = [int(context.prompt.tokens[-1]), *answer.forced][: answer.limit]
+    while not answer.is_finished:
+        log_probabilities, this_pass = decoder.go_on(context, unread)
+        chosen = [answer.choose(row) for row in log_probabilities[0]]
+        context = replace(context, memory=this_pass.memory)
+        unread = chosen[-1:]
+
+
+@torch.no_grad()
+def write_with_generate(answer: Answer, network: Any, inputs: Any) -> None:
+    """For an architecture whose insides we do not know."""
+
+    def choose(_so_far: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+        only_the_chosen = torch.full_like(logits, -torch.inf)
+        only_the_chosen[0, answer.choose(logits[0].float().log_softmax(-1))] = 0
+        return only_the_chosen
+
+    def is_finished(so_far: torch.Tensor, _logits: object, **_: object) -> torch.Tensor:
+        return torch.tensor([answer.is_finished], device=so_far.device)
+
+    network.generate(
+        **inputs,
+        max_new_tokens=answer.limit,
+        logits_processor=[choose],
+        stopping_criteria=[is_finished],
+        # A model's own settings could sample, or bend the probabilities.
+        do_sample=False,
+        num_beams=1,
+        repetition_penalty=1.0,
+        no_repeat_ngram_size=0,
+    )

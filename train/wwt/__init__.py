@@ -1,0 +1,1 @@
+"""How WWT is trained: its recipe and stages, its losses, and the choice of its concepts."""

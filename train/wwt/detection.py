@@ -1,0 +1,151 @@
+"""Trains the concept detector: a photo has a theme if any of its captions uses one of the theme's words."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from captioning.backbones import CELLS, GRID
+from captioning.core.grid import Array, Box
+from captioning.core.transfer import sent, sent_like
+from captioning.models.wwt.grounded import DOUBTFUL, FIRST_BIAS, EmbeddingDetector, GroundedNetwork, pooled
+from captioning.models.wwt.network import PhotoNetwork
+from captioning.models.wwt.printed import ThemeNetwork, noisy_or
+from captioning.scoring.judges.english.phrases import parse
+from captioning.scoring.judges.photos.chair import COCO_CLASSES, object_mentions
+from train.batches import Batch, Corpus
+from train.objective import Objective, Terms, working_precision
+from train.settings import ThemeLoss
+from train.wwt.concepts import FEWEST_PHOTOS
+
+
+class ThemeLabels:
+    """Holds the words' themes in main memory, so that a step need not fetch them from the device."""
+
+    def __init__(self, network: PhotoNetwork, corpus: Corpus) -> None:
+        self._theme_of = network.word_themes.cpu().numpy()
+        self._themes = len(network.themes)
+        self._references = corpus.references
+
+    def __call__(self, indices: list[int]) -> Array:
+        """[photos, themes]: 1 where a reference mentions the theme."""
+        labels = np.zeros((len(indices), self._themes + 1), np.float32)
+        for row, index in zip(labels, indices, strict=True):
+            known = [word for words in self._references[index] for word in words if word < len(self._theme_of)]
+            row[self._theme_of[known]] = 1
+        return labels[:, :-1]  # the last place took the words without a theme
+
+
+class Detection(Objective):
+    def __init__(self, network: ThemeNetwork, corpus: Corpus) -> None:
+        super().__init__()
+        # Only the detector is held, so that variants of the rest can share this stage.
+        self.detector = network.detector
+        self.labels_of = ThemeLabels(network, corpus)
+
+    def forward(self, batch: Batch) -> Terms:
+        cells = batch.features[batch.pictures[:, 0], :CELLS]
+        evidence = self.detector(working_precision(cells)).sum(1)  # −log(1 − T)
+        labels = sent(self.labels_of(batch.indices), evidence.device)
+        errors = (1 - labels) * evidence - labels * (noisy_or(evidence) + 1e-7).log()
+        return Terms({"detection": errors.sum(-1)}, {})
+
+
+# ── The detector of "wwt-grounded" ────────────────────────────────────────────────────────────────────────────────────
+# It learns from captions, and from the boxes of the photos that have any.
+
+
+_FLOOR = 1e-6  # keeps a logarithm finite
+
+
+class GroundedDetection(Objective):
+    is_learned: Tensor  # for each concept
+
+    def __init__(self, network: GroundedNetwork, corpus: Corpus, weights: ThemeLoss) -> None:
+        super().__init__()
+        self.detector = network.detector
+        self.labels_of = ThemeLabels(network, corpus)
+        self.corpus = corpus
+        self.weights = weights
+        self.names = list(network.themes)
+        self.classes = [_classes_of(name) for name in self.names]
+        self.cell_bias = nn.Parameter(torch.full((len(self.names),), FIRST_BIAS))
+        is_learned = torch.arange(len(self.names)) >= weights.fixed_concepts
+        self.register_buffer("is_learned", is_learned, persistent=False)
+        if weights.fixed_concepts:
+            is_learned[missed_concepts(self.detector, self.labels_of, corpus)] = True
+            for shared in (self.detector.of_cells, self.detector.of_summary, self.detector.weight_of_cells):
+                shared.requires_grad_(False)
+
+    def forward(self, batch: Batch) -> Terms:
+        cell_scores, presence = self.detector(working_precision(batch.features[batch.pictures[:, 0]]))
+        mentioned = self.labels_of(batch.indices)
+        labels = sent(mentioned, presence.device)
+        losses = {"detection": self._errors(presence, labels)}
+        if self.weights.cells:
+            losses["cells"] = self.weights.cells * self._errors(pooled(cell_scores) + self.cell_bias, labels)
+        if self.weights.boxes:
+            losses["boxes"] = self.weights.boxes * self._box_loss(batch, cell_scores, mentioned)
+        return Terms(losses, {})
+
+    def _errors(self, logits: Tensor, labels: Tensor) -> Tensor:
+        errors = F.binary_cross_entropy_with_logits(logits, labels, reduction="none")
+        return (errors * self.is_learned).sum(-1)
+
+    def _box_loss(self, batch: Batch, cell_scores: Tensor, labels: Array) -> Tensor:
+        """A theme's map should lie inside its boxes. Where in them is left to the features, which know outlines."""
+        photos, themes, shares = [], [], []
+        for photo, (index, mentioned) in enumerate(zip(batch.indices, labels.tolist(), strict=True)):
+            instances = self.corpus.examples[index].instances or ()
+            labelled = {instance.name for instance in instances}
+            for theme, classes in enumerate(self.classes):
+                # A person's box is a "woman"'s only where a caption says so.
+                if not labelled.isdisjoint(classes) and (mentioned[theme] or self.names[theme] in labelled):
+                    photos.append(photo)
+                    themes.append(theme)
+                    shares.append(covered_by([each.box for each in instances if each.name in classes]))
+
+        inside = sent_like(cell_scores, np.reshape(shares, (-1, CELLS)))
+        of_photos, of_themes = sent([photos, themes], cell_scores.device, torch.long)
+        mass = (cell_scores[of_photos, of_themes].softmax(-1) * inside).sum(-1)
+        return cell_scores.new_zeros(len(labels)).index_add(0, of_photos, -(mass + _FLOOR).log())
+
+
+def covered_by(boxes: Sequence[Box]) -> Array:
+    """The share of each cell that one of the boxes covers, scaled so that the best cell has 1."""
+    starts = np.arange(GRID, dtype=np.float32)
+    shares = np.zeros((GRID, GRID), np.float32)
+    for left, top, right, bottom in GRID * np.array(boxes, np.float32):
+        across = (np.minimum(right, starts + 1) - np.maximum(left, starts)).clip(min=0)
+        down = (np.minimum(bottom, starts + 1) - np.maximum(top, starts)).clip(min=0)
+        shares = np.maximum(shares, np.outer(down, across))
+    return shares / max(shares.max(), _FLOOR)
+
+
+def _classes_of(theme: str) -> set[str]:
+    if theme in COCO_CLASSES:
+        return {theme}
+    classes = {name for mention in object_mentions(parse(("a", theme)), None) for name in mention.classes}
+    return set() if "" in classes else classes  # "glasses" may be no cups
+
+
+# ── Missed concepts ───────────────────────────────────────────────────────────────────────────────────────────────────
+# A concept that is not detected cannot be said. So where a user's captions keep using an old concept that the
+# detector does not see, such as "photo" in "survey photo of a dog", it must be learned like a new one.
+
+
+_MOST_PHOTOS = 256  # that are looked at
+
+
+@torch.no_grad()
+def missed_concepts(detector: EmbeddingDetector, labels_of: ThemeLabels, corpus: Corpus) -> list[int]:
+    """Those that are doubtful in most of the photos whose captions use them."""
+    indices = list(range(0, len(corpus.examples), 1 + len(corpus.examples) // _MOST_PHOTOS))
+    features = corpus.features.read([corpus.examples[index].pictures[0] for index in indices])
+    _, presence = detector(working_precision(features.to(detector.bias.device)))
+    is_doubtful = presence.sigmoid().cpu().numpy() < DOUBTFUL
+    is_used = labels_of(indices).astype(bool)
+    uses, misses = is_used.sum(0), (is_used & is_doubtful).sum(0)
+    return [int(concept) for concept in np.flatnonzero((misses >= FEWEST_PHOTOS) & (2 * misses > uses))]

@@ -1,0 +1,129 @@
+"""WWT's objectives: cross-entropy with the terms that make Fig. 2 true, and self-critical training. No box is read."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from captioning.core.decoding import negative_log_likelihood, policy, previous_words, sample, search
+from captioning.core.transfer import sent
+from captioning.core.vocabulary import END, PAD
+from captioning.models.wwt import paper
+from captioning.models.wwt.network import Memory, PhotoNetwork, Readout
+from train.batches import Batch, Corpus
+from train.objective import Objective, Terms, deciding, working_precision
+from train.settings import ThemeLoss
+from train.wwt.detection import ThemeLabels
+
+_LEADING_WORD = 0.2  # "a" and "with" are tied this loosely to the theme that they lead up to
+_HEAVIEST_CAPTION = 10  # r_w has no bound in the paper
+_FLOOR = 1e-8  # keeps a logarithm finite
+
+
+def absent_concepts(detected: Tensor, labels: Tensor, uniform: Tensor) -> Tensor:
+    """T⁻ [photos, themes]: 1 − T on a random few of the concepts that a photo lacks, about as many as it has."""
+    is_absent = 1 - labels
+    rate = labels.sum(-1, keepdim=True) / is_absent.sum(-1, keepdim=True).clamp(min=1)
+    return (1 - detected) * is_absent * (uniform < rate)
+
+
+class ThemeCrossEntropy(Objective):
+    def __init__(self, network: PhotoNetwork, corpus: Corpus, weights: ThemeLoss) -> None:
+        super().__init__()
+        self.network = network
+        self.corpus = corpus
+        self.weights = weights
+        self.labels_of = ThemeLabels(network, corpus)
+        network.detector.requires_grad_(False)
+
+    def forward(self, batch: Batch) -> Terms:
+        memory = self.encode(batch)
+        readout, _ = self.network(memory, previous_words(batch.targets))
+        return Terms(self.reference_losses(batch, memory, readout, batch.targets), {})
+
+    def encode(self, batch: Batch) -> Memory:
+        return self.network.encode(working_precision(batch.features[batch.pictures[:, 0]]))
+
+    def reference_losses(self, batch: Batch, memory: Memory, readout: Readout, targets: Tensor) -> dict[str, Tensor]:
+        weights, config = self.weights, self.network.config
+        is_written = targets != PAD
+        errors = (1 - weights.smoothing) * negative_log_likelihood(readout.log_probabilities, targets)
+        if weights.smoothing:
+            # Divided after the sum: the gradient of mean() would be divided for every word of the vocabulary.
+            of_any_word = readout.log_probabilities.sum(-1) / len(self.network.vocabulary)
+            errors = errors - weights.smoothing * of_any_word * is_written
+        by_word = {"cross-entropy": errors * self.caption_weights(memory, readout, is_written)[..., None]}
+
+        themes, trust = self._target_themes(targets)
+        if weights.concept and config.concept_attention:
+            on_the_theme = readout.concepts.gather(-1, themes[..., None])[..., 0]
+            by_word["concept"] = -weights.concept * trust * (on_the_theme + _FLOOR).log()
+        if weights.region and config.spatial_attention:
+            photos = paper.for_each_word(torch.arange(len(themes), device=themes.device))
+            where_detected = memory.theme_maps[photos, themes]
+            by_word["region"] = -weights.region * trust * (where_detected * (readout.spatial + _FLOOR).log()).sum(-1)
+        if weights.distinctive and config.concept_attention:
+            labels = sent(self.labels_of(batch.indices), targets.device)
+            absent = absent_concepts(memory.detected, labels, batch.uniform(2, labels.shape[1]))
+            loss = paper.distinctive_loss(readout.concepts, memory.detected, absent, weights.margin)
+            by_word["distinctive"] = weights.distinctive * loss * is_written
+        return {name: values.sum(-1).mean(-1) for name, values in by_word.items()}
+
+    def caption_weights(self, memory: Memory, readout: Readout, is_written: Tensor) -> Tensor:
+        """Constants: no gradient passes through them."""
+        if not self.weights.reward_weight:
+            return torch.ones_like(is_written[..., 0], dtype=torch.float32)
+        r_w = paper.reward_weight(readout.concepts.detach(), memory.detected, is_written)
+        return r_w.clamp(max=_HEAVIEST_CAPTION)
+
+    def _target_themes(self, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """For each word, its own theme or else that of the next word that has one; and how far to trust that."""
+        no_theme = len(self.network.themes)
+        steps = targets.shape[-1]
+        own = self.network.word_themes[targets]
+        has_own = own != no_theme
+
+        # A word without a theme points past the end. The running minimum from the right is then the next theme word.
+        positions = torch.arange(steps, device=targets.device).expand_as(own).masked_fill(~has_own, steps)
+        next_theme_word = positions.flip(-1).cummin(-1).values.flip(-1)
+        themes = F.pad(own, (0, 1), value=no_theme).gather(-1, next_theme_word)
+
+        trust = torch.where(has_own, 1.0, _LEADING_WORD) * (themes != no_theme)
+        return themes.clamp(max=no_theme - 1), trust  # where there is none, any valid theme does: its trust is 0
+
+
+class SelfCritical(ThemeCrossEntropy):
+    def forward(self, batch: Batch) -> Terms:
+        network, weights, photos = self.network, self.weights, len(batch.indices)
+        # Without dropout: the gradient must be that of the model from which the samples are drawn.
+        network.dropout.eval()
+        memory = self.encode(batch)
+        with deciding(network):
+            step = network.stepper(memory)
+            drawn = sample(step, batch.uniform(1, weights.samples, network.config.max_words + 1), weights.temperature)
+            captions = [[word for word in caption if word != PAD] for caption in drawn.flatten(0, 1).tolist()]
+            rewards = self._rewards(captions, batch)
+            if weights.baseline == "greedy" or weights.samples == 1:
+                greedy = search(step, [[]] * photos, 1, network.rules, drawn.device)
+                written = [caption.words if caption.cut_off else [*caption.words, END] for caption in greedy]
+                baseline = self._rewards(written, batch)[:, 0]  # Eq. 10's r(Ŵ)
+            else:
+                baseline = rewards.mean(-1)  # replaces Eq. 10's r(Ŵ)
+
+        # The samples and the references share one pass.
+        steps = max(drawn.shape[-1], batch.targets.shape[-1])
+        drawn, references = (F.pad(words, (0, steps - words.shape[-1]), value=PAD) for words in (drawn, batch.targets))
+        readout, _ = network(memory, previous_words(torch.cat([drawn, references], 1)))
+        sampled = Readout(*(part[:, : weights.samples] for part in readout))
+        of_samples = negative_log_likelihood(policy(sampled.log_probabilities, weights.temperature), drawn).sum(-1)
+        weight = self.caption_weights(memory, sampled, drawn != PAD)
+        losses = {"reward": paper.self_critical_loss(of_samples, rewards, baseline, weight, weights.reinforce)}
+        of_references = Readout(*(part[:, weights.samples :] for part in readout))
+        kept = self.reference_losses(batch, memory, of_references, references)
+        losses |= {name: loss * (1 if name == "distinctive" else weights.anchor) for name, loss in kept.items()}
+        return Terms(losses, {"sampled CIDEr": rewards.mean(-1)})
+
+    def _rewards(self, captions: list[list[int]], batch: Batch) -> Tensor:
+        """[photos, captions], from each photo's captions in turn."""
+        images = [index for index in batch.indices for _ in range(len(captions) // len(batch.indices))]
+        scores = sent(self.corpus.cider(captions, images), batch.targets.device, torch.float32)
+        return scores.view(len(batch.indices), -1)
