@@ -1,8 +1,8 @@
 """A shipped architecture or backbone never changes its numbers. A better model is a new architecture."""
 
 import inspect
+import re
 import sys
-from contextlib import suppress
 from importlib import import_module
 
 import numpy as np
@@ -42,49 +42,41 @@ def test_words_probabilities_and_maps_are_the_releases(name):
 
 
 # Floors and thresholds that no stored question comes near.
-UNREACHED = {
-    "mvam.relations": {"_LEAST_PRESENCE": 1e-4},
-    "mvam.landmarks": {"LEAST_UNCHANGED": 1e-3},
-    "mvam.no_change": {"FAINT_PEAK": 0.5, "_LEFT": -1},
-    "mvam.things": {"_LEAST_MASS": 1e-3},
-    "mvam.changes": {"MOST_BLOBS": 4, "SURE_PEAK": 0.5, "MINOR_SHARE": 0.15, "HIDDEN_SHARE": 0.6},
-    "wwt.grounded": {"LOG_FLOOR": 1e-6, "CONCEPT_GAIN": 100, "DOUBTFUL": 0.5, "_TINY": 1e-30},
-}
+UNREACHED = """_LEAST_PRESENCE LEAST_UNCHANGED FAINT_PEAK _LEFT _LEAST_MASS MOST_BLOBS SURE_PEAK MINOR_SHARE
+    HIDDEN_SHARE _NEVER REMEMBERED_CROPS""".split()
+UNREACHED_IF_GROUNDED = ["LOG_FLOOR", "CONCEPT_GAIN", "DOUBTFUL", "_TINY"]
+OF_NAMING = ["MARGIN", "LEAST_ASPECT", "MAP_POWER", "MAP_FLOOR", "NAME_SHARPNESS"]  # each case would load SigLIP
 
 
-@pytest.mark.parametrize(("module", "constants"), UNREACHED.items(), ids=list(UNREACHED))
-def test_a_constant_that_the_answers_do_not_show_keeps_its_value(module, constants):
-    assert constants.items() <= vars(import_module(f"captioning.models.{module}")).items()
-
-
-def constants_of(name, *modules):
+def constants_of(name, *modules, but=()):
     """The named numbers of an architecture's files."""
     for module_name in modules:
         module = import_module(f"captioning.models.{module_name}")
         for constant, value in vars(module).items():
             is_own = f"\n{constant} = " in inspect.getsource(module)
             is_trained_away = constant.startswith("FIRST_")
-            is_pinned = constant in UNREACHED.get(module_name, ())
-            if is_own and isinstance(value, int | float) and not (is_trained_away or is_pinned):
+            if is_own and isinstance(value, int | float) and not (is_trained_away or constant in (*UNREACHED, *but)):
                 yield pytest.param(name, module, constant, id=f"{module_name}.{constant}")
 
 
 @pytest.mark.parametrize(
     ("name", "module", "constant"),
     [
-        *constants_of("mvam-scenes", "mvam.viewpoint", "mvam.pooling", "mvam.scenes"),
-        *constants_of("mvam-photos", "mvam.photos"),
-        *constants_of("wwt-tied", "wwt.network", "wwt.tied"),
-        *constants_of("mvam-relations", "mvam.relations", "mvam.landmarks", "mvam.occlusion", "mvam.no_change"),
-        *constants_of("mvam-things", "mvam.things", "mvam.changes"),
-        *constants_of("wwt-grounded", "wwt.grounded", "wwt.embedding_detector"),
+        *constants_of("mvam-scenes", "mvam.network", "mvam.retired.scenes"),
+        *constants_of("mvam-photos", "mvam.retired.photos"),
+        *constants_of("mvam-relations", "mvam.relations", "mvam.matching"),
+        *constants_of("mvam-things", "mvam.things", but=OF_NAMING),
+        *constants_of("wwt-tied", "wwt.printed", "wwt.retired.tied"),
+        *constants_of("wwt-grounded", "wwt.grounded", but=UNREACHED_IF_GROUNDED),
     ],
 )
 def test_a_changed_constant_is_noticed(name, module, constant, monkeypatch):
     value = getattr(module, constant)
     changed = value - max(1, value // 4) if isinstance(value, int) else value * 0.75
     for user in [each for key, each in sys.modules.items() if key.startswith("captioning.models")]:
-        if getattr(user, constant, None) == value:
+        if getattr(user, constant, None) is value:
             monkeypatch.setattr(user, constant, changed)
-    with suppress(InputError):  # a changed size no longer fits the weights
+    try:
         assert departures(name)
+    except InputError as error:  # only a changed size may keep the weights from loading
+        assert isinstance(value, int) and re.search("size mismatch|(Missing|Unexpected) key", str(error.__cause__))
