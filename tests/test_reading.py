@@ -1,6 +1,7 @@
 """Nothing in a user's files is substituted or passed over silently."""
 
 import json
+import re
 import shutil
 from collections import Counter
 from random import Random
@@ -12,15 +13,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from pycocotools import mask as coco_masks
 
 from captioning import InputError
 from captioning.core.notices import notices_to
 from captioning.core.tokens import tokenize
 from captioning.datasets.check import check
 from captioning.datasets.entities import read_entities
+from captioning.datasets.example import Instance
 from captioning.datasets.layouts import open_dataset
+from captioning.datasets.manifest import example_from_json, example_to_json
 from captioning.datasets.options import read_options
+from captioning.datasets.outlines import covered_shares, read_outlines
+from captioning.datasets.selection import select_examples
 from captioning.datasets.text import read_text
+from captioning.datasets.trained_on import marks_of
+from captioning.ui.pairing import before_first
+from captioning.ui.uploaded_data import examples_among
 from tests.commands import run_command
 from train.cli import cli as train_cli
 
@@ -67,7 +76,13 @@ def splits_of(path):
         (["2.jpg", "B/1.jpg"], ["B/1.jpg", "B/2.jpg"], ["B/1.jpg", None]),
         (["cats/1.jpg", "dogs/1.jpg"], [r"C:\set\cats\1.jpg", r"C:\set\dogs\1.jpg"], ["cats/1.jpg", "dogs/1.jpg"]),
         (["cats/1.jpg", "dogs/2.jpg"], ["/old/dogs/1.jpg", "/old/dogs/2.jpg"], [None, "dogs/2.jpg"]),
-        (["new/1.jpg", "new/2.jpg"], ["train2014/1.jpg", "val2014/2.JPG"], ["new/1.jpg", "new/2.jpg"]),
+        (["images/1.jpg", "images/2.jpg"], ["train2014/1.jpg", "val2014/2.JPG"], ["images/1.jpg", "images/2.jpg"]),
+        (["train/0.jpg"], ["test/0.jpg"], [None]),
+        (["dogs/0.jpg"], ["cats/0.jpg"], [None]),
+        (["train/cats/0.jpg"], ["test/cats/0.jpg"], [None]),
+        (["train/000000003.jpg"], ["test/000000003.jpg"], [None]),
+        (["all/000000000790.jpg"], ["val2017/000000000790.jpg"], ["all/000000000790.jpg"]),
+        (["mine/cats/0.jpg"], ["cats/0.jpg"], ["mine/cats/0.jpg"]),
     ],
 )
 def test_no_picture_stands_in_for_a_missing_one(tmp_path, present, written, expected):
@@ -83,10 +98,16 @@ def test_folders_of_before_and_after_pictures_get_a_hint(tmp_path, notices):
     assert "To pair them, add a table" in notices[0]
 
 
-def test_a_renamed_folder_is_followed_with_a_notice(tmp_path, notices):
-    make(tmp_path, "new/1.jpg", captions_csv="image,caption\nold/1.jpg,x")
-    assert found(tmp_path) == ["new/1.jpg"]
-    assert "old/1.jpg is read as new/1.jpg" in notices[0]
+def test_a_picture_in_another_folder_is_named_whether_or_not_it_is_taken(tmp_path, notices):
+    make(tmp_path, "images/1.jpg", "new/2.jpg", captions_csv="image,caption\nold/1.jpg,x\nolder/2.jpg,y")
+    assert found(tmp_path) == ["images/1.jpg", None]
+    assert "If older/2.jpg means new/2.jpg" in notices[0] and "old/1.jpg is read as images/1.jpg" in notices[1]
+
+
+@pytest.mark.parametrize(("name", "is_found"), [("0.jpg", False), ("1000268201_693b08cb0e.jpg", True)])
+def test_another_splits_folder_lends_only_a_picture_with_a_telling_name(tmp_path, name, is_found):
+    make(tmp_path, f"train/{name}", test_csv=f"image,caption\n{name},x")
+    assert found(tmp_path) == [f"train/{name}" if is_found else None]
 
 
 def test_a_splits_file_does_not_reach_into_another_splits_folder(tmp_path):
@@ -118,6 +139,16 @@ def test_a_guessed_encoding_is_named_and_can_be_set(tmp_path, notices, encoding,
     assert captions_of(tmp_path, encoding=encoding) == [(caption,)]
     assert not notices
     assert captions_of(tmp_path) == [(caption,)]
+
+
+def test_plain_ascii_is_no_guess(tmp_path, notices):
+    assert captions_of(make(tmp_path, "a.jpg", captions_csv="image,caption\na.jpg,a dog")) == [("a dog",)]
+    assert not notices
+
+
+def test_a_named_encoding_overrides_the_guess(tmp_path):
+    make(tmp_path, "a.jpg", captions_csv="image,caption\na.jpg,ein Mädchen spielt".encode("mac_roman"))
+    assert captions_of(tmp_path, encoding="mac_roman") == [("ein Mädchen spielt",)]
 
 
 def test_a_named_encoding_leaves_utf_8_predictions_alone(tmp_path, monkeypatch):
@@ -234,6 +265,199 @@ def test_what_may_hold_the_captions_is_named(tmp_path, notices, files, named):
     assert named in notices[0]
 
 
+def table_with(folder, header):
+    """Each cell but the picture's holds its column's name."""
+    return make(folder, "a.jpg", mine_csv=f"image,{header}\na.jpg,{header}")
+
+
+@pytest.mark.parametrize(
+    ("header", "read"),
+    [
+        ("prompt,output", "output"),
+        ("question,answer", "answer"),
+        ("prompt,output,caption", "caption"),
+        ("output,reference", "reference"),
+        ("title,text", "text"),
+        ("alt", "alt"),
+    ],
+)
+def test_the_column_that_holds_the_captions(tmp_path, header, read):
+    assert captions_of(table_with(tmp_path, header)) == [(read,)]
+
+
+@pytest.mark.parametrize(
+    "header", ["prompt", "prompt,generation", "output,ground_truth", "text,answer", "caption,reference", "title,blurb"]
+)
+def test_an_unclear_caption_column_is_a_question_that_an_option_answers(tmp_path, header):
+    last = header.split(",")[-1]
+    with pytest.raises(InputError, match=rf"mine\.csv: which column.*'{last}'.*--column caption=NAME"):
+        captions_of(table_with(tmp_path, header))
+    assert captions_of(tmp_path, columns={"caption": last}) == [(last,)]
+    assert captions_of(tmp_path, columns={"caption": ""}) == [()]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet", "xlsx"])
+def test_options_name_the_columns_of_any_table(tmp_path, suffix):
+    row = {"Фото": "a.jpg", "Said 1": "x", "said 2": "y", "caption": "z", "fold": "dev", "set": "kitchens"}
+    path = make(tmp_path, "a.jpg") / f"mine.{suffix}"
+    if suffix == "parquet":
+        pyarrow.parquet.write_table(pyarrow.Table.from_pylist([row]), path)
+    elif suffix == "xlsx":
+        workbook(path, Photos=[list(row), list(row.values())])
+    else:
+        path.write_text(json.dumps(row) if suffix == "jsonl" else f"{';'.join(row)}\n{';'.join(row.values())}", "utf-8")
+    columns = {"image": "фото", "caption": ["said_1", "said 2"], "split": "fold"}
+    (example,) = open_dataset(path, read_options(columns=columns)).examples
+    assert (example.pictures, example.captions, example.split) == ((tmp_path / "a.jpg",), ("x", "y"), "val")
+    with pytest.raises(InputError, match=rf"mine\.{suffix} has no column 'told'"):
+        open_dataset(path, read_options(columns=columns | {"caption": "told"}))
+
+
+def scored(folder, said, *options):
+    (folder / "said.json").write_text(json.dumps([{"image_id": key, "caption": text} for key, text in said.items()]))
+    return run_command("score", folder / "said.json", folder, "--json", *options)
+
+
+def test_the_command_line_names_a_column(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    table_with(tmp_path, "output,truth")
+    assert json.loads(scored(tmp_path, {"a.jpg": "truth"}, "--column", "caption=truth").stdout)["ROUGE-L"] == 100
+    assert "as in caption=output" in scored(tmp_path, {"a.jpg": "x"}, "--column", "truth").stderr
+    assert "'text' is not a column's role" in scored(tmp_path, {"a.jpg": "x"}, "--column", "text=truth").stderr
+
+
+def test_a_blank_cell_is_no_reference(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    said = {"a.jpg": "a dog runs on grass", "b.jpg": "two cats sleep in bed"}
+    rows = [f"{name},{caption}," for name, caption in said.items()]
+    make(tmp_path, *said, mine_csv="\n".join(["image,caption 1,caption 2", *rows]))
+    assert json.loads(scored(tmp_path, said).stdout)["CIDEr"] == pytest.approx(1000)
+
+
+@pytest.mark.parametrize("name", ["said_json", "captions_val2014_results_json"])
+def test_predictions_in_a_folder_are_not_its_references(tmp_path, name):
+    said = json.dumps([{"image_id": "a.jpg", "caption": "a cat"}])
+    assert captions_of(make(tmp_path, "a.jpg", a_txt="a dog", **{name: said})) == [("a dog",)]
+
+
+def test_a_column_without_a_name_is_not_joined_to_the_caption(tmp_path):
+    make(tmp_path, mine_csv="image,caption\na.jpg,a dog,5\nb.jpg,a cat,3\nc.jpg,a cow,4")
+    with pytest.raises(InputError, match="every row has more cells than the header"):
+        captions_of(tmp_path)
+
+
+def coco_files(categories=("dog",), **photo):
+    images = [{"id": 1, "file_name": "a.jpg"}]
+    captions = {"images": images, "annotations": [{"image_id": 1, "caption": "a dog"}]}
+    labelled = images[0] | {"width": 8, "height": 8} | photo
+    instances = {
+        "images": [labelled],
+        "categories": [{"id": number, "name": name} for number, name in enumerate(categories)],
+        "annotations": [{"image_id": labelled["id"], "category_id": 0, "bbox": [0, 0, 4, 8]}],
+    }
+    return json.dumps(captions), json.dumps(instances)
+
+
+@pytest.mark.parametrize("name", ["instances_json", "labels_json"])
+@pytest.mark.parametrize("is_a_table", [False, True])
+def test_instances_are_told_by_their_content_in_a_folder_and_an_upload(tmp_path, name, is_a_table):
+    captions, instances = coco_files()
+    references = {"captions_csv": "image,caption\na.jpg,a dog"} if is_a_table else {"captions_json": captions}
+    make(tmp_path, "a.jpg", **references, **{name: instances})
+    for (example,) in (open_dataset(tmp_path).examples, examples_among(sorted(tmp_path.iterdir()), 1, "neighbours")):
+        assert (example.captions, example.instances) == (("a dog",), (Instance("dog", (0, 0, 0.5, 1)),))
+    with pytest.raises(InputError, match="labelled things, not captions"):
+        open_dataset(tmp_path / name.replace("_", "."))
+
+
+@pytest.mark.parametrize(("photo", "is_labelled"), [({"id": 7}, True), ({"file_name": "b.jpg"}, False)])
+def test_instances_follow_the_photos_name_where_two_files_number_differently(tmp_path, photo, is_labelled):
+    captions, instances = coco_files(**photo)
+    (example,) = open_dataset(make(tmp_path, "a.jpg", captions_json=captions, instances_json=instances)).examples
+    assert bool(example.instances) == is_labelled
+
+
+@pytest.mark.parametrize(
+    ("categories", "caption", "chair"),
+    [
+        (["person"], "a man with a dog and a frisbee", (0, 1)),
+        (["person", "frisbee"], "a man with a dog and a frisbee", (50, 2)),
+        (["person", "bicycle"], "a man on a bike", (0, 1)),
+        (["taxi", "car"], "a car", (0, 1)),
+        (["crack"], "a man on a bike", (None, None)),
+    ],
+)
+def test_only_a_listed_class_can_be_absent(tmp_path, monkeypatch, categories, caption, chair):
+    monkeypatch.setenv("PATH", "")
+    captions, instances = coco_files(categories)
+    make(tmp_path, "a.jpg", captions_json=captions, instances_json=instances)
+    scores = json.loads(scored(tmp_path, {1: caption}).stdout)
+    assert (scores.get("CHAIRi"), scores["n"].get("CHAIRi")) == chair
+    assert scores.get("with a mistake", 0) == (100 if chair[0] else 0)
+    (example,) = open_dataset(tmp_path).examples
+    assert example_from_json(json.loads(json.dumps(example_to_json(example))), tmp_path) == example
+
+
+@pytest.mark.parametrize("is_compressed", [False, True])
+def test_a_run_length_mask_is_an_outline(tmp_path, is_compressed):
+    """Runs go down the columns: of 4×8 pixels, the top half of the last four columns is set."""
+    runs = {"size": [4, 8], "counts": [16, *[2, 2] * 4]}
+    compressed = runs | {"counts": coco_masks.frPyObjects(runs, 4, 8)["counts"].decode()}
+    content = json.loads(coco_files(height=4)[1])
+    content["annotations"][0]["segmentation"] = compressed if is_compressed else runs
+    outlines = read_outlines(make(tmp_path, instances_json=json.dumps(content)) / "instances.json")
+    assert covered_shares(outlines["1"]["dog"], (2, 2)).tolist() == [[0, 1], [0, 0]]
+
+
+_JSON = st.recursive(
+    st.none() | st.integers(0, 2) | st.sampled_from(["a.jpg", "x"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["id", "size"]), inner, max_size=2),
+    max_leaves=3,
+)
+
+
+@given(st.sampled_from(["images", "annotations", "categories"]), st.data())
+def test_no_message_about_a_misshapen_file_is_pythons(tmp_path, part, data):
+    files = dict(zip(("captions_json", "instances_json"), map(json.loads, coco_files()), strict=True))
+    content = files["instances_json" if part == "categories" else data.draw(st.sampled_from(list(files)))]
+    key = data.draw(st.sampled_from([None, *content[part][0]]))
+    content[part] = [content[part][0] | {key: data.draw(_JSON)}] if key else data.draw(_JSON)
+    make(tmp_path, **{name: json.dumps(content) for name, content in files.items()})
+    try:
+        open_dataset(tmp_path / "captions.json")
+    except InputError as error:
+        assert re.match(r"(captions|instances)\.json: ", str(error))
+        assert not re.search(r"Error|NoneType|'(int|str|list|dict)'|object|unpack|indices", str(error))
+
+
+def test_unseen_leaves_out_what_was_trained_on_before_the_limit_counts(tmp_path):
+    make(tmp_path / "mine", "a.jpg", "b.jpg", "000000003.jpg", "d.jpg")
+    make(tmp_path / "other", "elsewhere/000000003.jpg")
+    shutil.copy(tmp_path / "mine" / "a.jpg", tmp_path / "other" / "copy.jpg")
+    marks = marks_of(open_dataset(tmp_path / "other").examples)
+    _, examples = select_examples(tmp_path / "mine", None, 2, trained_on=marks)
+    assert [example.id for example in examples] == ["000000003.jpg", "b.jpg"]
+    with pytest.raises(InputError, match="all 2 cases were trained on"):
+        select_examples(tmp_path / "other", None, None, trained_on=marks)
+    with pytest.raises(InputError, match="records what it was trained on"):
+        select_examples(tmp_path / "mine", None, None, trained_on=())
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_swapped"),
+    [
+        ("afternoon.jpg", "evening.jpg", False),
+        ("evening.jpg", "beforehand.jpg", False),
+        ("2_after.jpg", "1_before.jpg", True),
+        ("kitchenAfter.jpg", "kitchenBefore.png", True),
+        ("after.jpg", "room.jpg", True),
+        ("b.jpg", "a.jpg", False),
+    ],
+)
+def test_the_order_of_two_file_names(first, second, is_swapped):
+    assert before_first(first, second) == ((1, 0) if is_swapped else (0, 1))
+
+
 def test_the_check_says_what_it_used_and_left(tmp_path):
     rows = "image,caption,Rating,split\na.jpg,x,5,train\nb.jpg,y,4,dev"
     make(tmp_path, "a.jpg", "b.jpg", "c.jpg", mine_csv=rows, notes_txt="to do")
@@ -270,7 +494,13 @@ def test_vowel_signs_stay_in_their_words(caption):
     ("said", "truths", "caution", "bleu"),
     [
         (["飞机。", "蛋糕。"], ["一只狗在草地上奔跑。", "两个孩子在公园里玩。"], "without spaces", 0),
-        (["<start> a dog <end>", "<start> two cats <end>"], ["a dog", "two cats"], "start or end mark", 50),
+        (
+            ["一只狗在草地上奔跑", "两个孩子在公园里看"],
+            ["一只狗在草地上奔跑。", "两个 孩子 在 公园 里 玩"],
+            "each character",
+            100 * 17 / 18,
+        ),
+        (["<start> a dog <end>", "<start> two cats <end>"], ["a dog", "two cats"], "start or end mark", 100),
         (["no change", "no change"], ["no change", "no change"], "matching 'no change' earns 0", 100),
         (["a dog", "a cat"], ["a dog", "a cat"], None, 100),
     ],

@@ -1,7 +1,7 @@
 """Scores a model on a split: the caption metrics, and whatever else the data's truth allows. All in per cent."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -17,13 +17,14 @@ from captioning.core.explanation import Explanation
 from captioning.core.grid import grid_of
 from captioning.core.vocabulary import DANGLING
 from captioning.datasets.example import Example
+from captioning.datasets.instances import COCO_CLASSES
 from captioning.datasets.predictions import Predictions
 from captioning.datasets.trained_on import overlap_notice
 from captioning.scenes.language import has_twin
 from captioning.scenes.world import CHANGES
 from captioning.scoring import pointing
 from captioning.scoring.judges import Verdict, content_positions, judge_caption, lemma, thing_positions
-from captioning.scoring.judges.photos.chair import COCO_CLASSES, Synonyms, chair_protocol
+from captioning.scoring.judges.photos.chair import Synonyms, chair_protocol, unchecked_protocol
 from captioning.scoring.metrics import DEFAULT_METRICS, Scores, score_captions
 
 OWN_SCENES = "Scores on our own scenes and pairs are not comparable with any paper's."
@@ -61,7 +62,7 @@ def evaluate(
         outcomes[name].append(value)
 
     scores = score_against(captions, examples, metrics)
-    _add_rates(scores, outcomes, synonyms)
+    _add_rates(scores, outcomes, examples, synonyms)
     scores.values |= {"distinct captions": 100 * len(set(captions)) / len(captions), "cases": len(captions)}
     if model.info.concepts and "CHAIRs" in outcomes:
         scores.values["COCO classes with a concept"] = sum(name in model.info.concepts for name in COCO_CLASSES)
@@ -106,19 +107,22 @@ def add_verdicts_on_predictions(
     except InputError as error:
         outcomes.pop("pointing", None)
         scores.skipped["pointing"] = str(error)
-    _add_rates(scores, outcomes, synonyms)
+    _add_rates(scores, outcomes, examples.values(), synonyms)
     if "pointing" in outcomes:
         scores.protocol.append(pointing.OWN_CAPTION_PROTOCOL)
     elif predictions.has_maps:
         scores.skipped.setdefault("pointing", "the references have no box for anything that a caption names")
 
 
-def _add_rates(scores: Scores, outcomes: Mapping[str, Sequence[float]], synonyms: Synonyms | None) -> None:
+def _add_rates(
+    scores: Scores, outcomes: Mapping[str, Sequence[float]], examples: Iterable[Example], synonyms: Synonyms | None
+) -> None:
     for name, values in sorted(outcomes.items()):
         scores.values[name] = 100 * float(np.mean(values))
         scores.counts[name] = len(values)
     if "CHAIRs" in outcomes:
         scores.protocol.append(chair_protocol(synonyms.name if synonyms else ""))
+        scores.protocol += unchecked_protocol(examples)
 
 
 def _verdict_outcomes(verdict: Verdict) -> Outcomes:

@@ -37,9 +37,7 @@ MapMethod = Annotated[
         help="A transformers model's map: gradient-attention, readback, attention, occlusion, or attention:10-19.",
     ),
 ]
-Beam = Annotated[
-    int | None, typer.Option(help="Beam width; 1 is greedy. [default: ours use 3 for photos, 1 for pairs]")
-]
+Beam = Annotated[int | None, typer.Option(help="Beam width; 1 is greedy. [default: the model's own]")]
 Caption = Annotated[str | None, typer.Option(help="Force this caption, to see its words' probabilities and maps.")]
 Prefix = Annotated[str | None, typer.Option(help="Force the caption's start.")]
 

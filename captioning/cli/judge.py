@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from captioning.cli.reporting import AsJson, Encoding, reported, say, say_json
+from captioning.cli.reporting import AsJson, Column, Encoding, named_columns, reported, say, say_json
 from captioning.cli.score import DataName, Limit, Split, Synonyms
 from captioning.core.errors import InputError
 
@@ -20,13 +20,15 @@ def audit_judge(
     failures: Annotated[int, typer.Option(min=0, help="Also list so many of each measure's failures.")] = 0,
     as_json: AsJson = False,
     encoding: Encoding = None,
+    column: Column = None,
 ) -> None:
     """Measure the judge: do true captions pass, and are false ones caught? It needs no model and no pictures."""
+    from captioning.datasets.options import read_options
     from captioning.datasets.selection import select_examples
     from captioning.scoring.judges.audit.trials import figures_of, trials_of
     from captioning.scoring.judges.photos.chair import read_synonyms
 
-    name, examples = select_examples(data, split, limit, encoding)
+    name, examples = select_examples(data, split, limit, read_options(encoding, named_columns(column)))
     trials = list(trials_of(examples, seed, read_synonyms(synonyms) if synonyms else None))
     if not trials:
         raise InputError(f"{name}: it has no reference captions to put to the judge.")

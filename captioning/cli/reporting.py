@@ -1,6 +1,7 @@
 """How commands end: with their output, or with one line that says what to mend."""
 
 import json
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -56,6 +57,7 @@ def command_line(description: str, commands: Sequence[Callable[..., Any]]) -> ty
 @contextmanager
 def reported() -> Iterator[None]:
     """Also a decorator. Bad input and file-system trouble end with status 1 and no traceback."""
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # about a picture's size or metadata, which we judge ourselves
     try:
         with notices_to(note):
             yield

@@ -6,12 +6,25 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from captioning.cli.explain import OWN_MODEL
-from captioning.cli.reporting import AsJson, Device, Encoding, note, reported, say, say_json, write
+from captioning.cli.explain import OWN_MODEL, MapMethod, Prompt
+from captioning.cli.reporting import (
+    AsJson,
+    Column,
+    Device,
+    Encoding,
+    Unseen,
+    named_columns,
+    note,
+    reported,
+    say,
+    say_json,
+    write,
+)
 from captioning.core.errors import InputError
 
 if TYPE_CHECKING:
     from captioning.datasets.example import Example
+    from captioning.datasets.options import ReadOptions
     from captioning.scoring.metrics import Scores
 
 Spice = Annotated[bool, typer.Option("--spice", help="Add SPICE. It needs Java, and downloads CoreNLP the first time.")]
@@ -19,7 +32,7 @@ DataName = Annotated[str, typer.Argument(metavar="DATA", help='A data set\'s fol
 Split = Annotated[str | None, typer.Option(help="train, val, test or all. [default: val, or all if there is none]")]
 Limit = Annotated[int | None, typer.Option(min=1, help="Only the first so many examples.")]
 Synonyms = Annotated[Path | None, typer.Option(help="Find COCO's objects by CHAIR's own synonyms.txt, not by ours.")]
-OwnBeam = Annotated[int | None, typer.Option(min=1, help="Beam width. [default: 3 for photos, 1 for pairs]")]
+OwnBeam = Annotated[int | None, typer.Option(min=1, help="Beam width. [default: the model's own]")]
 
 
 @reported()
@@ -34,19 +47,20 @@ def score(
     split: Annotated[str, typer.Option(help="Take the references from this split alone.")] = "all",
     synonyms: Synonyms = None,
     encoding: Encoding = None,
+    column: Column = None,
 ) -> None:
     """Score captions against references: BLEU-1 to 4, METEOR, ROUGE-L and CIDEr, ×100; the judge; pointing."""
     from captioning.analysis.evaluation import add_verdicts_on_predictions
+    from captioning.datasets.options import read_options
     from captioning.datasets.predictions import Predictions
-    from captioning.datasets.text import assuming_encoding
     from captioning.scoring.judges.photos.chair import read_synonyms
     from captioning.scoring.metrics import DEFAULT_METRICS, score_captions
 
     listed_synonyms = read_synonyms(synonyms) if synonyms else None
-    with assuming_encoding(encoding):
-        said = Predictions(predictions)
-        examples = _references(references, split)
-        of_corpus = (corpus.name, [example.captions for example in _references(corpus, "all")]) if corpus else None
+    options = read_options(encoding, named_columns(column))
+    said = Predictions(predictions, options)
+    examples = _references(references, split, options)
+    of_corpus = (corpus.name, [each.captions for each in _references(corpus, "all", options)]) if corpus else None
     keys = said.keys_by_example(examples)
     matched = set(keys.values())
     if unknown := [key for key in said.captions if key not in matched]:
@@ -86,23 +100,29 @@ def evaluate(
     as_json: AsJson = False,
     synonyms: Synonyms = None,
     encoding: Encoding = None,
+    column: Column = None,
+    unseen: Unseen = False,
+    prompt: Prompt = None,
+    map_method: MapMethod = "",
 ) -> None:
     """Score a model on a split: the caption metrics, and pointing where boxes are known."""
     from captioning.analysis import evaluation
     from captioning.analysis.asking import beam_of
     from captioning.core.edits import checked_beam
+    from captioning.datasets.options import read_options
     from captioning.datasets.selection import select_examples
-    from captioning.models.registry import load
+    from captioning.models.registry import load, load_all
     from captioning.models.wwt.ensemble import Ensemble
     from captioning.scoring.judges.photos.chair import read_synonyms
     from captioning.scoring.metrics import DEFAULT_METRICS
 
     listed_synonyms = read_synonyms(synonyms) if synonyms else None
-    model = load(checkpoint, device=device)
-    name, examples = select_examples(data, split, limit, encoding)
+    options = read_options(encoding, named_columns(column))
+    members = load_all([checkpoint, *(ensemble or [])], device=device, prompt=prompt, map=map_method)
+    model = load(Ensemble(members)) if ensemble else members[0]
+    trained_on = model.info.trained_on if unseen else None
+    name, examples = select_examples(data, split, limit, options, trained_on=trained_on)
     model.require_pictures(len(examples[0].pictures), name)
-    if ensemble:
-        model = load(Ensemble([model, *(load(other, device=device) for other in ensemble)]))
     metrics = (*DEFAULT_METRICS, *["SPICE"] * spice)
     beam = checked_beam(beam_of(model, beam))
     scores, captions = evaluation.evaluate(
@@ -115,10 +135,10 @@ def evaluate(
         write(results, json.dumps([{"image_id": k, "caption": c} for k, c in zip(ids, captions, strict=True)]).encode())
 
 
-def _references(path: Path, split: str) -> list["Example"]:
+def _references(path: Path, split: str, options: "ReadOptions") -> list["Example"]:
     from captioning.datasets.selection import select_examples
 
-    return [example for example in select_examples(path, split, None)[1] if example.captions]
+    return [example for example in select_examples(path, split, None, options)[1] if example.captions]
 
 
 def _show(scores: "Scores", as_json: bool) -> None:

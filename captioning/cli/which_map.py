@@ -1,6 +1,7 @@
 """The `which-map` command."""
 
 from dataclasses import asdict
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +9,18 @@ import typer
 from tqdm import tqdm
 
 from captioning.cli.explain import OWN_MODEL, Prompt
-from captioning.cli.reporting import AsJson, Device, Encoding, note, reported, say, say_json
+from captioning.cli.reporting import (
+    AsJson,
+    Column,
+    Device,
+    Encoding,
+    Unseen,
+    named_columns,
+    note,
+    reported,
+    say,
+    say_json,
+)
 from captioning.cli.score import DataName, Limit, Split
 from captioning.core.errors import InputError
 
@@ -32,20 +44,26 @@ def which_map(
     limit: Limit = None,
     device: Device = "cpu",
     encoding: Encoding = None,
+    column: Column = None,
+    unseen: Unseen = False,
     as_json: AsJson = False,
 ) -> None:
     """Score a model's map methods by pointing and by deletion, beside maps that know nothing of the word."""
     from captioning.analysis.map_ranking import PROTOCOL, rank_maps
     from captioning.analysis.map_trials import OWN_MAP, try_maps
     from captioning.core.images import PictureError
+    from captioning.datasets.options import read_options
     from captioning.datasets.outlines import read_outlines
     from captioning.datasets.selection import select_examples
     from captioning.datasets.trained_on import overlap_notice
     from captioning.models.registry import load
     from captioning.scoring import outlines as outline_scoring
 
-    name, examples = select_examples(data, split, limit, encoding)
-    outlined = read_outlines(outlines) if outlines else None
+    options = read_options(encoding, named_columns(column))
+    load_once = cache(partial(load, model, device=device, prompt=prompt))  # bad data is reported before a slow load
+    trained_on = load_once().info.trained_on if unseen else None
+    name, examples = select_examples(data, split, limit, options, trained_on=trained_on)
+    outlined = read_outlines(outlines, examples, options) if outlines else None
     if outlined is None:
         located = [example for example in examples if example.instances or example.mentions or any(example.boxes)]
     else:
@@ -58,7 +76,7 @@ def which_map(
     if len(located) < len(examples):
         note(f"Left out, as nothing says where their things are: {len(examples) - len(located)} of {len(examples)}.")
 
-    captioner = load(model, device=device, prompt=prompt)
+    captioner = load_once()
     captioner.require_pictures(len(located[0].pictures), name)
     for method in maps or ():
         captioner.info.require_map(method)

@@ -3,7 +3,6 @@
 import io
 import os
 import threading
-import warnings
 from collections.abc import Callable
 from contextlib import closing, nullcontext
 from pathlib import Path
@@ -69,10 +68,8 @@ def load_reduced(path: PictureSource, reduce: Callable[[Image.Image], T]) -> T:
     try:
         if file.is_file() and file.stat().st_size == 0:
             raise PictureError(f"{file.name}: the file is empty.")
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about size or metadata, both of which we judge ourselves
-            with Image.open(file, formats=_readable_formats()) as opened:
-                return _decode(opened, file.name, reduce, then_close=True)
+        with Image.open(file, formats=_readable_formats()) as opened:
+            return _decode(opened, file.name, reduce, then_close=True)
     except InputError:
         raise
     except FileNotFoundError:

@@ -1,12 +1,17 @@
-"""Finds the files in a folder that hold its captions, and those that were not read."""
+"""Finds the files in a folder that hold its captions, by name and by content, and those that were not read."""
 
 import os
 from collections.abc import Collection, Iterator, Sequence
+from enum import Enum, auto
 from pathlib import Path, PurePosixPath
 
 from captioning.core.errors import InputError
+from captioning.datasets.account import keeping_account
+from captioning.datasets.columns import column_key, role_of
 from captioning.datasets.example import split_in
+from captioning.datasets.options import NO_OPTIONS, ReadOptions
 from captioning.datasets.pictures import SUFFIXES
+from captioning.datasets.text import JSON_SUFFIXES, parse_json, read_text
 
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
 _MIGHT_HOLD_CAPTIONS = (
@@ -23,6 +28,7 @@ _MIGHT_HOLD_CAPTIONS = (
     ".gz",
 )
 _DEPTH = 2  # of folders below the data set's own
+_OF_REFERENCES = ("image", "before", "after", "split")  # roles of columns that predictions do not have
 
 # In lower case. The first group with a match gives a folder's caption files.
 _PATTERNS = (
@@ -41,7 +47,7 @@ _PATTERNS = (
     (*(f"annotations/*{suffix}" for suffix in _TABLES), "data/*.parquet"),
 )
 _NEVER_CAPTIONS = (
-    "instances_*",
+    "instances_*",  # spares reading a large file to learn so
     "person_keypoints_*",
     "entities.jsonl",
     "dataset_info*.json",  # these two are Hugging Face's
@@ -51,12 +57,59 @@ _NEVER_CAPTIONS = (
 )
 
 
-def caption_files(folder: Path) -> list[Path]:
+class Content(Enum):
+    INSTANCES = auto()
+    PREDICTIONS = auto()
+    OTHER = auto()  # which may be captions
+
+
+def content_of(file: Path, options: ReadOptions = NO_OPTIONS) -> Content:
+    """A file that cannot be read is OTHER, so that whoever takes it for captions reports the cause."""
+    if file.suffix.lower() not in JSON_SUFFIXES:
+        return Content.OTHER
+    try:
+        with keeping_account():  # a look at a file is no use of it
+            text = read_text(file, options)
+        content = parse_json(text, file) if '"image_id"' in text or '"categories"' in text else None
+    except InputError:
+        return Content.OTHER
+    if holds_instances(content):
+        return Content.INSTANCES
+    return Content.PREDICTIONS if _holds_predictions(content) else Content.OTHER
+
+
+def holds_instances(content: object) -> bool:
+    if not (isinstance(content, dict) and "categories" in content and isinstance(content.get("annotations"), list)):
+        return False
+    entries = [entry for entry in content["annotations"] if isinstance(entry, dict)]
+    return bool(content["categories"]) and not any("caption" in entry for entry in entries)
+
+
+def _holds_predictions(content: object) -> bool:
+    """COCO's results name no file, and give each image one caption. References give most images several."""
+    if not (isinstance(content, list) and content and all(isinstance(entry, dict) for entry in content)):
+        return False
+    if "image_id" not in content[0] or any(role_of(column_key(name), {}) in _OF_REFERENCES for name in content[0]):
+        return False
+    captions = {(str(entry.get("image_id")), str(entry.get("caption"))) for entry in content}
+    has_one_each = len(captions) == len(dict(captions))
+    return has_one_each and ("words" in content[0] or isinstance(content[0].get("caption", []), str | None))
+
+
+def json_files_beside(caption_file: Path) -> list[Path]:
+    """Without those that belong to one picture, and without COCO's keypoints, which label only people."""
+    files = _files_in(caption_file.parent, depth=0)
+    others = [file for file in files if file.suffix.lower() == ".json" and file.name != caption_file.name]
+    return [file for file in others if not file.name.startswith("person_keypoints_")]
+
+
+def caption_files(folder: Path, options: ReadOptions) -> list[Path]:
     """Several are read together only if each is named after a split."""
     candidates = {file: PurePosixPath("/", file.relative_to(folder).as_posix().lower()) for file in _files_in(folder)}
     for patterns in _PATTERNS:
         matching = (file for file, name in candidates.items() if any(name.match(f"/{each}") for each in patterns))
         files = [file for file in matching if not any(map(candidates[file].match, _NEVER_CAPTIONS))]
+        files = [file for file in files if content_of(file, options) is Content.OTHER]
         if len(files) > 1 and not all(map(split_of_file, files)):
             names = ", ".join(str(file.relative_to(folder)) for file in files)
             raise InputError(f"{folder}: several files could hold the captions ({names}). Name the one you mean.")
@@ -75,9 +128,9 @@ def unread_files(folder: Path, read: Collection[Path]) -> list[str]:
     return [file.relative_to(folder).as_posix() for file in files]
 
 
-def _files_in(folder: Path, *, with_sidecars: bool = False) -> list[Path]:
+def _files_in(folder: Path, *, depth: int = _DEPTH, with_sidecars: bool = False) -> list[Path]:
     files = []
-    for parent, names in _listings(folder, _DEPTH):
+    for parent, names in _listings(folder, depth):
         parts = [os.path.splitext(name) for name in names]  # noqa: PTH122 (a folder may hold 100,000 photos)
         of_pictures = set() if with_sidecars else {stem for stem, suffix in parts if suffix.lower() in SUFFIXES}
         of_text = [stem + suffix for stem, suffix in parts if suffix.lower() in _MIGHT_HOLD_CAPTIONS]

@@ -10,9 +10,10 @@ from tqdm import tqdm
 from captioning.core.errors import InputError
 from captioning.core.grid import Box
 from captioning.core.storage import replacing
+from captioning.datasets.cells import captions_in
 from captioning.datasets.example import Example, split_name
 from captioning.datasets.options import NO_OPTIONS, ReadOptions
-from captioning.datasets.text import clean, expecting, read_json
+from captioning.datasets.text import expecting, read_json
 from captioning.scenes.language import describe
 from captioning.scenes.world import CHANGES, PICTURE_SIZE
 
@@ -50,7 +51,7 @@ def read_clevr_change(folder: Path, options: ReadOptions = NO_OPTIONS) -> list[E
             before, after, again = _pictures(folder, number)
             key, found = f"{number:06d}.png", boxes.get(str(number))
             where = tuple(_from_pixels(found[f"bbox_{side}"]) for side in ("before", "after")) if found else ()
-            said, unsaid = (tuple(map(clean, texts.get(before.name, ()))) for texts in (changes, no_changes))
+            said, unsaid = (tuple(captions_in(texts.get(before.name, []))) for texts in (changes, no_changes))
             for split in splits.get(number, [""]):
                 examples.append(Example(key, (before, after), said, split, key, kinds.get(key, ""), boxes=where))
                 if again.parent.is_dir():

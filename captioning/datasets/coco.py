@@ -7,28 +7,25 @@ from typing import Any
 from captioning.core.notices import notify
 from captioning.core.wording import counted
 from captioning.datasets.example import Example, split_in, split_name
-from captioning.datasets.instances import with_instances
-from captioning.datasets.options import ReadOptions
 from captioning.datasets.pictures import find_pictures
 from captioning.datasets.text import clean, expecting, identifier
 
 
-def read_coco(path: Path, content: dict[str, Any], options: ReadOptions) -> list[Example]:
+def read_coco(path: Path, content: dict[str, Any]) -> list[Example]:
     split = split_in(path.stem)
     with expecting("COCO", path):
         captions = _captions_by_image(content["annotations"], path)
         listed = {identifier(image["id"]): image.get("file_name") for image in content.get("images", ())}
         names = {key: name or f"{key}.jpg" for key, name in (dict.fromkeys(captions) | listed).items()}
         pictures = find_pictures(names.values(), path, split)
-        examples = [Example(key, (pictures[name],), tuple(captions.get(key, ())), split) for key, name in names.items()]
-    return with_instances(examples, path, options)
+        return [Example(key, (pictures[name],), tuple(captions.get(key, ())), split) for key, name in names.items()]
 
 
-def read_karpathy(path: Path, content: dict[str, Any], options: ReadOptions) -> list[Example]:
+def read_karpathy(path: Path, content: dict[str, Any]) -> list[Example]:
     with expecting("Karpathy", path):
         names = [str(Path(image.get("filepath", ""), image["filename"])) for image in content["images"]]
         pictures = find_pictures(names, path)
-        examples = [
+        return [
             Example(
                 identifier(image.get("cocoid", image["filename"])),
                 (pictures[name],),
@@ -37,7 +34,6 @@ def read_karpathy(path: Path, content: dict[str, Any], options: ReadOptions) -> 
             )
             for image, name in zip(content["images"], names, strict=True)
         ]
-    return with_instances(examples, path, options)
 
 
 def sentences_of(image: dict[str, Any]) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from captioning.core.errors import InputError
@@ -52,6 +52,7 @@ class Example:
         None  # None where the photo was not labelled; empty where nothing was found
     )
     other_things: tuple[str, ...] = ()  # where several things changed alike, and naming any of them is right
+    unlisted_classes: tuple[str, ...] = ()  # those of COCO's that the labels do not cover, so any may be there
 
     @property
     def things(self) -> tuple[str, ...]:
@@ -81,6 +82,11 @@ class Dataset:
             present = sorted({example.split for example in self.examples} - {""})
             raise InputError(f"{self.name}: there is no {name!r} split. Choose from: {', '.join([*present, 'all'])}.")
         return chosen
+
+
+def without_empty_captions(example: Example) -> Example:
+    """A blank cell is no reference. Scored as one, it would lower CIDEr and shorten BLEU's reference length."""
+    return example if all(example.captions) else replace(example, captions=tuple(filter(None, example.captions)))
 
 
 def split_name(written: str, where: str) -> str:

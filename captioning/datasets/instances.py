@@ -1,55 +1,143 @@
-"""COCO's instances files: the things that are labelled in each photo, with their boxes."""
+"""COCO's instances files: which things are in each photo, and where."""
 
-from collections.abc import Sequence
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from captioning.core.errors import InputError
 from captioning.core.grid import Box
+from captioning.datasets.account import record_choice
+from captioning.datasets.caption_files import Content, content_of, json_files_beside
 from captioning.datasets.example import Example, Instance, split_in
 from captioning.datasets.options import NO_OPTIONS, ReadOptions
-from captioning.datasets.text import expecting, identifier, read_json
+from captioning.datasets.text import Misfit, expecting, identifier, read_json
+
+COCO_CLASSES = tuple(
+    name.strip()
+    for name in """person, bicycle, car, motorcycle, airplane, bus, train, truck, boat, traffic light, fire hydrant,
+    stop sign, parking meter, bench, bird, cat, dog, horse, sheep, cow, elephant, bear, zebra, giraffe, backpack,
+    umbrella, handbag, tie, suitcase, frisbee, skis, snowboard, sports ball, kite, baseball bat, baseball glove,
+    skateboard, surfboard, tennis racket, bottle, wine glass, cup, fork, knife, spoon, bowl, banana, apple, sandwich,
+    orange, broccoli, carrot, hot dog, pizza, donut, cake, chair, couch, potted plant, bed, dining table, toilet, tv,
+    laptop, mouse, remote, keyboard, cell phone, microwave, oven, toaster, sink, refrigerator, book, clock, vase,
+    scissors, teddy bear, hair drier, toothbrush""".split(",")
+)
+LAYOUT = "COCO instances"
+_COCO_NAME = re.compile(r"(?:coco_[a-z]+\d{4}_)?(\d+)")  # its editions differ in what stands before the number
+
+Entry = dict[str, Any]  # a photo or an annotation, as the file has it
+
+
+class InstancesFile:
+    """Its photos, and each one's annotations with their classes."""
+
+    def __init__(self, path: Path, options: ReadOptions = NO_OPTIONS) -> None:
+        content = read_json(path, options)
+        with expecting(LAYOUT, path):
+            class_by_id = {identifier(entry["id"]): _class_name(entry) for entry in content["categories"]}
+            self.classes = set(class_by_id.values())
+            self.photos: dict[str, Entry] = {identifier(photo["id"]): photo for photo in content["images"]}
+            self.annotations: dict[str, list[tuple[str, Entry]]] = defaultdict(list)  # by the photo's id
+            for entry in content["annotations"]:
+                category = identifier(entry["category_id"])
+                if category not in class_by_id:
+                    raise Misfit(f"category {category} is not among its categories")
+                self.annotations[identifier(entry["image_id"])].append((class_by_id[category], entry))
+            self._names = {key: _bare_name(photo.get("file_name") or "") for key, photo in self.photos.items()}
+        self._ids_by_name = defaultdict(list)
+        for key, name in self._names.items():
+            self._ids_by_name[name].append(key)
+
+    def id_of(self, example: Example) -> str | None:
+        """What this file calls the example's photo. Each file numbers for itself, so a file name outweighs an id."""
+        name = _bare_name(example.pictures[0].name)
+        if self._names.get(example.id) in (name, ""):
+            return example.id
+        namesakes = self._ids_by_name.get(name, [])
+        if len(namesakes) > 1:
+            namesakes = [key for key in namesakes if _ends_with(example.pictures[0], self.photos[key]["file_name"])]
+        elif namesakes and _is_in_another_folder(example.pictures[0], self.photos[namesakes[0]]["file_name"]):
+            return None
+        return namesakes[0] if len(namesakes) == 1 else None
 
 
 def with_instances(examples: Sequence[Example], caption_file: Path, options: ReadOptions) -> list[Example]:
     """Adds the instances that lie beside the captions. A photo that no such file lists keeps None."""
-    labelled: dict[str, tuple[Instance, ...]] = {}
-    for path in _instance_files(caption_file):
-        labelled |= read_instances(path, options)
-    return [replace(example, instances=labelled.get(example.id)) for example in examples]
+    labelled = list(examples)
+    source_of: dict[int, Path] = {}
+    for path in _instance_files(caption_file, options):
+        found = _labelled_by(path, examples, options)
+        record_choice(f"Instances: for {len(found)} of {len(examples)} photos, from {path.name}.")
+        for position, example in found.items():
+            if position in source_of and example != labelled[position]:
+                raise InputError(
+                    f"{source_of[position].name} and {path.name} label {example.pictures[0].name} differently. "
+                    f"Keep one of them beside {caption_file.name}."
+                )
+            labelled[position], source_of[position] = example, path
+    return labelled
 
 
-def read_instances(path: Path, options: ReadOptions = NO_OPTIONS) -> dict[str, tuple[Instance, ...]]:
-    """A photo's id → its labelled things, of which there may be none."""
-    content = read_json(path, options)
-    with expecting("COCO instances", path):
-        names = {identifier(category["id"]): category["name"].strip().lower() for category in content["categories"]}
-        photos = {identifier(photo["id"]): photo for photo in content["images"]}
-        found: dict[str, list[Instance]] = {key: [] for key in photos}
-        for entry in content["annotations"]:
-            key, category = identifier(entry["image_id"]), identifier(entry["category_id"])
-            if category not in names:
-                raise ValueError(f"category {category} is not among its categories")
-            if key in photos:  # a file cut down to some photos may keep the others' annotations
-                found[key].append(Instance(names[category], _box(entry["bbox"], photos[key])))
-    return {key: tuple(instances) for key, instances in found.items()}
+def _labelled_by(path: Path, examples: Sequence[Example], options: ReadOptions) -> Mapping[int, Example]:
+    """The examples that the file lists, by their positions. It may have found nothing in one."""
+    file = InstancesFile(path, options)
+    unlisted = tuple(name for name in COCO_CLASSES if name not in file.classes)
+    labelled = {}
+    with expecting(LAYOUT, path):
+        for position, example in enumerate(examples):
+            if (key := file.id_of(example)) is not None:
+                photo = file.photos[key]
+                things = tuple(Instance(name, _box(entry["bbox"], photo)) for name, entry in file.annotations[key])
+                labelled[position] = replace(example, instances=things, unlisted_classes=unlisted)
+    return labelled
 
 
-def _instance_files(caption_file: Path) -> list[Path]:
+def _instance_files(caption_file: Path, options: ReadOptions) -> list[Path]:
     """captions_val2014.json has instances_val2014.json. Without such a twin, all but those of other splits."""
-    files = sorted(path for path in caption_file.parent.glob("instances*.json") if path != caption_file)
     twin = caption_file.with_name(caption_file.name.replace("captions", "instances"))
-    if twin in files:
+    if twin != caption_file and twin.suffix == ".json" and twin.is_file():
         return [twin]
     split = split_in(caption_file.stem)
-    return [path for path in files if not split or split_in(path.stem) in (split, "")]
+    beside = [path for path in json_files_beside(caption_file) if not split or split_in(path.stem) in (split, "")]
+    named = [path for path in beside if path.name.lower().startswith("instances")]
+    return named or [path for path in beside if content_of(path, options) is Content.INSTANCES]
 
 
-def _box(bbox: Sequence[float], photo: dict[str, Any]) -> Box:
-    """COCO gives x, y, width and height in pixels."""
-    x, y, width, height = bbox
+def _class_name(category: Entry) -> str:
+    return " ".join(category["name"].lower().replace("_", " ").split())
+
+
+def _bare_name(file_name: str) -> str:
+    stem = PureWindowsPath(file_name).stem.casefold()  # this splits at either kind of slash
+    return found[1].lstrip("0") or "0" if (found := _COCO_NAME.fullmatch(stem)) else stem
+
+
+def _ends_with(picture: Path, file_name: str) -> bool:
+    written = PureWindowsPath(file_name).parts
+    return picture.parts[-len(written) :] == written
+
+
+def _is_in_another_folder(picture: Path, file_name: str) -> bool:
+    """Whether the two are in the folders of different splits, which may both have a 0.jpg."""
+    ours, theirs = split_in(picture.parent.name), split_in(PureWindowsPath(file_name).parent.name)
+    return bool(ours and theirs and ours != theirs)
+
+
+def size_of(photo: Entry) -> tuple[float, float]:
     if not (photo["width"] > 0 and photo["height"] > 0):
-        raise ValueError(f"image {photo['id']} has no size")
-    edges = (x / photo["width"], y / photo["height"], (x + width) / photo["width"], (y + height) / photo["height"])
+        raise Misfit(f"image {photo['id']} has no size")
+    return photo["width"], photo["height"]
+
+
+def _box(bbox: Sequence[float], photo: Entry) -> Box:
+    """COCO gives x, y, width and height in pixels."""
+    if len(bbox) != 4:
+        raise Misfit(f"a bbox of image {photo['id']} is not x, y, width and height")
+    x, y, width, height = bbox
+    photo_width, photo_height = size_of(photo)
+    edges = (x / photo_width, y / photo_height, (x + width) / photo_width, (y + height) / photo_height)
     left, top, right, bottom = (round(min(max(edge, 0.0), 1.0), 4) for edge in edges)
     return left, top, right, bottom

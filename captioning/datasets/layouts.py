@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from captioning.core.errors import InputError
 from captioning.core.notices import notify
 from captioning.datasets.account import keeping_account, record_choice, some_of
-from captioning.datasets.caption_files import caption_files, split_of_file, unread_files
+from captioning.datasets.caption_files import caption_files, holds_instances, split_of_file, unread_files
 from captioning.datasets.cells import captions_in
 from captioning.datasets.clevr_change import read_clevr_change
 from captioning.datasets.coco import read_coco, read_karpathy
 from captioning.datasets.entities import is_official_download, read_official_download
 from captioning.datasets.example import Dataset, Example, split_of_folder
 from captioning.datasets.flickr import TOKEN_LINE, read_tokens, with_listed_splits, with_mentions
+from captioning.datasets.instances import with_instances
 from captioning.datasets.manifest import example_from_json
 from captioning.datasets.options import NO_OPTIONS, ReadOptions
 from captioning.datasets.pictures import SUFFIXES, find_pictures, pictures_under, root_of
@@ -21,9 +23,10 @@ from captioning.datasets.plain import read_plain
 from captioning.datasets.real_pairs import read_levir, read_spot_the_diff
 from captioning.datasets.sidecars import read_sidecars
 from captioning.datasets.tables import PARQUET_SUFFIX, WORKBOOK_SUFFIXES, json_table, read_tables
-from captioning.datasets.text import JSON_SUFFIXES, expecting, read_json, read_text
+from captioning.datasets.text import JSON_SUFFIXES, Misfit, expecting, read_json, read_text
 
 _PHOTOS = "photos"
+_GENERATED = "generated"
 _OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
 _PAIR_FOLDERS = {"before", "after"}
 _Read = tuple[str, list[Example]]  # the layout's name, and the examples
@@ -47,7 +50,7 @@ def open_dataset(path: Path, options: ReadOptions = NO_OPTIONS) -> Dataset:
 def _read_folder(folder: Path, options: ReadOptions) -> _Read:
     if (folder / "sc_images").is_dir():
         return "CLEVR-Change", read_clevr_change(folder, options)
-    if files := caption_files(folder):
+    if files := caption_files(folder, options):
         parts = [_read_file(file, folder, options) for file in files]
         return parts[0][0], [example for _, examples in parts for example in examples]
     if is_official_download(folder):
@@ -67,9 +70,15 @@ def _read_folder(folder: Path, options: ReadOptions) -> _Read:
 
 def _read_file(path: Path, opened: Path, options: ReadOptions) -> _Read:
     """`opened` is the folder that the user named, or else the file's own."""
+    is_json = path.suffix.lower() in JSON_SUFFIXES
+    layout, examples = _read_json_file(path, opened, options) if is_json else _read_other_file(path, opened, options)
+    if layout != _GENERATED and examples and len(examples[0].pictures) == 1:
+        examples = with_instances(examples, path, options)
+    return layout, examples
+
+
+def _read_other_file(path: Path, opened: Path, options: ReadOptions) -> _Read:
     suffix = path.suffix.lower()
-    if suffix in JSON_SUFFIXES:
-        return _read_json_file(path, opened, options)
     if suffix in SUFFIXES:
         raise InputError(f"{path.name}: this is one picture. Name its folder, or a file of captions.")
     if suffix in _OTHER_WORKBOOKS:
@@ -86,17 +95,18 @@ def _read_file(path: Path, opened: Path, options: ReadOptions) -> _Read:
 def _read_json_file(path: Path, opened: Path, options: ReadOptions) -> _Read:
     content = read_json(path, options)
     first = content[0] if isinstance(content, list) and content and isinstance(content[0], dict) else {}
+    if holds_instances(content):
+        raise InputError(f"{path.name}: it holds labelled things, not captions. Name the captions that lie beside it.")
     if isinstance(content, dict) and "annotations" in content:
-        return "COCO", read_coco(path, content, options)
+        return "COCO", read_coco(path, content)
     if isinstance(content, dict) and "images" in content:
         if "levir" in path.name.lower() or any(path.parent.glob("images/*/A")):
             return "LEVIR-CC", read_levir(path, content)
-        return "Karpathy", read_karpathy(path, content, options)
+        return "Karpathy", read_karpathy(path, content)
     if "img_id" in first and "sentences" in first:
         return "Spot-the-Diff", read_spot_the_diff(path, content)
     if "pictures" in first:
-        with expecting("generated", path):
-            return "generated", [example_from_json(fields, path.parent) for fields in content]
+        return _GENERATED, _read_generated(path, content)
 
     if isinstance(content, dict):
         layout, examples = "id → captions", _read_captions_by_name(path, content)
@@ -105,13 +115,21 @@ def _read_json_file(path: Path, opened: Path, options: ReadOptions) -> _Read:
     return layout, _with_splits(examples, root_of(path), _folders_near(path, opened), options)
 
 
+def _read_generated(path: Path, content: list[dict[str, Any]]) -> list[Example]:
+    with expecting(_GENERATED, path):
+        for fields in content:
+            if not all(isinstance(fields.get(name, []), list) for name in ("pictures", "captions")):
+                raise Misfit("pictures and captions must be lists")
+        return [example_from_json(fields, path.parent) for fields in content]
+
+
 def _read_captions_by_name(path: Path, content: dict[str, object]) -> list[Example]:
     pictures = find_pictures(content, path)
     with expecting("id → captions", path):
         for key, texts in content.items():
             # One caption by itself is taken only for a picture, or any file of settings would read as captions.
             if not isinstance(texts, list) and Path(key).suffix.lower() not in SUFFIXES:
-                raise TypeError(f"{key} should hold a list of captions")
+                raise Misfit(f"{key} should hold a list of captions")
         return [Example(key, (pictures[key],), tuple(captions_in(texts))) for key, texts in content.items()]
 
 

@@ -36,6 +36,7 @@ def example_from_json(fields: dict[str, Any], folder: Path) -> Example:
         mentions=tuple(Mention(**{**m, "boxes": _boxes(m["boxes"])}) for m in fields.get("mentions", ())),
         instances=_instances(fields["instances"]) if "instances" in fields else None,
         other_things=tuple(fields.get("other_things", ())),
+        unlisted_classes=tuple(fields.get("unlisted_classes", ())),
     )
 
 

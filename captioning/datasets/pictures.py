@@ -1,6 +1,7 @@
 """Finds the pictures that a caption file names. Another picture never stands in for a missing one."""
 
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,6 +17,11 @@ from captioning.datasets.example import split_of_folder
 SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".heic", ".heif", ".avif"}
 _USUAL_FOLDERS = ("", "images", "Images", "Flicker8k_Dataset", "flickr30k_images", "flickr30k-images")
 _FOLDERS_OF_CAPTIONS = ("annotations", "flickr8k_text")
+_FOLDERS_OF_ANY_PICTURES = {*map(str.casefold, _USUAL_FOLDERS), "image", "img", "imgs", "photos", "pictures", "data"}
+_TELLING_DIGITS = 8
+_PADDED_COUNT = re.compile(r"\D*0\d+")
+_COCO_DIGITS = 12  # its numbers are padded too, but are the same photo's everywhere
+_COCO_PREFIX = re.compile(r"^COCO_[a-z]+\d{4}_")  # its later editions leave this out
 
 _Parts = tuple[str, ...]  # of a path, in the form in which they are compared
 
@@ -72,18 +78,49 @@ def _searched_for(written: Mapping[str, str], found: Mapping[str, Path], file: P
         for name in written
     }
     matches = _without_stand_ins(matches, parts)
+    namesakes = {name: match for name, match in matches.items() if name not in found and match.paths}
+    searched = {}
+    for name, (paths, agreement) in namesakes.items():
+        if fitting := [path for path in paths if _may_be_meant(path, root, parts[name], agreement, split)]:
+            searched[name] = _Match(fitting, agreement)
+    if refused := [name for name in namesakes if name not in searched]:
+        notify(
+            f"{file.name}: missing, though another folder has such a name: {counted(len(refused), 'picture')}. "
+            f"If {refused[0]} means {namesakes[refused[0]].paths[0].relative_to(root).as_posix()}, write the paths so."
+        )
 
-    searched = {name: match for name, match in matches.items() if name not in found and match.paths}
     for name, (paths, _) in searched.items():
         if len(paths) > 1 and (other := next((p for p in paths if content_key(p) != content_key(paths[0])), None)):
             raise InputError(f"{file.name}: {name} could be {paths[0]} or {other}. Write which folder it is in.")
     if moved := [name for name, match in searched.items() if match.agreement < len(parts[name])]:
-        instance = searched[moved[0]].paths[0].relative_to(root)
+        instance = searched[moved[0]].paths[0].relative_to(root).as_posix()
         notify(
             f"{file.name}: not in the folder that it gives: {counted(len(moved), 'picture')}. "
             f"{moved[0]} is read as {instance}."
         )
     return {name: match.paths[0] for name, match in searched.items()}
+
+
+def _may_be_meant(path: Path, root: Path, written: _Parts, agreement: int, split: str) -> bool:
+    """Many folders have a 0.jpg. So it may lie elsewhere only in a folder whose name does not contradict the file."""
+    if is_telling_name(path.stem):
+        return True
+    its_folders = _parts(path.relative_to(root).as_posix())[:-agreement]
+    if agreement == len(written):  # the file says nothing of the folders above
+        written_split = split_of_folder(root.joinpath(*written), root)
+        return bool(written_split) or not split or split_of_folder(path, root) in (split, "")
+    return all(folder in written or folder in _FOLDERS_OF_ANY_PICTURES for folder in its_folders)
+
+
+def is_telling_name(stem: str) -> bool:
+    """Whether no other picture is likely to be called so: true in Flickr and COCO, but not of "3" or "00000003"."""
+    name = without_coco_prefix(stem)
+    is_a_count = bool(_PADDED_COUNT.fullmatch(name)) and not (name.isdecimal() and len(name) == _COCO_DIGITS)
+    return sum(letter.isdigit() for letter in name) >= _TELLING_DIGITS and not is_a_count
+
+
+def without_coco_prefix(stem: str) -> str:
+    return _COCO_PREFIX.sub("", stem)
 
 
 def _by_last_parts(root: Path, split: str) -> dict[_Parts, list[Path]]:

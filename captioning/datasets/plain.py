@@ -30,7 +30,7 @@ def read_plain(path: Path, tables: Sequence[Table], split: str, options: ReadOpt
     captions: dict[tuple[_Pictures, str], list[str]] = defaultdict(list)
     for table in tables:
         columns = choose_columns(table.columns, path, options.columns)
-        with expecting("plain", path):
+        with expecting("table", path):
             for number, row in table.rows:
                 pictures, example = _example(row, columns, f"{path.name}, row {number}", table.split or split)
                 firsts.setdefault((pictures, example.split), example)

@@ -17,7 +17,7 @@ from captioning.core.tokens import tokenize
 from captioning.datasets.example import Example
 from captioning.datasets.ids import match_ids
 from captioning.datasets.options import NO_OPTIONS, ReadOptions
-from captioning.datasets.text import clean, expecting, identifier, read_json
+from captioning.datasets.text import Misfit, clean, expecting, identifier, read_json
 
 _ARRAYS = ("probabilities", "spatial", "changed")
 _FIELDS = ("image_id", "caption", "words", *_ARRAYS)
@@ -105,7 +105,7 @@ class Predictions:
 
 def _read_entries(path: Path, options: ReadOptions) -> dict[str, dict[str, Any]]:
     content = read_json(path, options)
-    if isinstance(content, dict) and "annotations" not in content:
+    if not (isinstance(content, list) or (isinstance(content, dict) and "annotations" in content)):
         raise InputError(
             f'{path.name}: predictions are a list, as in [{{"image_id": "cat.jpg", "caption": "A cat."}}].'
         )
@@ -123,6 +123,8 @@ def _read_entries(path: Path, options: ReadOptions) -> dict[str, dict[str, Any]]
 
 def _caption_of(entry: dict[str, Any]) -> str:
     if "caption" not in entry and "words" in entry:
+        if not isinstance(entry["words"], list):
+            raise Misfit("words must be a list of words")
         return clean(" ".join(entry["words"]))
     return clean(entry["caption"])
 

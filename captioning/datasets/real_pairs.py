@@ -4,17 +4,18 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+from captioning.datasets.cells import captions_in
 from captioning.datasets.coco import sentences_of
 from captioning.datasets.example import Example, split_in, split_name
 from captioning.datasets.pictures import root_of
-from captioning.datasets.text import clean, expecting, identifier
+from captioning.datasets.text import expecting, identifier
 
 
 def read_spot_the_diff(path: Path, content: list[dict[str, Any]]) -> list[Example]:
     sentences: dict[str, list[str]] = defaultdict(list)
     with expecting("Spot-the-Diff", path):
         for entry in content:  # an id comes once for each person who described it
-            sentences[identifier(entry["img_id"])] += map(clean, entry["sentences"])
+            sentences[identifier(entry["img_id"])] += captions_in(entry["sentences"])
     folder = root_of(path) / "resized_images"
     return [
         Example(key, (folder / f"{key}.png", folder / f"{key}_2.png"), tuple(texts), split_in(path.stem))

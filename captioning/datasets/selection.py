@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from captioning.core.errors import InputError
-from captioning.datasets.example import Dataset, Example
+from captioning.datasets.example import Dataset, Example, without_empty_captions
 from captioning.datasets.ids import with_unique_ids
 from captioning.datasets.layouts import open_dataset
 from captioning.datasets.options import NO_OPTIONS, ReadOptions
@@ -48,12 +48,13 @@ def select_examples(
 
 def _split_of(dataset: Dataset, split: str | None) -> tuple[str, list[Example]]:
     split = split or ("val" if any(example.split == "val" for example in dataset.examples) else "all")
-    if split in ("train", "val", "test") and not any(example.split == split for example in dataset.examples):
+    present = {example.split for example in dataset.examples}
+    if split in ("train", "val", "test") and split not in present and not present.isdisjoint(("", "train")):
         dataset = replace(dataset, examples=with_made_splits(dataset))
         name = f"{dataset.name} ({split}, as training sets it aside)"
     else:
         name = f"{dataset.name} ({split})"
-    return name, with_unique_ids(dataset.split(split))
+    return name, with_unique_ids([without_empty_captions(example) for example in dataset.split(split)])
 
 
 def _our_scenes(split: str, limit: int | None) -> tuple[str, list[Example]]:

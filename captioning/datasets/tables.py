@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from captioning.core.errors import InputError, cause_of
+from captioning.core.errors import InputError
 from captioning.datasets.account import record_choice, record_file, some_of
 from captioning.datasets.columns import NamedColumns, column_key, is_known, role_of
 from captioning.datasets.example import split_in
@@ -21,6 +21,7 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 PARQUET_SUFFIX = ".parquet"
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 30  # how far down a header is looked for
+_ROWS_THAT_SHOW_A_COLUMN = 3
 _PARQUET_ROWS = 256  # read at a time, since each may hold a picture
 _NO_HEADER = (
     "no header found that names a known column. Name the columns image and caption, or before, after and caption; "
@@ -48,7 +49,7 @@ def read_tables(path: Path, options: ReadOptions = NO_OPTIONS) -> list[Table]:
 
 
 def json_table(content: Any, path: Path) -> Table:
-    with expecting("plain", path):
+    with expecting("table", path):
         keys = {name: column_key(name) for name in {name: None for row in content for name in row}}
         return Table(list(keys), [(n, {keys[name]: row[name] for name in row}) for n, row in enumerate(content, 1)])
 
@@ -82,16 +83,26 @@ def _read_csv(path: Path, options: ReadOptions) -> Table:
 
     (_, names), *records = _records(lines, start, delimiter, path)
     header = _header_of(names, path, named)
+    records = [(line, cells) for line, cells in records if _is_data(cells, header)]
+    _require_no_unnamed_column(records, header, path)
     rows = []
     for line, cells in records:
-        if not _is_data(cells, header):
-            continue
         if any(cell.strip() for cell in cells[len(header) :]):
             if role_of(header[-1], named) != "caption":
                 raise InputError(f"{path.name}, line {line}: more cells than columns. Put the caption in quotes.")
             cells = [*cells[: len(header) - 1], f"{delimiter} ".join(cells[len(header) - 1 :])]
         rows.append((line, {key: cell.strip() for key, cell in zip(header, cells, strict=False)}))
     return Table([name.strip() for name in names], rows)
+
+
+def _require_no_unnamed_column(records: Sequence[tuple[int, list[str]]], header: Sequence[str], path: Path) -> None:
+    """Here and there, a further cell comes from a comma in a caption. In every row, it is a column."""
+    widths = {len(cells) if cells[-1].strip() else len(header) for _, cells in records}
+    if len(records) >= _ROWS_THAT_SHOW_A_COLUMN and len(widths) == 1 and widths.pop() > len(header):
+        raise InputError(
+            f"{path.name}: every row has more cells than the header has names. "
+            "Name every column, or put the captions in quotes."
+        )
 
 
 def _records(lines: Sequence[str], start: int, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
@@ -154,8 +165,8 @@ def _cells_of_sheets(path: Path) -> dict[str, list[list[str]]]:
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 sheet.reset_dimensions()  # some writers state them wrongly
                 sheets[sheet.title] = [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
-        except Exception as error:  # the archive's, the XML's and the library's own
-            raise InputError(f"{path.name}: not a workbook that can be read ({cause_of(error)}).") from None
+        except Exception:  # the archive's, the XML's and the library's own
+            raise InputError(f"{path.name}: not a workbook that can be read. Save it again as .xlsx or .csv.") from None
     return sheets
 
 
@@ -177,22 +188,22 @@ def _read_parquet(path: Path, named: NamedColumns) -> Table:
     import pyarrow
     import pyarrow.parquet
 
-    def damaged(error: Exception) -> InputError:
-        return InputError(f"{path.name}: not a Parquet file that can be read ({cause_of(error)}).")
+    def damaged() -> InputError:
+        return InputError(f"{path.name}: not a Parquet file that can be read. It may be cut short; copy it again.")
 
     def rows(names: list[str]) -> Iterator[Row]:
         try:
             with pyarrow.parquet.ParquetFile(path) as file:
                 for batch in file.iter_batches(_PARQUET_ROWS, columns=names):
                     yield from batch.rename_columns(list(map(column_key, batch.column_names))).to_pylist()
-        except (pyarrow.ArrowException, OSError) as error:
-            raise damaged(error) from None
+        except (pyarrow.ArrowException, OSError):
+            raise damaged() from None
 
     record_file(path)
     try:
         names = pyarrow.parquet.read_schema(path).names
-    except (pyarrow.ArrowException, OSError) as error:
-        raise damaged(error) from None
+    except (pyarrow.ArrowException, OSError):
+        raise damaged() from None
     known = [name for name, key in zip(names, _header_of(names, path, named), strict=True) if is_known(key, named)]
     if not known:
         raise InputError(f"{path.name}: its columns are {some_of(names)}. Call two of them image and caption.")

@@ -22,6 +22,20 @@ _FENCE = re.compile(r"\A```\w*$|^```\s*\Z", re.MULTILINE)  # around text copied 
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]")
 _EXCERPT = 20  # characters on either side
 _MISSING_VALUES = {"nan", "NaN", "<NA>", "#N/A", "null", "NULL"}  # as pandas, spreadsheets and databases write them
+_SHAPES = {
+    "COCO": '{"images": [{"id": 1, "file_name": "a.jpg"}], "annotations": [{"image_id": 1, "caption": "A cat."}]}',
+    "COCO results": '[{"image_id": "a.jpg", "caption": "A cat."}]',
+    "COCO instances": '{"images": [{"id": 1, "width": 640, "height": 480}], "categories": [{"id": 1, "name": "cat"}], '
+    '"annotations": [{"image_id": 1, "category_id": 1, "bbox": [0, 0, 64, 48]}]}',
+    "Karpathy": '{"images": [{"filename": "a.jpg", "split": "val", "sentences": [{"raw": "A cat."}]}]}',
+    "table": '{"image": "a.jpg", "caption": "A cat."}, for each row',
+    "id → captions": '{"a.jpg": ["A cat."]}',
+}
+
+
+class Misfit(TypeError):
+    """Something in a file is not as its layout has it. The message is for the user, and `expecting` names the file."""
+
 
 _named_encoding: ContextVar[str | None] = ContextVar("encoding", default=None)
 
@@ -84,8 +98,12 @@ def _excerpt(text: str) -> str:
 
 
 def read_json(path: Path, options: ReadOptions = NO_OPTIONS) -> Any:
+    return parse_json(read_text(path, options), path)
+
+
+def parse_json(text: str, path: Path) -> Any:
     """A file of JSON lines reads as the list of them."""
-    text, values, end = read_text(path, options), [], 0
+    values, end = [], 0
     decoder, gap = json.JSONDecoder(strict=False), re.compile(r"[\s\ufeff]*")
     while (end := gap.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         try:
@@ -101,21 +119,28 @@ def read_json(path: Path, options: ReadOptions = NO_OPTIONS) -> Any:
 
 @contextmanager
 def expecting(layout: str, path: Path) -> Iterator[None]:
-    """Turns a missing key or a wrong type into a message about the file."""
+    """Turns a missing key or a wrong type into a sentence about the file, in which Python's own words have no part."""
+    advice = f" It should read like {_SHAPES[layout]}." if layout in _SHAPES else ""
     try:
         yield
     except InputError:
         raise
+    except Misfit as misfit:
+        raise InputError(f"{path.name}: not in the {layout} layout: {misfit}.{advice}") from None
     except KeyError as error:
-        raise InputError(f"{path.name}: an entry has no {error}, which the {layout} layout needs.") from None
-    except (TypeError, ValueError, AttributeError, IndexError, ArithmeticError) as error:
-        raise InputError(f"{path.name}: not in the {layout} layout ({error}).") from None
+        raise InputError(f"{path.name}: an entry has no {error}, which the {layout} layout needs.{advice}") from None
+    except (TypeError, ValueError, AttributeError, IndexError, ArithmeticError):
+        raise InputError(f"{path.name}: not in the {layout} layout: a value is of the wrong kind.{advice}") from None
+
+
+def _in_words(value: object) -> str:
+    return "null" if value is None else "a list" if isinstance(value, list) else "a record"
 
 
 def clean(caption: object) -> str:
     """One line with single spaces: a stray line break makes the Java tools lose their place."""
     if not isinstance(caption, str | int | float | None):
-        raise TypeError(f"a caption must be text, not {type(caption).__name__}")
+        raise Misfit(f"a caption must be text, not {_in_words(caption)}")
     text = " ".join(str(caption).replace("\0", "").split())
     return "" if caption is None or text in _MISSING_VALUES else text
 
@@ -123,5 +148,5 @@ def clean(caption: object) -> str:
 def identifier(value: object) -> str:
     """7, 7.0 and "7" are one id."""
     if not isinstance(value, str | int | float):
-        raise TypeError(f"an id must be text or a number, not {type(value).__name__}")
+        raise Misfit(f"an id must be text or a number, not {_in_words(value)}")
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()

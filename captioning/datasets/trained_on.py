@@ -1,7 +1,6 @@
 """Tells whether a model was trained on an example, from short checksums that its checkpoint keeps."""
 
 import hashlib
-import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,12 +8,11 @@ from pathlib import Path
 from captioning.core.errors import InputError
 from captioning.core.pictures import content_key
 from captioning.datasets.example import Example
+from captioning.datasets.pictures import is_telling_name, without_coco_prefix
 
 GENERATED = "generated"  # stands for the whole training split of our scenes and edited pairs
 _GENERATED_GROUPS = ("train-", "varied-")
 _MARK_LENGTH = 10  # hex digits: among 100,000 training pictures, one stranger in ten million matches
-_TELLING_DIGITS = 8  # a name with so many, as in Flickr and COCO, finds a resized copy too; "3.jpg" does not
-_COCO_PREFIX = re.compile(r"^COCO_[a-z]+\d{4}_")  # its later editions leave this out
 
 
 def marks_of(examples: Iterable[Example]) -> list[str]:
@@ -55,8 +53,8 @@ def _marks_by_picture(example: Example) -> list[list[str]]:
 
 
 def _marks(path: Path) -> Iterator[str]:
-    name = _COCO_PREFIX.sub("", path.stem)
-    if sum(letter.isdigit() for letter in name) >= _TELLING_DIGITS:
+    if is_telling_name(path.stem):  # which finds a resized copy too
+        name = without_coco_prefix(path.stem)
         yield hashlib.sha256(name.encode(errors="replace")).hexdigest()[:_MARK_LENGTH]
     with suppress(OSError):  # whoever reads the picture reports it
         yield content_key(path)[:_MARK_LENGTH]

@@ -2,16 +2,16 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider as ReferenceCider
 from pycocoevalcap.rouge.rouge import Rouge
 
-from captioning.core.tokens import tokenize
 from captioning.scoring import java
-from captioning.scoring.cautions import cautions
 from captioning.scoring.cider import Cider, Numbering, Reals
+from captioning.scoring.words import cautions, is_unsegmented, scored_words
 
 DEFAULT_METRICS = ("BLEU", "METEOR", "ROUGE-L", "CIDEr")
 PROTOCOL = (
@@ -55,8 +55,9 @@ def score_captions(
 
     Each of `groups` (name → positions) also gets its own CIDEr, METEOR and SPICE, as "CIDEr (name)".
     """
-    said = [" ".join(tokenize(caption)) for caption in predictions]
-    truths = [[" ".join(tokenize(caption)) for caption in captions] for captions in references]
+    words_of = partial(scored_words, by_character=is_unsegmented(predictions, references))
+    said = [" ".join(words_of(caption)) for caption in predictions]
+    truths = [[" ".join(words_of(caption)) for caption in captions] for captions in references]
     gts, res = dict(enumerate(truths)), {n: [caption] for n, caption in enumerate(said)}
     subsets = {"": list(range(len(said))), **{f" ({name})": group for name, group in (groups or {}).items()}}
     scores = Scores(protocol=[PROTOCOL.format(corpus=corpus[0] if corpus else "the scored references")])
@@ -98,14 +99,15 @@ def caption_ciders(
     predictions: Sequence[str], references: Sequence[Sequence[str]], corpus: Sequence[Sequence[str]] | None = None
 ) -> Reals:
     """Each caption's CIDEr-D, 0–10. Rank by this: sentence BLEU-4 is near 0 for a perfect short caption."""
+    words_of = partial(scored_words, by_character=is_unsegmented(predictions, references))
     if not all(
-        any(tokenize(text) for texts in images for text in texts) for images in (references, corpus or references)
+        any(words_of(text) for texts in images for text in texts) for images in (references, corpus or references)
     ):
         return np.zeros(len(predictions))
     numbering = Numbering()
 
     def encoded(images: Sequence[Sequence[str]]) -> list[list[list[int]]]:
-        return [[numbering.encode(tokenize(caption)) for caption in captions] for captions in images]
+        return [[numbering.encode(words_of(caption)) for caption in captions] for captions in images]
 
     cider = Cider(encoded(references), encoded(corpus) if corpus else None)
     return cider(encoded([predictions])[0], range(len(predictions)))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from captioning.core.grid import Array, Grid
-from captioning.datasets.outlines import Polygon, covered_shares
+from captioning.datasets.outlines import Outline, covered_shares
 from captioning.scoring.judges.english.phrases import parse
 from captioning.scoring.judges.photos.chair import object_mentions
 
@@ -15,12 +15,12 @@ PROTOCOL = (
 
 
 def outlined_names(
-    words: Sequence[str], outlines: Mapping[str, Sequence[Polygon]], grid: Grid
+    words: Sequence[str], outlines: Mapping[str, Sequence[Outline]], grid: Grid
 ) -> Iterator[tuple[int, Array]]:
     """For each name whose class is outlined: its position, and the share of each cell that the class covers."""
     for mention in object_mentions(parse(words), None):
-        if polygons := [polygon for name in mention.classes for polygon in outlines.get(name, ())]:
-            yield mention.positions[-1], covered_shares(polygons, grid)
+        if of_its_class := [outline for name in mention.classes for outline in outlines.get(name, ())]:
+            yield mention.positions[-1], covered_shares(of_its_class, grid)
 
 
 def peaks_on(cells: Array, covered: Array) -> bool:

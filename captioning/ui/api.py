@@ -14,7 +14,6 @@ from captioning.ui.registry import Registry
 from captioning.ui.request_limiter import RequestLimiter
 from captioning.ui.uploads import upload_field, uploaded
 
-_PHOTO_BEAM = 3
 # Calls of one route that Gradio's queue lets through. More than work at once, as some may be waiting for a backbone.
 CALLS_AT_ONCE = 8
 
@@ -23,7 +22,12 @@ def add_routes(registry: Registry, limiter: RequestLimiter) -> None:
     """Call inside a Blocks. The components are invisible: they only give the routes their types and defaults."""
 
     async def answered(
-        files: list[str], name: str, beam: int, caption: str, prefix: str, noise: tuple[float, float, int] | None = None
+        files: list[str],
+        name: str,
+        beam: int | None,
+        caption: str,
+        prefix: str,
+        noise: tuple[float, float, int] | None = None,
     ) -> dict[str, Any]:
         def explain() -> dict[str, Any]:
             if not all(files):
@@ -32,7 +36,7 @@ def add_routes(registry: Registry, limiter: RequestLimiter) -> None:
             model = registry.model_for(name, pictures)
             seen = model.explain(
                 pictures,
-                beam=beam if model.accepts("beam") else None,  # a route always sends one
+                beam=beam,
                 caption=caption or None,
                 prefix=prefix or None,
                 perturb=Perturbation(*noise) if noise else None,
@@ -48,7 +52,7 @@ def add_routes(registry: Registry, limiter: RequestLimiter) -> None:
         before: str,
         after: str,
         model: str = AUTOMATIC,
-        beam: int = 1,
+        beam: int | None = None,
         caption: str = "",
         prefix: str = "",
         gamma: float = 0.0,
@@ -60,7 +64,7 @@ def add_routes(registry: Registry, limiter: RequestLimiter) -> None:
         return await answered([before, after], model, beam, caption, prefix, noise)
 
     async def describe(
-        photo: str, model: str = FOR_PHOTOS[0], beam: int = _PHOTO_BEAM, caption: str = "", prefix: str = ""
+        photo: str, model: str = FOR_PHOTOS[0], beam: int | None = None, caption: str = "", prefix: str = ""
     ) -> dict[str, Any]:
         """A caption for a photo, with each word's concepts and map."""
         return await answered([photo], model, beam, caption, prefix)
@@ -68,8 +72,8 @@ def add_routes(registry: Registry, limiter: RequestLimiter) -> None:
     def text(value: str = "") -> gr.Textbox:
         return gr.Textbox(value, visible=False)
 
-    def number(value: float) -> gr.Number:
-        field = gr.Number(value, precision=0 if isinstance(value, int) else None, visible=False)
+    def number(value: float | None) -> gr.Number:
+        field = gr.Number(value, precision=None if isinstance(value, float) else 0, visible=False)
         rounded = field.preprocess
 
         def left_to_our_checks(sent: Any) -> Any:
@@ -85,13 +89,13 @@ def add_routes(registry: Registry, limiter: RequestLimiter) -> None:
             upload_field("before"),
             upload_field("after"),
             text(AUTOMATIC),
-            number(1),
+            number(None),
             *forced,
             number(0.0),
             number(Perturbation.c),
             number(0),
         ],
-        describe: [upload_field("photo"), text(FOR_PHOTOS[0]), number(_PHOTO_BEAM), *forced],
+        describe: [upload_field("photo"), text(FOR_PHOTOS[0]), number(None), *forced],
     }
     for route, inputs in routes.items():
         record = gr.JSON(label="record", visible=False)

@@ -7,12 +7,12 @@ from pathlib import Path, PureWindowsPath
 from captioning.core.errors import InputError
 from captioning.core.limits import MAX_CAPTION_FILE_BYTES, MAX_UPLOAD_FILES, MAX_UPLOADED_MAP_VALUES
 from captioning.core.notices import notify
-from captioning.datasets.example import Example
+from captioning.datasets.caption_files import Content, content_of
+from captioning.datasets.example import Example, without_empty_captions
 from captioning.datasets.ids import with_unique_ids
 from captioning.datasets.layouts import open_dataset
 from captioning.datasets.predictions import Predictions
 from captioning.datasets.sidecars import read_sidecars, sidecar_of
-from captioning.datasets.text import read_json
 from captioning.ui.pairing import paired
 from captioning.views.run_requests import Pairing
 
@@ -31,7 +31,7 @@ def predictions_among(files: Sequence[Path]) -> dict[str, Predictions]:
             raise InputError(f"it names {name[:80]}, which is not among the uploads.")
         return arrays[name]
 
-    found = [file for file in _texts(files) if _holds_predictions(file)]
+    found = [file for file in _texts(files) if content_of(file) is Content.PREDICTIONS]
     uses = Counter(file.stem for file in found)
     predictions = {}
     for file in found:
@@ -55,12 +55,15 @@ def examples_among(files: Sequence[Path], pictures_each: int, pairing: Pairing) 
         examples.append(Example(" → ".join(file.name for file in group), group, beside.get(group[0], ())))
     if not examples:
         raise InputError("None of these files is a picture.")
-    return with_unique_ids(examples)
+    return with_unique_ids([without_empty_captions(example) for example in examples])
 
 
 def _listed(texts: Sequence[Path], pictures: Sequence[Path], pictures_each: int) -> list[Example]:
-    references = [file for file in texts if not _holds_predictions(file)]
+    contents = {file: content_of(file) for file in texts}
+    references = [file for file in texts if contents[file] is Content.OTHER]
     if not references:
+        if labels := [file for file in texts if contents[file] is Content.INSTANCES]:
+            raise InputError(f"{labels[0].name}: it holds labelled things. Upload the captions with it.")
         return []
     if len(references) > 1:
         raise InputError(f"Both {references[0].name} and {references[1].name} could hold the references. Upload one.")
@@ -75,7 +78,9 @@ def _listed(texts: Sequence[Path], pictures: Sequence[Path], pictures_each: int)
         raise InputError(f"{file.name} lists {kind}. Choose that kind of run.")
     kept = examples[:MAX_UPLOAD_FILES]
     if len(kept) < len(listed):
-        notify(f"{file.name}: {len(kept)} of its {len(listed)} cases are run. The others' pictures were not uploaded.")
+        is_at_the_limit = len(kept) < len(examples)
+        why = "That is the limit here." if is_at_the_limit else "The others' pictures were not uploaded."
+        notify(f"{file.name}: {len(kept)} of its {len(listed)} cases are run. {why}")
     return kept
 
 
@@ -84,9 +89,3 @@ def _texts(files: Sequence[Path]) -> list[Path]:
     if large := [file for file in texts if file.stat().st_size > MAX_CAPTION_FILE_BYTES]:
         raise InputError(f"{large[0].name}: more than the limit of {MAX_CAPTION_FILE_BYTES // 10**6} MB for captions.")
     return texts
-
-
-def _holds_predictions(file: Path) -> bool:
-    content = read_json(file) if file.suffix.lower() in (".json", ".jsonl") else None
-    first = content[0] if isinstance(content, list) and content else None
-    return isinstance(first, dict) and "image_id" in first and first.keys().isdisjoint(("file_name", "image"))

@@ -9,7 +9,7 @@ from captioning.scoring.judges.changes.scenes import is_template, judge_scene, j
 from captioning.scoring.judges.english.lexicon import Tag
 from captioning.scoring.judges.english.phrases import parse
 from captioning.scoring.judges.photos.chair import Synonyms
-from captioning.scoring.judges.photos.judging import judge_photo
+from captioning.scoring.judges.photos.judging import has_chair, judge_photo
 from captioning.scoring.judges.verdict import Chair, Verdict, unsure, verdict_from, wrong
 
 _MOST_WORDS = 600  # reading takes time that grows with the square of the length
@@ -42,7 +42,7 @@ def _empty(length: int, example: Example) -> Verdict:
     finding = wrong((), "empty caption", "The caption is empty.")
     return replace(
         verdict_from([finding], length, finding),
-        chair=None if example.instances is None else Chair((), ()),
+        chair=Chair((), ()) if has_chair(example) else None,
         type_right=False if len(example.pictures) == 2 else None,
         named=False if example.thing else None,
     )

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from random import Random
 
 from captioning.datasets.example import Example
+from captioning.datasets.instances import COCO_CLASSES
 from captioning.scoring.judges.audit.rewording import as_chat, reworded_change
 from captioning.scoring.judges.audit.swaps import false_changes, with_absent_thing
 from captioning.scoring.judges.dispatch import judge_caption
-from captioning.scoring.judges.photos.chair import COCO_CLASSES, Synonyms
+from captioning.scoring.judges.photos.chair import Synonyms
 from captioning.scoring.judges.verdict import Verdict
 
 
@@ -59,7 +60,8 @@ def _photo_trials(
     for phrasing, text in (("as written", caption), ("in a chat model's phrasing", as_chat(caption, rng))):
         verdict = judge_caption(text.split(), others, synonyms)
         yield Trial(f"a person's caption passes: {phrasing}", example.id, text, verdict, verdict.outcome == "right")
-    if swap := with_absent_thing(caption, example, COCO_CLASSES, rng):
+    listed = [name for name in COCO_CLASSES if name not in example.unlisted_classes]
+    if swap := with_absent_thing(caption, example, listed, rng):
         text, positions = swap
         verdict = judge_caption(text.split(), others, synonyms)
         is_caught = any(position in verdict.hallucinated for position in positions)

@@ -1,27 +1,19 @@
 """Finds COCO's 80 classes in a caption, for CHAIR (Rohrbach et al. 2018): by our synonyms, or by the authors' file."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 
 from captioning.core.errors import InputError
+from captioning.datasets.example import Example
+from captioning.datasets.instances import COCO_CLASSES as COCO_CLASSES
 from captioning.datasets.text import read_text
 from captioning.scoring.judges.english import wordnet
 from captioning.scoring.judges.english.lexicon import look_up
 from captioning.scoring.judges.english.phrases import Parse, Phrase
 from captioning.scoring.judges.english.tagging import Token
 
-COCO_CLASSES = tuple(
-    name.strip()
-    for name in """person, bicycle, car, motorcycle, airplane, bus, train, truck, boat, traffic light, fire hydrant,
-    stop sign, parking meter, bench, bird, cat, dog, horse, sheep, cow, elephant, bear, zebra, giraffe, backpack,
-    umbrella, handbag, tie, suitcase, frisbee, skis, snowboard, sports ball, kite, baseball bat, baseball glove,
-    skateboard, surfboard, tennis racket, bottle, wine glass, cup, fork, knife, spoon, bowl, banana, apple, sandwich,
-    orange, broccoli, carrot, hot dog, pizza, donut, cake, chair, couch, potted plant, bed, dining table, toilet, tv,
-    laptop, mouse, remote, keyboard, cell phone, microwave, oven, toaster, sink, refrigerator, book, clock, vase,
-    scissors, teddy bear, hair drier, toothbrush""".split(",")
-)
 # Before another noun these say what kind it is, and name no one: a baby elephant, a passenger train.
 _QUALIFIERS = ("baby", "adult", "passenger")
 _LIKENESSES = ("toy", "statue", "figurine", "sculpture", "costume")
@@ -79,6 +71,14 @@ def object_mentions(parsed: Parse, synonyms: Synonyms | None) -> list[ObjectMent
         for thing in phrase.things
         if any(classes := classes_of(thing.lemma)) and not _only_qualifies(thing, phrase)
     ]
+
+
+def unchecked_protocol(examples: Iterable[Example]) -> list[str]:
+    """A sentence for the protocol, if the labels do not cover all of COCO's classes."""
+    unlisted = {name for example in examples for name in example.unlisted_classes}
+    if not unlisted:
+        return []
+    return [f"The instances do not list {len(unlisted)} of COCO's 80 classes, so CHAIR does not count those."]
 
 
 def class_of_label(label: str, synonyms: Synonyms | None) -> str:

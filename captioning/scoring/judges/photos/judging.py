@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from captioning.datasets.example import Example
+from captioning.datasets.instances import COCO_CLASSES
 from captioning.scoring.judges import fluency
 from captioning.scoring.judges.english import wordnet
 from captioning.scoring.judges.english.phrases import Parse, parse_references
@@ -30,16 +31,23 @@ def judge_photo(caption: Parse, length: int, example: Example, synonyms: Synonym
     mentions = object_mentions(caption, synonyms)
     present = {class_of_label(label, synonyms) for label in labels}
     present |= {name for text in references for mention in object_mentions(text, synonyms) for name in mention.classes}
+    if example.unlisted_classes:  # such labels may have names of their own: a "taxi" is a car
+        present |= {class_of_label(name, synonyms) for label in labels for name in classes_of(noun_for(label))}
     present.discard("")
     # A word that can also mean a thing outside the 80 classes, such as "glass", counts only where it is true.
     mentions = [mention for mention in mentions if all(mention.classes) or present.intersection(mention.classes)]
     doubted = [mention for mention in mentions if present.isdisjoint(mention.classes)]
-    absent = doubted if example.instances is not None else []
+    # Only a class that was looked for can be absent. CHAIR counts no other, whether the references name it or not.
+    unlisted = {class_of_label(name, synonyms) for name in example.unlisted_classes}
+    checked = [
+        mention for mention in mentions if example.instances is not None and _is_checked(mention, present, unlisted)
+    ]
+    absent = [mention for mention in checked if mention in doubted]
 
     findings = [_support(thing, thing in unreferenced, references, labels) for thing in things]
     findings += [_hallucination(mention, references) for mention in absent]
-    if example.instances is None:
-        findings += consensus.substitutions(caption, references, unreferenced)
+    if example.instances is None or unlisted:
+        findings += consensus.substitutions(caption, references, _beyond_the_labels(unreferenced, checked))
     findings += consensus.genders(caption, references)
     findings += consensus.counts(caption, references, labels)
     findings += consensus.colors(caption, references)
@@ -50,8 +58,24 @@ def judge_photo(caption: Parse, length: int, example: Example, synonyms: Synonym
         verdict,
         hallucinated=tuple(position for mention in absent for position in mention.positions),
         unreferenced=tuple(position for thing in unreferenced for position in thing.positions),
-        chair=None if example.instances is None else Chair(_classes(mentions, present), _classes(absent, present)),
+        chair=Chair(_classes(checked, present), _classes(absent, present)) if has_chair(example) else None,
     )
+
+
+def has_chair(example: Example) -> bool:
+    """Whether the photo was labelled for any of COCO's classes."""
+    return example.instances is not None and len(example.unlisted_classes) < len(COCO_CLASSES)
+
+
+def _is_checked(mention: ObjectMention, present: set[str], unlisted: set[str]) -> bool:
+    """Whether the labels can say if it is there. To deny a "bike", they must cover motorcycles too."""
+    listed = set(mention.classes) - unlisted
+    return listed == set(mention.classes) or not listed.isdisjoint(present)
+
+
+def _beyond_the_labels(things: Sequence[Token], checked: Sequence[ObjectMention]) -> list[Token]:
+    positions = {position for mention in checked for position in mention.positions}
+    return [thing for thing in things if positions.isdisjoint(thing.positions)]
 
 
 def _is_among(thing: Token, nouns: set[str], references: Sequence[Parse]) -> bool:
@@ -84,7 +108,8 @@ def _without_mistakes(
     if not references and example.instances is None:
         return unsure((), "This photo has no labelled things and no reference in English.")
     if doubted:
-        return unsure((), f"No reference names “{doubted[0].text}”, and there are no labels to say if it is there.")
+        labels = "there are no labels to" if example.instances is None else "the labels do not cover it, so they cannot"
+        return unsure((), f"No reference names “{doubted[0].text}”, and {labels} say if it is there.")
     if not any(finding.mark for finding in findings):
         return unsure((), "The caption names nothing that the references or the labels can confirm.")
     return right((), "What the caption names is confirmed, as far as it can be checked, and nothing contradicts it.")
