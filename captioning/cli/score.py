@@ -107,7 +107,6 @@ def evaluate(
 ) -> None:
     """Score a model on a split: the caption metrics, and pointing where boxes are known."""
     from captioning.analysis import evaluation
-    from captioning.analysis.asking import beam_of
     from captioning.core.edits import checked_beam
     from captioning.datasets.options import read_options
     from captioning.datasets.selection import select_examples
@@ -124,7 +123,7 @@ def evaluate(
     name, examples = select_examples(data, split, limit, options, trained_on=trained_on)
     model.require_pictures(len(examples[0].pictures), name)
     metrics = (*DEFAULT_METRICS, *["SPICE"] * spice)
-    beam = checked_beam(beam_of(model, beam))
+    beam = model.info.beam if beam is None else checked_beam(beam)
     scores, captions = evaluation.evaluate(
         model, examples, beam=beam, metrics=metrics, progress=True, synonyms=listed_synonyms
     )
