@@ -32,6 +32,11 @@ export function connect(address) {
   root = address;
 }
 
+/** @param {string} path Within the app. */
+export function addressOf(path) {
+  return `${root}/${path}`;
+}
+
 export function newJob() {
   return crypto.getRandomValues(new Uint32Array(2)).join("-");
 }
