@@ -67,7 +67,7 @@ def button(page: Page, name: str) -> Locator:
 
 
 def record_tour(page: Page) -> None:
-    for address in ("/?example=video", "/"):  # so that no backbone is still loading during the tour
+    for address in ("/?example=video", "/?tab=change"):  # so that no backbone is still loading during the tour
         page.goto(address)
         settle(page)
         expect(page.get_by_text("stored answer")).to_have_count(0, timeout=PATIENCE)

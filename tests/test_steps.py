@@ -42,9 +42,10 @@ def test_each_detected_concept_has_a_map_in_even_shares(name):
     assert np.mean(reply["conceptMaps"], 1) == pytest.approx(1, abs=0.01)
 
 
-def test_another_model_says_that_it_has_no_steps():
-    request = {"action": "photo_steps", "subject": {"example": "cat"}, "models": ["toy"]}
-    assert "does not show its intermediate values" in answer(Registry([ColourModel]), request)["error"]
+def test_a_model_without_steps_gives_way_to_the_next_that_has_them():
+    request = {"action": "photo_steps", "subject": {"example": "cat"}, "models": ["toy", "wwt-paper"]}
+    (record,) = answer(Registry([ColourModel, FROZEN / "wwt-paper"]), request)["case"]["records"]
+    assert record["name"] == "wwt-paper"
 
 
 def test_subtraction_lights_up_what_a_camera_has_only_shifted():
@@ -67,7 +68,8 @@ def test_rafs_rounds_start_from_the_models_own_answer_and_leave_the_model_alone(
     registry = Registry([FROZEN / "mvam-scenes"])
     question = {"subject": {"uploads": list(map(upload, PAIR))}, "models": ["mvam-scenes"]}
     own = answer(registry, {"action": "explain", **question})["records"][0]
-    assert "needs a reference" in answer(registry, {"action": "raf_rounds", **question})["error"]
+    without_reference = answer(registry, {"action": "raf_rounds", **question})
+    assert without_reference["needsReference"] and not without_reference["rounds"]
 
     request = {"action": "raf_rounds", **question, "noise": {"gamma": 0.5, "c": 0.5}}
     draws = answer(registry, request | {"reference": "anything"})["rounds"][0]["draws"]

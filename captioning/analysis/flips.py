@@ -33,7 +33,7 @@ def count_flips(model: Captioner, query: Query, draws: int = DRAWS) -> Flips:
     perturbations = [None, *(replace(first, seed=first.seed + n) for n in range(draws))]
     queries = (replace(query, perturb=perturbation) for perturbation in perturbations)
     plain, *noisy = ask_all(model, queries, batch=DRAWS + 1)
-    others = Counter(seen.words for seen in noisy if seen.words != plain.words)
+    others = Counter(explanation.words for explanation in noisy if explanation.words != plain.words)
     reworded = sum(count for words, count in others.items() if mean_the_same(words, plain.words))
     return Flips(noisy[0], meaning=others.total() - reworded, wording=reworded)
 

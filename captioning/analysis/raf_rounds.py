@@ -43,7 +43,7 @@ class Reward:
 
 
 class Attempt(NamedTuple):
-    seen: Explanation
+    explanation: Explanation
     changed: Array  # the map that its caption was read from [2, rows, columns]
     reward: float
 
@@ -83,10 +83,10 @@ def next_map(played: Round) -> Array:
 
 def _attempts(model: Captioner, queries: Sequence[Query], reward: Reward) -> list[Attempt]:
     answers = model.run(queries)
-    rewards = reward([seen.caption for seen in answers])
+    rewards = reward([explanation.caption for explanation in answers])
     attempts = []
-    for seen, its_reward in zip(answers, rewards.tolist(), strict=True):
-        if seen.changed is None:
+    for explanation, its_reward in zip(answers, rewards.tolist(), strict=True):
+        if explanation.changed is None:
             raise InputError(f"{model.name} gives no changed map, so RAF has nothing to move.")
-        attempts.append(Attempt(seen, seen.changed, its_reward))
+        attempts.append(Attempt(explanation, explanation.changed, its_reward))
     return attempts

@@ -4,7 +4,7 @@ from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
 from captioning.core.pictures import Picture
-from captioning.ui.pairing import paired
+from captioning.ui.pairing import before_first
 from captioning.ui.registry import Registry
 from captioning.ui.uploads import uploaded
 from captioning.views.replies import picture_view
@@ -25,8 +25,10 @@ class OwnPictures(TypedDict):
 
 def own_pictures(registry: Registry, request: OwnPicturesRequest) -> OwnPictures:
     """Reads every picture, so that a file that is refused never gets a tile."""
-    files = [uploaded(path) for path in request.uploads]
-    if len(files) == 2 and not request.is_in_order:
-        files = list(paired(files, "neighbours")[0])
+    uploads = request.uploads
+    if len(uploads) == 2 and not request.is_in_order:
+        names = [uploaded(path).name for path in uploads]
+        uploads = [uploads[position] for position in before_first(*names)]
+    files = [uploaded(path) for path in uploads]
     thumbnails = [picture_view(Picture.of(file), _THUMBNAIL_SIDE)["url"] for file in files]
-    return OwnPictures(uploads=[str(file) for file in files], title=files[-1].name, thumbnail=thumbnails[-1])
+    return OwnPictures(uploads=uploads, title=files[-1].name, thumbnail=thumbnails[-1])

@@ -1,7 +1,8 @@
 """What the How it works tab can ask. It always follows a model's own answer, without any what-if."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -11,12 +12,13 @@ from captioning.analysis.run import Run
 from captioning.analysis.slices import Filter
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
-from captioning.core.protocol import Query
-from captioning.core.shipped import AUTOMATIC, title_of
+from captioning.core.explanation import Explanation
+from captioning.core.protocol import Perturbation, Query
+from captioning.core.shipped import AUTOMATIC
 from captioning.core.tokens import tokenize
 from captioning.datasets.example import Example
 from captioning.models.steps import steps_for_pair, steps_for_photo
-from captioning.scoring.judges import judge_caption
+from captioning.scoring.judges import content_positions, judge_caption
 from captioning.ui.case_actions import PICTURE_SIDE
 from captioning.ui.registry import BUNDLED_RUN, Registry
 from captioning.ui.subjects import subject_of
@@ -28,60 +30,103 @@ from captioning.views.step_replies import (
     RafDraw,
     RafRound,
     RafView,
+    StandInSearch,
     noise_between,
     pair_steps_view,
     photo_steps_view,
 )
 
+_MOST_TRIED = 12  # pairs in one search for a stand-in; each takes about a second
+_REMEMBERED_SEARCHES = 8
+
 
 def pair_steps(registry: Registry, request: CaseRequest) -> PairStepsView:
-    case, model = _case_and_model(registry, request, pictures=2)
-    if not (steps := steps_for_pair(model, *case.pictures)):
-        raise _shows_no_steps(model)
-    (seen,) = model.run([Query(case.pictures)])
-    return pair_steps_view(_view(replace(case, records={model.name: seen})), steps)
+    case = _case(registry, request, pictures=2)
+    models = _models_in_turn(registry, request, case)
+    model, steps = next((model, steps) for model in models if (steps := steps_for_pair(model, *case.pictures)))
+    (explanation,) = model.run([Query(case.pictures)])
+    return pair_steps_view(_view(case, model, explanation), steps)
 
 
 def photo_steps(registry: Registry, request: CaseRequest) -> PhotoStepsView:
-    case, model = _case_and_model(registry, request, pictures=1)
-    if not (steps := steps_for_photo(model, *case.pictures)):
-        raise _shows_no_steps(model)
-    seen = model.explain(case.pictures, beam=request.beam)
-    return photo_steps_view(_view(replace(case, records={model.name: seen})), seen, steps)
+    case = _case(registry, request, pictures=1)
+    models = _models_in_turn(registry, request, case)
+    model, steps = next((model, steps) for model in models if (steps := steps_for_photo(model, *case.pictures)))
+    explanation = model.explain(case.pictures, beam=request.beam)
+    return photo_steps_view(_view(case, model, explanation), explanation, steps)
 
 
 def raf_rounds(registry: Registry, request: RafRequest) -> RafView:
-    bundled = registry.run(BUNDLED_RUN)
-    if request.mistake is None:
-        case, model = _case_and_model(registry, request, pictures=2)
-    else:
-        case, model = _wrong_case(bundled, request.mistake), registry.model(bundled.models[0])
-    if not model.accepts(*raf.NEEDS):
-        raise InputError(f"{title_of(model.name)} takes no noise on its map, so RAF cannot be shown on it.")
-    if not case.example.captions:
-        if not tokenize(request.reference):
-            raise InputError("RAF needs a reference: a sentence that says what really changed.")
+    """A pair without a reference has no reward, so it comes back with its caption and no rounds."""
+    bundled, noise = registry.run(BUNDLED_RUN), request.noise.perturbation()
+    if request.mistake is not None:
+        return _stand_in(bundled, registry.model(bundled.models[0]), request.mistake, noise)
+
+    case = _case(registry, request, pictures=2)
+    model = next(model for model in _models_in_turn(registry, request, case) if model.accepts(*raf.NEEDS))
+    needs_reference = not case.example.captions
+    if needs_reference and not tokenize(request.reference):
+        (explanation,) = model.run([Query(case.pictures)])
+        return RafView(case=_view(case, model, explanation), rounds=[], needsReference=True, search=None)
+    if needs_reference:
         case = replace(case, example=replace(case.example, captions=(request.reference,)))
-
-    reward = raf.Reward(case.example.captions, _references_in(bundled))
-    rounds = raf.raf_rounds(model, case.pictures, reward, request.noise.perturbation())
-    view = _view(replace(case, records={model.name: rounds[0].plain.seen}))
-    return RafView(case=view, rounds=[_round_view(played, case.example) for played in rounds])
+    view = _played(case, model, bundled, noise)
+    view["needsReference"] = needs_reference
+    return view
 
 
-def _case_and_model(registry: Registry, request: CaseRequest, pictures: int) -> tuple[Case, Captioner]:
+def _case(registry: Registry, request: CaseRequest, pictures: int) -> Case:
     subject = subject_of(registry, request)
     if len(subject.pictures) != pictures:
         raise InputError("These steps need " + ("a pair of pictures." if pictures == 2 else "a single photo."))
-    name = request.models[0] if request.models else AUTOMATIC
-    return Case(subject.example, subject.pictures), registry.model_for(name, subject.pictures)
+    return Case(subject.example, subject.pictures)
 
 
-def _wrong_case(run: Run, place: int) -> Case:
+def _models_in_turn(registry: Registry, request: CaseRequest, case: Case) -> Iterator[Captioner]:
+    """The visitor's models, and last the one of ours that suits the pictures, which can always be followed."""
+    for name in [*request.models, AUTOMATIC]:
+        if name not in registry.slow:  # none of them can be followed, and asking would mean waiting in its queue
+            yield registry.model_for(name, case.pictures)
+
+
+@lru_cache(_REMEMBERED_SEARCHES)
+def _stand_in(run: Run, model: Captioner, start: int, noise: Perturbation) -> RafView:
+    """The first of the run's mistakes, from `start` on, that this noise puts right; or else the best gainer."""
     wrong = run.slices.ranked(Filter(facets=(("verdict", "wrong"),)))
-    shuffled = np.random.default_rng(0).permutation(wrong)  # the worst few are no fair sample
-    n = int(shuffled[place % len(shuffled)])
-    return Case(run.store.example(n), run.store.pictures(n))
+    shuffled = np.random.default_rng(0).permutation(wrong).tolist()  # the worst few are no fair sample
+    tried: dict[int, RafView] = {}
+    for place in range(start, start + min(_MOST_TRIED, len(shuffled))):
+        number = shuffled[place % len(shuffled)]
+        tried[place] = _played(Case(run.store.example(number), run.store.pictures(number)), model, run, noise)
+        if _is_put_right(tried[place]):
+            break
+    else:
+        place = max(tried, key=lambda each: _gain(tried[each]))
+    view = tried[place]
+    view["search"] = StandInSearch(
+        mistakes=len(shuffled), tried=len(tried), isPutRight=_is_put_right(view), next=start + len(tried)
+    )
+    return view
+
+
+def _gain(view: RafView) -> float:
+    return view["rounds"][-1]["reward"] - view["rounds"][0]["reward"]
+
+
+def _is_put_right(view: RafView) -> bool:
+    first, *_, last = view["rounds"]
+    return first["outcome"] == "wrong" and last["outcome"] == "right" and _gain(view) > 0
+
+
+def _played(case: Case, model: Captioner, corpus: Run, noise: Perturbation) -> RafView:
+    reward = raf.Reward(case.example.captions, _references_in(corpus))
+    rounds = raf.raf_rounds(model, case.pictures, reward, noise)
+    return RafView(
+        case=_view(case, model, rounds[0].plain.explanation),
+        rounds=[_round_view(played, case.example) for played in rounds],
+        needsReference=False,
+        search=None,
+    )
 
 
 @cache
@@ -92,25 +137,24 @@ def _references_in(run: Run) -> list[tuple[str, ...]]:
 def _round_view(played: raf.Round, example: Example) -> RafRound:
     plain = played.plain
     draws = [
-        RafDraw(caption=draw.seen.caption, reward=draw.reward, noise=noise_between(plain.changed, draw.changed))
+        RafDraw(caption=draw.explanation.caption, reward=draw.reward, noise=noise_between(plain.changed, draw.changed))
         for draw in played.draws
     ]
-    verdict = judge_caption(plain.seen.words, example)
+    words = plain.explanation.words
+    verdict = judge_caption(words, example)
     return RafRound(
         changed=pair_cells(plain.changed),
-        words=plain.seen.words,
+        words=words,
         marks=verdict.marks,
         outcome=verdict.outcome,
         mistakes=verdict.mistakes,
         reason=verdict.reason,
+        isWhollyChecked=all(verdict.marks[position] is not None for position in content_positions(words)),
+        remarks=plain.explanation.remarks(with_edits=False),
         reward=plain.reward,
         draws=draws,
     )
 
 
-def _view(case: Case) -> CaseView:
-    return case_view(case, PICTURE_SIDE)
-
-
-def _shows_no_steps(model: Captioner) -> InputError:
-    return InputError(f"{title_of(model.name)} does not show its intermediate values. Choose one of our models.")
+def _view(case: Case, model: Captioner, explanation: Explanation) -> CaseView:
+    return case_view(replace(case, records={model.name: explanation}), PICTURE_SIDE)

@@ -51,13 +51,26 @@ class RafRound(TypedDict):
     outcome: Outcome
     mistakes: Sequence[str]
     reason: str
+    isWhollyChecked: bool  # whether the references settle every word that says something
+    remarks: list[str]
     reward: float
     draws: list[RafDraw]  # none in the last, which holds the outcome
 
 
+class StandInSearch(TypedDict):
+    """How a pair was chosen from the bundled run, to stand in for one that does not learn."""
+
+    mistakes: int  # that the run holds
+    tried: int
+    isPutRight: bool  # if not, none of those that were tried was, and this one gained most
+    next: int  # where a search for another would begin
+
+
 class RafView(TypedDict):
     case: CaseView
-    rounds: list[RafRound]
+    rounds: list[RafRound]  # none while the reference is lacking
+    needsReference: bool  # whether that has to come from the visitor
+    search: StandInSearch | None
 
 
 def pair_steps_view(case: CaseView, steps: PairSteps) -> PairStepsView:
@@ -101,12 +114,12 @@ def _as_colours(features: Array) -> list[list[tuple[int, int, int]]]:
     return colours
 
 
-def photo_steps_view(case: CaseView, seen: Explanation, steps: PhotoSteps) -> PhotoStepsView:
-    assert seen.detected is not None
-    maps = steps.concept_maps[highest(seen.detected, DETECTED_CONCEPTS)]
+def photo_steps_view(case: CaseView, explanation: Explanation, steps: PhotoSteps) -> PhotoStepsView:
+    assert explanation.detected is not None
+    maps = steps.concept_maps[highest(explanation.detected, DETECTED_CONCEPTS)]
     return PhotoStepsView(
         case=case,
-        concepts=len(seen.detected),
+        concepts=len(explanation.detected),
         conceptMaps=rounded(maps * maps.shape[-1], digits=2),
         departures={str(step): sentence for step, sentence in steps.departures.items()},
     )

@@ -2,6 +2,7 @@
 
 import io
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -91,6 +92,29 @@ def test_one_click_compares_as_in_figure_5(page):
     expect(page.get_by_role("img", name="changed map of M-VAM:")).to_have_count(2)
     press(page, "Stop comparing M-VAM + RAF")
     expect(page.get_by_role("toolbar")).to_have_accessible_name("Caption by M-VAM")
+
+
+def test_a_comparison_says_what_differs_and_offers_only_models_that_fit(page):
+    comparison = page.get_by_role("status", name="Comparison")
+    visit(page, "example=video")
+    press(page, "+ Compare a model")
+    expect(caption(page, 1)).not_to_have_accessible_name(re.compile("M-VAM"))  # our others are for rendered scenes
+
+    visit(page, "model=mvam&model=mine")  # a copy of the same checkpoint
+    expect(comparison).to_have_text("M-VAM and mine agree, word for word.")
+    visit(page, "model=mvam&model=counting")
+    ours, theirs = load("mvam").explain(*PAIR).caption, "0 painted 0 hidden"
+    expect(comparison).to_have_text(f"Where M-VAM says “{ours}”, counting says “{theirs}”.")
+
+
+def test_two_files_keep_their_order_unless_their_names_give_another(page, change_model, tmp_path):
+    before, after = PAIRS[3].example.pictures  # a thing is added, so the order shows in the caption
+    visit(page)
+    for names in ({"afternoon.jpg": before, "evening.jpg": after}, {"x_after.jpg": after, "x_before.jpg": before}):
+        files = [shutil.copy(source, tmp_path / name) for name, source in names.items()]
+        page.get_by_label("Your own pictures").set_input_files(files)
+        settle(page)
+        expect(caption(page)).to_have_text(change_model.explain(before, after).caption)
 
 
 def test_swapping_and_a_new_scene(page, change_model):
@@ -223,3 +247,22 @@ def test_the_page_says_how_far_a_download_is(page):
     page.unroute_all(behavior="wait")
     settle(page)
     expect(page.get_by_text("stored answer")).to_have_count(0)
+
+
+def test_an_error_at_warm_up_is_shown_and_ends_the_polling(page):
+    polls = []
+
+    def failed(route):
+        if route.request.post_data_json["action"] != "readiness":
+            return route.continue_()
+        polls.append(route)
+        return route.fulfill(json=route.fetch().json() | {"isWarmingUp": False, "problem": "The disk is full."})
+
+    visit(page)  # so that nothing is slow any more
+    page.route("**/lens/ask", failed)
+    page.clock.install()
+    visit(page, "tab=how&chapter=about")
+    expect(page.get_by_role("alert")).to_have_text("The disk is full.")
+    page.clock.run_for(10_000)
+    press(page, "About")
+    assert len(polls) == 1

@@ -2,10 +2,13 @@
 
 import re
 
+from PIL import Image
 from playwright.sync_api import expect
 
+from captioning import load
 from captioning.core.pictures import Picture
 from captioning.models.steps import steps_for_pair
+from captioning.ui.examples import bundled_examples
 from tests.page.driving import (
     PAIRS,
     PHOTOS,
@@ -53,21 +56,58 @@ def test_the_visitors_own_pair_goes_through_m_vam(page, change_model):
     assert vector.evaluate("canvas => canvas.toDataURL()") != pooled and not requests
 
 
-def test_raf_asks_for_a_reference_and_plays_its_rounds(page, change_model):
-    pair = PAIRS[0].example.pictures
-    visit(page)
+def test_raf_asks_for_a_reference_and_judges_only_what_that_settles(page, change_model):
+    pair = PAIRS[1].example.pictures  # a thing changes colour
+    visit(page, "tab=how&chapter=mvam")
     page.get_by_label("Your own pictures").set_input_files(pair)
     settle(page)
-    press(page, re.compile("Watch RAF learn"))
+    press(page, "RAF")
     expect(page.get_by_text("leaves the model's weights alone")).to_contain_text("RAF made no measurable difference")
     send(page, "What really changed", change_model.explain(*pair).caption)
     expect(page.get_by_text("reward 1000.0")).to_be_visible()  # CIDEr's highest, for the reference itself
     expect(page.get_by_text("No draw ever beat the plain caption")).to_be_visible()
+    expect(page.get_by_text("✓ right")).to_be_visible()
 
-    press(page, "Take a pair that it gets wrong")
+    send(page, "What really changed", "one object has a different colour")
+    page.reload()
+    expect(page.get_by_text("only blue words are checked")).to_be_visible()
+    expect(page.get_by_text(re.compile("✓ right|which is right"))).to_have_count(0)
+
+
+def test_raf_runs_every_pair_of_the_visitors_beside_a_stand_in_that_learns(page):
+    own, rounds = page.get_by_role("region", name="Your pair"), step(page, "Pull the map")
+    visit(page, "tab=how&chapter=raf&example=none")  # no caption can beat "no change"
+    expect(own).to_contain_text("None of 160 draws of noise improved on its caption")
+    expect(page.get_by_text("taken in random order")).to_contain_text("this is the one that this noise put right")
+    expect(page.get_by_text("✗")).to_be_visible()
+    first, last = re.search(r"which is right. The reward went from (\S+) to (\S+),", rounds.inner_text()).groups()
+    assert float(last) > float(first)
     expect(page.get_by_role("list", name="Draws of noise").get_by_role("listitem")).to_have_count(16)
     press(page, "Play the rounds")
     expect(page.get_by_role("img", name="changed map of round 1:").first).to_be_visible()
+
+    shown_before = own.locator("img").first.get_attribute("src")
+    press(page, "Stereo photos")
+    expect(own).to_contain_text(load("mvam-photo").explain(*PAIRS[-1].example.pictures).caption)
+    assert own.locator("img").first.get_attribute("src") != shown_before
+    press(page, "Your pair")
+    expect(step(page, "Add noise")).to_contain_text(PAIRS[-1].example.captions[0])
+    assert "watch=own" in page.url
+
+
+def test_a_models_warning_stands_beside_its_caption_in_every_chapter(page, theme_model, tmp_path):
+    blank = tmp_path / "blank.png"
+    Image.new("RGB", (300, 300), "gray").save(blank)
+    visit(page, "tab=how&chapter=wwt")
+    page.get_by_label("Your own photo").set_input_files(blank)
+    expect(page.get_by_text(theme_model.explain(blank).notices[0])).to_be_visible()
+
+    visit(page, "tab=how&chapter=mvam&example=video&model=mvam")  # the model for scenes, on photos
+    warning = load("mvam").explain(*bundled_examples()["video"].example.pictures).notices[0]
+    expect(step(page, "Write the caption")).to_contain_text(warning)
+    press(page, "RAF")
+    press(page, "Your pair")
+    expect(page.get_by_text(warning)).to_be_visible()
 
 
 def test_a_photo_goes_through_wwt(page, theme_model):

@@ -1,11 +1,13 @@
 """A model from transformers on the page: its words as they come, and its maps side by side."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 from benchmarks.launching import serving
 from tests import tiny_vlms
-from tests.page.driving import button, caption, pixels, press, send, settle, visit, words
+from tests.page.driving import PHOTOS, Network, button, caption, pixels, press, send, settle, visit, words
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +26,23 @@ def test_words_appear_as_they_come_and_stopping_keeps_the_last_answer(page):
     expect(page.get_by_role("alert")).to_contain_text("Stopped.")
     assert caption(page).inner_text() == before
     expect(button(page, "Try again")).to_be_visible()
+
+
+def test_how_it_works_follows_our_model_and_leaves_the_slow_one_alone(page, theme_model):
+    (photo,) = PHOTOS[1].example.pictures
+    visit(page, "tab=photo&model=llava")
+    press(page, re.compile("Follow this photo through our model"))
+    expect(page.get_by_text("llava does not show its steps, so WWT + RL is followed instead.")).to_be_visible()
+    network = Network(page)
+    page.get_by_label("Your own photo").set_input_files(photo)
+    expect(caption(page)).to_have_text(theme_model.explain(photo).caption)
+    assert "explain" not in network.sent
+
+    page.get_by_role("tab", name="What and where").click()
+    expect(caption(page)).to_have_accessible_name("Caption by llava")
+    expect(button(page, photo.name)).to_have_attribute("aria-pressed", "true")
+    press(page, "+ Compare a model")
+    expect(caption(page, 1)).to_have_accessible_name("Caption by WWT + RL")
 
 
 def test_the_methods_stand_side_by_side_and_follow_the_word(page):

@@ -2,15 +2,17 @@
 
 import { draw } from "../../views/web/dom.js";
 import { redraw, startDrawing } from "../../views/web/store.js";
-import { readAddress, writeAddress } from "./address.js";
+import { openAddress, readAddress, writeAddress } from "./address.js";
 import { bring } from "./demo/bringing.js";
 import { recallOwnRuns } from "./errors/bench.js";
 import { useCaseKey } from "./errors/case.js";
 import { watchOtherWindows } from "./errors/notes.js";
+import { useUndoKey } from "./explorer/what_ifs.js";
 import { problem, waiting } from "./parts.js";
+import { restore, save, saveSoon } from "./saved.js";
 import { ask, connect, messageOf, watchProgress } from "./server.js";
 import { page, TABS } from "./shell.js";
-import { adoptSetup, state } from "./state.js";
+import { adoptSetup, shownDemo, shownExplorer, state } from "./state.js";
 
 const STYLES = [
   "../../views/web/base.css",
@@ -37,12 +39,13 @@ export async function start(element, address) {
       return;
     }
     recallOwnRuns();
-    readAddress();
+    openAddress({ isRestored: restore() });
     listen(root);
-    if (state.setup.isWarmingUp) watchProgress();
+    watchProgress(); // even if the warm-up is over, since it may have failed
     startDrawing(() => {
       TABS[state.tab].follow();
       writeAddress();
+      saveSoon();
       draw(root, page());
     });
   }
@@ -68,9 +71,11 @@ function listen(root) {
     readAddress();
     redraw();
   });
+  window.addEventListener("pagehide", save);
   document.addEventListener("paste", (event) => {
     const files = [...(event.clipboardData?.files ?? [])];
-    if (files.length && (state.tab === "change" || state.tab === "photo")) bring(state[state.tab], files);
+    const demo = shownDemo();
+    if (files.length && demo) bring(demo, files);
     redraw();
   });
   document.addEventListener("pointerdown", (event) => {
@@ -83,6 +88,7 @@ function listen(root) {
       /** @type {HTMLElement | null} */ (root.querySelector(".pop-up > [aria-expanded=true]"))?.focus();
       state.popUp = "";
     } else {
+      useUndoKey(event, shownExplorer());
       useCaseKey(event, root);
     }
     redraw();

@@ -3,14 +3,14 @@
 import { button } from "../../views/web/controls.js";
 import { h } from "../../views/web/dom.js";
 import { redraw } from "../../views/web/store.js";
-import { leftOutOfLink } from "./address.js";
+import { leftOutOfLink, link } from "./address.js";
 import { demoTab, followDemo } from "./demo/tab.js";
 import { webcamDialog } from "./demo/webcam.js";
 import { errorsExports, errorsTab, followErrors } from "./errors/tab.js";
 import { figureExports } from "./explorer/view.js";
 import { perform } from "./fetched.js";
 import { followHow, howTab } from "./how/tab.js";
-import { popUp } from "./parts.js";
+import { popUp, problem } from "./parts.js";
 import { newTask, state } from "./state.js";
 
 /**
@@ -63,7 +63,12 @@ export function page() {
         exportsOfTab && popUp("Export", "Export", exportsOfTab, { class: "primary" }),
       ),
     ),
-    h("div.content", { key: state.tab, role: "tabpanel", "aria-labelledby": `tab-${state.tab}` }, view()),
+    h(
+      "div.content",
+      { key: state.tab, role: "tabpanel", "aria-labelledby": `tab-${state.tab}` },
+      problem(state.readiness.problem ?? ""),
+      view(),
+    ),
     backboneNote(),
     webcamDialog(),
   ];
@@ -94,7 +99,7 @@ function copyLink() {
     state.copying = task;
     await perform(task, "", async () => {
       try {
-        await navigator.clipboard.writeText(location.href);
+        await navigator.clipboard.writeText(link());
       } catch {
         throw new Error("This browser does not let the page copy. Here is the link:");
       }
@@ -106,16 +111,16 @@ function copyLink() {
       redraw();
     }, COPIED_MILLISECONDS);
   }
-  const { message, problem } = state.copying;
+  const { message, problem: failure } = state.copying;
   /** @param {HTMLElement} input */
   const select = (input) => /** @type {HTMLInputElement} */ (input).select();
   const byHand =
-    problem &&
+    failure &&
     h("input", {
       type: "text",
       readonly: true,
       "aria-label": "Link",
-      value: location.href,
+      value: link(),
       created: select,
       onblur: () => Object.assign(state.copying, newTask()),
     });
@@ -123,7 +128,7 @@ function copyLink() {
     "div.pop-up",
     null,
     button("Copy link", copy),
-    (message || problem) && h("div.card.sheet.brief", { role: "status" }, message || problem, byHand),
+    (message || failure) && h("div.card.sheet.brief", { role: "status" }, message || failure, byHand),
   );
 }
 

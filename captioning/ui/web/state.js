@@ -1,4 +1,5 @@
 // The page's one store. Every view is drawn from it, and every request is worked out from it.
+// saved.js lists the part that outlasts a reload, and address.js the part that a link carries.
 
 import { newViewing } from "../../views/web/viewing.js";
 import { newErrors, newOwnRun } from "./errors/state.js";
@@ -7,7 +8,7 @@ import { newErrors, newOwnRun } from "./errors/state.js";
  * @import * as Api from "../../views/web/api.js"
  * @import { Grid } from "../../views/web/grid.js"
  * @import { Viewing } from "../../views/web/viewing.js"
- * @typedef {Record<string, Api.Note>} Notes By case id.
+ * @typedef {Record<string, Api.Note>} Notes By the key of a case's pictures.
  */
 
 /**
@@ -42,7 +43,7 @@ import { newErrors, newOwnRun } from "./errors/state.js";
  * @property {Api.WhatIf[]} past The what-ifs that Undo goes back through.
  * @property {Notes} notes
  *
- * @typedef {"pictures" | "model" | "rival" | "brush" | "typed" | "concepts" | "history"} Place Where an edit's message belongs.
+ * @typedef {"files" | "pictures" | "model" | "rival" | "brush" | "typed" | "concepts" | "history"} Place Where an edit's message belongs.
  * @typedef {"paint" | "erase" | "hide" | "show"} BrushName
  * @typedef {{brush: BrushName, grid: Grid, cells: number[]}} Stroke Cells count through before, then after.
  *
@@ -54,6 +55,7 @@ import { newErrors, newOwnRun } from "./errors/state.js";
  *
  * @typedef {object} Explorer One photo or pair, with all that is tried on it; see explorer/questions.js.
  * @property {Question} question The one that `view` answers.
+ * @property {Record<string, Pick<Question, "whatIf" | "past">>} tried On each subject so far, by its `keyOf`.
  * @property {Api.Explained | Api.CaseView | null} view
  * @property {Api.PictureView[]} pictures
  * @property {Edit[]} pending
@@ -82,10 +84,11 @@ import { newErrors, newOwnRun } from "./errors/state.js";
  * @typedef {object} Demo
  * @property {1 | 2} pictures
  * @property {Explorer} explorer
+ * @property {Api.OwnPictures[]} own The photos or pairs that the visitor has brought, the latest first.
  * @property {{message: string} | null} upload Of a whole photo or pair.
  * @property {(Slot | null)[] | null} slots
  *
- * @typedef {Required<Api.WantedCases>} Filter
+ * @typedef {Required<Api.WantedCases> & {drawnFrom: string[] | null}} Filter
  * @typedef {"change" | "photo" | "errors" | "how"} Tab
  * @typedef {"cases" | "playground" | "own"} Section
  * @typedef {"mvam" | "raf" | "wwt" | "about"} Chapter
@@ -112,9 +115,18 @@ export function newQuestion(subject) {
   return { subject, models: [AUTOMATIC], beam: null, map: "", whatIf: {}, past: [], notes: {} };
 }
 
+/**
+ * The same for any two ways of naming the same pictures.
+ * @param {Api.Subject} subject
+ */
+export function keyOf({ uploads, scene, run, case: caseId, example, swapped }) {
+  const ofScene = scene && [scene.seed, scene.kind, scene.thing, scene.turn, scene.tilt];
+  return JSON.stringify([uploads, ofScene, run, caseId, example, Boolean(swapped)]);
+}
+
 /** @returns {Filter} */
 export function newFilter() {
-  return { model: "", against: "", word: "", facets: {}, sample: 0, seed: 0 };
+  return { model: "", against: "", word: "", facets: {}, sample: 0, seed: 0, drawnFrom: null };
 }
 
 /** @returns {Required<Api.SceneOrder>} */
@@ -126,6 +138,7 @@ export function newScene() {
 export function newExplorer({ showsBoxes = false } = {}) {
   return {
     question: newQuestion({}),
+    tried: {},
     view: null,
     pictures: [],
     pending: [],
@@ -149,7 +162,7 @@ export function newExplorer({ showsBoxes = false } = {}) {
 
 /** @param {1 | 2} pictures @returns {Demo} */
 function newDemo(pictures) {
-  return { pictures, explorer: newExplorer(), upload: null, slots: null };
+  return { pictures, explorer: newExplorer(), own: [], upload: null, slots: null };
 }
 
 export const state = {
@@ -200,18 +213,19 @@ export const state = {
       showsEmptyMap: false,
     },
     raf: {
-      rounds: newFetched("raf_rounds"),
+      /** The visitor's pair is always run. */
+      own: newFetched("raf_rounds"),
+      /** A pair of the bundled run on which there is learning to watch. */
+      standIn: newFetched("raf_rounds"),
+      /** Whose rounds are shown. Until the visitor chooses, their own pair's if it learns. */
+      watched: /** @type {"auto" | "own" | "stand-in"} */ ("auto"),
+      /** The place among that run's mistakes from which the stand-in is sought. */
+      searchFrom: 0,
       isStrong: false,
       seed: 0,
-      /** So far down the bundled run's wrong cases; null for the visitor's own pair. */
-      mistake: /** @type {number | null} */ (null),
-      /** Whether that is shown because no noise could improve on their own. */
-      hasFallenBack: false,
-      /** Not once they have picked a pair in this chapter. */
-      mayFallBack: true,
       typedReference: "",
-      /** With the subject, as JSON, of which it is true. */
-      reference: { subject: "", text: "" },
+      /** What the visitor says of each pair that came without references, by its `keyOf`. */
+      references: /** @type {Record<string, string>} */ ({}),
       round: 0,
       player: /** @type {number | null} */ (null),
     },
@@ -225,7 +239,7 @@ export function adoptSetup(setup) {
   state.readiness.isWarmingUp = setup.isWarmingUp;
   state.errors.run = setup.runs[0];
   for (const demo of [state.change, state.photo]) demo.explorer.question = newQuestion(firstExample(demo));
-  for (const { explorer } of [state.change, state.errors, state.playground]) {
+  for (const { explorer } of [state.change, state.photo, state.errors, state.playground]) {
     Object.assign(explorer.noiseSettings, setup.noise);
   }
 }
@@ -238,4 +252,20 @@ export function examplesOf(demo) {
 /** @param {Demo} demo @returns {Api.Subject} */
 export function firstExample(demo) {
   return { example: examplesOf(demo)[0].id };
+}
+
+/** The demo whose pictures the current tab shows, if any. */
+export function shownDemo() {
+  const { tab, how } = state;
+  if (tab === "how") return { mvam: state.change, raf: state.change, wwt: state.photo, about: null }[how.chapter];
+  return tab === "errors" ? null : state[tab];
+}
+
+/** The explorer that is on the screen, if any. */
+export function shownExplorer() {
+  const { tab, errors } = state;
+  if (tab === "how") return null;
+  if (tab !== "errors") return state[tab].explorer;
+  if (errors.section === "playground") return state.playground.explorer;
+  return errors.section === "cases" && errors.caseId ? errors.explorer : null;
 }

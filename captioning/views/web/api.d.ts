@@ -317,12 +317,16 @@ export type RafRound = {
   outcome: "right" | "wrong" | "not judged";
   mistakes: Array<string>;
   reason: string;
+  isWhollyChecked: boolean;
+  remarks: Array<string>;
   reward: number;
   draws: Array<RafDraw>;
 };
 export type RafView = {
   case: CaseView;
   rounds: Array<RafRound>;
+  needsReference: boolean;
+  search: StandInSearch | null;
 };
 export type RankRequest = {
   notes?: Record<string, Note>;
@@ -450,6 +454,12 @@ export type Setup = {
 export type Slice = {
   cases: number;
   wrong: [number, number, number, number];
+};
+export type StandInSearch = {
+  mistakes: number;
+  tried: number;
+  isPutRight: boolean;
+  next: number;
 };
 export type StopRequest = {
   stopped: string;

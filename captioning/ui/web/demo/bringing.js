@@ -1,12 +1,12 @@
 // How pictures get into a demo tab: an example, a new scene, or the visitor's own files.
 
-import { redraw } from "../../../views/web/store.js";
+import { redraw, setter } from "../../../views/web/store.js";
 import { percent } from "../../../views/web/wording.js";
 import { intended, refuse, showSubject } from "../explorer/questions.js";
 import { ask, messageOf, upload } from "../server.js";
 
 /**
- * @import { Subject } from "../../../views/web/api.js"
+ * @import { OwnPictures, Subject } from "../../../views/web/api.js"
  * @import { Demo, Slot } from "../state.js"
  */
 
@@ -16,15 +16,29 @@ const SEEDS = 1e6;
 const THINGS = 10;
 const MOST_TURN = 10;
 const MOST_TILT = 3;
+const MOST_OWN = 50; // tiles; their thumbnails must fit into the browser's storage
+
+/** @param {Demo} demo @param {Subject} subject */
+export function show(demo, subject) {
+  stopBringing(demo);
+  showSubject(demo.explorer, subject);
+}
 
 /**
- * The visitor has moved on, so pictures that are still on their way are no longer wanted.
- * @param {Demo} demo @param {Subject} subject
+ * The visitor has moved on. A whole photo or pair that is still on its way gets its tile, but is not shown.
+ * @param {Demo} demo
  */
-export function show(demo, subject) {
+export function stopBringing(demo) {
   demo.upload = null;
   demo.slots = null;
-  showSubject(demo.explorer, subject);
+}
+
+/**
+ * Whether the subject is this photo or pair, in either order.
+ * @param {OwnPictures} own @param {Subject} subject
+ */
+export function isOf(own, { uploads }) {
+  return JSON.stringify(own.uploads.toSorted()) === JSON.stringify(uploads?.toSorted());
 }
 
 /** @param {Demo} demo */
@@ -42,7 +56,9 @@ export function showNewScene(demo) {
 /** @param {Demo} demo */
 export function swap(demo) {
   const { subject } = intended(demo.explorer);
-  show(demo, subject.uploads ? { uploads: subject.uploads.toReversed() } : { ...subject, swapped: !subject.swapped });
+  const uploads = subject.uploads?.toReversed();
+  if (uploads) demo.own = demo.own.map((own) => (isOf(own, subject) ? { ...own, uploads } : own));
+  show(demo, uploads ? { uploads } : { ...subject, swapped: !subject.swapped });
 }
 
 /** @param {Demo} demo @param {File[]} files @param {number} [side] Where one of a pair was put. */
@@ -50,19 +66,12 @@ export function bring(demo, files, side) {
   if (files.length > demo.pictures) {
     const wanted = demo.pictures === 2 ? "two pictures" : "one photo";
     const message = `This tab takes ${wanted}, and got ${files.length} files. For more, use “Run your own files” under Errors.`;
-    refuse(demo.explorer, "pictures", message);
+    refuse(demo.explorer, "files", message);
   } else if (files.length === demo.pictures) {
-    bringAll(demo, files.toSorted(beforeFirst));
+    bringAll(demo, files);
   } else {
     bringOne(demo, files[0], side ?? (isFilled(demo.slots?.[0]) ? 1 : 0), side !== undefined);
   }
-}
-
-/** @param {File} first @param {File} second */
-function beforeFirst(first, second) {
-  /** @param {File} file */
-  const lateness = ({ name }) => Number(/after/i.test(name)) - Number(/before/i.test(name));
-  return lateness(first) - lateness(second);
 }
 
 /** @param {Slot | null | undefined} slot */
@@ -71,19 +80,30 @@ function isFilled(slot) {
 }
 
 /** @param {Demo} demo @param {File[]} files */
-async function bringAll(demo, files) {
+function bringAll(demo, files) {
+  demo.slots = null;
+  showOwn(demo, { isInOrder: false }, (report) => upload(files, (share) => report(`Uploading: ${percent(share)}`)));
+}
+
+/**
+ * Gives a whole photo or pair its tile, and shows it.
+ * @param {Demo} demo
+ * @param {{isInOrder: boolean}} order If a pair is not, the server goes by its names.
+ * @param {(report: (message: string) => void) => Promise<string[]>} getUploads
+ */
+async function showOwn(demo, { isInOrder }, getUploads) {
   const mine = { message: "Uploading…" };
-  Object.assign(demo, { upload: mine, slots: null });
+  demo.upload = mine;
   demo.explorer.problem = null;
   try {
-    const uploads = await upload(files, (share) => {
-      mine.message = `Uploading: ${percent(share)}`;
-    });
-    if (demo.upload === mine) show(demo, { uploads });
+    const uploads = await getUploads(setter(mine, "message"));
+    const own = await ask("own_pictures", { uploads, isInOrder });
+    demo.own = [own, ...demo.own.filter((earlier) => !isOf(earlier, own))].slice(0, MOST_OWN);
+    if (demo.upload === mine) show(demo, { uploads: own.uploads });
   } catch (error) {
     if (demo.upload !== mine) return;
     demo.upload = null;
-    refuse(demo.explorer, "pictures", messageOf(error));
+    refuse(demo.explorer, "files", messageOf(error));
   }
   redraw();
 }
@@ -115,9 +135,9 @@ async function bringOne(demo, file, side, replaces) {
     // A refused file costs nothing that was there.
     slots[side] = replaced;
     if (slots.every((each) => each?.path)) demo.slots = null;
-    refuse(demo.explorer, "pictures", slot.problem);
+    refuse(demo.explorer, "files", slot.problem);
   } else if (slots.every((each) => each?.path)) {
-    show(demo, { uploads: slots.map((each) => each?.path ?? "") });
+    showOwn(demo, { isInOrder: true }, async () => slots.map((each) => each?.path ?? ""));
   }
   redraw();
 }

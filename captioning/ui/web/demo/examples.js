@@ -1,29 +1,42 @@
-// The strip of examples.
+// The strip of pictures to choose from: the visitor's own, and then the examples.
 
 import { h } from "../../../views/web/dom.js";
 import { intended } from "../explorer/questions.js";
 import { examplesOf } from "../state.js";
-import { show } from "./bringing.js";
+import { isOf, show } from "./bringing.js";
+import { ownPicturesButton } from "./own_pictures.js";
 
 /**
+ * @import { Subject } from "../../../views/web/api.js"
  * @import { Child } from "../../../views/web/dom.js"
  * @import { Demo } from "../state.js"
  */
 
-/** @param {Demo} demo @param {{first?: Child, last?: Child, onPick?: () => void, isInUse?: boolean}} [options] */
-export function exampleStrip(demo, { first, last, onPick, isInUse = true } = {}) {
-  const current = isInUse && !demo.slots && intended(demo.explorer).subject.example;
-  const tiles = examplesOf(demo).map(({ id, title, thumbnail }) => {
+/** @param {Demo} demo @param {{last?: Child, onPick?: () => void}} [options] */
+export function exampleStrip(demo, { last, onPick = () => {} } = {}) {
+  const current = intended(demo.explorer).subject;
+
+  /** @param {{title: string, thumbnail: string}} face @param {Subject} subject @param {boolean} isCurrent */
+  function tile({ title, thumbnail }, subject, isCurrent) {
     function onclick() {
-      show(demo, { example: id });
-      onPick?.();
+      show(demo, isCurrent ? current : subject); // a pair that was swapped stays so
+      onPick();
     }
     return h(
       "button.example",
-      { type: "button", "aria-pressed": id === current, onclick },
+      { type: "button", class: subject.uploads && "own", "aria-pressed": isCurrent && !demo.slots, onclick },
       h("img", { src: thumbnail, alt: "" }),
-      title,
+      h("span", null, title),
     );
-  });
-  return h("div.examples", { role: "group", "aria-label": "Examples" }, first, h("div.strip", null, tiles, last));
+  }
+
+  const own = demo.own.map((each) => tile(each, { uploads: each.uploads }, isOf(each, current)));
+  const examples = examplesOf(demo).map((each) => tile(each, { example: each.id }, each.id === current.example));
+  return h(
+    "div.examples",
+    { role: "group", "aria-label": "Examples" },
+    ownPicturesButton(demo, onPick),
+    // A new tile starts the strip afresh, which scrolls it into view.
+    h("div.strip", { key: own.length }, own, examples, last),
+  );
 }

@@ -42,7 +42,7 @@ export function whatIfBanner(explorer) {
       "div.banner",
       null,
       h("span", null, h("span", { role: "status", "aria-label": "What-if in force" }, text), before),
-      button("Undo", () => undo(explorer), { enabled: canUndo(explorer) }),
+      button("Undo", () => undo(explorer), { enabled: canUndo(explorer), title: "Ctrl+Z" }),
       button("Reset", () => reset(explorer), { enabled: canReset(explorer) }),
     ),
     problemAt(explorer, "history"),

@@ -7,6 +7,7 @@
 import { redraw } from "../../../views/web/store.js";
 import { forgetSelection } from "../../../views/web/viewing.js";
 import { ask, messageOf, newJob, Stopped, Unreachable, watchProgress } from "../server.js";
+import { keyOf, newQuestion, shownExplorer } from "../state.js";
 
 /**
  * @import { CaseRequest, CaseView, Explained, Subject, WhatIf } from "../../../views/web/api.js"
@@ -32,21 +33,38 @@ export function isChangingPictures({ pending }) {
 }
 
 /**
- * Other pictures, under the same models. Their what-ifs start afresh.
+ * Other pictures, under the same models.
  * @param {Explorer} explorer @param {Subject} subject
  */
 export function showSubject(explorer, subject) {
-  showQuestion(explorer, { ...intended(explorer), subject, whatIf: {}, past: [] });
+  // With no answer there is no menu of models, so settings that fail could never be changed.
+  const isStuck = !explorer.view && explorer.problem;
+  showQuestion(explorer, isStuck ? newQuestion(subject) : { ...intended(explorer), subject });
 }
 
 /**
- * Whatever was in line was about other pictures, so it is dropped.
- * @param {Explorer} explorer @param {Question} question
+ * What-ifs belong to their pictures: those that were tried on these come back, and any others are kept for later.
+ * Whatever was in line is dropped.
+ * @param {Explorer} explorer @param {Question} wanted
  */
-export function showQuestion(explorer, question) {
+export function showQuestion(explorer, wanted) {
+  const now = intended(explorer);
+  const key = keyOf(wanted.subject);
+  const { whatIf, past } = key === keyOf(now.subject) ? now : (explorer.tried[key] ?? newQuestion({}));
+  const question = { ...wanted, whatIf, past };
+  explorer.problem = null;
+  const isAsked = explorer.view || explorer.pending.length;
+  if (isAsked && JSON.stringify(question) === JSON.stringify(now)) return;
+
   explorer.asking?.abort();
   Object.assign(explorer, { asking: null, pending: [], stroke: null });
-  edit(explorer, { place: "pictures", apply: () => question, hasNewPictures: true });
+  if (explorer === shownExplorer()) edit(explorer, newPictures(question));
+  else Object.assign(explorer, { question, view: null }); // its tab asks once it is opened: the model may be a slow one
+}
+
+/** @param {Question} question @returns {Edit} */
+function newPictures(question) {
+  return { place: "pictures", apply: () => question, hasNewPictures: true };
 }
 
 /**
@@ -98,7 +116,13 @@ async function askNext(explorer) {
   } catch (error) {
     if (signal.aborted) return;
     const retry = error instanceof Unreachable || error instanceof Stopped ? next : undefined;
-    explorer.problem = { place: next.place, message: messageOf(error), retry };
+    if (next.hasNewPictures && !retry && !isEmpty(question.whatIf)) {
+      // The models may have changed since these what-ifs were tried. They must not lock the visitor out of the pictures.
+      const unedited = { ...question, whatIf: {}, past: [...question.past, question.whatIf] };
+      explorer.pending.splice(1, 0, newPictures(unedited));
+    } else {
+      explorer.problem = { place: next.place, message: messageOf(error), retry };
+    }
   }
   explorer.pending.shift();
   explorer.asking = null;
@@ -112,6 +136,9 @@ function adopt(explorer, question, view) {
   const hasConcepts = "switched" in view && Object.keys(view.switched).length > 0;
   explorer.question = hasConcepts ? { ...question, whatIf: { ...question.whatIf, concepts: view.switched } } : question;
   explorer.view = view;
+  const { subject, whatIf, past } = explorer.question;
+  if (past.length) explorer.tried[keyOf(subject)] = { whatIf, past };
+  else delete explorer.tried[keyOf(subject)];
   if (view.pictures) {
     Object.assign(explorer, { pictures: view.pictures, brush: null, standIns: 0 });
     forgetSelection(explorer.viewing);

@@ -8,6 +8,8 @@ import { edit, intended, isChangingPictures, isEmpty } from "./questions.js";
  * @import { Explorer, Place, Stroke } from "../state.js"
  */
 
+const TYPED_FIELDS = "textarea, input:is([type=text], [type=search], [type=number])";
+
 /**
  * Whether any of the shown models accepts it.
  * @param {Explorer} explorer @param {string} ability
@@ -48,6 +50,19 @@ export function undo(explorer) {
       past: question.past.slice(0, -1),
     }),
   });
+}
+
+/**
+ * Ctrl+Z, or ⌘Z. In a field, the browser undoes the typing instead.
+ * @param {KeyboardEvent} event @param {Explorer | null} explorer
+ */
+export function useUndoKey(event, explorer) {
+  const [target] = event.composedPath();
+  const isTyping = target instanceof Element && target.matches(TYPED_FIELDS);
+  const isUndoKey = (event.ctrlKey || event.metaKey) && !event.shiftKey && event.key.toLowerCase() === "z";
+  if (!isUndoKey || isTyping || !explorer || !canUndo(explorer)) return;
+  event.preventDefault();
+  undo(explorer);
 }
 
 /** @param {Explorer} explorer */

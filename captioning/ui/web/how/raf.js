@@ -8,17 +8,17 @@ import { overlay } from "../../../views/web/overlay.js";
 import { describeShares } from "../../../views/web/pair.js";
 import { arranged, nameTag, SIDES, stage } from "../../../views/web/stage.js";
 import { redraw, remembered, setter } from "../../../views/web/store.js";
-import { counted, decimal, quoted } from "../../../views/web/wording.js";
+import { counted, decimal, listed, quoted } from "../../../views/web/wording.js";
 import { lineChart } from "../charts.js";
 import { STRONG_NOISE } from "../explorer/noise_panel.js";
 import { intended } from "../explorer/questions.js";
 import { follow } from "../fetched.js";
-import { statusOf, textForm } from "../parts.js";
-import { state } from "../state.js";
-import { step } from "./step.js";
+import { textForm } from "../parts.js";
+import { keyOf, state } from "../state.js";
+import { awaited, step, whichModel } from "./step.js";
 
 /**
- * @import { RafDraw, RafRound, RafView } from "../../../views/web/api.js"
+ * @import { RafDraw, RafRound, RafView, StandInSearch } from "../../../views/web/api.js"
  * @import { Grid } from "../../../views/web/grid.js"
  * @import { Look } from "../../../views/web/layers.js"
  */
@@ -28,46 +28,28 @@ const CELLS = { style: "cells", opacity: 0.85 };
 const ROUND_MILLISECONDS = 1100;
 const LEAST_SHOWN = 0.05; // a smaller gain would be printed as 0.0
 const REWARD_STEP = 20; // the chart's top is a multiple of this
-/** @type {Record<string, string>} */
-const VERDICTS = { right: ", which is right", wrong: ", which is wrong: the reward counts shared words, not truth" };
-
-/** What the visitor has said of their own pair. Null where the truth is known without that. */
-function ownReference() {
-  const { raf } = state.how;
-  const { subject } = intended(state.change.explorer);
-  const isKnown = raf.mistake !== null || subject.scene || (subject.example && !lacksReferences());
-  if (isKnown) return null;
-  return raf.reference.subject === JSON.stringify(subject) ? raf.reference.text : "";
-}
-
-/** A swapped example of photos has none, as no sentence can be turned round. */
-function lacksReferences() {
-  const { question, view } = state.change.explorer;
-  return Boolean(question.subject.swapped && view && !view.references.length);
-}
 
 export function followRaf() {
   const { raf } = state.how;
   const { subject, models } = intended(state.change.explorer);
   const { gamma, c } = raf.isStrong ? STRONG_NOISE : state.setup.noise;
-  const reference = ownReference();
-  const request = {
-    subject,
-    models,
-    mistake: raf.mistake,
-    reference: reference ?? "",
-    noise: { gamma, c, seed: raf.seed },
-  };
-  follow(raf.rounds, reference === "" ? null : request, ({ rounds }) => {
-    goToRound(0);
-    // A caption that is as good as it gets leaves nothing to watch.
-    if (raf.mayFallBack && reference === null && raf.mistake === null && !hasMoved(rounds))
-      Object.assign(raf, { mistake: 0, hasFallenBack: true });
-  });
+  const noise = { gamma, c, seed: raf.seed };
+  const rewind = () => goToRound(0);
+  follow(raf.own, { subject, models, noise, reference: raf.references[keyOf(subject)] ?? "" }, rewind);
+  follow(raf.standIn, watchesStandIn() ? { subject: {}, noise, mistake: raf.searchFrom } : null, rewind);
 }
 
-export function useOwnPair() {
-  Object.assign(state.how.raf, { mistake: null, hasFallenBack: false, mayFallBack: false });
+/** A caption that is as good as it gets leaves nothing to watch. But whoever typed a reference wants its outcome. */
+function watchesStandIn() {
+  const { watched, own } = state.how.raf;
+  if (watched !== "auto") return watched === "stand-in";
+  return own.reply !== null && !own.reply.needsReference && !hasMoved(own.reply.rounds);
+}
+
+/** @param {typeof state.how.raf.watched} pair */
+export function watch(pair) {
+  state.how.raf.watched = pair;
+  goToRound(0);
 }
 
 /** @param {RafRound[]} rounds */
@@ -95,41 +77,105 @@ function play(last) {
 
 export function rafChapter() {
   const { raf } = state.how;
-  const { reply, status } = raf.rounds;
   /** @type {[boolean, string][]} */
   const strengths = [
     [false, "The paper's noise"],
     [true, "Stronger noise"],
   ];
-  const nextMistake = () => setter(raf, "mistake")(raf.mistake === null ? 0 : raf.mistake + 1);
+  /** @type {["own" | "stand-in", string][]} */
+  const pairs = [
+    ["own", "Your pair"],
+    ["stand-in", "A pair that learns"],
+  ];
+  const isOwnWatched = !watchesStandIn();
   return [
     notice(
       "What you watch here adjusts one map, for one pair, and leaves the model's weights alone. Real RAF passes the same pull on to the weights, over many pairs. In our training, RAF made no measurable difference.",
     ),
     row(
+      segments("Rounds of", pairs, isOwnWatched ? "own" : "stand-in", watch),
       segments("Noise", strengths, raf.isStrong, setter(raf, "isStrong")),
       button("Draw again", () => setter(raf, "seed")(raf.seed + 1)),
-      button(raf.mistake === null ? "Take a pair that it gets wrong" : "Another wrong pair", nextMistake),
-      raf.mistake !== null && button("Back to my pair", useOwnPair),
-      statusOf(raf.rounds, "Playing the rounds…"),
     ),
-    raf.mistake !== null &&
-      h(
-        "p",
-        null,
-        raf.hasFallenBack && h("b", null, "No noise improved on your pair's caption, so another pair is shown. "),
-        "It is one of the validation pairs in which the judge found a mistake, taken at random.",
-      ),
-    ownReference() !== null && referenceForm(),
-    reply
-      ? h("div.stack", { class: status === "waiting" && "stale" }, rafSteps(reply))
-      : status === "waiting" && h("div.card.blank"),
+    awaited(raf.own, "Playing the rounds on your pair…", (view) => [
+      whichModel(state.change, raf.own, view.case, "takes no noise on its map"),
+      view.needsReference && referenceForm(),
+      isOwnWatched && view.rounds.length ? rafSteps(view) : ownPairInBrief(view),
+    ]),
+    !isOwnWatched &&
+      awaited(raf.standIn, "Looking for a pair that learns…", (view) => [
+        view.search && howItWasChosen(view.search),
+        rafSteps(view),
+      ]),
   ];
+}
+
+/**
+ * What became of the visitor's pair, while its rounds are not the ones shown.
+ * @param {RafView} view
+ */
+function ownPairInBrief({ case: { pictures = [], records }, rounds }) {
+  const last = rounds.at(-1);
+  const outcome = hasMoved(rounds)
+    ? `Its reward went from ${decimal(rounds[0].reward)} to ${decimal(rounds[rounds.length - 1].reward)}.`
+    : `None of ${counted(rounds.flatMap(({ draws }) => draws).length, "draw")} of noise improved on its caption.`;
+  return h(
+    "section.card.own-pair",
+    { "aria-label": "Your pair" },
+    stage(arranged(pictures, false), (side) => overlay(pictures[side], `${SIDES[side]} picture of your pair.`, null)),
+    h(
+      "div.stack",
+      null,
+      h("p", null, h("b", null, "Your pair. "), last && outcome),
+      h("p.round-caption", null, markedWords(last ?? records[0]), last && badgeOf(last)),
+      (last ?? records[0]).remarks.map(notice),
+    ),
+  );
+}
+
+/** @param {StandInSearch} search */
+function howItWasChosen({ mistakes, tried, isPutRight, next }) {
+  const method = `The model's ${mistakes} mistakes on validation pairs were taken in random order. `;
+  const finding = isPutRight
+    ? `Of the ${tried} tried, this is the one that this noise put right, so it is no typical case.`
+    : `This noise put none of the ${tried} tried right; this one's reward did best.`;
+  function seekAnother() {
+    Object.assign(state.how.raf, { watched: "stand-in", searchFrom: next });
+  }
+  return h(
+    "div.chosen-pair",
+    null,
+    h("p", null, h("b", null, isPutRight ? "A pair that learns. " : "Another pair. "), method, finding),
+    button("Find another", seekAnother),
+  );
+}
+
+/**
+ * A loose reference leaves most words unchecked, and a caption is called right only if none is.
+ * @param {RafRound} round
+ */
+function isPartlyChecked({ outcome, isWhollyChecked }) {
+  return outcome === "right" && !isWhollyChecked;
+}
+
+/** @param {RafRound} round */
+function badgeOf(round) {
+  return isPartlyChecked(round) ? h("span.badge", null, "only blue words are checked") : verdictBadge(round);
+}
+
+/** @param {RafRound} round */
+function verdictInWords(round) {
+  if (isPartlyChecked(round)) {
+    const confirmed = round.words.filter((_, position) => round.marks[position]);
+    return `, of which the reference confirms only ${listed(confirmed.map(quoted))}`;
+  }
+  if (round.outcome === "wrong") return ", which is wrong: the reward counts shared words, not truth";
+  return round.outcome === "right" ? ", which is right" : "";
 }
 
 function referenceForm() {
   const { raf } = state.how;
-  const subject = JSON.stringify(intended(state.change.explorer).subject);
+  const key = keyOf(intended(state.change.explorer).subject);
   return h(
     "div.card.stack",
     null,
@@ -139,7 +185,7 @@ function referenceForm() {
       action: "Use it",
       value: raf.typedReference,
       type: setter(raf, "typedReference"),
-      send: (text) => setter(raf, "reference")({ subject, text }),
+      send: setter(raf.references, key),
     }),
   );
 }
@@ -151,6 +197,7 @@ function rafSteps(view) {
   const round = Math.min(state.how.raf.round, view.rounds.length - 1);
   return [
     roundControls(view, round),
+    view.rounds[round].remarks.map(notice),
     h("div.abreast", null, drawsStep(view, round, grid), pullStep(view, round, grid)),
   ];
 }
@@ -171,7 +218,7 @@ function roundControls({ rounds }, round) {
       "p.round-caption",
       null,
       markedWords(rounds[round]),
-      verdictBadge(rounds[round]),
+      badgeOf(rounds[round]),
       " ",
       h("span.badge", null, `reward ${decimal(rounds[round].reward)}`),
     ),
@@ -291,13 +338,12 @@ function outcomeOf(rounds) {
     const advice =
       first.outcome === "wrong"
         ? "Noise can only reward a better caption that it happens upon. Try stronger noise, or draw again."
-        : "Try a pair that the model gets wrong.";
+        : "Try “A pair that learns”.";
     return `No draw ever beat the plain caption, so the map stayed as it was. ${advice}`;
   }
   /** @param {RafRound} round */
   const mass = ({ changed }) => decimal(changed.flat().reduce((sum, value) => sum + value));
   const [from, to] = [first, last].map(({ reward }) => decimal(reward));
-  const verdict = VERDICTS[last.outcome] ?? "";
-  const caption = `In the end it says ${quoted(last.words.join(" "))}${verdict}.`;
+  const caption = `In the end it says ${quoted(last.words.join(" "))}${verdictInWords(last)}.`;
   return `${caption} The reward went from ${from} to ${to}, and the map's total from ${mass(first)} to ${mass(last)} cells.`;
 }

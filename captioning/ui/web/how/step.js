@@ -1,11 +1,17 @@
-// One step of an explanation: a plain sentence and its equation, beside the model's own values.
+// What the chapters are made of. A step is a plain sentence and its equation, beside the model's own values.
 
+import { small } from "../../../views/web/controls.js";
 import { h } from "../../../views/web/dom.js";
 import { painter } from "../../../views/web/layers.js";
 import { remembered } from "../../../views/web/store.js";
+import { intended } from "../explorer/questions.js";
+import { statusOf } from "../parts.js";
+import { state } from "../state.js";
 
 /**
+ * @import { CaseView } from "../../../views/web/api.js"
  * @import { Child } from "../../../views/web/dom.js"
+ * @import { Demo } from "../state.js"
  * @typedef {object} Step
  * @property {string} title
  * @property {Child} text
@@ -49,6 +55,35 @@ export function step(number, { title, text, equations = [], symbols, departure }
 /** @param {string} title @param {string} spelt What the title stands for. @param {string} text */
 export function introduction(title, spelt, text) {
   return h("div.introduction", null, h("h2", null, title, h("span", null, spelt)), h("p", null, text));
+}
+
+/**
+ * A reply, drawn. The last one stays, dimmed, while the next is on its way.
+ * @template Reply
+ * @param {{reply: Reply | null, status: string, problem: string, job: string, key: string}} fetched
+ * @param {string} message @param {(reply: Reply) => Child} draw
+ */
+export function awaited(fetched, message, draw) {
+  const sign = statusOf(fetched, message);
+  if (!fetched.reply) return h("div.card.blank", null, sign);
+  const isStale = fetched.status === "waiting";
+  return h("div.stack.followed", { class: isStale && "stale" }, draw(fetched.reply), h("div.floating", null, sign));
+}
+
+/**
+ * Names the model that is followed, and says why if it is not the one that the visitor chose.
+ * @param {Demo} demo @param {{status: string}} fetched @param {CaseView} view
+ * @param {string} lack What a model lacks that cannot be followed.
+ */
+export function whichModel(demo, { status }, { records: [followed] }, lack) {
+  const { subject, models } = intended(demo.explorer);
+  const chosen = state.setup.models.find(({ name }) => name === models[0]);
+  const isPassedOver = status === "fresh" && chosen && chosen.name !== followed.name;
+  const whose = subject.uploads ? "your own pictures" : "the chosen pictures";
+  return small(
+    isPassedOver && h("b", null, `${chosen.title} ${lack}, so ${followed.title} is followed instead. `),
+    `${followed.title} computed these values for ${whose}, without any what-if.`,
+  );
 }
 
 const stripes = remembered((/** @type {number[]} */ values, /** @type {number} */ reach) =>

@@ -1,18 +1,20 @@
 // The How it works tab. It follows the pictures of the two demo tabs through each model.
 
-import { segments, small } from "../../../views/web/controls.js";
+import { segments } from "../../../views/web/controls.js";
 import { h } from "../../../views/web/dom.js";
-
 import { forgetSelection } from "../../../views/web/viewing.js";
+import { bring } from "../demo/bringing.js";
 import { exampleStrip } from "../demo/examples.js";
+import { pairInTheMaking } from "../demo/own_pictures.js";
+import { problemAt } from "../explorer/messages.js";
 import { intended } from "../explorer/questions.js";
 import { follow } from "../fetched.js";
-import { statusOf } from "../parts.js";
+import { dropTarget, waiting } from "../parts.js";
 import { state } from "../state.js";
 import { aboutChapter, citation, PAPERS } from "./about.js";
 import { mvamSteps } from "./mvam.js";
-import { followRaf, rafChapter, useOwnPair } from "./raf.js";
-import { introduction } from "./step.js";
+import { followRaf, rafChapter, watch } from "./raf.js";
+import { awaited, introduction, whichModel } from "./step.js";
 import { wwtSteps } from "./wwt.js";
 
 /**
@@ -65,27 +67,31 @@ export function howTab() {
 }
 
 /**
+ * The choice of pictures, above what a chapter makes of them.
+ * @param {Demo} demo @param {Child} content @param {() => void} [onPick]
+ */
+function withPictures(demo, content, onPick) {
+  return h(
+    "div.stack",
+    dropTarget("tab", (files) => bring(demo, files)),
+    exampleStrip(demo, { onPick }),
+    problemAt(demo.explorer, "files"),
+    demo.slots ? pairInTheMaking(demo, demo.slots) : [demo.upload && waiting(demo.upload.message), content],
+  );
+}
+
+/**
  * @template {{case: CaseView}} Steps
  * @param {Demo} demo
  * @param {{reply: Steps | null, status: string, problem: string, job: string, key: string}} fetched
  * @param {(steps: Steps) => Child} draw
  */
 function followed(demo, fetched, draw) {
-  const { reply, status } = fetched;
-  const whose = intended(demo.explorer).subject.uploads ? "your own pictures" : "the chosen pictures";
-  const sign = statusOf(fetched, "Following the pictures through the model…");
-  return [
-    exampleStrip(demo),
-    reply
-      ? h(
-          "div.stack.followed",
-          { class: status === "waiting" && "stale" },
-          small(`Every value below is what ${reply.case.records[0].title} computed for ${whose}, without any what-if.`),
-          draw(reply),
-          h("div.floating", null, sign),
-        )
-      : h("div.card.blank", null, sign),
-  ];
+  const steps = awaited(fetched, "Following the pictures through the model…", (reply) => [
+    whichModel(demo, fetched, reply.case, "does not show its steps"),
+    draw(reply),
+  ]);
+  return withPictures(demo, steps);
 }
 
 function mvamChapter() {
@@ -101,15 +107,13 @@ function mvamChapter() {
 }
 
 function rafWithIntroduction() {
-  const { raf } = state.how;
   return [
     introduction(
       "RAF",
       "Reinforcement Attention Fine-tuning",
       "The training data holds captions, and no maps. Can the map be improved by trial and error, with the caption as its only judge?",
     ),
-    exampleStrip(state.change, { onPick: useOwnPair, isInUse: raf.mistake === null }),
-    rafChapter(),
+    withPictures(state.change, rafChapter(), () => watch("auto")),
     citation(PAPERS.mvam),
   ];
 }
