@@ -42,8 +42,10 @@ def test_forty_photos_teach_a_wording_and_a_thing(photos, tmp_path):
     assert re.search("New concepts: .*hound", result.stdout) and "no better" not in result.stderr
 
     of_dogs, of_others = ([model.explain(*each.pictures) for each in kind[:UNSEEN]] for kind in photos)
-    assert all(seen.caption.startswith("snapshot photo of ") for seen in (*of_dogs, *of_others))
-    assert ["hound" in seen.words for seen in (*of_dogs, *of_others)] == [True] * UNSEEN + [False] * UNSEEN
+    assert all(explanation.caption.startswith("snapshot photo of ") for explanation in (*of_dogs, *of_others))
+    assert ["hound" in explanation.words for explanation in (*of_dogs, *of_others)] == [True] * UNSEEN + [
+        False
+    ] * UNSEEN
 
 
 def test_twenty_pairs_teach_a_wording_and_a_thing(photos, tmp_path):

@@ -26,17 +26,19 @@ EXAMPLES = ASSETS / "examples"
 
 
 def test_a_change_record(change_model, pair):
-    seen = change_model.explain(*pair)
-    assert kind_of(seen.words) == "color" and seen.caption == " ".join(seen.words)
-    assert seen.changed.shape == (2, 14, 14) and seen.matches.shape == (2, 14, 14, 2)
-    assert seen.changed + seen.unchanged == pytest.approx(1)
-    assert seen.attention.sum(1) == pytest.approx(1, abs=1e-5)
-    assert seen.notices == () and len(seen.probabilities) == len(seen.rivals) == len(seen.words)
-    assert json.loads(json.dumps(seen.to_dict()))["caption"] == seen.caption
+    explanation = change_model.explain(*pair)
+    assert kind_of(explanation.words) == "color" and explanation.caption == " ".join(explanation.words)
+    assert explanation.changed.shape == (2, 14, 14) and explanation.matches.shape == (2, 14, 14, 2)
+    assert explanation.changed + explanation.unchanged == pytest.approx(1)
+    assert explanation.attention.sum(1) == pytest.approx(1, abs=1e-5)
+    assert explanation.notices == () and len(explanation.probabilities) == len(explanation.rivals) == len(
+        explanation.words
+    )
+    assert json.loads(json.dumps(explanation.to_dict()))["caption"] == explanation.caption
     with pytest.raises(dataclasses.FrozenInstanceError):
-        seen.words = ()
+        explanation.words = ()
     with pytest.raises(ValueError, match="read-only"):
-        seen.changed[0] = 0
+        explanation.changed[0] = 0
 
 
 @pytest.mark.parametrize("name", ["mvam", "mvam-raf", "mvam-photo"])
@@ -48,7 +50,9 @@ def test_one_picture_twice_and_an_empty_map_are_no_change(name, pair, cat):
 
 def test_swapping_turns_an_add_into_a_drop(change_model):
     before, after = EXAMPLES / "add-before.jpg", EXAMPLES / "add-after.jpg"
-    assert [kind_of(seen.words) for seen in change_model.explain_many([(before, after), (after, before)])] == [
+    assert [
+        kind_of(explanation.words) for explanation in change_model.explain_many([(before, after), (after, before)])
+    ] == [
         "add",
         "drop",
     ]
@@ -59,10 +63,10 @@ def test_maps_cover_a_wide_picture_with_row_0_on_top(cat):
     before = load_image(cat).resize((700, 280))
     after = before.copy()
     after.paste(load_image(EXAMPLES / "astronaut.jpg").resize((110, 70)), (570, 10))
-    seen = ChangeCaptioner.load("mvam-photo").explain(before, after)
-    row, column = np.unravel_index(seen.changed[1].argmax(), (14, 14))
+    explanation = ChangeCaptioner.load("mvam-photo").explain(before, after)
+    row, column = np.unravel_index(explanation.changed[1].argmax(), (14, 14))
     assert row <= 3 and column >= 11
-    assert seen.matches[0, 8, 5].tolist() == [8, 5]
+    assert explanation.matches[0, 8, 5].tolist() == [8, 5]
 
 
 def test_a_perturbation_is_seeded_and_recorded(change_model, pair):
@@ -82,11 +86,15 @@ def test_other_sizes_work_and_another_aspect_gets_a_notice(change_model, pair):
 
 
 def test_a_photo_record(theme_model, cat):
-    seen = theme_model.explain(cat)
-    n = seen.words.index("cat")
-    assert seen.concept_names[seen.concepts[n].argmax()] == "cat" and seen.notices == ()
-    assert seen.spatial.shape == (len(seen.words), 14, 14) and seen.detected.shape == (len(seen.concept_names),)
-    assert seen.spatial.sum((1, 2)) == pytest.approx(1, abs=1e-4) and seen.concepts.sum(1) == pytest.approx(1, abs=1e-4)
+    explanation = theme_model.explain(cat)
+    n = explanation.words.index("cat")
+    assert explanation.concept_names[explanation.concepts[n].argmax()] == "cat" and explanation.notices == ()
+    assert explanation.spatial.shape == (len(explanation.words), 14, 14) and explanation.detected.shape == (
+        len(explanation.concept_names),
+    )
+    assert explanation.spatial.sum((1, 2)) == pytest.approx(1, abs=1e-4) and explanation.concepts.sum(
+        1
+    ) == pytest.approx(1, abs=1e-4)
 
 
 def test_a_beams_maps_are_those_of_its_caption_forced(theme_model, cat):
@@ -196,8 +204,8 @@ def test_odd_input_is_warned_of_and_an_ordinary_pair_is_not(theme_model, cat):
 def test_a_second_shot_is_ignored_and_a_far_one_warned_of():
     model, photo = ChangeCaptioner.load("mvam-photo"), load_image(EXAMPLES / "motorcycle.jpg")
     near = photo.rotate(3).crop((38, 17, 621, 410)).point(lambda v: v * 0.85)
-    seen = model.explain(photo, near)
-    assert kind_of(seen.words) == "none" and seen.notices == ()
+    explanation = model.explain(photo, near)
+    assert kind_of(explanation.words) == "none" and explanation.notices == ()
     assert "viewpoint or the light" in model.explain(photo, photo.rotate(90)).notices[0]
 
 
@@ -213,4 +221,4 @@ def test_the_real_clevr_change_sample(change_model, data):
             (folder / f"images/CLEVR_default_{n:06d}.png", folder / f"{other}_images/CLEVR_{name}_{n:06d}.png")
             for n in range(50)
         ]
-        assert sum(kind_of(seen.words) == kind for seen in change_model.explain_many(pairs)) >= floor
+        assert sum(kind_of(explanation.words) == kind for explanation in change_model.explain_many(pairs)) >= floor

@@ -12,7 +12,7 @@ from captioning.core.vocabulary import END, PAD, Vocabulary
 from captioning.models.mvam import paper
 from captioning.models.mvam.matching import cell_centres, fit_affine
 from captioning.models.mvam.model import build_network
-from captioning.models.mvam.network import AS_PRINTED, ChangeConfig
+from captioning.models.mvam.network import AS_PRINTED, MvamConfig
 from captioning.models.mvam.paper import Matching
 from captioning.models.mvam.retired.scenes import WeightedPooling, expected_distances
 from tests.by_hand import linear, lstm_step, sigmoid, softmax
@@ -98,7 +98,7 @@ def test_eq_18_pulls_only_toward_better_captions():
 
 @torch.no_grad()
 def test_an_empty_map_leaves_nothing_of_the_pictures():
-    matching = build_network(ChangeConfig(width=16), 8, Vocabulary()).match(
+    matching = build_network(MvamConfig(width=16), 8, Vocabulary()).match(
         torch.randn(4, 196, 8), torch.tensor([[0, 1], [2, 3]])
     )
     pooling = WeightedPooling(16, 12)
@@ -122,7 +122,7 @@ def test_the_prior_keeps_a_moved_cell_from_matching_itself():
     cells = torch.stack([before, after]).flatten(1, 2)
     keys = torch.nn.functional.normalize(cells, dim=-1)
     assert expected_distances((keys[0] @ keys[1].T)[None])[0, 5 * 14 + 5, 5 * 14 + 6] < 0.1
-    config = ChangeConfig(drift_down=0, drift_right=0)
+    config = MvamConfig(drift_down=0, drift_right=0)
     with_prior, without = (
         build_network(replace(config, architecture="mvam-ablation", viewpoint_prior=on), 64, Vocabulary())
         .match(cells, PAIR)

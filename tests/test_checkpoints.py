@@ -16,7 +16,7 @@ from captioning.core.checkpoints import (
     save_checkpoint,
     shipped_names,
 )
-from captioning.models.mvam.network import ChangeConfig
+from captioning.models.mvam.network import MvamConfig
 from tests.frozen import FROZEN
 
 
@@ -126,11 +126,11 @@ def test_the_fingerprint_follows_all_that_decides_the_answers_and_nothing_else(n
 
 def test_a_setting_that_a_later_release_adds_counts_only_off_its_default():
     @dataclass(frozen=True)
-    class Later(ChangeConfig):
+    class Later(MvamConfig):
         patience: int = 3
 
     fingerprint = load_checkpoint(FROZEN / "mvam-scenes").fingerprint
-    assert fingerprint(ChangeConfig()) == fingerprint(Later()) != fingerprint(Later(patience=4))
+    assert fingerprint(MvamConfig()) == fingerprint(Later()) != fingerprint(Later(patience=4))
 
 
 def test_format_1_checkpoints_get_their_architectures_names():

@@ -12,8 +12,8 @@ from captioning.core.explanation import Explanation
 from captioning.core.vocabulary import SPECIAL, Vocabulary
 from captioning.datasets.outlines import read_outlines
 from captioning.models.wwt.model import build_network
-from captioning.models.wwt.network import Edits, ThemeConfig
-from train.wwt.concepts import themes_with_classes, with_class_names
+from captioning.models.wwt.network import Edits, WwtConfig
+from train.wwt.concepts import concepts_with_classes, with_class_names
 from train.wwt.detection import covered_by
 from train.wwt.outlines import peaks_and_masses
 
@@ -24,9 +24,7 @@ THEMES = {"dog": ("dog", "dogs"), "ball": ("ball",), "hot dog": ("hot dog",)}
 @pytest.fixture
 def network():
     torch.manual_seed(0)
-    network = build_network(
-        ThemeConfig("wwt-grounded", hidden=8, attention=4, grounded=True, fade=0.1), 6, WORDS, THEMES
-    )
+    network = build_network(WwtConfig("wwt-grounded", hidden=8, attention=4, grounded=True, fade=0.1), 6, WORDS, THEMES)
     torch.nn.init.normal_(network.read_region)
     network.finish()
     return network.requires_grad_(False)
@@ -90,13 +88,13 @@ def test_hidden_cells_are_off_every_map_and_take_their_share_of_a_concept(networ
     words, previous = forced("a dog with a ball")
     maps = network.word_maps(memory, network(memory, previous)[0], words)[0, 0]
     assert not maps[:, :98].any() and maps.sum(-1).tolist() == pytest.approx([1] * 5, abs=1e-5)
-    assert torch.allclose(memory.detected, whole.detected * whole.theme_maps[..., 98:].sum(-1), atol=1e-6)
+    assert torch.allclose(memory.detected, whole.detected * whole.concept_maps[..., 98:].sum(-1), atol=1e-6)
 
 
 def test_a_class_gets_a_theme_of_its_name_however_rare_or_long():
     photos = [[caption.split()] for caption in ["a man with a hot dog", "a man and a dog", "a toaster"] * 2]
     vocabulary = with_class_names(Vocabulary([*SPECIAL, "a", "man", "dog"]), photos)
-    assert list(themes_with_classes(photos, vocabulary, 10)) == ["dog", "hot dog", "toaster", "man"]
+    assert list(concepts_with_classes(photos, vocabulary, 10)) == ["dog", "hot dog", "toaster", "man"]
 
 
 @pytest.mark.parametrize(
@@ -123,5 +121,5 @@ def test_a_words_peak_and_mass_on_its_outline(tmp_path):
     (tmp_path / "instances.json").write_text(json.dumps(content))
     outlines = read_outlines(tmp_path / "instances.json")["1"]
     for row, expected in (([0.7, 0.3], (True, 0.7)), ([0.4, 0.6], (False, 0.4))):
-        seen = Explanation("", ("a", "puppy", "and", "cat"), spatial=np.tile(np.float32([row]), (4, 1, 1)))
-        assert list(peaks_and_masses(seen, outlines)) == [pytest.approx(expected, abs=0.03)]
+        explanation = Explanation("", ("a", "puppy", "and", "cat"), spatial=np.tile(np.float32([row]), (4, 1, 1)))
+        assert list(peaks_and_masses(explanation, outlines)) == [pytest.approx(expected, abs=0.03)]

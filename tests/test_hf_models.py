@@ -12,9 +12,9 @@ from PIL import Image
 import captioning
 from captioning import InputError
 from captioning.core.watching import Stopped, Watcher, watched
-from captioning.models.hf.generation import Speller
+from captioning.models.hf.generation import Detokenizer
 from captioning.models.hf.prompts import model_inputs, show_whole_picture_once
-from captioning.models.hf.token_grid import Layout, boxes_in_square_tiles
+from captioning.models.hf.token_grid import TokenGrid, boxes_in_square_tiles
 from tests import tiny_vlms
 from tests.tiny_vlms import GREY, MAPPED
 
@@ -94,10 +94,10 @@ def as_shares(values):
 @pytest.mark.parametrize("pictures", [[noise(0)], [noise(1), noise(2, (112, 140))]], ids=["photo", "pair"])
 def test_probabilities_are_those_of_the_models_own_forward_pass(folder, pictures):
     expected, _ = Untouched(folder, pictures).forward()
-    seen = captioning.load(folder).explain(*pictures, caption=CAPTION)
-    assert seen.caption == CAPTION
-    assert np.log(seen.probabilities) == pytest.approx(expected.detach().numpy(), abs=1e-3)
-    assert (seen.changed is not None) == (len(pictures) == 2)
+    explanation = captioning.load(folder).explain(*pictures, caption=CAPTION)
+    assert explanation.caption == CAPTION
+    assert np.log(explanation.probabilities) == pytest.approx(expected.detach().numpy(), abs=1e-3)
+    assert (explanation.changed is not None) == (len(pictures) == 2)
 
 
 def test_it_writes_what_generate_writes(folder):
@@ -167,7 +167,7 @@ def test_tiles_and_the_overview_beside_them_find_their_places(corner):
     processor = tf.Idefics3ImageProcessor(size={"longest_edge": 192}, max_image_size={"longest_edge": 64})
     tiles = processor(images=with_a_patch((300, 170), corner), return_tensors="pt")["pixel_values"][0]
     redness = torch.nn.functional.avg_pool2d(tiles[:, 0] - tiles[:, 1], 16).clamp(min=0).reshape(1, -1).numpy()
-    layout = Layout(boxes_in_square_tiles(processor, [(300, 170)], redness.size))
+    layout = TokenGrid(boxes_in_square_tiles(processor, [(300, 170)], redness.size))
     cells = layout.on_cells(redness)[0, 0]
     assert len(tiles) == 7 and cells.shape == (8, 12)
     assert cells[-corner[0], -corner[1]] == cells.max() > 0.5 * cells.sum()
@@ -175,11 +175,11 @@ def test_tiles_and_the_overview_beside_them_find_their_places(corner):
 
 def test_tokens_are_joined_into_words():
     tokenizer = tiny_vlms.tokenizer()
-    speller = Speller(tokenizer, [2])
-    tokens = speller.tokens_of("A  zebra, 12 <image> né.", last_of_prompt=None)
-    words = speller.words_of(tokens)
+    detokenizer = Detokenizer(tokenizer, [2])
+    tokens = detokenizer.tokens_of("A  zebra, 12 <image> né.", last_of_prompt=None)
+    words = detokenizer.words_of(tokens)
     assert [word.text for word in words] == ["A", "zebra,", "12", "<image>", "né."]
-    spelt = [speller.text_of([tokens[position] for position in word.positions]).strip() for word in words]
+    spelt = [detokenizer.text_of([tokens[position] for position in word.positions]).strip() for word in words]
     assert spelt == ["A", "zebra", "12", "<image>", "né"]
     assert tokenizer.convert_tokens_to_ids("<image>") not in tokens
 
@@ -187,10 +187,10 @@ def test_tokens_are_joined_into_words():
 def test_a_words_probability_is_the_product_of_its_tokens_and_a_rival_can_be_followed(llava):
     model = captioning.load(llava)
     own, _ = Untouched(llava, [noise(6)], "A zebra").forward()
-    seen = model.explain(noise(6), caption="A zebra")
-    assert len(own) > 3 and np.log(seen.probabilities[1]) == pytest.approx(own[1:].sum().item(), abs=1e-3)
+    explanation = model.explain(noise(6), caption="A zebra")
+    assert len(own) > 3 and np.log(explanation.probabilities[1]) == pytest.approx(own[1:].sum().item(), abs=1e-3)
 
-    rival = next(rival for rival in seen.rivals[1] if rival.word.isascii() and rival.word.isalpha())
+    rival = next(rival for rival in explanation.rivals[1] if rival.word.isascii() and rival.word.isalpha())
     assert model.explain(noise(6), caption=f"A {rival.word}").probabilities[1] == pytest.approx(rival.probability, 1e-3)
     assert model.explain(noise(6), prefix=f"A {rival.word}").caption.startswith(f"A {rival.word}")
 
@@ -221,7 +221,7 @@ def test_words_are_shown_as_they_come_and_the_work_can_be_stopped(llava):
 def test_an_architecture_without_a_map_gives_words_and_says_why(tmp_path):
     folder = tiny_vlms.save(tiny_vlms.blip, tmp_path)
     model = captioning.load(folder)
-    seen = model.explain(noise(9), caption=CAPTION)
+    explanation = model.explain(noise(9), caption=CAPTION)
 
     network, processor = (
         tf.BlipForConditionalGeneration.from_pretrained(folder),
@@ -229,8 +229,10 @@ def test_an_architecture_without_a_map_gives_words_and_says_why(tmp_path):
     )
     tokens = processor.tokenizer.encode(CAPTION, add_special_tokens=False)
     logits = network(**processor(images=noise(9), return_tensors="pt"), input_ids=torch.tensor([[1, *tokens]])).logits
-    assert seen.probabilities == pytest.approx(logits[0].softmax(-1)[range(8), tokens].detach().numpy(), rel=1e-3)
-    assert seen.grid is None and "no map, because" in seen.notices[0] and "blip" in seen.notices[0]
+    assert explanation.probabilities == pytest.approx(
+        logits[0].softmax(-1)[range(8), tokens].detach().numpy(), rel=1e-3
+    )
+    assert explanation.grid is None and "no map, because" in explanation.notices[0] and "blip" in explanation.notices[0]
     assert model.explain(noise(9)).words
     with pytest.raises(InputError, match="reads single photos"):
         model.explain(noise(9), noise(10))

@@ -11,7 +11,7 @@ from captioning.core.explanation import Explanation, Rival
 from captioning.core.vocabulary import SPECIAL, Vocabulary
 from captioning.datasets.example import Example
 from captioning.models.mvam.model import build_network
-from captioning.models.mvam.network import ChangeConfig, first_back_off
+from captioning.models.mvam.network import MvamConfig, first_back_off
 from captioning.models.mvam.paper import Matching
 from captioning.models.mvam.retired.photos import Sorted, SortingPooling
 from train.mvam.pooling_losses import sorting_loss
@@ -24,7 +24,7 @@ def _seeded():
 
 @torch.no_grad()
 def test_an_empty_map_leaves_nothing_of_the_pictures():
-    matcher = build_network(ChangeConfig("mvam-photos", width=16, refinement=4), 8, Vocabulary()).match
+    matcher = build_network(MvamConfig("mvam-photos", width=16, refinement=4), 8, Vocabulary()).match
     matching, pooling = matcher(torch.randn(4, 196, 8), torch.tensor([[0, 1], [2, 3]])), SortingPooling(20, 12, 9, 0)
     assert not torch.allclose(*pooling(matching, matching.unchanged * 0.5))
     assert torch.allclose(*pooling(matching, torch.ones(2, 2, 196)), atol=1e-6)
@@ -66,8 +66,8 @@ def test_a_doubtful_name_gives_way_to_a_vaguer_word(caption, name, chances, forc
     probabilities, rivals = np.ones(len(words), np.float32), [()] * len(words)
     probabilities[name] = chances[words[name]]
     rivals[name] = tuple(Rival(word, chance) for word, chance in chances.items() if word != words[name])
-    seen = Explanation("", words, probabilities, tuple(rivals), False, ())
-    found = first_back_off(seen, forced, 0.55, Vocabulary())
+    explanation = Explanation("", words, probabilities, tuple(rivals), False, ())
+    found = first_back_off(explanation, forced, 0.55, Vocabulary())
     if start:
         assert found == (tuple(start.split()), (len(start.split()) - 1, words[name], probabilities[name]))
     else:
@@ -76,8 +76,8 @@ def test_a_doubtful_name_gives_way_to_a_vaguer_word(caption, name, chances, forc
 
 def test_a_doubtful_name_of_several_words_is_kept_whole():
     words = tuple("the pair of skis is gone".split())
-    seen = Explanation("", words, np.float32([1, 0.25, 1, 1, 1, 1]), ((),) * 6, False, ())
-    found = first_back_off(seen, 0, 0.55, Vocabulary([*SPECIAL, "pair of skis"]))
+    explanation = Explanation("", words, np.float32([1, 0.25, 1, 1, 1, 1]), ((),) * 6, False, ())
+    found = first_back_off(explanation, 0, 0.55, Vocabulary([*SPECIAL, "pair of skis"]))
     assert found == (("something",), (0, "pair of skis", 0.25))
 
 

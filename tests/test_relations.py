@@ -11,14 +11,14 @@ from captioning.core.decoding import search
 from captioning.core.vocabulary import END, SPECIAL, START, Vocabulary
 from captioning.models.mvam.matching import cell_centres, expected_places
 from captioning.models.mvam.model import build_network
-from captioning.models.mvam.network import ChangeConfig, stepper, with_no_change
+from captioning.models.mvam.network import MvamConfig, stepper, with_no_change
 from captioning.models.mvam.relations import RELATIONS, Found, Neighbours, chosen_landmark
 from train import presets
 from train.mvam.pooling_losses import read_captions, relation_losses
 from train.settings import with_settings
 from train.trainer import Trainer
 
-CONFIG = ChangeConfig("mvam-relations", pooling="relations", refinement=4, width=8, hidden=8)
+CONFIG = MvamConfig("mvam-relations", pooling="relations", refinement=4, width=8, hidden=8)
 CPU = torch.device("cpu")
 # Columns of a thing's attributes.
 SMALL, LARGE, RED, BLUE, GREEN, METAL, CUBE, SPHERE = 0, 1, 3, 4, 5, 11, 12, 13

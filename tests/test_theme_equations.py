@@ -8,11 +8,11 @@ import torch
 
 from captioning.core.vocabulary import SPECIAL, Vocabulary
 from captioning.models.wwt.model import build_network
-from captioning.models.wwt.network import ThemeConfig
+from captioning.models.wwt.network import WwtConfig
 from captioning.models.wwt.paper import distinctive_loss, reward_weight, self_critical_loss
 from captioning.models.wwt.printed import ConceptDetector, noisy_or
 from tests.by_hand import linear, lstm_step, softmax
-from train.wwt.concepts import choose_themes
+from train.wwt.concepts import choose_concepts
 from train.wwt.losses import absent_concepts
 
 
@@ -22,7 +22,7 @@ def test_themes_merge_inflections_and_synonyms():
         [["a", "dog", "in", "a", "photo"], ["pictures", "of", "a", "building"]],
         [["men", "build", "and", "run"], ["a", "dog", "in", "a", "photo"]],
     ]
-    themes = choose_themes(photos, {word for photo in photos for caption in photo for word in caption}, 5)
+    themes = choose_concepts(photos, {word for photo in photos for caption in photo for word in caption}, 5)
     assert themes == {
         "dog": ("dog", "dogs"),
         "photo": ("photo", "pictures"),
@@ -44,7 +44,7 @@ def test_the_detector_is_a_noisy_or():
 @torch.no_grad()
 def test_eq_1_to_5_and_the_gate(tied):
     torch.manual_seed(0)
-    config = ThemeConfig("wwt-tied" if tied else "wwt-paper", 3, hidden=4, attention=2, tied=tied, dropout=0)
+    config = WwtConfig("wwt-tied" if tied else "wwt-paper", 3, hidden=4, attention=2, tied=tied, dropout=0)
     themes = {"dog": ("dog",), "grass": ("grass",), "ball": ("ball",)}
     net = build_network(config, 5, Vocabulary([*SPECIAL, "a", *themes]), themes)
     net.detector.score.weight.normal_()
@@ -53,7 +53,7 @@ def test_eq_1_to_5_and_the_gate(tied):
 
     cells, summary, embedding = features[0, :196].numpy(), features[0, 196].numpy(), net.embedding.weight.numpy()
     misses = np.array([1 / (1 + np.exp(linear(net.detector.score, cell).astype(float))) for cell in cells])
-    detected, theme_maps = 1 - misses.prod(0), np.log(misses) / np.log(misses).sum(0)
+    detected, concept_maps = 1 - misses.prod(0), np.log(misses) / np.log(misses).sum(0)
     values = np.array([linear(net.to_values, cell).clip(0) for cell in cells])
     context = np.tanh(linear(net.to_context, [*detected, *summary / 4]))
     sentence = concept = spatial = decoder = np.zeros((2, 4))
@@ -69,11 +69,14 @@ def test_eq_1_to_5_and_the_gate(tied):
         spatial = lstm_step(net.spatial_lstm, [*context, *sentence[0]], *spatial)  # Eq. 3
         zs = [np.tanh(linear(net.spatial_key, value) + linear(net.spatial_query, spatial[0])) for value in values]
         where = softmax(
-            [linear(net.spatial_score, z)[0] for z in zs] + tied * np.log(theme_maps @ alpha + 1e-6)
+            [linear(net.spatial_score, z)[0] for z in zs] + tied * np.log(concept_maps @ alpha + 1e-6)
         )  # Eq. 4
         a, c = detected * alpha, detected * (where @ values)  # Eq. 2, 5 and the gate
-        seen = [*normalised(linear(net.read_concept[0], 100 * a)), *normalised(linear(net.read_region[0], 10 * c))]
-        decoder = lstm_step(net.decoder_lstm, [*seen, *sentence[0]], *decoder)
+        explanation = [
+            *normalised(linear(net.read_concept[0], 100 * a)),
+            *normalised(linear(net.read_region[0], 10 * c)),
+        ]
+        decoder = lstm_step(net.decoder_lstm, [*explanation, *sentence[0]], *decoder)
         logits = embedding @ (2 * decoder[0])
         logits[4:] += tied * config.tie_strength * np.log((alpha + 1e-6) / (alpha.max() + 1e-6))
         assert readout.concepts[0, 0, step].numpy() == pytest.approx(alpha, rel=1e-3)

@@ -16,7 +16,7 @@ from captioning.core.vocabulary import SPECIAL, Vocabulary
 from captioning.datasets.example import Example
 from captioning.datasets.layouts import open_dataset
 from captioning.models.mvam.model import build_network
-from captioning.models.mvam.network import ChangeConfig, stepper
+from captioning.models.mvam.network import MvamConfig, stepper
 from captioning.models.mvam.things import as_slots, blobs_of, changes_of, with_names
 from captioning.scoring.judges import judge_caption
 from captioning.scoring.judges.photos.chair import COCO_CLASSES
@@ -83,7 +83,7 @@ def test_only_the_three_greatest_changes_are_told_and_no_shred_of_a_great_one():
 @pytest.fixture
 def network():
     torch.manual_seed(0)
-    config = ChangeConfig("mvam-things", pooling="things", refinement=4, width=8, hidden=8, drift_down=0, drift_right=0)
+    config = MvamConfig("mvam-things", pooling="things", refinement=4, width=8, hidden=8, drift_down=0, drift_right=0)
     return build_network(config, 6, WORDS).eval().requires_grad_(False)
 
 

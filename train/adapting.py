@@ -80,7 +80,7 @@ def _recipe_of(start: Checkpoint) -> Recipe:
 
 
 def _captions(trainer: Trainer, checkpoint: Checkpoint) -> list[str]:
-    return [seen.caption for seen in explain_examples(trainer.model(checkpoint), trainer.splits.val)]
+    return [explanation.caption for explanation in explain_examples(trainer.model(checkpoint), trainer.splits.val)]
 
 
 def _scores(captions: Sequence[str], splits: Splits) -> Scores:

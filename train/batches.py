@@ -11,7 +11,7 @@ from torch import Tensor
 
 from captioning.core.decoding import padded
 from captioning.core.tokens import tokenize
-from captioning.core.transfer import sent
+from captioning.core.transfer import to_device
 from captioning.core.vocabulary import END, UNKNOWN, Vocabulary
 from captioning.datasets.example import Example
 from captioning.scoring.cider import Cider, Numbering
@@ -64,7 +64,7 @@ class Batch:
 
     def uniform(self, purpose: int, *shape: int) -> Tensor:
         drawn = np.stack([rng.random(shape, np.float32) for rng in self.generators(purpose)])
-        return sent(drawn, self.features.device)
+        return to_device(drawn, self.features.device)
 
 
 class Batches:
@@ -112,7 +112,7 @@ class Batches:
 
         def on_the_device() -> Batch:
             features = fetched()
-            pictures = sent(places, features.device)
+            pictures = to_device(places, features.device)
             targets = padded(captions, features.device).unflatten(0, (len(indices), -1))
             return Batch(indices, features, pictures, targets, share, (self.seed, step))
 

@@ -16,7 +16,7 @@ from captioning.backbones.features import Encoded, Reduction
 from captioning.core.images import load_image
 from captioning.core.pictures import Picture, content_key
 from captioning.core.storage import replacing
-from captioning.core.transfer import sent
+from captioning.core.transfer import to_device
 from captioning.datasets.example import Example
 
 
@@ -59,7 +59,7 @@ class Features:
         """Reads the disk, in any thread. What it returns uses the device, which on a Mac only one thread may."""
         if all(path in self._rows for path in paths):
             rows = [self._rows[path] for path in paths]
-            return lambda: self._held[sent(rows, self._held.device)]
+            return lambda: self._held[to_device(rows, self._held.device)]
         from_disk = self.cache.read([self._keys[path] for path in paths])
         return lambda: from_disk.to(self.accelerator.device)
 

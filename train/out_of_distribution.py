@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import torch
+from more_itertools import chunked
 from torch import Tensor
 
 from captioning.analysis.asking import explain_examples
 from captioning.backbones import CELLS, GRID
-from captioning.core.batching import batches
 from captioning.core.captioner import Captioner
 from captioning.datasets.example import Example
 from captioning.datasets.generated import scene_examples
@@ -27,14 +27,14 @@ _PHOTO_PAIR_MARGIN = 1.22  # pasted things make the pairs more alike than plain 
 
 def fit_checks(model: Captioner, splits: Splits, features: Features, *, photo_pairs: bool) -> dict[str, Tensor]:
     train, val = splits.train, splits.val
-    seen, held_out = (_summaries(examples, features) for examples in (train, val))
-    if min(len(seen), len(held_out)) < _FEWEST:
+    known, held_out = (_summaries(examples, features) for examples in (train, val))
+    if min(len(known), len(held_out)) < _FEWEST:
         return {}
     # The validation pictures may be of one source only, so the end of the training set helps to set the limit.
-    kept = len(seen) * 9 // 10
-    seen, held_out = seen[:kept], torch.cat([held_out, seen[kept:]])
-    mean = seen.mean(0)
-    variances, axes = torch.linalg.eigh(torch.cov((seen - mean).T))
+    kept = len(known) * 9 // 10
+    known, held_out = known[:kept], torch.cat([held_out, known[kept:]])
+    mean = known.mean(0)
+    variances, axes = torch.linalg.eigh(torch.cov((known - mean).T))
     # The weakest axes are those along which the training pictures never vary, so they tell the most.
     whitening = axes / (variances.clamp(min=0) + 0.01 * variances.mean()).sqrt()
     # The fused backbone keeps every axis: its weakest are SigLIP's, to which a blank picture looks ordinary.
@@ -57,12 +57,12 @@ def fit_checks(model: Captioner, splits: Splits, features: Features, *, photo_pa
 def _pair_measures(model: Captioner, examples: Sequence[Example], features: Features, mean: Tensor) -> Tensor:
     """[pairs, 3]: ΣC, the likeness of the summaries, and the agreement of the matches."""
     rows = []
-    for example, record in zip(examples, explain_examples(model, examples), strict=True):
-        assert record.changed is not None and record.matches is not None
+    for example, explanation in zip(examples, explain_examples(model, examples), strict=True):
+        assert explanation.changed is not None and explanation.matches is not None
         before, after = features.read(example.pictures).float().cpu()
         likeness = summary_likeness(before[CELLS], after[CELLS], mean)
-        matches = torch.from_numpy(record.matches @ (GRID, 1)).flatten(1)
-        rows.append([float(record.changed.sum()), float(likeness), float(agreement(before, after, matches))])
+        matches = torch.from_numpy(explanation.matches @ (GRID, 1)).flatten(1)
+        rows.append([float(explanation.changed.sum()), float(likeness), float(agreement(before, after, matches))])
     return torch.tensor(rows)
 
 
@@ -76,4 +76,4 @@ def _scene_summary(features: Features) -> Tensor:
 def _summaries(examples: Sequence[Example], features: Features) -> Tensor:
     paths = list(dict.fromkeys(path for example in examples for path in example.pictures))
     paths = paths[:: -(-len(paths) // _FITTED)]
-    return torch.cat([features.read(batch)[:, CELLS].float().cpu() for batch in batches(paths, 128)])
+    return torch.cat([features.read(batch)[:, CELLS].float().cpu() for batch in chunked(paths, 128)])

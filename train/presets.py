@@ -4,20 +4,20 @@ import difflib
 from dataclasses import replace
 
 from captioning.core.errors import InputError
-from captioning.models.mvam.network import AS_PRINTED, ChangeConfig
-from captioning.models.wwt.network import ThemeConfig, as_printed
+from captioning.models.mvam.network import AS_PRINTED, MvamConfig
+from captioning.models.wwt.network import WwtConfig, as_printed
 from train.mvam.recipe import Mvam
 from train.recipe import Architecture
-from train.settings import ChangeLoss, Data, Recipe, Schedule, ThemeLoss, with_settings
+from train.settings import Data, MvamLoss, Recipe, Schedule, WwtLoss, with_settings
 from train.wwt.recipe import Wwt
 
 _MVAM_RELATIONS = Recipe(
     "mvam",
     data=Data("scenes", scenes=4000, mixed=True, reduced=384),
-    change=ChangeConfig(
+    change=MvamConfig(
         "mvam-relations", pooling="relations", refinement=32, width=128, hidden=128, feature_dropout=0.05
     ),
-    change_loss=ChangeLoss(sparsity=0.1, silence=0.3, presence=1, absence=1, relations=1, distractor_weight=3),
+    change_loss=MvamLoss(sparsity=0.1, silence=0.3, presence=1, absence=1, relations=1, distractor_weight=3),
     entropy=Schedule(10, 3e-3, batch=4, of_a_group=9, captions=1, weight_decay=0.05),
     balance=Schedule(0.3, 2e-4, batch=4, of_a_group=9, captions=1, validations=1),
     reinforce=Schedule(0.15, 5e-5, batch=4, of_a_group=9, captions=1, validations=1),
@@ -25,8 +25,8 @@ _MVAM_RELATIONS = Recipe(
 _MVAM_SCENES = Recipe(
     "mvam",
     data=Data("scenes", reduced=256),
-    change=ChangeConfig("mvam-scenes"),
-    change_loss=ChangeLoss(distractor_weight=6),
+    change=MvamConfig("mvam-scenes"),
+    change_loss=MvamLoss(distractor_weight=6),
     entropy=Schedule(6, 2e-3, batch=4, captions=1, weight_decay=0.05),
     balance=Schedule(0.3, 3e-4, batch=4, captions=1, validations=1),
     reinforce=Schedule(0.15, 5e-5, batch=4, captions=1, validations=1),
@@ -34,7 +34,7 @@ _MVAM_SCENES = Recipe(
 _MVAM_THINGS = Recipe(
     "mvam",
     data=Data("photo-pairs", scenes=3200, mixed=True, backbone="dinov2-small-layers", reduced=384),
-    change=ChangeConfig(
+    change=MvamConfig(
         "mvam-things",
         pooling="things",
         refinement=48,
@@ -47,14 +47,14 @@ _MVAM_THINGS = Recipe(
         hedge=0.3,
         names=True,
     ),
-    change_loss=ChangeLoss(words=0, sparsity=0, silence=0.3, presence=0.5, absence=1, masks=4, sorting=2),
+    change_loss=MvamLoss(words=0, sparsity=0, silence=0.3, presence=0.5, absence=1, masks=4, sorting=2),
     entropy=Schedule(7, 3e-3, batch=3, of_a_group=10, captions=1, weight_decay=0.1, validations=2),
     reinforce=Schedule(0.15, 5e-5, batch=3, of_a_group=10, captions=1, validations=1),
 )
 _MVAM_PHOTOS = Recipe(
     "mvam",
     data=Data("photo-pairs", scenes=2600, backbone="dinov2-small-layers", reduced=384),
-    change=ChangeConfig(
+    change=MvamConfig(
         "mvam-photos",
         pooling="sorting",
         refinement=32,
@@ -65,14 +65,14 @@ _MVAM_PHOTOS = Recipe(
         max_words=28,
         hedge=0.4,
     ),
-    change_loss=ChangeLoss(words=1, sparsity=0, silence=0.5, presence=0, masks=4, sorting=4),
+    change_loss=MvamLoss(words=1, sparsity=0, silence=0.5, presence=0, masks=4, sorting=4),
     entropy=Schedule(6, 3e-3, batch=4, of_a_group=6, captions=1, weight_decay=0.1, validations=3),
     reinforce=Schedule(0.15, 5e-5, batch=4, of_a_group=6, captions=1, validations=1),
 )
 _WWT_GROUNDED = Recipe(
     "wwt",
     data=Data("more-photos", backbone="siglip-dinov2", min_count=5),
-    theme=ThemeConfig("wwt-grounded", themes=704, grounded=True, final_tie_strength=4.0, doubt=1.5),
+    theme=WwtConfig("wwt-grounded", themes=704, grounded=True, final_tie_strength=4.0, doubt=1.5),
     detector=Schedule(3, 1e-3, batch=32, weight_decay=0.05, validations=2),
     entropy=Schedule(6, 2e-3, batch=24, weight_decay=0.1, validations=1),
     reinforce=Schedule(2.5, 2e-4, batch=24, captions=1, validations=2),
@@ -80,7 +80,7 @@ _WWT_GROUNDED = Recipe(
 _WWT_TIED = Recipe(
     "wwt",
     data=Data("photos", backbone="dinov2-base", min_count=5),
-    theme=ThemeConfig("wwt-tied"),
+    theme=WwtConfig("wwt-tied"),
     detector=Schedule(3, 2e-3, batch=32, weight_decay=0.05, validations=2),
     entropy=Schedule(5, 2e-3, batch=24, weight_decay=0.1, validations=2),
     reinforce=Schedule(1.5, 2e-4, batch=24, captions=1, validations=3),
@@ -90,7 +90,7 @@ _PAPER_MVAM = Recipe(
     "mvam",
     data=Data(backbone="resnet101"),
     change=AS_PRINTED,
-    change_loss=ChangeLoss(words=0, sparsity=0, silence=0, presence=0),
+    change_loss=MvamLoss(words=0, sparsity=0, silence=0, presence=0),
     entropy=Schedule(40, 2e-4, batch=64, captions=1, cosine=False, validations=40),
     reinforce=Schedule(10, 2e-5, batch=64, captions=1, cosine=False, validations=10),
 )
@@ -98,7 +98,7 @@ _PAPER_WWT = Recipe(
     "wwt",
     data=Data(backbone="resnet152", min_count=5),
     theme=as_printed(themes=1000),
-    theme_loss=ThemeLoss(
+    theme_loss=WwtLoss(
         concept=0, region=0, distinctive=1, smoothing=0, samples=1, temperature=1, baseline="greedy", anchor=0
     ),
     detector=Schedule(5, 1e-3, batch=64, validations=5),
@@ -109,8 +109,8 @@ _PAPER_WWT = Recipe(
 _TINY_MVAM = Recipe(
     "mvam",
     data=Data("scenes", scenes=24, held_out=4, backbone="random"),
-    change=ChangeConfig("mvam-scenes", width=32, drift_down=0, drift_right=0, hidden=96, dropout=0),
-    change_loss=ChangeLoss(words=2, gamma=0.2, c=0.3, raf=1),
+    change=MvamConfig("mvam-scenes", width=32, drift_down=0, drift_right=0, hidden=96, dropout=0),
+    change_loss=MvamLoss(words=2, gamma=0.2, c=0.3, raf=1),
     entropy=Schedule(14, 4e-3, batch=1, captions=1, validations=2),
     balance=Schedule(0.25, 2e-4, batch=1, captions=1, validations=1),
     reinforce=Schedule(0.25, 2e-4, batch=1, captions=1, validations=1),
@@ -118,7 +118,7 @@ _TINY_MVAM = Recipe(
 _TINY_WWT = Recipe(
     "wwt",
     data=Data("scenes", scenes=24, held_out=4, backbone="random"),
-    theme=ThemeConfig("wwt-tied", themes=16, hidden=32, attention=8, dropout=0, max_words=10),
+    theme=WwtConfig("wwt-tied", themes=16, hidden=32, attention=8, dropout=0, max_words=10),
     detector=Schedule(8, 5e-2, batch=16, validations=4),
     entropy=Schedule(6, 1e-2, batch=16, captions=2, validations=2),
     reinforce=Schedule(1, 1e-3, batch=16, captions=1, validations=1),

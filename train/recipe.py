@@ -51,7 +51,7 @@ class Architecture(ABC):
     def supervision(self, recipe: Recipe) -> str:
         return "captions only"
 
-    def themes_of(self, network: Any) -> dict[str, list[str]]:
+    def concepts_of(self, network: Any) -> dict[str, list[str]]:
         return {}
 
     def untrained_parts(
@@ -94,7 +94,7 @@ class Architecture(ABC):
             config=asdict(network.config),
             backbone=recipe.data.backbone,
             vocabulary=list(network.vocabulary.words),
-            themes=self.themes_of(network),
+            themes=self.concepts_of(network),
         )
         return Checkpoint(name, metadata, {key: tensor.half().cpu() for key, tensor in tensors.items()})
 

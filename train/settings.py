@@ -9,8 +9,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from captioning.core.checkpoints import Amount, Count, Share, Whole, architecture_of_switches
 from captioning.core.errors import InputError, cause_of
-from captioning.models.mvam.network import ChangeConfig
-from captioning.models.wwt.network import ThemeConfig
+from captioning.models.mvam.network import MvamConfig
+from captioning.models.wwt.network import WwtConfig
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Schedule:
 
 
 @dataclass(frozen=True)
-class ChangeLoss:
+class MvamLoss:
     words: Amount = 0.5  # a guess at the caption's words from h_d alone, which gets the matching started
     sparsity: Amount = 0.2  # on log(1 + ΣC)
     silence: Amount = 1.0  # added to that for pairs whose captions say that nothing changed
@@ -60,7 +60,7 @@ class ChangeLoss:
 
 
 @dataclass(frozen=True)
-class ThemeLoss:
+class WwtLoss:
     # The first three train the detector of "wwt-grounded".
     cells: Amount = 1.0  # its cells alone should tell which themes a photo has
     boxes: Amount = 0.0  # its maps should lie inside the labelled things' boxes, where the data has any
@@ -85,10 +85,10 @@ class Recipe:
     seed: Whole = 0
     precision: Literal["auto", "no", "bf16", "fp16"] = "auto"
     data: Data = field(default_factory=Data)
-    change: ChangeConfig = field(default_factory=ChangeConfig)
-    change_loss: ChangeLoss = field(default_factory=ChangeLoss)
-    theme: ThemeConfig = field(default_factory=ThemeConfig)
-    theme_loss: ThemeLoss = field(default_factory=ThemeLoss)
+    change: MvamConfig = field(default_factory=MvamConfig)
+    change_loss: MvamLoss = field(default_factory=MvamLoss)
+    theme: WwtConfig = field(default_factory=WwtConfig)
+    theme_loss: WwtLoss = field(default_factory=WwtLoss)
     detector: Schedule = field(default_factory=Schedule)
     entropy: Schedule = field(default_factory=Schedule)
     balance: Schedule = field(default_factory=Schedule)  # M-VAM's cross-entropy again, with distractors weighted

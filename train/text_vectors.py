@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 
 import torch
+from more_itertools import chunked
 from safetensors.torch import load_file, save
 from torch import Tensor
 
@@ -12,7 +13,6 @@ from captioning.backbones.feature_cache import features_folder
 from captioning.backbones.siglip import SigLipText
 from captioning.backbones.specs import SIGLIP_WITH_TOKENIZER
 from captioning.backbones.weights import intact_files
-from captioning.core.batching import batches
 from captioning.core.storage import replacing
 
 _PHRASES_IN_A_BATCH = 24
@@ -29,7 +29,7 @@ def text_vectors(phrases: Sequence[str], words: Sequence[str] = ()) -> dict[str,
         vectors = {"words": tower.word_vectors(words)} if words else {}
         if has_fast_bfloat16(torch.device("cpu")):
             tower.bfloat16()
-        vectors["phrases"] = torch.cat([tower(batch) for batch in batches(phrases, _PHRASES_IN_A_BATCH)])
+        vectors["phrases"] = torch.cat([tower(batch) for batch in chunked(phrases, _PHRASES_IN_A_BATCH)])
         with replacing(file) as scratch:
             scratch.write_bytes(save(vectors))
     return load_file(file)

@@ -192,15 +192,17 @@ def validate(model: Captioner, examples: Sequence[Example], board: Board, step: 
     """Greedy captions. Where the truth is known it ranks checkpoints, as CIDEr also rewards a lucky synonym."""
     scores, _ = evaluate(model, examples, beam=1, metrics=("CIDEr",), thorough=False)
     shown = examples[:_SHOWN]
-    for example, seen in zip(shown, explain_examples(model, shown, beam=1), strict=True):
-        if seen.changed is not None:
-            tiles = list(zip(example.pictures, seen.changed, strict=True))
+    for example, explanation in zip(shown, explain_examples(model, shown, beam=1), strict=True):
+        if explanation.changed is not None:
+            tiles = list(zip(example.pictures, explanation.changed, strict=True))
         else:
-            assert seen.spatial is not None
-            tiles = [(example.pictures[0], cells / cells.max()) for cells in seen.spatial]
+            assert explanation.spatial is not None
+            tiles = [(example.pictures[0], cells / cells.max()) for cells in explanation.spatial]
         strip = np.hstack([_lit(load_image(path), cells) for path, cells in tiles])
         board.add_image(f"maps/{example.id}", strip, step)
-        board.add_text(f"captions/{example.id}", f"    {seen.caption}", step)  # indented, so Markdown leaves it be
+        board.add_text(
+            f"captions/{example.id}", f"    {explanation.caption}", step
+        )  # indented, so Markdown leaves it be
     return {name: scores.values[name] for name in _WATCHED if name in scores.values}
 
 

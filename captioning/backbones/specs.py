@@ -22,7 +22,7 @@ from captioning.core.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout:
+class FeatureShape:
     """What every backbone says of its input and its output."""
 
     side: int  # pictures are resized whole to side × side
@@ -38,7 +38,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class BackboneSpec(Layout):
+class BackboneSpec(FeatureShape):
     build: Callable[[Files], nn.Module]
     weights: Weights
     mean: tuple[float, float, float] = (0.485, 0.456, 0.406)  # ImageNet's
@@ -46,7 +46,7 @@ class BackboneSpec(Layout):
 
 
 @dataclass(frozen=True)
-class FusedSpec(Layout):
+class FusedSpec(FeatureShape):
     """Made of other backbones, which it shares with any model that uses one of them alone."""
 
     fuse: Callable[[Sequence[nn.Module], Sequence[Tensor]], Tensor]  # the parts' networks and rows → its rows

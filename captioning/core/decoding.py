@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from captioning.core.transfer import sent, sent_like
+from captioning.core.transfer import to_device, to_device_of
 from captioning.core.vocabulary import END, PAD, START, UNKNOWN
 
 State = tuple[Tensor, ...]  # each [inputs, captions, ...]; empty before the first word
@@ -37,7 +37,7 @@ def search(step: Step, starts: Sequence[Sequence[int]], beam: int, rules: Rules,
     """The best caption for each input, beginning with its `starts` (which may hold END). A beam of 1 is greedy."""
     inputs, longest = len(starts), max(rules.max_words, *map(len, starts))
     forced = padded(starts, device, longest + 1)
-    limits = sent([max(rules.max_words, len(start)) for start in starts], device)
+    limits = to_device([max(rules.max_words, len(start)) for start in starts], device)
     rows = torch.arange(inputs, device=device)[:, None]
     written = torch.full((inputs, 1, 1), START, device=device)
     scores = torch.zeros(inputs, 1, device=device)
@@ -73,7 +73,7 @@ def search(step: Step, starts: Sequence[Sequence[int]], beam: int, rules: Rules,
 def _allowed(log_probabilities: Tensor, written: Tensor, rules: Rules) -> Tensor:
     allowed = log_probabilities.clone()
     allowed[..., START] = allowed[..., UNKNOWN] = _NEVER
-    unfinished = torch.isin(written[..., -1], sent_like(written, [START, *rules.never_last]))
+    unfinished = torch.isin(written[..., -1], to_device_of(written, [START, *rules.never_last]))
     allowed[..., END] = allowed[..., END].masked_fill(unfinished, _NEVER)
     if rules.no_repeats and written.shape[-1] > 3:
         said_before = (written[..., :-2] == written[..., -2:-1]) & (written[..., 1:-1] == written[..., -1:])
@@ -83,7 +83,7 @@ def _allowed(log_probabilities: Tensor, written: Tensor, rules: Rules) -> Tensor
 
 def policy(log_probabilities: Tensor, temperature: float) -> Tensor:
     """The log probabilities by which `sample` draws: tempered, and without <start> and <unk>."""
-    unwritten = sent([START, UNKNOWN], log_probabilities.device)
+    unwritten = to_device([START, UNKNOWN], log_probabilities.device)
     return (log_probabilities.index_fill(-1, unwritten, -1e4) / temperature).log_softmax(-1)
 
 
@@ -119,7 +119,7 @@ def ensemble(steps: Sequence[Step]) -> Step:
 
 def padded(captions: Sequence[Sequence[int]], device: torch.device, length: int | None = None) -> Tensor:
     length = length or max(map(len, captions))
-    return sent([[*caption, *[PAD] * (length - len(caption))] for caption in captions], device)
+    return to_device([[*caption, *[PAD] * (length - len(caption))] for caption in captions], device)
 
 
 def previous_words(targets: Tensor) -> Tensor:

@@ -104,10 +104,10 @@ class ChangeCaptioner(Captioner):
         `changed` [2, 14, 14] replaces the model's changed maps, and `perturb` then adds RAF's noise.
         `caption` forces the whole caption and `prefix` its start.
         """
-        seen = super().explain(
+        explanation = super().explain(
             before, after, changed=changed, perturb=perturb, caption=caption, prefix=prefix, beam=beam
         )
-        return cast(ChangeExplanation, seen)
+        return cast(ChangeExplanation, explanation)
 
     def explain_many(
         self, inputs: Iterable[tuple[PictureSource, PictureSource]], *, beam: int | None = 1
@@ -140,8 +140,10 @@ class ThemeCaptioner(Captioner):
         `concepts` overwrites T, by a concept's name or any of its words. `hidden` [14, 14] is true for cells that
         neither the attention nor the detector may use. `caption` forces the whole caption and `prefix` its start.
         """
-        seen = super().explain(photo, beam=beam, concepts=concepts, hidden=hidden, caption=caption, prefix=prefix)
-        return cast(ThemeExplanation, seen)
+        explanation = super().explain(
+            photo, beam=beam, concepts=concepts, hidden=hidden, caption=caption, prefix=prefix
+        )
+        return cast(ThemeExplanation, explanation)
 
     def explain_many(
         self, inputs: Iterable[PictureSource], *, beam: int | None = DEFAULT_BEAM

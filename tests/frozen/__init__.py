@@ -58,8 +58,8 @@ def answers(name):
         asked = ["painted"]
     found = {}
     for question in asked:
-        seen = model.explain(**pictures | questions[question])
-        fields = {field: getattr(seen, field, None) for field in FIELDS}
+        explanation = model.explain(**pictures | questions[question])
+        fields = {field: getattr(explanation, field, None) for field in FIELDS}
         found |= {f"{question}/{field}": np.array(value) for field, value in fields.items() if value is not None}
-        found[f"{question}/rivals"] = np.array([[chance for _, chance in rivals] for rivals in seen.rivals], "f")
+        found[f"{question}/rivals"] = np.array([[chance for _, chance in rivals] for rivals in explanation.rivals], "f")
     return found

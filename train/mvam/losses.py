@@ -12,7 +12,7 @@ from captioning.backbones import CELLS, GRID
 from captioning.core.decoding import previous_words, search
 from captioning.core.grid import Box
 from captioning.core.protocol import Perturbation
-from captioning.core.transfer import sent, sent_like
+from captioning.core.transfer import to_device, to_device_of
 from captioning.core.vocabulary import END
 from captioning.models.mvam import paper
 from captioning.models.mvam.network import ChangeNetwork, stepper
@@ -26,7 +26,7 @@ from train.batches import Batch, Corpus
 from train.mvam.names import Slots
 from train.mvam.pooling_losses import SHOWN_IN, read_as_told, read_captions, relation_losses, sorting_loss
 from train.objective import Objective, Terms, deciding, working_precision
-from train.settings import ChangeLoss
+from train.settings import MvamLoss
 
 _ABSENT_WORD_LOGIT = -2  # most words are absent from a caption, so a guess starts there
 _BOX_CORE = 0.55  # the share of a box's width and height in which C should be 1
@@ -34,10 +34,10 @@ _BOX_MARGIN = 0.4 / GRID  # around a box, where C is left free
 _STRAY_CELLS = 12  # this many cells lit outside the boxes cost as much as a dark core
 
 
-class ChangeCrossEntropy(Objective):
+class MvamCrossEntropy(Objective):
     guesses_words = True  # the layer for that is not kept between stages, so only the first has it
 
-    def __init__(self, network: ChangeNetwork, corpus: Corpus, weights: ChangeLoss) -> None:
+    def __init__(self, network: ChangeNetwork, corpus: Corpus, weights: MvamLoss) -> None:
         super().__init__()
         self.network = network
         self.corpus = corpus
@@ -70,13 +70,13 @@ class ChangeCrossEntropy(Objective):
 
         mass = changed.sum((1, 2))
         kinds = [self._reported_kind(index) for index in batch.indices]
-        is_distractor = sent_like(changed, [kind == "none" for kind in kinds])
+        is_distractor = to_device_of(changed, [kind == "none" for kind in kinds])
         weighted = 1 + (self.distractor_weight() - 1) * is_distractor
         losses["cross-entropy"] = cross_entropy * weighted
         if weights.sparsity or weights.silence:
             losses["sparsity"] = (weights.sparsity + weights.silence * is_distractor) * mass.log1p()
         if weights.presence:
-            must_show = sent_like(changed, [SHOWN_IN.get(kind, (0, 0)) for kind in kinds])
+            must_show = to_device_of(changed, [SHOWN_IN.get(kind, (0, 0)) for kind in kinds])
             log_peaks = (changed.amax(-1) + 1e-3).log()
             losses["presence"] = -weights.presence * (must_show * log_peaks).sum(-1)
         if weights.absence:
@@ -119,7 +119,7 @@ class ChangeCrossEntropy(Objective):
             references = self.corpus.references[index]
             for reference in references:
                 row[self.corpus.targets(reference)] += 1 / len(references)
-        return sent(shares, like.device)
+        return to_device(shares, like.device)
 
     def _mask_loss(self, batch: Batch, changed: Tensor) -> Tensor:
         """C should be 1 in the middle of a box and 0 well outside it. A box says too little about its rim."""
@@ -128,14 +128,14 @@ class ChangeCrossEntropy(Objective):
             for side, boxes in enumerate(self.corpus.examples[index].boxes):
                 in_core[n, side] = true_map([_resized(box, _BOX_CORE, 0) for box in boxes], (GRID, GRID))
                 near_box[n, side] = true_map([_resized(box, 1, _BOX_MARGIN) for box in boxes], (GRID, GRID))
-        core, near = (sent(cells, changed.device).flatten(2) for cells in (in_core, near_box))
+        core, near = (to_device(cells, changed.device).flatten(2) for cells in (in_core, near_box))
         dark_core = -(core * (changed + 1e-4).log()).sum((1, 2)) / core.sum((1, 2)).clamp(min=1)
         lit_outside = -((1 - near) * (1 - changed + 1e-4).log()).sum((1, 2)) / _STRAY_CELLS
-        has_boxes = sent_like(changed, [bool(self.corpus.examples[index].boxes) for index in batch.indices])
+        has_boxes = to_device_of(changed, [bool(self.corpus.examples[index].boxes) for index in batch.indices])
         return has_boxes * (dark_core + lit_outside)
 
 
-class BalancedCrossEntropy(ChangeCrossEntropy):
+class BalancedCrossEntropy(MvamCrossEntropy):
     guesses_words = False
 
     def distractor_weight(self) -> float:
@@ -148,8 +148,8 @@ def _absence_loss(changed: Tensor, kinds: Sequence[str]) -> Tensor:
     Where their verb is not one of ours, either picture may show it, and one must.
     """
     peaks = changed.amax(-1)
-    may_show = sent_like(changed, [(0, 0) if kind == "none" else SHOWN_IN.get(kind, (1, 1)) for kind in kinds])
-    is_unread = sent_like(changed, [not kind for kind in kinds])
+    may_show = to_device_of(changed, [(0, 0) if kind == "none" else SHOWN_IN.get(kind, (1, 1)) for kind in kinds])
+    is_unread = to_device_of(changed, [not kind for kind in kinds])
     too_bright = -((1 - may_show) * (1 - peaks + 1e-3).log()).sum(-1)
     too_faint = -is_unread * (peaks.amax(-1) + 1e-3).log()
     return too_bright + too_faint
@@ -176,11 +176,11 @@ class Raf(BalancedCrossEntropy):
             perturbed_captions = self._captions(matching, perturbed)
         rewards = self.corpus.cider(plain_captions + perturbed_captions, batch.indices * 2)
         plain_rewards, perturbed_rewards = rewards.reshape(2, -1)
-        gain = sent_like(perturbed, (perturbed_rewards - plain_rewards).round(9))  # so that rounding is no gain
+        gain = to_device_of(perturbed, (perturbed_rewards - plain_rewards).round(9))  # so that rounding is no gain
         losses["raf"] = paper.raf_loss(matching.unchanged, perturbed, gain, self.weights.raf)
 
         flipped = [plain != other for plain, other in zip(plain_captions, perturbed_captions, strict=True)]
-        return Terms(losses, {**watched, "flipped": sent_like(perturbed, flipped), "improved": (gain > 0).float()})
+        return Terms(losses, {**watched, "flipped": to_device_of(perturbed, flipped), "improved": (gain > 0).float()})
 
     def _perturbed(self, batch: Batch, unchanged: Tensor) -> Tensor:
         perturbed = []

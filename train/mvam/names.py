@@ -17,7 +17,7 @@ from captioning.core.captioner import Captioner
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.decoding import previous_words
 from captioning.core.tokens import tokenize
-from captioning.core.transfer import sent, sent_like
+from captioning.core.transfer import to_device, to_device_of
 from captioning.core.vocabulary import ARTICLES, CONJUNCTION, Vocabulary
 from captioning.datasets.example import Example
 from captioning.models.mvam.things import SLOT, as_slots
@@ -92,8 +92,8 @@ class Slots:
         In "a mug was left on the table", the rarer noun is taken for the name, and the other for part of the wording.
         """
         slot, conjunction = self._vocabulary.encode([SLOT, CONJUNCTION])
-        slotted = as_slots(words, sent_like(words, self._nouns), self._vocabulary)
-        uses = sent(self._uses, words.device)[words].masked_fill(slotted != slot, torch.inf)
+        slotted = as_slots(words, to_device_of(words, self._nouns), self._vocabulary)
+        uses = to_device(self._uses, words.device)[words].masked_fill(slotted != slot, torch.inf)
         clauses = (words == conjunction).cumsum(-1)
         in_its_clause = clauses[..., None] == clauses[..., None, :]
         has_a_rarer = (in_its_clause & (uses[..., None, :] < uses[..., None])).any(-1)
@@ -134,9 +134,9 @@ def _chances_of_nouns(model: Captioner, examples: Sequence[Example], nouns: set[
     chances: dict[str, list[float]] = defaultdict(list)
     for noun, its_cases in cases.items():
         answers = ask_all(model, (query_about(example.pictures, caption=words) for example, words, _ in its_cases))
-        for seen, (*_, position) in zip(answers, its_cases, strict=True):
-            assert seen.probabilities is not None
-            chances[noun].append(float(seen.probabilities[position]))
+        for explanation, (*_, position) in zip(answers, its_cases, strict=True):
+            assert explanation.probabilities is not None
+            chances[noun].append(float(explanation.probabilities[position]))
     return chances
 
 

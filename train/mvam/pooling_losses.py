@@ -11,7 +11,7 @@ from torch import Tensor
 
 from captioning.backbones import CELLS, GRID
 from captioning.core.tokens import tokenize
-from captioning.core.transfer import sent, sent_like
+from captioning.core.transfer import to_device, to_device_of
 from captioning.core.vocabulary import CONJUNCTION, Vocabulary
 from captioning.datasets.example import Example
 from captioning.models.mvam.network import UNNAMED
@@ -67,7 +67,7 @@ def read_captions(captions: Sequence[str]) -> Said:
 def relation_losses(found: Found, said: Sequence[Said]) -> tuple[Found, dict[str, Tensor]]:
     """Also returns `found` with the landmarks that the captions mean, so the decoder learns to read them out."""
     thing, landmark, relation, is_subject, has_twin = (
-        sent_like(found.mass, np.stack(rows)) for rows in zip(*said, strict=True)
+        to_device_of(found.mass, np.stack(rows)) for rows in zip(*said, strict=True)
     )
     neighbours = found.neighbours
     of_the_mean = (found.name * thing).sum(-1)
@@ -129,11 +129,13 @@ def read_as_told(pool: ThingPooling, matching: Matching, examples: Sequence[Exam
     changes = Changes.of(told, unchanged.device)
 
     # A change that both pictures show links its two blobs. Any other two are unrelated.
-    own_link = changes.kinds @ sent_like(changes.kinds, [LINKS.index(kind) if kind in LINKS else 0 for kind in KINDS])
+    own_link = changes.kinds @ to_device_of(
+        changes.kinds, [LINKS.index(kind) if kind in LINKS else 0 for kind in KINDS]
+    )
     logits = pool.links(matching, unchanged, changes.cells)
     errors = F.cross_entropy(logits.movedim(-1, 1), torch.diag_embed(own_link).long(), reduction="none")
     in_before, in_after = changes.cells.amax(-1).unbind(1)
-    is_known = sent_like(errors, [true is not None for true in known])
+    is_known = to_device_of(errors, [true is not None for true in known])
     loss = is_known * (errors * in_before[:, :, None] * in_after[:, None]).sum((1, 2))
     return pool.read(changes, matching, unchanged), loss
 
@@ -151,7 +153,7 @@ def sorting_loss(found: Sorted, examples: Sequence[Example], vocabulary: Vocabul
         if example.change in _SORTED_AS:
             shown = torch.tensor(SHOWN_IN[example.change])
             row[:, CHANGE_TYPES.index(_SORTED_AS[example.change])] = shown / shown.sum()
-    names = sent(vocabulary.encode([example.thing or UNNAMED for example in examples]), found.mass.device)
+    names = to_device(vocabulary.encode([example.thing or UNNAMED for example in examples]), found.mass.device)
     shares = (found.mass + 1e-4) / (found.mass + 1e-4).sum(-1, keepdim=True)
     named = found.names.log_softmax(-1)[torch.arange(len(names), device=names.device), ..., names]
-    return -(sent(wanted, shares.device) * (shares.log() + named)).sum((1, 2))
+    return -(to_device(wanted, shares.device) * (shares.log() + named)).sum((1, 2))

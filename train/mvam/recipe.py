@@ -10,8 +10,8 @@ from captioning.core.checkpoints import Checkpoint, Metadata
 from captioning.core.vocabulary import Vocabulary
 from captioning.datasets.example import Example
 from captioning.models.mvam.model import build_network
-from captioning.models.mvam.network import ChangeConfig, ChangeNetwork
-from train.mvam.losses import BalancedCrossEntropy, ChangeCrossEntropy, Raf
+from captioning.models.mvam.network import ChangeNetwork, MvamConfig
+from train.mvam.losses import BalancedCrossEntropy, MvamCrossEntropy, Raf
 from train.mvam.names import name_tensors, own_nouns, with_nouns, with_own_nouns
 from train.mvam.nouns import NOUNS
 from train.recipe import Architecture, Stage, without
@@ -28,7 +28,7 @@ class Mvam(Architecture):
         of_balancing = without(of_raf, "raf", "gamma", "c")
         of_cross_entropy = without(of_balancing, "distractor_weight")
         return [
-            Stage("entropy", recipe.entropy, partial(ChangeCrossEntropy, weights=weights), of_cross_entropy),
+            Stage("entropy", recipe.entropy, partial(MvamCrossEntropy, weights=weights), of_cross_entropy),
             Stage("balance", recipe.balance, partial(BalancedCrossEntropy, weights=weights), of_balancing),
             Stage("raf", recipe.reinforce, partial(Raf, weights=weights), of_raf, seed_offset=recipe.reinforce_seed),
         ]
@@ -37,7 +37,7 @@ class Mvam(Architecture):
         return "captions and true boxes" if recipe.change_loss.masks else "captions only"
 
     def _with_config_of(self, recipe: Recipe, start: Metadata) -> Recipe:
-        return replace(recipe, change=ChangeConfig(**start.config))
+        return replace(recipe, change=MvamConfig(**start.config))
 
     def _new_network(
         self, recipe: Recipe, examples: Sequence[Example], vocabulary: Vocabulary, channels: int, start: Metadata | None
@@ -47,7 +47,7 @@ class Mvam(Architecture):
     def untrained_parts(
         self, metadata: Metadata, train: Sequence[Example], start: Checkpoint | None
     ) -> dict[str, Tensor]:
-        if not ChangeConfig(**metadata.config).has_names:
+        if not MvamConfig(**metadata.config).has_names:
             return {}
         vocabulary = Vocabulary(metadata.vocabulary)
         known = start.part("names") if start else {}

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 
 from captioning.core.vocabulary import DANGLING, Vocabulary
-from captioning.models.wwt.network import Themes
+from captioning.models.wwt.network import Concepts
 from captioning.scoring.judges.photos.chair import COCO_CLASSES
 
 Photos = Sequence[Sequence[Sequence[str]]]  # each one's tokenized captions
@@ -59,8 +59,8 @@ OWN_WORDS = frozenset(
 )
 
 
-def choose_themes(photos: Iterable[Sequence[Sequence[str]]], vocabulary: Collection[str], count: int) -> Themes:
-    """The `count` themes that the captions of the most photos mention. `photos` holds each one's tokenized captions."""
+def choose_concepts(photos: Iterable[Sequence[Sequence[str]]], vocabulary: Collection[str], count: int) -> Concepts:
+    """The `count` concepts that the most photos' captions mention. `photos` holds each one's tokenized captions."""
     known = {word for word in vocabulary if word.replace("-", "").isalpha() and word not in FUNCTION_WORDS}
     roots = {word: root_of(word, known) for word in known}
     uses: Counter[str] = Counter()
@@ -96,7 +96,7 @@ def root_of(word: str, known: Collection[str]) -> str:
 # Each of the 80 gets a concept of its own name, be that rare ("toaster") or two words long ("hot dog").
 
 
-# What captions say for a class, where that is neither its name nor one of that name's synonyms in themes.py.
+# What captions say for a class, where that is neither its name nor one of that name's synonyms in concepts.py.
 _OTHER_NAMES = {
     "traffic light": ("stop light", "traffic signal", "stoplight"),
     "fire hydrant": ("hydrant",),
@@ -137,17 +137,17 @@ def with_class_names(vocabulary: Vocabulary, photos: Photos) -> Vocabulary:
     return Vocabulary([*vocabulary.words, *(name for name in names if name in used and name not in vocabulary)])
 
 
-def themes_with_classes(photos: Photos, vocabulary: Vocabulary, count: int) -> Themes:
-    """The classes that the vocabulary can name, and then the commonest other themes, up to `count` in all."""
-    others = choose_themes(photos, vocabulary.words, len(vocabulary))
-    theme_of = {word: theme for theme, words in others.items() for word in words}
+def concepts_with_classes(photos: Photos, vocabulary: Vocabulary, count: int) -> Concepts:
+    """The classes that the vocabulary can name, and then the commonest other concepts, up to `count` in all."""
+    others = choose_concepts(photos, vocabulary.words, len(vocabulary))
+    concept_of = {word: concept for concept, words in others.items() for word in words}
 
-    classes: Themes = {}
+    classes: Concepts = {}
     for name in COCO_CLASSES:
         words: list[str] = []
         for known in filter(vocabulary.__contains__, _names_of(name)):
-            # A single word brings its whole theme along: "ball" brings "balls", and "bicycle" brings "bike".
-            words += others.pop(theme_of[known], ()) if known in theme_of else [known]
+            # A single word brings its whole concept along: "ball" brings "balls", and "bicycle" brings "bike".
+            words += others.pop(concept_of[known], ()) if known in concept_of else [known]
         if words:
             classes[name] = tuple(dict.fromkeys([*words, name]))
     return dict(list((classes | others).items())[:count])
@@ -161,15 +161,15 @@ FEWEST_PHOTOS = 3  # whose captions must use a word
 _MOST_NEW = 64
 
 
-def with_new_themes(known: Themes, photos: Photos, vocabulary: Vocabulary) -> Themes:
-    """The new ones come last. A new form of a known theme's word joins that theme."""
-    themes = dict(known)
-    theme_of = {word: theme for theme, words in known.items() for word in words}
+def with_new_concepts(known: Concepts, photos: Photos, vocabulary: Vocabulary) -> Concepts:
+    """The new ones come last. A new form of a known concept's word joins that concept."""
+    concepts = dict(known)
+    concept_of = {word: concept for concept, words in known.items() for word in words}
     photos_with = Counter(word for captions in photos for word in {word for caption in captions for word in caption})
-    for name, words in choose_themes(photos, vocabulary.words, len(vocabulary)).items():
-        unplaced = tuple(word for word in words if word not in theme_of and photos_with[word])
-        if old := next((theme_of[word] for word in words if word in theme_of), None):
-            themes[old] += unplaced
-        elif sum(photos_with[word] for word in words) >= FEWEST_PHOTOS and len(themes) < len(known) + _MOST_NEW:
-            themes[name] = words
-    return themes
+    for name, words in choose_concepts(photos, vocabulary.words, len(vocabulary)).items():
+        unplaced = tuple(word for word in words if word not in concept_of and photos_with[word])
+        if old := next((concept_of[word] for word in words if word in concept_of), None):
+            concepts[old] += unplaced
+        elif sum(photos_with[word] for word in words) >= FEWEST_PHOTOS and len(concepts) < len(known) + _MOST_NEW:
+            concepts[name] = words
+    return concepts

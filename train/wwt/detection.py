@@ -1,4 +1,4 @@
-"""Trains the concept detector: a photo has a theme if any of its captions uses one of the theme's words."""
+"""Trains the concept detector: a photo has a concept if any of its captions uses one of the concept's words."""
 
 from collections.abc import Sequence
 
@@ -9,46 +9,46 @@ from torch import Tensor, nn
 
 from captioning.backbones import CELLS, GRID
 from captioning.core.grid import Array, Box
-from captioning.core.transfer import sent, sent_like
+from captioning.core.transfer import to_device, to_device_of
 from captioning.models.wwt.grounded import DOUBTFUL, FIRST_BIAS, EmbeddingDetector, GroundedNetwork, pooled
 from captioning.models.wwt.network import PhotoNetwork
-from captioning.models.wwt.printed import ThemeNetwork, noisy_or
+from captioning.models.wwt.printed import PrintedNetwork, noisy_or
 from captioning.scoring.judges.english.phrases import parse
 from captioning.scoring.judges.photos.chair import COCO_CLASSES, object_mentions
 from train.batches import Batch, Corpus
 from train.objective import Objective, Terms, working_precision
-from train.settings import ThemeLoss
+from train.settings import WwtLoss
 from train.wwt.concepts import FEWEST_PHOTOS
 
 
-class ThemeLabels:
-    """Holds the words' themes in main memory, so that a step need not fetch them from the device."""
+class ConceptLabels:
+    """Holds the words' concepts in main memory, so that a step need not fetch them from the device."""
 
     def __init__(self, network: PhotoNetwork, corpus: Corpus) -> None:
-        self._theme_of = network.word_themes.cpu().numpy()
-        self._themes = len(network.themes)
+        self._concept_of = network.word_concepts.cpu().numpy()
+        self._concepts = len(network.concepts)
         self._references = corpus.references
 
     def __call__(self, indices: list[int]) -> Array:
-        """[photos, themes]: 1 where a reference mentions the theme."""
-        labels = np.zeros((len(indices), self._themes + 1), np.float32)
+        """[photos, concepts]: 1 where a reference mentions the concept."""
+        labels = np.zeros((len(indices), self._concepts + 1), np.float32)
         for row, index in zip(labels, indices, strict=True):
-            known = [word for words in self._references[index] for word in words if word < len(self._theme_of)]
-            row[self._theme_of[known]] = 1
-        return labels[:, :-1]  # the last place took the words without a theme
+            known = [word for words in self._references[index] for word in words if word < len(self._concept_of)]
+            row[self._concept_of[known]] = 1
+        return labels[:, :-1]  # the last place took the words without a concept
 
 
 class Detection(Objective):
-    def __init__(self, network: ThemeNetwork, corpus: Corpus) -> None:
+    def __init__(self, network: PrintedNetwork, corpus: Corpus) -> None:
         super().__init__()
         # Only the detector is held, so that variants of the rest can share this stage.
         self.detector = network.detector
-        self.labels_of = ThemeLabels(network, corpus)
+        self.labels_of = ConceptLabels(network, corpus)
 
     def forward(self, batch: Batch) -> Terms:
         cells = batch.features[batch.pictures[:, 0], :CELLS]
         evidence = self.detector(working_precision(cells)).sum(1)  # −log(1 − T)
-        labels = sent(self.labels_of(batch.indices), evidence.device)
+        labels = to_device(self.labels_of(batch.indices), evidence.device)
         errors = (1 - labels) * evidence - labels * (noisy_or(evidence) + 1e-7).log()
         return Terms({"detection": errors.sum(-1)}, {})
 
@@ -63,13 +63,13 @@ _FLOOR = 1e-6  # keeps a logarithm finite
 class GroundedDetection(Objective):
     is_learned: Tensor  # for each concept
 
-    def __init__(self, network: GroundedNetwork, corpus: Corpus, weights: ThemeLoss) -> None:
+    def __init__(self, network: GroundedNetwork, corpus: Corpus, weights: WwtLoss) -> None:
         super().__init__()
         self.detector = network.detector
-        self.labels_of = ThemeLabels(network, corpus)
+        self.labels_of = ConceptLabels(network, corpus)
         self.corpus = corpus
         self.weights = weights
-        self.names = list(network.themes)
+        self.names = list(network.concepts)
         self.classes = [_classes_of(name) for name in self.names]
         self.cell_bias = nn.Parameter(torch.full((len(self.names),), FIRST_BIAS))
         is_learned = torch.arange(len(self.names)) >= weights.fixed_concepts
@@ -82,7 +82,7 @@ class GroundedDetection(Objective):
     def forward(self, batch: Batch) -> Terms:
         cell_scores, presence = self.detector(working_precision(batch.features[batch.pictures[:, 0]]))
         mentioned = self.labels_of(batch.indices)
-        labels = sent(mentioned, presence.device)
+        labels = to_device(mentioned, presence.device)
         losses = {"detection": self._errors(presence, labels)}
         if self.weights.cells:
             losses["cells"] = self.weights.cells * self._errors(pooled(cell_scores) + self.cell_bias, labels)
@@ -95,21 +95,21 @@ class GroundedDetection(Objective):
         return (errors * self.is_learned).sum(-1)
 
     def _box_loss(self, batch: Batch, cell_scores: Tensor, labels: Array) -> Tensor:
-        """A theme's map should lie inside its boxes. Where in them is left to the features, which know outlines."""
-        photos, themes, shares = [], [], []
+        """A concept's map should lie inside its boxes. Where in them is left to the features, which know outlines."""
+        photos, concepts, shares = [], [], []
         for photo, (index, mentioned) in enumerate(zip(batch.indices, labels.tolist(), strict=True)):
             instances = self.corpus.examples[index].instances or ()
             labelled = {instance.name for instance in instances}
-            for theme, classes in enumerate(self.classes):
+            for concept, classes in enumerate(self.classes):
                 # A person's box is a "woman"'s only where a caption says so.
-                if not labelled.isdisjoint(classes) and (mentioned[theme] or self.names[theme] in labelled):
+                if not labelled.isdisjoint(classes) and (mentioned[concept] or self.names[concept] in labelled):
                     photos.append(photo)
-                    themes.append(theme)
+                    concepts.append(concept)
                     shares.append(covered_by([each.box for each in instances if each.name in classes]))
 
-        inside = sent_like(cell_scores, np.reshape(shares, (-1, CELLS)))
-        of_photos, of_themes = sent([photos, themes], cell_scores.device, torch.long)
-        mass = (cell_scores[of_photos, of_themes].softmax(-1) * inside).sum(-1)
+        inside = to_device_of(cell_scores, np.reshape(shares, (-1, CELLS)))
+        of_photos, of_concepts = to_device([photos, concepts], cell_scores.device, torch.long)
+        mass = (cell_scores[of_photos, of_concepts].softmax(-1) * inside).sum(-1)
         return cell_scores.new_zeros(len(labels)).index_add(0, of_photos, -(mass + _FLOOR).log())
 
 
@@ -124,10 +124,10 @@ def covered_by(boxes: Sequence[Box]) -> Array:
     return shares / max(shares.max(), _FLOOR)
 
 
-def _classes_of(theme: str) -> set[str]:
-    if theme in COCO_CLASSES:
-        return {theme}
-    classes = {name for mention in object_mentions(parse(("a", theme)), None) for name in mention.classes}
+def _classes_of(concept: str) -> set[str]:
+    if concept in COCO_CLASSES:
+        return {concept}
+    classes = {name for mention in object_mentions(parse(("a", concept)), None) for name in mention.classes}
     return set() if "" in classes else classes  # "glasses" may be no cups
 
 
@@ -140,7 +140,7 @@ _MOST_PHOTOS = 256  # that are looked at
 
 
 @torch.no_grad()
-def missed_concepts(detector: EmbeddingDetector, labels_of: ThemeLabels, corpus: Corpus) -> list[int]:
+def missed_concepts(detector: EmbeddingDetector, labels_of: ConceptLabels, corpus: Corpus) -> list[int]:
     """Those that are doubtful in most of the photos whose captions use them."""
     indices = list(range(0, len(corpus.examples), 1 + len(corpus.examples) // _MOST_PHOTOS))
     features = corpus.features.read([corpus.examples[index].pictures[0] for index in indices])

@@ -5,34 +5,34 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from captioning.core.decoding import negative_log_likelihood, policy, previous_words, sample, search
-from captioning.core.transfer import sent
+from captioning.core.transfer import to_device
 from captioning.core.vocabulary import END, PAD
 from captioning.models.wwt import paper
 from captioning.models.wwt.network import Memory, PhotoNetwork, Readout
 from train.batches import Batch, Corpus
 from train.objective import Objective, Terms, deciding, working_precision
-from train.settings import ThemeLoss
-from train.wwt.detection import ThemeLabels
+from train.settings import WwtLoss
+from train.wwt.detection import ConceptLabels
 
-_LEADING_WORD = 0.2  # "a" and "with" are tied this loosely to the theme that they lead up to
+_LEADING_WORD = 0.2  # "a" and "with" are tied this loosely to the concept that they lead up to
 _HEAVIEST_CAPTION = 10  # r_w has no bound in the paper
 _FLOOR = 1e-8  # keeps a logarithm finite
 
 
 def absent_concepts(detected: Tensor, labels: Tensor, uniform: Tensor) -> Tensor:
-    """T⁻ [photos, themes]: 1 − T on a random few of the concepts that a photo lacks, about as many as it has."""
+    """T⁻ [photos, concepts]: 1 − T on a random few of the concepts that a photo lacks, about as many as it has."""
     is_absent = 1 - labels
     rate = labels.sum(-1, keepdim=True) / is_absent.sum(-1, keepdim=True).clamp(min=1)
     return (1 - detected) * is_absent * (uniform < rate)
 
 
-class ThemeCrossEntropy(Objective):
-    def __init__(self, network: PhotoNetwork, corpus: Corpus, weights: ThemeLoss) -> None:
+class WwtCrossEntropy(Objective):
+    def __init__(self, network: PhotoNetwork, corpus: Corpus, weights: WwtLoss) -> None:
         super().__init__()
         self.network = network
         self.corpus = corpus
         self.weights = weights
-        self.labels_of = ThemeLabels(network, corpus)
+        self.labels_of = ConceptLabels(network, corpus)
         network.detector.requires_grad_(False)
 
     def forward(self, batch: Batch) -> Terms:
@@ -53,16 +53,16 @@ class ThemeCrossEntropy(Objective):
             errors = errors - weights.smoothing * of_any_word * is_written
         by_word = {"cross-entropy": errors * self.caption_weights(memory, readout, is_written)[..., None]}
 
-        themes, trust = self._target_themes(targets)
+        concepts, trust = self._target_concepts(targets)
         if weights.concept and config.concept_attention:
-            on_the_theme = readout.concepts.gather(-1, themes[..., None])[..., 0]
-            by_word["concept"] = -weights.concept * trust * (on_the_theme + _FLOOR).log()
+            on_the_concept = readout.concepts.gather(-1, concepts[..., None])[..., 0]
+            by_word["concept"] = -weights.concept * trust * (on_the_concept + _FLOOR).log()
         if weights.region and config.spatial_attention:
-            photos = paper.for_each_word(torch.arange(len(themes), device=themes.device))
-            where_detected = memory.theme_maps[photos, themes]
+            photos = paper.for_each_word(torch.arange(len(concepts), device=concepts.device))
+            where_detected = memory.concept_maps[photos, concepts]
             by_word["region"] = -weights.region * trust * (where_detected * (readout.spatial + _FLOOR).log()).sum(-1)
         if weights.distinctive and config.concept_attention:
-            labels = sent(self.labels_of(batch.indices), targets.device)
+            labels = to_device(self.labels_of(batch.indices), targets.device)
             absent = absent_concepts(memory.detected, labels, batch.uniform(2, labels.shape[1]))
             loss = paper.distinctive_loss(readout.concepts, memory.detected, absent, weights.margin)
             by_word["distinctive"] = weights.distinctive * loss * is_written
@@ -75,23 +75,23 @@ class ThemeCrossEntropy(Objective):
         r_w = paper.reward_weight(readout.concepts.detach(), memory.detected, is_written)
         return r_w.clamp(max=_HEAVIEST_CAPTION)
 
-    def _target_themes(self, targets: Tensor) -> tuple[Tensor, Tensor]:
-        """For each word, its own theme or else that of the next word that has one; and how far to trust that."""
-        no_theme = len(self.network.themes)
+    def _target_concepts(self, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """For each word, its own concept or else that of the next word that has one; and how far to trust that."""
+        no_concept = len(self.network.concepts)
         steps = targets.shape[-1]
-        own = self.network.word_themes[targets]
-        has_own = own != no_theme
+        own = self.network.word_concepts[targets]
+        has_own = own != no_concept
 
-        # A word without a theme points past the end. The running minimum from the right is then the next theme word.
+        # A word without a concept points past the end. The running minimum from the right is the next concept word.
         positions = torch.arange(steps, device=targets.device).expand_as(own).masked_fill(~has_own, steps)
-        next_theme_word = positions.flip(-1).cummin(-1).values.flip(-1)
-        themes = F.pad(own, (0, 1), value=no_theme).gather(-1, next_theme_word)
+        next_concept_word = positions.flip(-1).cummin(-1).values.flip(-1)
+        concepts = F.pad(own, (0, 1), value=no_concept).gather(-1, next_concept_word)
 
-        trust = torch.where(has_own, 1.0, _LEADING_WORD) * (themes != no_theme)
-        return themes.clamp(max=no_theme - 1), trust  # where there is none, any valid theme does: its trust is 0
+        trust = torch.where(has_own, 1.0, _LEADING_WORD) * (concepts != no_concept)
+        return concepts.clamp(max=no_concept - 1), trust  # where there is none, any valid concept does: its trust is 0
 
 
-class SelfCritical(ThemeCrossEntropy):
+class SelfCritical(WwtCrossEntropy):
     def forward(self, batch: Batch) -> Terms:
         network, weights, photos = self.network, self.weights, len(batch.indices)
         # Without dropout: the gradient must be that of the model from which the samples are drawn.
@@ -125,5 +125,5 @@ class SelfCritical(ThemeCrossEntropy):
     def _rewards(self, captions: list[list[int]], batch: Batch) -> Tensor:
         """[photos, captions], from each photo's captions in turn."""
         images = [index for index in batch.indices for _ in range(len(captions) // len(batch.indices))]
-        scores = sent(self.corpus.cider(captions, images), batch.targets.device, torch.float32)
+        scores = to_device(self.corpus.cider(captions, images), batch.targets.device, torch.float32)
         return scores.view(len(batch.indices), -1)

@@ -31,8 +31,8 @@ def outline_scores(model: Captioner, examples: Sequence[Example], instances_file
     answers = ask_all(model, (query_about(example.pictures, caption=words) for example, words in cases))
     found = [
         result
-        for (example, _), seen in zip(cases, answers, strict=True)
-        for result in peaks_and_masses(seen, outlines[example.id])
+        for (example, _), explanation in zip(cases, answers, strict=True)
+        for result in peaks_and_masses(explanation, outlines[example.id])
     ]
     if not found:
         raise InputError(f"{instances_file}: no caption names a thing that has an outline there.")
@@ -45,10 +45,12 @@ def outline_scores(model: Captioner, examples: Sequence[Example], instances_file
     return scores
 
 
-def peaks_and_masses(seen: Explanation, outlines: Mapping[str, Sequence[Polygon]]) -> Iterator[tuple[bool, float]]:
+def peaks_and_masses(
+    explanation: Explanation, outlines: Mapping[str, Sequence[Polygon]]
+) -> Iterator[tuple[bool, float]]:
     """For each name in the caption whose class is outlined."""
-    if seen.spatial is None:
+    if explanation.spatial is None:
         return
-    for position, covered in outlined_names(seen.words, outlines, grid_of(seen.spatial)):
-        cells = seen.spatial[position]
+    for position, covered in outlined_names(explanation.words, outlines, grid_of(explanation.spatial)):
+        cells = explanation.spatial[position]
         yield peaks_on(cells, covered), float((cells * covered).sum())

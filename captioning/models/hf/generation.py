@@ -28,7 +28,7 @@ class Word:
     positions: tuple[int, ...]
 
 
-class Speller:
+class Detokenizer:
     def __init__(self, tokenizer: Any, end_tokens: Collection[int]) -> None:
         self._tokenizer = tokenizer
         self.end_tokens = frozenset(end_tokens)
@@ -106,12 +106,12 @@ MAX_NEW_TOKENS = 64
 class Answer:
     """Grows by a token at a time. With `is_whole`, it is the forced tokens and no more."""
 
-    def __init__(self, speller: Speller, forced: Sequence[int], *, is_whole: bool) -> None:
+    def __init__(self, detokenizer: Detokenizer, forced: Sequence[int], *, is_whole: bool) -> None:
         self.forced = list(forced)
         self.tokens: list[int] = []  # without the one that ends it
         self.log_probabilities: list[torch.Tensor] = []  # [vocabulary], before each token
         self.limit = len(forced) + (0 if is_whole else MAX_NEW_TOKENS)
-        self._speller = speller
+        self._detokenizer = detokenizer
         self._has_ended = False
 
     @property
@@ -126,13 +126,13 @@ class Answer:
         stop_if_asked()
         is_forced = len(self.tokens) < len(self.forced)
         token = self.forced[len(self.tokens)] if is_forced else int(log_probabilities.argmax())
-        if token in self._speller.end_tokens:
+        if token in self._detokenizer.end_tokens:
             self._has_ended = True
             return token
         self.tokens.append(token)
         self.log_probabilities.append(log_probabilities.cpu())
         if not is_forced:
-            show_words(self._speller.text_of(self.tokens).split())
+            show_words(self._detokenizer.text_of(self.tokens).split())
         return token
 
 

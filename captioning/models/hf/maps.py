@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from more_itertools import chunked
 
-from captioning.core.batching import batches
 from captioning.core.errors import InputError
 from captioning.core.explanation import DERIVED
 from captioning.core.grid import Array
 from captioning.core.progress import report_progress
 from captioning.core.watching import stop_if_asked
 from captioning.models.hf.decoder import Context, Decoder
-from captioning.models.hf.token_grid import Layout, Mask
+from captioning.models.hf.token_grid import Mask, TokenGrid
 
 READBACK, GRADIENT, ATTENTION, OCCLUSION = "readback", "gradient-attention", "attention", "occlusion"
 METHODS = (GRADIENT, READBACK, ATTENTION, OCCLUSION)  # the default is the one that won in docs/your-model.md
@@ -60,10 +60,10 @@ def method_named(written: str, layers: int) -> Method:
     return Method(name, wanted)
 
 
-def values_of(method: Method, decoder: Decoder, context: Context, answer: list[int], layout: Layout) -> Array:
+def values_of(method: Method, decoder: Decoder, context: Context, answer: list[int], token_grid: TokenGrid) -> Array:
     """[the answer's tokens, the pictures' tokens], none of them negative."""
     if method.name == OCCLUSION:
-        return _occlusion(decoder, context, answer, layout)
+        return _occlusion(decoder, context, answer, token_grid)
     needs_gradient = method.name != ATTENTION
     with torch.set_grad_enabled(needs_gradient):
         own, attention = _retraced(decoder, context, answer, keeps_attention=True)
@@ -97,16 +97,16 @@ def _retraced(
 
 
 @torch.no_grad()
-def _occlusion(decoder: Decoder, context: Context, answer: list[int], layout: Layout) -> Array:
+def _occlusion(decoder: Decoder, context: Context, answer: list[int], token_grid: TokenGrid) -> Array:
     """A token of the picture gets the mean fall over the windows that hide it."""
     prompt = context.prompt
     already = ~context.visible[:, prompt.of_pictures].cpu()
-    windows = torch.tensor(np.array([layout.tokens_under(cells) for cells in _windows(layout.shape)]))
+    windows = torch.tensor(np.array([token_grid.tokens_under(cells) for cells in _windows(token_grid.shape)]))
     # The first trial hides nothing more, and is measured in the same precision as the rest.
     trials = torch.cat([already, already | windows])
 
     results: list[torch.Tensor] = []
-    for some in batches(trials, max(1, _TOKENS_AT_ONCE // len(prompt.tokens))):
+    for some in chunked(trials, max(1, _TOKENS_AT_ONCE // len(prompt.tokens))):
         stop_if_asked()
         with decoder.fast():
             own, _ = _retraced(decoder, decoder.read(prompt, torch.stack(some)), answer)

@@ -22,14 +22,14 @@ from captioning.models.hf.files import ModelFiles, end_tokens_of, network_and_pr
 from captioning.models.hf.generation import (
     MAX_NEW_TOKENS,
     Answer,
-    Speller,
+    Detokenizer,
     Word,
     write_with_decoder,
     write_with_generate,
 )
 from captioning.models.hf.maps import METHODS, method_named, values_of
 from captioning.models.hf.prompts import model_inputs, reads_pairs, shrunk
-from captioning.models.hf.token_grid import Layout, UnknownLayout
+from captioning.models.hf.token_grid import TokenGrid, UnknownTokenGrid
 
 _PICTURES_KEPT = 32  # encoded; more than a batch of `analyze`, whose deletion tests come after its captions
 _ANSWERS_KEPT = 2  # each holds the keys and values of a whole prompt
@@ -39,7 +39,7 @@ _OF_A_PAIR = " The words' maps are added up and scaled to a peak of 1, so the va
 @dataclass(frozen=True)
 class _Encoded:
     prompt: Prompt
-    layout: Layout | None
+    token_grid: TokenGrid | None
     why_no_map: str = ""
 
 
@@ -55,7 +55,7 @@ class HfModel:
             raise InputError(f"A prompt may have {MAX_PROMPT_CHARACTERS:,} characters.")
         self.network, self.processor = network_and_processor(files, device)
         self._prompt = prompt
-        self._speller = Speller(self.processor.tokenizer, end_tokens_of(self.network, self.processor.tokenizer))
+        self._detokenizer = Detokenizer(self.processor.tokenizer, end_tokens_of(self.network, self.processor.tokenizer))
         family = FAMILIES.get(self.network.config.model_type)
         self._decoder = Decoder(self.network, family) if family else None
         self._encoded: Recent[_Encoded] = Recent(_PICTURES_KEPT)
@@ -102,19 +102,19 @@ class HfModel:
         write_with_generate(answer, self.network, inputs)
         known = ", ".join(FAMILIES)
         why = f"we do not know where a {self.network.config.model_type} model puts a picture's tokens (known: {known})"
-        return self._explanation(answer, self._speller.words_of(answer.tokens), why_no_map=why)
+        return self._explanation(answer, self._detokenizer.words_of(answer.tokens), why_no_map=why)
 
     def _with_map(self, query: Query, decoder: Decoder) -> Explanation:
         method = method_named(query.map or self.info.maps[0], decoder.layers)
         encoded = self._encode(query, decoder)
         written = self._write(query, encoded, decoder)
-        answer, layout = written.answer, encoded.layout
-        words = self._speller.words_of(answer.tokens)
-        if not (layout and words and query.needs_map):
+        answer, token_grid = written.answer, encoded.token_grid
+        words = self._detokenizer.words_of(answer.tokens)
+        if not (token_grid and words and query.needs_map):
             return self._explanation(answer, words, why_no_map=encoded.why_no_map)
 
-        of_tokens = values_of(method, decoder, written.context, answer.tokens, layout)
-        cells = layout.on_cells(np.stack([of_tokens[list(word.positions)].sum(0) for word in words]))
+        of_tokens = values_of(method, decoder, written.context, answer.tokens, token_grid)
+        cells = token_grid.on_cells(np.stack([of_tokens[list(word.positions)].sum(0) for word in words]))
         if len(query.pictures) == 1:
             return self._explanation(answer, words, spatial=cells[:, 0], map_method=method.description)
         return self._explanation(
@@ -130,8 +130,8 @@ class HfModel:
         try:
             sizes = [image.size for image in images]
             boxes = decoder.family.token_boxes(self.processor.image_processor, sizes, len(prompt.of_pictures))
-            encoded = _Encoded(prompt, Layout(boxes))
-        except UnknownLayout as why:
+            encoded = _Encoded(prompt, TokenGrid(boxes))
+        except UnknownTokenGrid as why:
             encoded = _Encoded(prompt, None, str(why))
         return self._encoded.put(key, encoded)
 
@@ -139,9 +139,9 @@ class HfModel:
         """Remembered, so that each further map of a caption costs only itself."""
         hidden = np.zeros(len(encoded.prompt.of_pictures), bool)
         if query.hidden is not None:
-            if not encoded.layout:
+            if not encoded.token_grid:
                 raise InputError(f"No cells can be hidden, because {encoded.why_no_map}.")
-            hidden = encoded.layout.tokens_under(query.hidden)
+            hidden = encoded.token_grid.tokens_under(query.hidden)
         key = repr((_key_of_pictures(query), query.forced_text, bool(query.caption), hidden.tobytes()))
         if known := self._written.get(key):
             return known
@@ -151,8 +151,8 @@ class HfModel:
         return self._written.put(key, _Written(answer, context))
 
     def _started(self, query: Query, last_of_prompt: int | None) -> Answer:
-        forced = self._speller.tokens_of(query.forced_text, last_of_prompt) if query.forced else []
-        return Answer(self._speller, forced, is_whole=bool(query.caption))
+        forced = self._detokenizer.tokens_of(query.forced_text, last_of_prompt) if query.forced else []
+        return Answer(self._detokenizer, forced, is_whole=bool(query.caption))
 
     def _explanation(self, answer: Answer, words: Sequence[Word], why_no_map: str = "", **maps: Any) -> Explanation:
         log_probabilities = answer.log_probabilities
@@ -164,7 +164,7 @@ class HfModel:
             self.info.name,
             tuple(word.text for word in words),
             np.exp([own[list(word.positions)].sum() for word in words], dtype=np.float32),
-            tuple(self._speller.rivals_of(word, answer.tokens, log_probabilities) for word in words),
+            tuple(self._detokenizer.rivals_of(word, answer.tokens, log_probabilities) for word in words),
             answer.is_cut_off,
             tuple(notices),
             **maps,

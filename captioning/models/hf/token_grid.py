@@ -21,7 +21,7 @@ _NOT_PADDING = 250  # of blue
 _BLURRED_MARGIN = 0.1  # resampling bends a ramp at its ends, so this share of each end is not read
 
 
-class UnknownLayout(Exception):
+class UnknownTokenGrid(Exception):
     """Its text completes the sentence "There is no map, because …"."""
 
 
@@ -36,7 +36,7 @@ def boxes_in_square_tiles(image_processor: Any, sizes: Sequence[tuple[int, int]]
     side = math.isqrt(tokens // count)
     height, width = tiles_of_pictures[0].shape[-2:]
     if height != width or count * side**2 != tokens:
-        raise UnknownLayout(f"the picture's {tokens} tokens do not form square tiles")
+        raise UnknownTokenGrid(f"the picture's {tokens} tokens do not form square tiles")
     return [np.concatenate([_cut_up(_origin_of(tile), (side, side)) for tile in tiles]) for tiles in tiles_of_pictures]
 
 
@@ -46,7 +46,7 @@ def boxes_in_one_grid(image_processor: Any, sizes: Sequence[tuple[int, int]], to
     grids = image_processor(images=blanks)["image_grid_thw"][:, 1:] // image_processor.merge_size
     boxes = [_cut_up((0, 0, 1, 1), (rows, columns)) for rows, columns in grids.tolist()]
     if sum(map(len, boxes)) != tokens:
-        raise UnknownLayout(f"the picture's {tokens} tokens do not fill the grid that its processor names")
+        raise UnknownTokenGrid(f"the picture's {tokens} tokens do not fill the grid that its processor names")
     return boxes
 
 
@@ -82,7 +82,7 @@ def _ends_of_ramp(ramp: Array, is_picture: NDArray[np.bool_]) -> tuple[float, fl
     margin = int(len(columns) * _BLURRED_MARGIN)
     columns = columns[margin : len(columns) - margin]
     if len(columns) < 2 or ramp[row, columns[-1]] <= ramp[row, columns[0]]:
-        raise UnknownLayout("the picture is too narrow to tell where its tokens lie")
+        raise UnknownTokenGrid("the picture is too narrow to tell where its tokens lie")
     slope, start = np.polyfit(_centres(ramp.shape[1])[columns], ramp[row, columns] / _FULL, deg=1)
     return start, start + slope
 
@@ -107,7 +107,7 @@ _MEASURING_ERROR = 0.15  # in cells: a token's edge that lies this near a cell's
 _HIDES_A_TOKEN = 0.24  # of its area. A cell that straddles four tokens covers a quarter of at least one
 
 
-class Layout:
+class TokenGrid:
     """The grid is as fine as the smallest token. A token's value is shared among the cells under it, by area."""
 
     def __init__(self, boxes_of_pictures: Sequence[Array]) -> None:

@@ -9,9 +9,9 @@ from captioning.core.vocabulary import Vocabulary
 from captioning.models.mvam import paper
 from captioning.models.mvam.matching import Correction, CosineSimilarity, OcclusionMatcher, Similarity
 from captioning.models.mvam.network import (
-    ChangeConfig,
     ChangeNetwork,
     GatedNetwork,
+    MvamConfig,
 )
 from captioning.models.mvam.relations import RelationPooling
 from captioning.models.mvam.retired.photos import PhotoMatcher, SortingPooling
@@ -42,14 +42,14 @@ class NoPrior(nn.Module):
         return similarity, similarity.new_ones(pairs, 2, cells)
 
 
-def build_ablation(config: ChangeConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
+def build_ablation(config: MvamConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
     match = _matcher(config, channels)
     pool = _pooling(config, match.width, len(vocabulary))
     network = {"relations": GatedNetwork, "things": ThingNetwork}.get(config.pooling, ChangeNetwork)
     return network(config, vocabulary, match, pool)
 
 
-def _matcher(config: ChangeConfig, channels: int) -> paper.Matcher:
+def _matcher(config: MvamConfig, channels: int) -> paper.Matcher:
     similarity = CosineSimilarity(channels, config.width) if config.similarity == "cosine" else DotSimilarity(channels)
     departures = (config.viewpoint_prior, config.refinement, config.drift_down, config.drift_right)
     if config.similarity == "dot" and not (any(departures) or config.feature_dropout):
@@ -63,7 +63,7 @@ def _matcher(config: ChangeConfig, channels: int) -> paper.Matcher:
     return SceneMatcher(config, similarity, prior)
 
 
-def _pooling(config: ChangeConfig, width: int, words: int) -> nn.Module:
+def _pooling(config: MvamConfig, width: int, words: int) -> nn.Module:
     if config.pooling == "relations":
         return RelationPooling(width, width - config.refinement, config.hidden)
     if config.pooling == "things":

@@ -9,9 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from captioning.backbones import CELLS, GRID
-from captioning.core.transfer import sent
+from captioning.core.transfer import to_device
 from captioning.models.mvam import paper
-from captioning.models.mvam.network import HALF_A_PICTURE, ChangeConfig
+from captioning.models.mvam.network import HALF_A_PICTURE, MvamConfig
 from captioning.models.mvam.paper import Matching
 
 # ── Similarity ────────────────────────────────────────────────────────────────────────────────────────────────────────
@@ -51,7 +51,7 @@ class CosineSimilarity(Similarity):
 
 
 class ViewpointMatcher(paper.Matcher):
-    def __init__(self, config: ChangeConfig, similarity: Similarity) -> None:
+    def __init__(self, config: MvamConfig, similarity: Similarity) -> None:
         super().__init__(similarity.width, similarity.first_a, similarity.first_b)
         self.similarity = similarity
         self.config = config
@@ -125,7 +125,7 @@ def fit_affine(sources: Tensor, targets: Tensor, confidence: Tensor) -> Tensor:
     """Reweighted least squares for W [pairs, 3, 2] in: target ≈ source + [source, 1] W."""
     design = homogeneous(sources)
     moves = targets - sources
-    ridge = torch.diag(sent(RIDGE, sources.device))
+    ridge = torch.diag(to_device(RIDGE, sources.device))
 
     # Start from the move that most anchors share: a moved thing would drag a mean.
     agreement = (-torch.cdist(moves, moves).square() / VOTE_REACH).exp()
@@ -161,7 +161,7 @@ OUTSIDE_LOGIT = 6.0  # added to U's logit for a cell that the other picture does
 
 
 class OcclusionMatcher(ViewpointMatcher):
-    def __init__(self, config: ChangeConfig, similarity: Similarity, correction: "Correction") -> None:
+    def __init__(self, config: MvamConfig, similarity: Similarity, correction: "Correction") -> None:
         super().__init__(config, similarity)
         self.log_penalty = nn.Parameter(torch.tensor(FIRST_LOG_PENALTY))
         self.correction = correction

@@ -21,9 +21,9 @@ from captioning.models.mvam import paper
 from captioning.models.mvam.ablations import build_ablation
 from captioning.models.mvam.matching import ViewpointMatcher
 from captioning.models.mvam.network import (
-    ChangeConfig,
     ChangeNetwork,
     Decode,
+    MvamConfig,
     build_paper,
     first_back_off,
     stepper,
@@ -64,14 +64,14 @@ ARCHITECTURES = {
 }
 
 
-def build_network(config: ChangeConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
+def build_network(config: MvamConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
     return architecture_named(config.architecture, ARCHITECTURES)(config, channels, vocabulary)
 
 
 class MvamModel(NeuralModel):
     def __init__(self, checkpoint: Checkpoint, device: torch.device, encode: Encode | None = None) -> None:
         super().__init__(checkpoint, device, encode)
-        config = TypeAdapter(ChangeConfig).validate_python(checkpoint.metadata.config)
+        config = TypeAdapter(MvamConfig).validate_python(checkpoint.metadata.config)
         self.network = build_network(config, self.channels, self.vocabulary)
         self.network.load_state_dict(checkpoint.part("network"))
         self.network.to(device).eval()
@@ -91,13 +91,13 @@ class MvamModel(NeuralModel):
         answers = self._decode_pairs(queries)
         doubtful = {
             n: found
-            for n, (seen, query) in enumerate(zip(answers, queries, strict=True))
-            if (found := first_back_off(seen, len(query.forced), self.network.config.hedge, self.vocabulary))
+            for n, (explanation, query) in enumerate(zip(answers, queries, strict=True))
+            if (found := first_back_off(explanation, len(query.forced), self.network.config.hedge, self.vocabulary))
         }
         if doubtful:
             again = self._explain([replace(queries[n], prefix=start) for n, (start, _) in doubtful.items()])
-            for (n, (_, back_off)), seen in zip(doubtful.items(), again, strict=True):
-                answers[n] = replace(seen, back_offs=(back_off, *seen.back_offs))
+            for (n, (_, back_off)), explanation in zip(doubtful.items(), again, strict=True):
+                answers[n] = replace(explanation, back_offs=(back_off, *explanation.back_offs))
         return answers
 
     def _decode_pairs(self, queries: Sequence[Query]) -> list[ChangeExplanation]:
@@ -224,7 +224,7 @@ def _of_the_pair(batch_of_one: Tensor) -> Array:
     return batch_of_one[0].float().cpu().numpy()
 
 
-def _departures(config: ChangeConfig) -> Departures:
+def _departures(config: MvamConfig) -> Departures:
     departures: Departures = {}
     if config.similarity == "cosine":
         departures["similarity"] = "It takes the cosine of learned features, so that similarity has a fixed range."

@@ -14,14 +14,14 @@ from captioning.core.checkpoints import Amount, Count, Share, Whole
 from captioning.core.decoding import Rules, State, Step
 from captioning.core.explanation import BackOff, Explanation
 from captioning.core.tokens import tokenize
-from captioning.core.transfer import sent_like
+from captioning.core.transfer import to_device_of
 from captioning.core.vocabulary import ARTICLES, END, START, Vocabulary
 from captioning.models.mvam import paper
 
 
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
-class ChangeConfig:
+class MvamConfig:
     architecture: str = "mvam-scenes"
     similarity: Literal["cosine", "dot"] = "cosine"
     viewpoint_prior: bool = True  # without it a moved thing matches itself, and an added one its twin
@@ -44,7 +44,7 @@ class ChangeConfig:
         return self.names and self.pooling == "things"
 
 
-AS_PRINTED = ChangeConfig(
+AS_PRINTED = MvamConfig(
     "mvam-paper",
     similarity="dot",
     viewpoint_prior=False,
@@ -67,7 +67,7 @@ Decode = Callable[[Tensor, State], tuple[paper.Readout, State]]
 class ChangeNetwork(nn.Module):
     """Match, pool, decode. The maps pass between the parts, where they can be replaced."""
 
-    def __init__(self, config: ChangeConfig, vocabulary: Vocabulary, match: paper.Matcher, pool: nn.Module) -> None:
+    def __init__(self, config: MvamConfig, vocabulary: Vocabulary, match: paper.Matcher, pool: nn.Module) -> None:
         super().__init__()
         self.config = config
         self.vocabulary = vocabulary
@@ -94,7 +94,7 @@ def stepper(decode: Decode) -> Step:
     return step
 
 
-def build_paper(config: ChangeConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
+def build_paper(config: MvamConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
     """The architecture "mvam-paper". The paper gives no first a and b; a dot product grows with the channels."""
     match = paper.Matcher(channels, first_a=1 / channels, first_b=0.0)
     return ChangeNetwork(config, vocabulary, match, paper.Pooling(channels, config.hidden))
@@ -140,7 +140,7 @@ def with_no_change(
 
     `position` [pairs, captions] is how far each caption has followed it, or None at first. The new one is returned.
     """
-    sentence = sent_like(previous, [START, *words, END])
+    sentence = to_device_of(previous, [START, *words, END])
     peak = paper.changed_map(unchanged).amax((1, 2))
     no_change = torch.where(peak < FAINT_PEAK, 1 - peak, 0)
 
@@ -160,7 +160,7 @@ def with_no_change(
 class GatedNetwork(ChangeNetwork):
     """Says that nothing changed whenever its map is faint. It has the words for that even if its data has not."""
 
-    def __init__(self, config: ChangeConfig, vocabulary: Vocabulary, match: paper.Matcher, pool: nn.Module) -> None:
+    def __init__(self, config: MvamConfig, vocabulary: Vocabulary, match: paper.Matcher, pool: nn.Module) -> None:
         sentence = tokenize(config.no_change)
         super().__init__(config, vocabulary.extended([sentence], min_count=1), match, pool)
         self.no_change_words = self.vocabulary.encode(self.vocabulary.joined(sentence))
@@ -188,20 +188,20 @@ _NOT_NAMES = ("scene", "two")  # as in "the scene remains the same"
 
 
 def first_back_off(
-    seen: Explanation, forced: int, least: float, vocabulary: Vocabulary
+    explanation: Explanation, forced: int, least: float, vocabulary: Vocabulary
 ) -> tuple[tuple[str, ...], BackOff] | None:
     """The caption up to its first name that is less probable than `least`, ending in a vaguer word for that name.
 
     The first `forced` words are the caller's, and stay.
     """
-    words = seen.words
-    assert seen.probabilities is not None
+    words = explanation.words
+    assert explanation.probabilities is not None
     for position in range(forced + 1, len(words)):
         name = vocabulary.joined(words[position:])[0]  # all of "teddy bear"
-        probability = float(seen.probabilities[position])
+        probability = float(explanation.probabilities[position])
         if not _is_a_subject(words, position) or probability >= least:
             continue
-        chances = {name: probability, **dict(seen.rivals[position])}
+        chances = {name: probability, **dict(explanation.rivals[position])}
         of_any_person = sum(chances.get(word, 0) for word in (*PEOPLE, PERSON))
         if PERSON in chances and of_any_person >= least:
             start = (*words[:position], PERSON)

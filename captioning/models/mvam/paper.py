@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from captioning.core.decoding import State, negative_log_likelihood
 from captioning.core.protocol import Perturbation
-from captioning.core.transfer import sent
+from captioning.core.transfer import to_device
 
 
 class Matching(NamedTuple):
@@ -151,8 +151,8 @@ def cross_entropy(log_probabilities: Tensor, targets: Tensor) -> Tensor:
 def perturb(unchanged: Tensor, perturbation: Perturbation) -> tuple[Tensor, Tensor]:
     """U [2, cells] → Û, and which cells were drawn. A seed gives the same draw on every device."""
     rng = np.random.default_rng(perturbation.seed)
-    drawn = sent(rng.random(unchanged.shape) < perturbation.gamma, unchanged.device)
-    noise = sent(rng.standard_normal(unchanged.shape, np.float32), unchanged.device)
+    drawn = to_device(rng.random(unchanged.shape) < perturbation.gamma, unchanged.device)
+    noise = to_device(rng.standard_normal(unchanged.shape, np.float32), unchanged.device)
     perturbed = unchanged + drawn * perturbation.c * noise  # Eq. 17
     return perturbed.clamp(0, 1), drawn
 

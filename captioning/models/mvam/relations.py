@@ -16,9 +16,9 @@ from captioning.models.mvam.matching import Correction, CosineSimilarity, Occlus
 from captioning.models.mvam.network import (
     HALF_A_PICTURE,
     PLACE_GAIN,
-    ChangeConfig,
     ChangeNetwork,
     GatedNetwork,
+    MvamConfig,
     presence_of,
     softened,
     two_layers,
@@ -26,7 +26,7 @@ from captioning.models.mvam.network import (
 from captioning.models.mvam.paper import Matching
 
 
-def build_relations(config: ChangeConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
+def build_relations(config: MvamConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
     similarity = CosineSimilarity(channels, config.width)
     match = OcclusionMatcher(config, similarity, Correction(config.width, config.refinement))
     return GatedNetwork(config, vocabulary, match, RelationPooling(match.width, config.width, config.hidden))

@@ -23,24 +23,24 @@ from captioning.core.decoding import State
 from captioning.core.grid import Array, Box
 from captioning.core.pictures import Picture
 from captioning.core.recent import Recent
-from captioning.core.transfer import sent, sent_like
+from captioning.core.transfer import to_device, to_device_of
 from captioning.core.vocabulary import ARTICLES, CONJUNCTION, START, Vocabulary
 from captioning.models.mvam import paper
 from captioning.models.mvam.matching import Correction, CosineSimilarity, OcclusionMatcher, cell_centres, full_precision
 from captioning.models.mvam.network import (
     HALF_A_PICTURE,
     PLACE_GAIN,
-    ChangeConfig,
     ChangeNetwork,
     Decode,
     GatedNetwork,
+    MvamConfig,
     presence_of,
     two_layers,
 )
 from captioning.models.mvam.paper import Matching, Readout
 
 
-def build_things(config: ChangeConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
+def build_things(config: MvamConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
     similarity = CosineSimilarity(channels, config.width)
     match = OcclusionMatcher(config, similarity, PhotoCorrection(config.width, config.refinement))
     return ThingNetwork(config, vocabulary, match, ThingPooling(match.width, config.hidden))
@@ -155,7 +155,7 @@ class Changes(NamedTuple):
             for number, change in enumerate(changes):
                 cells[pair, :, number] = change.cells
                 kinds[pair, number, KINDS.index(change.kind)] = 1
-        return Changes(sent(cells, device), sent(kinds, device))
+        return Changes(to_device(cells, device), to_device(kinds, device))
 
 
 class _Blobs(NamedTuple):
@@ -255,7 +255,7 @@ def changes_told(previous: Tensor, conjunction: int, earlier: Tensor | None) -> 
 class ThingNetwork(GatedNetwork):
     pool: ThingPooling
 
-    def __init__(self, config: ChangeConfig, vocabulary: Vocabulary, match: paper.Matcher, pool: nn.Module) -> None:
+    def __init__(self, config: MvamConfig, vocabulary: Vocabulary, match: paper.Matcher, pool: nn.Module) -> None:
         super().__init__(config, vocabulary.extended([[CONJUNCTION]], min_count=1), match, pool)
         (self.conjunction,) = self.vocabulary.encode([CONJUNCTION])
 
@@ -329,7 +329,7 @@ class Namer:
         bounds = _bounds(blob)
         key = f"{picture.key()} {bounds}"
         crop = self._crops.get(key) or self._crops.put(key, _cropped(picture, bounds, backbone))
-        weights = _in_the_crop(changed * sent_like(changed, blob), crop.box)
+        weights = _in_the_crop(changed * to_device_of(changed, blob), crop.box)
         bias = MAP_POWER * (weights / weights.max() + MAP_FLOOR).log()
         return F.normalize(backbone.network.pooled(crop.cells, bias), dim=-1)
 
@@ -370,7 +370,7 @@ def as_slots(words: Tensor, nouns: Tensor, vocabulary: Vocabulary, earlier: Tens
     slot, a, an, the = vocabulary.encode([SLOT, *ARTICLES])
     first = torch.full_like(words[..., 0], START) if earlier is None else earlier
     before = torch.cat([first[..., None], words[..., :-1]], -1)
-    is_name = torch.isin(words, nouns) & torch.isin(before, sent_like(words, [a, an, the]))
+    is_name = torch.isin(words, nouns) & torch.isin(before, to_device_of(words, [a, an, the]))
     return words.masked_fill(is_name, slot).masked_fill(words == an, a)
 
 

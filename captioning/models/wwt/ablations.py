@@ -5,9 +5,9 @@ from torch import Tensor
 
 from captioning.core.decoding import State
 from captioning.core.vocabulary import Vocabulary
-from captioning.models.wwt.network import Memory, PhotoNetwork, ThemeConfig, Themes
+from captioning.models.wwt.network import Concepts, Memory, PhotoNetwork, WwtConfig
 from captioning.models.wwt.paper import for_each_word
-from captioning.models.wwt.printed import ThemeNetwork
+from captioning.models.wwt.printed import PrintedNetwork
 from captioning.models.wwt.retired.tied import TiedNetwork
 
 
@@ -16,15 +16,15 @@ def _unused_state(h_s: Tensor) -> State:
     return h_s[:, :, -1], h_s[:, :, -1]
 
 
-class WithoutConceptAttention(ThemeNetwork):
+class WithoutConceptAttention(PrintedNetwork):
     """α^t is even. All three ties hang on α^t, so this variant has none."""
 
     def attend_to_concepts(self, memory: Memory, h_s: Tensor, state: State) -> tuple[Tensor, State]:
-        even = torch.full_like(memory.detected, 1 / len(self.themes))
+        even = torch.full_like(memory.detected, 1 / len(self.concepts))
         return for_each_word(even).expand(*h_s.shape[:3], -1), _unused_state(h_s)
 
 
-class WithoutSpatialAttention(ThemeNetwork):
+class WithoutSpatialAttention(PrintedNetwork):
     """α^c is even over the cells that are not hidden."""
 
     def attend_to_cells(self, memory: Memory, h_s: Tensor, alpha_t: Tensor, state: State) -> tuple[Tensor, State]:
@@ -41,10 +41,10 @@ class TiedWithoutSpatialAttention(WithoutSpatialAttention, TiedNetwork):
     pass
 
 
-def build_ablation(config: ThemeConfig, channels: int, vocabulary: Vocabulary, themes: Themes) -> PhotoNetwork:
-    variant: type[ThemeNetwork]
+def build_ablation(config: WwtConfig, channels: int, vocabulary: Vocabulary, concepts: Concepts) -> PhotoNetwork:
+    variant: type[PrintedNetwork]
     if config.concept_attention:
         variant = TiedWithoutSpatialAttention if config.tied else WithoutSpatialAttention
     else:
         variant = WithoutConceptAttention if config.spatial_attention else WithoutAttention
-    return variant(config, channels, vocabulary, themes)
+    return variant(config, channels, vocabulary, concepts)

@@ -13,7 +13,7 @@ from captioning.backbones import CELLS
 from captioning.core.decoding import State
 from captioning.core.vocabulary import Vocabulary
 from captioning.models.wwt import paper
-from captioning.models.wwt.network import Edits, Memory, PhotoNetwork, Readout, ThemeConfig, Themes
+from captioning.models.wwt.network import Concepts, Edits, Memory, PhotoNetwork, Readout, WwtConfig
 from captioning.models.wwt.paper import for_each_word, weighted_sum
 
 # ── The concept detector ──────────────────────────────────────────────────────────────────────────────────────────────
@@ -25,17 +25,17 @@ FIRST_WEIGHT_OF_CELLS = 0.3
 
 
 class EmbeddingDetector(nn.Module):
-    def __init__(self, channels: int, themes: int, size: int) -> None:
+    def __init__(self, channels: int, concepts: int, size: int) -> None:
         super().__init__()
         self.of_cells = nn.Linear(channels, size, bias=False)
-        self.where = nn.Linear(size, themes, bias=False)
+        self.where = nn.Linear(size, concepts, bias=False)
         self.of_summary = nn.Linear(channels, size, bias=False)
-        self.what = nn.Linear(size, themes, bias=False)
+        self.what = nn.Linear(size, concepts, bias=False)
         self.weight_of_cells = nn.Parameter(torch.tensor(FIRST_WEIGHT_OF_CELLS))
-        self.bias = nn.Parameter(torch.full((themes,), FIRST_BIAS))
+        self.bias = nn.Parameter(torch.full((concepts,), FIRST_BIAS))
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """The logits of each theme's map, [photos, themes, cells], and of T, [photos, themes]."""
+        """The logits of each concept's map, [photos, concepts, cells], and of T, [photos, concepts]."""
         cell_scores = (self.where.weight @ self.of_cells(features)[:, :CELLS].mT).float()
         by_summary = self.what(self.of_summary(features[:, CELLS])).float()
         # No gradient: the cells answer to a loss of their own, or the summary would relieve them of finding anything.
@@ -65,22 +65,22 @@ def _log(shares: Tensor) -> Tensor:
 
 class GroundedNetwork(PhotoNetwork):
     detector: EmbeddingDetector
-    theme_words: Tensor  # the numbers of the words that have a theme
-    themes_said: Tensor  # [words, 3]: a word's theme, and for an entry like "tennis racket" those of its two words
+    concept_words: Tensor  # the numbers of the words that have a concept
+    concepts_said: Tensor  # [words, 3]: a word's concept, and for an entry like "tennis racket" those of its two words
     map_method = (
         "The model's own attention over the cells (Eq. 4), narrowed to where it detected the word's concept. "
         "The word was read through this map."
     )
 
-    def __init__(self, config: ThemeConfig, channels: int, vocabulary: Vocabulary, themes: Themes) -> None:
-        super().__init__(config, vocabulary, themes)
+    def __init__(self, config: WwtConfig, channels: int, vocabulary: Vocabulary, concepts: Concepts) -> None:
+        super().__init__(config, vocabulary, concepts)
         self.tie_strength = config.tie_strength
         self.caution = self.doubt = 0.0
-        count, hidden = len(themes), config.hidden
+        count, hidden = len(concepts), config.hidden
         narrow = 2 * config.attention  # the size of all that only steers or reads a map
-        self.register_buffer("theme_words", (self.word_themes < count).nonzero()[:, 0], persistent=False)
-        themes_said = [[self.theme_of.get(part, count) for part in _with_parts(word)] for word in vocabulary.words]
-        self.register_buffer("themes_said", torch.tensor(themes_said), persistent=False)
+        self.register_buffer("concept_words", (self.word_concepts < count).nonzero()[:, 0], persistent=False)
+        concepts_said = [[self.concept_of.get(part, count) for part in _with_parts(word)] for word in vocabulary.words]
+        self.register_buffer("concepts_said", torch.tensor(concepts_said), persistent=False)
 
         self.detector = EmbeddingDetector(channels, count, hidden)
         self.to_context = nn.Linear(count + channels, hidden)
@@ -117,27 +117,27 @@ class GroundedNetwork(PhotoNetwork):
         summary = features[:, CELLS]
         values = self.to_values(features)[:, :CELLS]
         detected = presence.sigmoid()
-        theme_maps = cell_scores.softmax(-1)
+        concept_maps = cell_scores.softmax(-1)
         hidden_cells = torch.zeros(values.shape[:2], dtype=torch.bool, device=values.device)
         if edits:
             summary, values = summary[edits.photos], values[edits.photos]
             hidden_cells = edits.hidden_cells
             # A concept is detected only as far as its map can be seen.
-            hidden_share = (theme_maps[edits.photos] * hidden_cells[:, None]).sum(-1).clamp(max=1)
+            hidden_share = (concept_maps[edits.photos] * hidden_cells[:, None]).sum(-1).clamp(max=1)
             detected = torch.where(edits.detected.isnan(), detected[edits.photos] * (1 - hidden_share), edits.detected)
-            theme_maps = cell_scores[edits.photos].masked_fill_(hidden_cells[:, None], float("-inf")).softmax(-1)
+            concept_maps = cell_scores[edits.photos].masked_fill_(hidden_cells[:, None], float("-inf")).softmax(-1)
 
-        theme_maps = theme_maps.to(values.dtype)  # or mixed precision would cast them anew at every step
+        concept_maps = concept_maps.to(values.dtype)  # or mixed precision would cast them anew at every step
         whole_photo = torch.cat([detected, self.dropout(summary) / SUMMARY_SHRINK], -1)
         context = torch.tanh(self.to_context(whole_photo))
         values = self.dropout(values)
-        # [photos, theme words, cells]: each cell's vote for a word, weighted by the map of that word's theme.
-        votes = self.read_region[self.theme_words] @ values.mT
-        votes = votes * theme_maps[:, self.word_themes[self.theme_words]]
-        return Memory(detected, theme_maps, context, values, self.spatial_key(values), hidden_cells, votes)
+        # [photos, concept words, cells]: each cell's vote for a word, weighted by the map of that word's concept.
+        votes = self.read_region[self.concept_words] @ values.mT
+        votes = votes * concept_maps[:, self.word_concepts[self.concept_words]]
+        return Memory(detected, concept_maps, context, values, self.spatial_key(values), hidden_cells, votes)
 
     def forward(self, memory: Memory, previous: Tensor, state: State = ()) -> tuple[Readout, State]:
-        """`state` has h and c of four LSTMs, and then how often each theme has been said."""
+        """`state` has h and c of four LSTMs, and then how often each concept has been said."""
         of_sentence, of_concepts, of_cells, of_decoder = state[0:2], state[2:4], state[4:6], state[6:8]
         said = self._times_said(previous, *state[8:])
         pull = self._pull(memory, said)
@@ -149,7 +149,7 @@ class GroundedNetwork(PhotoNetwork):
         h_t, of_concepts = paper.attention_state(self.concept_lstm, memory.context, h_s, of_concepts)
         layers = (self.concept_key, self.concept_query, self.concept_score)
         concept_scores = paper.concept_scores(*layers, memory.detected, self.dropout(h_t)) + log_pull
-        alpha_t = concept_scores.softmax(-1)  # Eq. 2: α^t, which goes to themes that were detected and are unsaid
+        alpha_t = concept_scores.softmax(-1)  # Eq. 2: α^t, which goes to concepts that were detected and are unsaid
         concept = self.read_concept(CONCEPT_GAIN * pull * alpha_t)  # replaces Eq. 2's a^t
 
         h_c, of_cells = paper.attention_state(self.spatial_lstm, memory.context, h_s, of_cells)
@@ -166,33 +166,35 @@ class GroundedNetwork(PhotoNetwork):
     def _with_what_and_where(
         self, logits: Tensor, memory: Memory, alpha_t: Tensor, alpha_c: Tensor, log_pull: Tensor
     ) -> Tensor:
-        """Adds to each word's logit what it finds in its own region, and to a theme word's how its theme is doing."""
+        """Adds to each word's logit what it finds in its own region, and how its concept is doing if it has one."""
         assert memory.votes is not None
         overlaps = _overlaps(memory, alpha_c)
         region = weighted_sum(_shared_map(memory, alpha_t, alpha_c, overlaps), memory.values)  # Eq. 5
-        logits = (logits + F.linear(region, self._read_by_themeless_words())).float()
+        logits = (logits + F.linear(region, self._read_by_conceptless_words())).float()
 
-        # A theme's words are as likely as it is attended to, and as it still has pull. Attention is measured from the
-        # strongest theme, so that α^t picks among themes and the decoder says when one is due.
+        # A concept's words are as likely as it is attended to, and as it still has pull. Attention is measured from the
+        # strongest concept, so that α^t picks among concepts and the decoder says when one is due.
         attention = self.tie_strength * _log(alpha_t)
         what = attention - attention.amax(-1, keepdim=True) + self.caution * log_pull
-        # Eq. 5 with each theme word's own map. The votes spare us a region for every theme at every step.
-        theme_words = self.theme_words.expand(*logits.shape[:-1], -1)
-        themes = self.word_themes[self.theme_words].expand_as(theme_words)  # index_select is slow on a last axis
-        where = weighted_sum(alpha_c, memory.votes.mT).float() / overlaps.gather(-1, themes)
-        return logits.scatter_add_(-1, theme_words, what.gather(-1, themes) + where)
+        # Eq. 5 with each concept word's own map. The votes spare us a region for every concept at every step.
+        concept_words = self.concept_words.expand(*logits.shape[:-1], -1)
+        concepts = self.word_concepts[self.concept_words].expand_as(
+            concept_words
+        )  # index_select is slow on a last axis
+        where = weighted_sum(alpha_c, memory.votes.mT).float() / overlaps.gather(-1, concepts)
+        return logits.scatter_add_(-1, concept_words, what.gather(-1, concepts) + where)
 
-    def _read_by_themeless_words(self) -> Tensor:
-        return self.read_region.index_fill(0, self.theme_words, 0)
+    def _read_by_conceptless_words(self) -> Tensor:
+        return self.read_region.index_fill(0, self.concept_words, 0)
 
     def word_maps(self, memory: Memory, readout: Readout, words: Tensor) -> Tensor:
         alpha_t, alpha_c = readout.concepts, readout.spatial
-        themes = self.word_themes[words]
-        has_theme = themes < len(self.themes)
+        concepts = self.word_concepts[words]
+        has_concept = concepts < len(self.concepts)
         photos = for_each_word(torch.arange(len(words), device=words.device))
-        own = alpha_c * memory.theme_maps[photos, themes * has_theme]
+        own = alpha_c * memory.concept_maps[photos, concepts * has_concept]
         shared = _shared_map(memory, alpha_t, alpha_c, _overlaps(memory, alpha_c))
-        return torch.where(has_theme[..., None], own / (own.sum(-1, keepdim=True) + _TINY), shared)
+        return torch.where(has_concept[..., None], own / (own.sum(-1, keepdim=True) + _TINY), shared)
 
     def pulls(self, memory: Memory, previous: Tensor) -> Tensor:
         return self._pull(memory, self._times_said(previous))
@@ -201,10 +203,10 @@ class GroundedNetwork(PhotoNetwork):
         return for_each_word(memory.detected) * self.config.fade**said
 
     def _times_said(self, previous: Tensor, earlier: Tensor | None = None) -> Tensor:
-        """[photos, captions, steps, themes]. `earlier` is the count before the first of these steps."""
-        just_said = torch.zeros(*previous.shape, len(self.themes) + 1, device=previous.device)
-        just_said.scatter_(-1, self.themes_said[previous], 1)
-        said = just_said[..., :-1].cumsum(2)  # the last place took the words without a theme
+        """[photos, captions, steps, concepts]. `earlier` is the count before the first of these steps."""
+        just_said = torch.zeros(*previous.shape, len(self.concepts) + 1, device=previous.device)
+        just_said.scatter_(-1, self.concepts_said[previous], 1)
+        said = just_said[..., :-1].cumsum(2)  # the last place took the words without a concept
         return said if earlier is None else said + earlier[:, :, None]
 
 
@@ -213,10 +215,10 @@ def _with_parts(entry: str) -> tuple[str, str, str]:
 
 
 def _overlaps(memory: Memory, alpha_c: Tensor) -> Tensor:
-    """For each theme, the sum of α^c ⊙ its detector map. That product over this sum is the theme's own map."""
-    return weighted_sum(alpha_c, memory.theme_maps.mT).float() + _TINY
+    """For each concept, the sum of α^c ⊙ its detector map. That product over this sum is the concept's own map."""
+    return weighted_sum(alpha_c, memory.concept_maps.mT).float() + _TINY
 
 
 def _shared_map(memory: Memory, alpha_t: Tensor, alpha_c: Tensor, overlaps: Tensor) -> Tensor:
-    """The map of the words without a theme: the mean of the themes' own maps, weighted by α^t."""
-    return alpha_c * weighted_sum(alpha_t / overlaps, memory.theme_maps)
+    """The map of the words without a concept: the mean of the concepts' own maps, weighted by α^t."""
+    return alpha_c * weighted_sum(alpha_t / overlaps, memory.concept_maps)

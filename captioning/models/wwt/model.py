@@ -22,8 +22,8 @@ from captioning.models.wwt.ablations import (
     build_ablation,
 )
 from captioning.models.wwt.grounded import GroundedNetwork
-from captioning.models.wwt.network import Edits, Memory, PhotoNetwork, ThemeConfig, Themes
-from captioning.models.wwt.printed import ThemeNetwork
+from captioning.models.wwt.network import Concepts, Edits, Memory, PhotoNetwork, WwtConfig
+from captioning.models.wwt.printed import PrintedNetwork
 from captioning.models.wwt.retired.tied import TiedNetwork
 
 DEFAULT_BEAM = 3
@@ -31,25 +31,25 @@ DEFAULT_BEAM = 3
 _FORMER_NAMES = {"bowling": "bowl", "training": "train"}
 
 
-ARCHITECTURES: dict[str, Callable[[ThemeConfig, int, Vocabulary, Themes], PhotoNetwork]] = {
-    "wwt-paper": ThemeNetwork,
+ARCHITECTURES: dict[str, Callable[[WwtConfig, int, Vocabulary, Concepts], PhotoNetwork]] = {
+    "wwt-paper": PrintedNetwork,
     "wwt-grounded": GroundedNetwork,
     "wwt-tied": TiedNetwork,
     "wwt-ablation": build_ablation,
 }
 
 
-def build_network(config: ThemeConfig, channels: int, vocabulary: Vocabulary, themes: Themes) -> PhotoNetwork:
-    return architecture_named(config.architecture, ARCHITECTURES)(config, channels, vocabulary, themes)
+def build_network(config: WwtConfig, channels: int, vocabulary: Vocabulary, concepts: Concepts) -> PhotoNetwork:
+    return architecture_named(config.architecture, ARCHITECTURES)(config, channels, vocabulary, concepts)
 
 
 class WwtModel(NeuralModel):
     def __init__(self, checkpoint: Checkpoint, device: torch.device, encode: Encode | None = None) -> None:
         super().__init__(checkpoint, device, encode)
         metadata = checkpoint.metadata
-        themes = {name: tuple(words) for name, words in metadata.themes.items()}
-        config = TypeAdapter(ThemeConfig).validate_python(metadata.config)
-        self.network = build_network(config, self.channels, self.vocabulary, themes)
+        concepts = {name: tuple(words) for name, words in metadata.themes.items()}
+        config = TypeAdapter(WwtConfig).validate_python(metadata.config)
+        self.network = build_network(config, self.channels, self.vocabulary, concepts)
         self.network.load_state_dict(checkpoint.part("network"))
         self.network.to(device).finish()
         self.info = ModelInfo(
@@ -60,7 +60,7 @@ class WwtModel(NeuralModel):
             trained_on=checkpoint.metadata.trained_on,
             accepts=("beam", "caption", "prefix", "concepts", "hidden"),
             beam=DEFAULT_BEAM,
-            concepts=themes,
+            concepts=concepts,
         )
 
     def memory_of(self, queries: Sequence[Query]) -> tuple[Memory, list[list[str]]]:
@@ -91,7 +91,7 @@ class WwtModel(NeuralModel):
                     spatial=maps[n, 0, steps].reshape(-1, GRID, GRID).cpu().numpy(),
                     concepts=readout.concepts[n, 0, steps].cpu().numpy(),
                     detected=memory.detected[n].cpu().numpy(),
-                    concept_names=tuple(network.themes),
+                    concept_names=tuple(network.concepts),
                     pull=None if pulls is None else pulls[n, 0, steps].cpu().numpy(),
                     map_method=network.map_method,
                 )
@@ -99,16 +99,16 @@ class WwtModel(NeuralModel):
         return answers
 
     def _overwritten_concepts(self, query: Query) -> Tensor:
-        """[themes], and NaN where the detector's value stands."""
-        themes, theme_of = self.network.themes, self.network.theme_of
-        values = torch.full((len(themes),), float("nan"))
+        """[concepts], and NaN where the detector's value stands."""
+        concepts, concept_of = self.network.concepts, self.network.concept_of
+        values = torch.full((len(concepts),), float("nan"))
         for asked, value in query.concepts.items():
-            word = asked if asked in theme_of else _FORMER_NAMES.get(asked, asked)
-            if word not in theme_of:
-                close = difflib.get_close_matches(word[:40], themes)
+            word = asked if asked in concept_of else _FORMER_NAMES.get(asked, asked)
+            if word not in concept_of:
+                close = difflib.get_close_matches(word[:40], concepts)
                 hint = f" Did you mean: {', '.join(close)}?" if close else ""
                 raise InputError(f"{word[:40]!r} is not one of this model's concepts.{hint}")
-            values[theme_of[word]] = value
+            values[concept_of[word]] = value
         return values
 
 
@@ -128,11 +128,11 @@ def _hidden_cells(query: Query) -> Tensor:
 @torch.no_grad()
 def photo_steps(model: WwtModel, photo: Picture) -> PhotoSteps:
     memory, _ = model.memory_of([Query((photo,))])
-    concept_maps = memory.theme_maps[0].float().cpu().numpy()
+    concept_maps = memory.concept_maps[0].float().cpu().numpy()
     return PhotoSteps((GRID, GRID), concept_maps, _departures(model.network.config))
 
 
-def _departures(config: ThemeConfig) -> Departures:
+def _departures(config: WwtConfig) -> Departures:
     if not config.concept_attention:
         return {"what": "This variant has no concept attention: every concept gets an even share."}
     if config.tied:

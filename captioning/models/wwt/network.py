@@ -11,12 +11,12 @@ from captioning.core.checkpoints import Amount, Count, Share
 from captioning.core.decoding import Rules, State, Step
 from captioning.core.vocabulary import DANGLING, Vocabulary
 
-Themes = dict[str, tuple[str, ...]]  # name → its words, the commonest first
+Concepts = dict[str, tuple[str, ...]]  # name → its words, the commonest first
 
 
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
-class ThemeConfig:
+class WwtConfig:
     architecture: str = "wwt-tied"
     themes: Count = 512  # also the channels of V_c, which the gate after Eq. 5 multiplies by T
     hidden: Count = 256  # the size of the LSTMs' states
@@ -24,13 +24,13 @@ class ThemeConfig:
     concept_attention: bool = True
     spatial_attention: bool = True
     tied: bool = True  # the architecture "wwt-tied"; otherwise "wwt-paper"
-    tie_strength: Amount = 1.5  # the power of α in a theme word's probability
+    tie_strength: Amount = 1.5  # the power of α in a concept word's probability
     dropout: Share = 0.3
     max_words: Count = 20
     tidy: bool = True  # decoding never ends on "a" or "with", and never repeats three words in a row
     # The next two apply only to a finished model.
     final_tie_strength: Amount = 3.0
-    caution: Amount = 1.0  # the power of T in a theme word's probability, against naming what was hardly detected
+    caution: Amount = 1.0  # the power of T in a concept word's probability, against naming what was hardly detected
     grounded: bool = False  # the architecture "wwt-grounded", which alone reads the next two settings
     fade: Amount = 0.02  # the share of its pull that a concept keeps each time that it is said
     doubt: Amount = 0.0  # in a finished model, the power of 2T that further weakens the pull of a concept under ½
@@ -40,8 +40,8 @@ class ThemeConfig:
         return self.architecture == "wwt-grounded"
 
 
-def as_printed(themes: int) -> ThemeConfig:
-    return ThemeConfig("wwt-paper", themes, hidden=themes, attention=512, tied=False, dropout=0.5, tidy=False)
+def as_printed(themes: int) -> WwtConfig:
+    return WwtConfig("wwt-paper", themes, hidden=themes, attention=512, tied=False, dropout=0.5, tidy=False)
 
 
 class Edits(NamedTuple):
@@ -49,14 +49,14 @@ class Edits(NamedTuple):
 
     photos: Tensor  # [queries], into the features
     hidden_cells: Tensor  # [queries, cells]
-    detected: Tensor  # [queries, themes]: replaces T wherever it is not NaN
+    detected: Tensor  # [queries, concepts]: replaces T wherever it is not NaN
 
 
 class Memory(NamedTuple):
     """What is computed once for a photo."""
 
-    detected: Tensor  # T [photos, themes]
-    theme_maps: Tensor  # where the detector saw each theme [photos, themes, cells]; each sums to 1
+    detected: Tensor  # T [photos, concepts]
+    concept_maps: Tensor  # where the detector saw each concept [photos, concepts, cells]; each sums to 1
     context: Tensor  # T and v_f together [photos, hidden]
     values: Tensor  # V_c [photos, cells, channels]
     keys: Tensor  # W^c V_c + b^c [photos, cells, attention]
@@ -66,27 +66,27 @@ class Memory(NamedTuple):
 
 class Readout(NamedTuple):
     log_probabilities: Tensor  # [photos, captions, steps, words]
-    concepts: Tensor  # α^t [photos, captions, steps, themes]
+    concepts: Tensor  # α^t [photos, captions, steps, concepts]
     spatial: Tensor  # α^c [photos, captions, steps, cells]
 
 
 class PhotoNetwork(nn.Module):
     detector: nn.Module  # trained first, and then left alone
-    word_themes: Tensor  # each word's theme; a word without one gets the number after the last theme's
+    word_concepts: Tensor  # each word's concept; a word without one gets the number after the last concept's
     map_method = "The model's own attention over the cells (Eq. 4). The word was read through this map."
 
-    def __init__(self, config: ThemeConfig, vocabulary: Vocabulary, themes: Themes) -> None:
+    def __init__(self, config: WwtConfig, vocabulary: Vocabulary, concepts: Concepts) -> None:
         super().__init__()
         self.config = config
         self.vocabulary = vocabulary
-        self.themes = themes
+        self.concepts = concepts
         never_last = tuple(vocabulary.encode(sorted(DANGLING))) if config.tidy else ()
         self.rules = Rules(config.max_words, never_last, no_repeats=config.tidy)
         self.dropout = nn.Dropout(config.dropout)
 
-        self.theme_of = {word: number for number, words in enumerate(themes.values()) for word in words}
-        word_themes = [self.theme_of.get(word, len(themes)) for word in vocabulary.words]
-        self.register_buffer("word_themes", torch.tensor(word_themes), persistent=False)
+        self.concept_of = {word: number for number, words in enumerate(concepts.values()) for word in words}
+        word_concepts = [self.concept_of.get(word, len(concepts)) for word in vocabulary.words]
+        self.register_buffer("word_concepts", torch.tensor(word_concepts), persistent=False)
 
     def finish(self) -> None:
         """Called once the network is trained, before it captions for a user."""
@@ -105,7 +105,7 @@ class PhotoNetwork(nn.Module):
         return readout.spatial
 
     def pulls(self, memory: Memory, previous: Tensor) -> Tensor | None:
-        """What is left of T at each step, [photos, captions, steps, themes]. None where T never changes."""
+        """What is left of T at each step, [photos, captions, steps, concepts]. None where T never changes."""
         return None
 
     def stepper(self, memory: Memory) -> Step:

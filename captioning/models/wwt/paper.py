@@ -1,6 +1,6 @@
 """WWT as printed (Xiao et al., AAAI 2019), Eq. 1–11: each word attends to a concept (what) and a region (where).
 
-T is `detected` [photos, themes]. Whatever changes from word to word is [photos, captions, steps, ...].
+T is `detected` [photos, concepts]. Whatever changes from word to word is [photos, captions, steps, ...].
 The layers that hold the paper's weights are arguments, under the paper's names.
 """
 
@@ -40,7 +40,7 @@ def attention_state(lstm: nn.LSTM, context: Tensor, h_s: Tensor, state: State) -
 
 
 def concept_scores(w_t: nn.Linear, w_ht: nn.Linear, w_at: nn.Linear, detected: Tensor, h_t: Tensor) -> Tensor:
-    """Their softmax over the themes is α^t."""
+    """Their softmax over the concepts is α^t."""
     z = torch.tanh(for_each_word(w_t(detected)) + w_ht(h_t))  # Eq. 2
     scores: Tensor = w_at(z)  # Eq. 2
     return scores.float()
@@ -71,7 +71,7 @@ def distinctive_loss(alpha_t: Tensor, detected: Tensor, absent: Tensor, margin: 
 
 
 def reward_weight(alpha_t: Tensor, detected: Tensor, is_written: Tensor) -> Tensor:
-    """[photos, captions]: 1 where a caption's themes cover T, and more the further they are from it."""
+    """[photos, captions]: 1 where a caption's concepts cover T, and more the further they are from it."""
     attended = (alpha_t * is_written[..., None]).sum(2) * detected[:, None]  # Σ a^t over the caption
     return 1 / F.cosine_similarity(attended, detected[:, None], dim=-1, eps=1e-20)  # Eq. 11: r_w
 

@@ -8,7 +8,7 @@ from captioning.backbones import CELLS
 from captioning.core.decoding import State
 from captioning.core.vocabulary import Vocabulary
 from captioning.models.wwt import paper
-from captioning.models.wwt.network import Edits, Memory, PhotoNetwork, Readout, ThemeConfig, Themes
+from captioning.models.wwt.network import Concepts, Edits, Memory, PhotoNetwork, Readout, WwtConfig
 
 SUMMARY_SHRINK = 4  # v_f is far larger than T, and would saturate the tanh that joins them
 # T ⊙ α and T ⊙ a^c are tiny, so they are normalised for the decoder. These lift them clear of the norm's epsilon.
@@ -21,14 +21,14 @@ FIRST_BIAS = -9.0  # so that 196 cells together start at T ≈ 0.02
 
 
 class ConceptDetector(nn.Module):
-    def __init__(self, channels: int, themes: int) -> None:
+    def __init__(self, channels: int, concepts: int) -> None:
         super().__init__()
-        self.score = nn.Linear(channels, themes)
+        self.score = nn.Linear(channels, concepts)
         nn.init.zeros_(self.score.weight)
         nn.init.constant_(self.score.bias, FIRST_BIAS)
 
     def forward(self, cells: Tensor) -> Tensor:
-        """Each cell's evidence, −log(1 − p): [photos, cells, themes]. In this form a noisy-OR is a sum."""
+        """Each cell's evidence, −log(1 − p): [photos, cells, concepts]. In this form a noisy-OR is a sum."""
         # The bias is added in full precision: bfloat16 steps by 0.06 near −9.
         logits = F.linear(cells, self.score.weight).float() + self.score.bias
         return F.softplus(logits)
@@ -39,10 +39,10 @@ def noisy_or(total_evidence: Tensor) -> Tensor:
     return -torch.expm1(-total_evidence)
 
 
-class ThemeNetwork(PhotoNetwork):
-    def __init__(self, config: ThemeConfig, channels: int, vocabulary: Vocabulary, themes: Themes) -> None:
-        super().__init__(config, vocabulary, themes)
-        count, hidden = len(themes), config.hidden
+class PrintedNetwork(PhotoNetwork):
+    def __init__(self, config: WwtConfig, channels: int, vocabulary: Vocabulary, concepts: Concepts) -> None:
+        super().__init__(config, vocabulary, concepts)
+        count, hidden = len(concepts), config.hidden
         self.detector = ConceptDetector(channels, count)
         self.to_values = nn.Linear(channels, count)
         self.to_context = nn.Linear(count + channels, hidden)
@@ -83,10 +83,10 @@ class ThemeNetwork(PhotoNetwork):
         detected = noisy_or(total_evidence)
         if edits:
             detected = torch.where(edits.detected.isnan(), detected, edits.detected)
-        theme_maps = evidence.div_(total_evidence[:, None] + 1e-20).transpose(1, 2)
+        concept_maps = evidence.div_(total_evidence[:, None] + 1e-20).transpose(1, 2)
         whole_photo = torch.cat([detected, self.dropout(summary) / SUMMARY_SHRINK], -1)
         context = torch.tanh(self.to_context(whole_photo))
-        return Memory(detected, theme_maps, context, values, keys, hidden_cells)
+        return Memory(detected, concept_maps, context, values, keys, hidden_cells)
 
     def forward(self, memory: Memory, previous: Tensor, state: State = ()) -> tuple[Readout, State]:
         """`state` has h and c of four LSTMs."""

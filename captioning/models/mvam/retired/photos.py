@@ -23,8 +23,8 @@ from captioning.models.mvam.matching import (
 from captioning.models.mvam.network import (
     HALF_A_PICTURE,
     PLACE_GAIN,
-    ChangeConfig,
     ChangeNetwork,
+    MvamConfig,
     presence_of,
     softened,
     two_layers,
@@ -94,7 +94,7 @@ def _match_scores(compared: Comparison) -> Tensor:
 
 
 class PhotoMatcher(PriorMatcher):
-    def __init__(self, config: ChangeConfig, similarity: Similarity, prior: nn.Module) -> None:
+    def __init__(self, config: MvamConfig, similarity: Similarity, prior: nn.Module) -> None:
         super().__init__(config, similarity)
         self.refinement = Refinement(similarity.width, config.refinement)
         self.prior = prior
@@ -190,7 +190,7 @@ class SortingPooling(nn.Module):
         return torch.cat([h_d[:, None], h_b], 1)  # [pairs, 3, hidden]
 
 
-def build_photos(config: ChangeConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
+def build_photos(config: MvamConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
     match = PhotoMatcher(config, CosineSimilarity(channels, config.width), ViewpointPrior())
     pool = SortingPooling(match.width, config.hidden, len(vocabulary), config.dropout)
     return ChangeNetwork(config, vocabulary, match, pool)

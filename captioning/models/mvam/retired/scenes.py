@@ -25,8 +25,8 @@ from captioning.models.mvam.matching import (
 from captioning.models.mvam.network import (
     HALF_A_PICTURE,
     PLACE_GAIN,
-    ChangeConfig,
     ChangeNetwork,
+    MvamConfig,
     presence_of,
     softened,
     two_layers,
@@ -34,7 +34,7 @@ from captioning.models.mvam.network import (
 from captioning.models.mvam.paper import Matching
 
 
-def build_scenes(config: ChangeConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
+def build_scenes(config: MvamConfig, channels: int, vocabulary: Vocabulary) -> ChangeNetwork:
     match = SceneMatcher(config, CosineSimilarity(channels, config.width), ViewpointPrior())
     return ChangeNetwork(config, vocabulary, match, WeightedPooling(match.width, config.hidden))
 
@@ -103,7 +103,7 @@ class PriorMatcher(ViewpointMatcher):
 
 
 class SceneMatcher(PriorMatcher):
-    def __init__(self, config: ChangeConfig, similarity: Similarity, prior: nn.Module) -> None:
+    def __init__(self, config: MvamConfig, similarity: Similarity, prior: nn.Module) -> None:
         super().__init__(config, similarity)
         self.prior = prior
 
