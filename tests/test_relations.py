@@ -9,7 +9,7 @@ import torch
 
 from captioning.core.decoding import search
 from captioning.core.vocabulary import END, SPECIAL, START, Vocabulary
-from captioning.models.mvam.matching import cell_centres, expected_places
+from captioning.models.mvam.matching import cell_centres, expected_places, sampled
 from captioning.models.mvam.model import build_network
 from captioning.models.mvam.network import MvamConfig, stepper, with_no_change
 from captioning.models.mvam.relations import RELATIONS, Found, Neighbours, chosen_landmark
@@ -109,3 +109,10 @@ def test_the_shipped_recipe_takes_a_step_of_each_stage(tmp_path):
     stages = metadata.training["stages"]
     assert list(stages) == ["entropy", "balance", "raf"] and metadata.supervision == "captions only"
     assert all(stages["entropy"]["log"][0][term] > 0 for term in ("attributes", "twin", "landmark", "absence"))
+
+
+def test_the_clamped_grid_samples_as_border_padding_does():
+    generator = torch.Generator().manual_seed(0)
+    maps, places = torch.rand(3, 1, 14, 14, generator=generator), 3 * torch.rand(3, 9, 9, 2, generator=generator) - 1.5
+    padded = torch.nn.functional.grid_sample(maps, places, padding_mode="border", align_corners=False)
+    assert torch.allclose(sampled(maps, places), padded, atol=1e-5)

@@ -1,17 +1,18 @@
 """Pictures → features, remembered by content so that a what-if never runs the backbone again."""
 
 import hashlib
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
+from cachetools import LRUCache
 from torch import Tensor, nn
 
 from captioning.backbones.backbone import shared_backbone, squash
 from captioning.backbones.specs import backbone_spec
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.pictures import Picture
-from captioning.core.recent import Recent
 
 REMEMBERED_PICTURES = 64  # in half precision: 46 MB for the widest backbone that we ship
 
@@ -32,14 +33,17 @@ class Encoder:
         self.backbone = backbone
         self.device = device
         self._side = backbone_spec(backbone).side
-        self._remembered: Recent[Encoded] = Recent(REMEMBERED_PICTURES)
+        self._remembered: LRUCache[str, Encoded] = LRUCache(REMEMBERED_PICTURES)
+        self._lock = threading.Lock()
 
     def __call__(self, pictures: Sequence[Picture]) -> list[Encoded]:
         keys = [picture.key() for picture in pictures]
-        known = {key: encoded for key in keys if (encoded := self._remembered.get(key))}
+        with self._lock:
+            known = {key: self._remembered[key] for key in keys if key in self._remembered}
         new = {key: picture for key, picture in zip(keys, pictures, strict=True) if key not in known}
-        for key, encoded in zip(new, self._encode(list(new.values())), strict=True):
-            known[key] = self._remembered.put(key, encoded)
+        known.update(zip(new, self._encode(list(new.values())), strict=True))
+        with self._lock:
+            self._remembered.update(known)
         return [Encoded(known[key].features.float(), known[key].size) for key in keys]
 
     def _encode(self, pictures: Sequence[Picture]) -> list[Encoded]:
@@ -63,6 +67,8 @@ def shared_encoder(backbone: str, device: torch.device) -> Encoder:
 
 
 class Reduction(nn.Module):
+    """A fixed linear map to fewer channels. It is fitted before training and stored in the checkpoint."""
+
     mean: Tensor
     axes: Tensor
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from cachetools import LRUCache
 from PIL import Image
 
 from captioning.core.errors import InputError
@@ -15,7 +16,6 @@ from captioning.core.explanation import Explanation
 from captioning.core.grid import Array
 from captioning.core.limits import MAX_PROMPT_CHARACTERS
 from captioning.core.protocol import ModelInfo, Query
-from captioning.core.recent import Recent
 from captioning.core.watching import stop_if_asked
 from captioning.models.hf.decoder import FAMILIES, Context, Decoder, Prompt
 from captioning.models.hf.files import ModelFiles, end_tokens_of, network_and_processor
@@ -58,9 +58,9 @@ class HfModel:
         self._detokenizer = Detokenizer(self.processor.tokenizer, end_tokens_of(self.network, self.processor.tokenizer))
         family = FAMILIES.get(self.network.config.model_type)
         self._decoder = Decoder(self.network, family) if family else None
-        self._encoded: Recent[_Encoded] = Recent(_PICTURES_KEPT)
-        self._written: Recent[_Written] = Recent(_ANSWERS_KEPT)
-        self._lock = threading.Lock()  # encoding hooks into the network, and Qwen-VL keeps state in it
+        self._encoded: LRUCache[str, _Encoded] = LRUCache(_PICTURES_KEPT)
+        self._written: LRUCache[str, _Written] = LRUCache(_ANSWERS_KEPT)
+        self._lock = threading.Lock()  # for both caches, and the network: encoding hooks into it
 
         maps: tuple[str, ...] = ()
         settings = {} if prompt is None else {"prompt": prompt}
@@ -133,7 +133,7 @@ class HfModel:
             encoded = _Encoded(prompt, TokenGrid(boxes))
         except UnknownTokenGrid as why:
             encoded = _Encoded(prompt, None, str(why))
-        return self._encoded.put(key, encoded)
+        return self._encoded.setdefault(key, encoded)
 
     def _write(self, query: Query, encoded: _Encoded, decoder: Decoder) -> _Written:
         """Remembered, so that each further map of a caption costs only itself."""
@@ -148,7 +148,7 @@ class HfModel:
         context = decoder.read(encoded.prompt, torch.tensor(hidden)[None])
         answer = self._started(query, int(encoded.prompt.tokens[-1]))
         write_with_decoder(answer, decoder, context)
-        return self._written.put(key, _Written(answer, context))
+        return self._written.setdefault(key, _Written(answer, context))
 
     def _started(self, query: Query, last_of_prompt: int | None) -> Answer:
         forced = self._detokenizer.tokens_of(query.forced_text, last_of_prompt) if query.forced else []

@@ -274,8 +274,13 @@ def _window(cosine: Tensor, expected: Tensor) -> Tensor:
     steps = torch.arange(WINDOW, device=cosine.device) - (WINDOW - 1) / 2
     places = expected.reshape(-1, 1, 1, 2) + torch.cartesian_prod(steps, steps)
     tables = cosine.reshape(-1, 1, GRID, GRID)
-    sampled = F.grid_sample(tables, places / HALF_A_PICTURE, padding_mode="border", align_corners=False)
-    return sampled.view(*expected.shape[:-1], WINDOW**2)
+    return sampled(tables, places / HALF_A_PICTURE).view(*expected.shape[:-1], WINDOW**2)
+
+
+def sampled(maps: Tensor, places: Tensor) -> Tensor:
+    """Bilinear, at places from −1 to 1. Beyond the outermost cells' centres, their values hold."""
+    outermost = 1 - 1 / GRID  # padding_mode="border" would do the same, but Apple's GPUs lack it before torch 2.10
+    return F.grid_sample(maps, places.clamp(-outermost, outermost), align_corners=False)
 
 
 def _nearest_cells(places: Tensor) -> Tensor:

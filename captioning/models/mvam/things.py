@@ -5,12 +5,14 @@ next one's at every "and". It writes "thing" for a name, which SigLIP then fills
 what it says of a faint map, and of a doubtful name, is in `network.py`.
 """
 
+import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
@@ -22,11 +24,17 @@ from captioning.backbones.specs import backbone_spec
 from captioning.core.decoding import State
 from captioning.core.grid import Array, Box
 from captioning.core.pictures import Picture
-from captioning.core.recent import Recent
 from captioning.core.transfer import to_device, to_device_of
 from captioning.core.vocabulary import ARTICLES, CONJUNCTION, START, Vocabulary
 from captioning.models.mvam import paper
-from captioning.models.mvam.matching import Correction, CosineSimilarity, OcclusionMatcher, cell_centres, full_precision
+from captioning.models.mvam.matching import (
+    Correction,
+    CosineSimilarity,
+    OcclusionMatcher,
+    cell_centres,
+    full_precision,
+    sampled,
+)
 from captioning.models.mvam.network import (
     HALF_A_PICTURE,
     PLACE_GAIN,
@@ -310,7 +318,6 @@ class Namer:
         self.words = tensors["words"].long().to(device)
         self.vectors = tensors["vectors"].float().to(device)
         self.priors = tensors["priors"].float().to(device)
-        self._crops: Recent[_Crop] = Recent(REMEMBERED_CROPS)
 
     def names(self, pictures: Sequence[Picture], changed: Tensor, changes: Sequence[Change]) -> Tensor:
         """The log probability of each word as each change's name: [changes, words]. `changed` is [2, cells]."""
@@ -326,9 +333,7 @@ class Namer:
         """The thing in one picture, as a direction in the phrases' space."""
         backbone = shared_backbone(BACKBONE, self.device)
         assert isinstance(backbone, Backbone) and isinstance(backbone.network, SigLip)
-        bounds = _bounds(blob)
-        key = f"{picture.key()} {bounds}"
-        crop = self._crops.get(key) or self._crops.put(key, _cropped(picture, bounds, backbone))
+        crop = _cropped(picture, _bounds(blob), backbone)
         weights = _in_the_crop(changed * to_device_of(changed, blob), crop.box)
         bias = MAP_POWER * (weights / weights.max() + MAP_FLOOR).log()
         return F.normalize(backbone.network.pooled(crop.cells, bias), dim=-1)
@@ -340,6 +345,11 @@ def _bounds(blob: Cells) -> Box:
     return float(columns.min()), float(rows.min()), float(columns.max() + 1), float(rows.max() + 1)
 
 
+def _key_of_a_crop(picture: Picture, bounds: Box, backbone: Backbone) -> tuple[object, ...]:
+    return picture.key(), bounds, backbone.device, backbone.dtype
+
+
+@cached(LRUCache(REMEMBERED_CROPS), key=_key_of_a_crop, lock=threading.Lock())
 def _cropped(picture: Picture, bounds: Box, backbone: Backbone) -> _Crop:
     box, image = picture.reduced(lambda whole: _cut_around(bounds, whole))
     return _Crop(box, backbone([image])[0, :CELLS].half())
@@ -362,7 +372,7 @@ def _in_the_crop(cells: Tensor, box: Box) -> Tensor:
     middles = (torch.arange(GRID, device=cells.device) + 0.5) / GRID
     places = torch.cartesian_prod(top + middles * (bottom - top), left + middles * (right - left)).flip(1)
     grid = 2 * places.view(1, 1, CELLS, 2) - 1
-    return F.grid_sample(cells.view(1, 1, GRID, GRID), grid, padding_mode="border", align_corners=False).flatten()
+    return sampled(cells.view(1, 1, GRID, GRID), grid).flatten()
 
 
 def as_slots(words: Tensor, nouns: Tensor, vocabulary: Vocabulary, earlier: Tensor | None = None) -> Tensor:
