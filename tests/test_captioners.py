@@ -12,15 +12,20 @@ import torch
 from matplotlib.figure import Figure
 from PIL import Image
 
+import captioning
 from captioning import ChangeCaptioner, InputError, Perturbation, ThemeCaptioner, load_image
 from captioning.backbones import backbone as backbones
 from captioning.backbones import features
+from captioning.core.captioner import Captioner
 from captioning.core.pictures import Picture
+from captioning.core.protocol import Query
 from captioning.core.storage import ASSETS
 from captioning.datasets.generated import HELD_OUT_LOOK, scene_examples
 from captioning.datasets.layouts import open_dataset
 from captioning.models.choice import suited_to
+from captioning.models.wwt.ensemble import Ensemble
 from captioning.scenes.claims import kind_of
+from tests.frozen import FROZEN, PAIR
 
 EXAMPLES = ASSETS / "examples"
 
@@ -222,3 +227,23 @@ def test_the_real_clevr_change_sample(change_model, data):
             for n in range(50)
         ]
         assert sum(kind_of(explanation.words) == kind for explanation in change_model.explain_many(pairs)) >= floor
+
+
+def test_load_returns_our_two_captioners_which_take_pictures_by_position_or_by_name():
+    changes, photos = captioning.load(FROZEN / "mvam-scenes"), captioning.load(FROZEN / "wwt-tied")
+    assert type(changes) is captioning.ChangeCaptioner and type(photos) is captioning.ThemeCaptioner
+    before, after = PAIR
+    ways = [changes.explain(PAIR), changes.explain(before, after=after), changes.explain(after=after, before=before)]
+    assert all(np.array_equal(each.changed, changes.explain(before, after).changed) for each in ways)
+    assert np.array_equal(photos.explain(photo=before, beam=1).spatial, photos.explain(before, beam=1).spatial)
+
+
+def test_an_ensemble_keeps_each_beam_its_members_warnings_and_what_they_were_trained_on(theme_model, cat):
+    together = Captioner(Ensemble([theme_model, theme_model]))
+    blank = Picture.of(np.zeros((64, 64, 3)))
+    photo = Picture.of(cat.with_name("beach.jpg"))
+    queries = [Query((photo,), beam=1), Query((photo,), beam=5), Query((blank,), beam=1)]
+    alone = theme_model.run(queries)
+    assert alone[0].words != alone[1].words and alone[2].notices
+    assert [(each.words, each.notices) for each in together.run(queries)] == [(e.words, e.notices) for e in alone]
+    assert together.info.trained_on == theme_model.info.trained_on

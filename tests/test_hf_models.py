@@ -283,3 +283,20 @@ def test_a_model_of_text_alone_is_refused(tmp_path):
     tf.LlamaConfig().save_pretrained(tmp_path)
     with pytest.raises(InputError, match="does not turn pictures and text into text"):
         captioning.load(tmp_path)
+
+
+def test_an_adapter_is_not_silently_left_out(llava, tmp_path):
+    folder = shutil.copytree(llava, tmp_path / "tuned")
+    (folder / "adapter_config.json").write_text('{"peft_type": "LORA"}')
+    with pytest.raises(InputError, match=r"tuned: it holds an adapter.*merge_and_unload"):
+        captioning.load(folder)
+
+
+def test_capped_logits_are_capped_as_the_library_does(tmp_path):
+    folder = tiny_vlms.save(tiny_vlms.paligemma, tmp_path)
+    config = json.loads((folder / "config.json").read_text())
+    config["text_config"]["final_logit_softcapping"] = 0.1
+    (folder / "config.json").write_text(json.dumps(config))
+    expected, _ = Untouched(folder, [noise(0)]).forward()
+    explanation = captioning.load(folder).explain(noise(0), caption=CAPTION)
+    assert np.log(explanation.probabilities) == pytest.approx(expected.detach().numpy(), abs=1e-3)

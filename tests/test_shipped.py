@@ -14,7 +14,8 @@ from captioning.ui.examples import bundled_examples
 from tests.pasting import pasted
 
 EXAMPLES = ASSETS / "examples"
-FIRST_CONCEPTS = (Path(__file__).parent / "stored" / "concepts-1.txt").read_text().split()
+# The first release mistook these two for forms of "bowl" and "train".
+FIRST_CONCEPTS = {*(Path(__file__).parent / "stored" / "concepts-1.txt").read_text().split()} - {"bowling", "training"}
 
 
 def test_the_assets_stay_small():

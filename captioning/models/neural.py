@@ -1,12 +1,13 @@
 """What our two models share: a checkpoint's features, decoding, and the words' part of an explanation."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
+from more_itertools import map_reduce
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -19,7 +20,7 @@ from captioning.core.explanation import Explanation, Rival
 from captioning.core.pictures import Picture
 from captioning.core.protocol import ModelInfo, Query
 from captioning.core.vocabulary import END, SPECIAL, START, UNKNOWN, Vocabulary
-from captioning.models.out_of_distribution import OutOfDistribution
+from captioning.models.out_of_distribution import STORED_AS, OutOfDistribution
 
 T = TypeVar("T")
 
@@ -34,19 +35,14 @@ class NeuralModel(ABC):
         """`encode` stands in for the backbone and the reduction: training reads features from its cache."""
         self.device = device
         self.vocabulary = Vocabulary(checkpoint.metadata.vocabulary)
-        self.out_of_distribution = OutOfDistribution(checkpoint.part("guard"))
+        self.out_of_distribution = OutOfDistribution(checkpoint.part(STORED_AS))
         self.encode = encode or self._encode_with_backbone
         self._backbone = checkpoint.metadata.backbone
         self._reduction = reduction_of(checkpoint)
         self.channels = self._reduction.channels if self._reduction else backbone_spec(self._backbone).channels
 
     def run(self, queries: Sequence[Query]) -> list[Explanation]:
-        answers: dict[Query, Explanation] = {}
-        for beam in {query.beam for query in queries}:  # one search has one width
-            alike = [query for query in queries if query.beam == beam]
-            with torch.no_grad():
-                answers.update(zip(alike, self._explain(alike), strict=True))
-        return [answers[query] for query in queries]
+        return beam_by_beam(self._explain, queries)
 
     @abstractmethod
     def _explain(self, queries: Sequence[Query]) -> Sequence[Explanation]:
@@ -123,6 +119,17 @@ class NeuralModel(ABC):
             tuple(map(Rival, self.vocabulary.decode(of_a_step), their_chances))
             for of_a_step, their_chances in zip(numbers.tolist(), chances.tolist(), strict=True)
         )
+
+
+@torch.no_grad()
+def beam_by_beam(
+    explain: Callable[[Sequence[Query]], Sequence[Explanation]], queries: Sequence[Query]
+) -> list[Explanation]:
+    """One search has one width, so `explain` gets the queries that share a beam."""
+    answers: dict[Query, Explanation] = {}
+    for alike in map_reduce(queries, lambda query: query.beam).values():
+        answers.update(zip(alike, explain(alike), strict=True))
+    return [answers[query] for query in queries]
 
 
 def architecture_named(name: str, architectures: Mapping[str, T]) -> T:

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from captioning.backbones import CELLS
 
+STORED_AS = "guard"  # the part of a checkpoint that holds the numbers
 UNFAMILIAR = 1.0  # the whitening is scaled so that the limit lies here
 
 

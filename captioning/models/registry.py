@@ -1,12 +1,12 @@
 """A name → a model."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import cast
+from typing import Any, ClassVar, cast
 
 import torch
-from numpy.typing import ArrayLike
+from typing_extensions import Self
 
 from captioning.backbones.devices import device_named
 from captioning.backbones.features import Encode
@@ -14,19 +14,60 @@ from captioning.core.captioner import Captioner
 from captioning.core.checkpoints import Checkpoint, CheckpointSource, damage_reported, load_checkpoint
 from captioning.core.errors import InputError
 from captioning.core.explanation import ChangeExplanation, ThemeExplanation
-from captioning.core.images import PictureSource
-from captioning.core.protocol import Model, Perturbation
+from captioning.core.protocol import Model
 from captioning.core.shipped import FOR_PHOTOS, FOR_SCENE_PAIRS
 from captioning.models.hf.files import model_files, names_hf_model
 from captioning.models.hf.model import HfModel
 from captioning.models.imported import import_model, model_in, names_code
 from captioning.models.mvam.model import MvamModel
-from captioning.models.wwt.model import DEFAULT_BEAM, WwtModel
+from captioning.models.wwt.model import WwtModel
 
 ModelSource = CheckpointSource | Model
 
-# By a checkpoint's "model" field.
-_LOADERS: dict[str, Callable[[Checkpoint, torch.device, Encode | None], Model]] = {"mvam": MvamModel, "wwt": WwtModel}
+
+class _OfOurModel(Captioner):
+    _FOR: ClassVar[str]  # what a checkpoint of the other kind does not do
+
+    @classmethod
+    def _loaded(cls, checkpoint: CheckpointSource, device: str) -> Self:
+        loaded = load_trained(checkpoint, device=device)
+        if not isinstance(loaded, cls):
+            raise InputError(f"{loaded.name}: this checkpoint does not {cls._FOR}.")
+        return loaded
+
+
+class ChangeCaptioner(_OfOurModel):
+    """What `load` returns for an M-VAM checkpoint."""
+
+    _FOR = "describe changes between two pictures"
+
+    @classmethod
+    def load(cls, checkpoint: CheckpointSource = FOR_SCENE_PAIRS[0], *, device: str = "cpu") -> Self:
+        """`load`, for a checkpoint that must be of this kind."""
+        return cls._loaded(checkpoint, device)
+
+    def explain(self, *pictures: Any, before: Any = None, after: Any = None, **edits: Any) -> ChangeExplanation:
+        """`Captioner.explain`, where the pictures may also be given by name."""
+        if pictures and before is not None:
+            raise TypeError("explain() got its first picture twice: by position, and as `before`.")
+        named = [picture for picture in (before, after) if picture is not None]
+        return cast(ChangeExplanation, super().explain(*pictures, *named, **edits))
+
+
+class ThemeCaptioner(_OfOurModel):
+    """What `load` returns for a WWT checkpoint."""
+
+    _FOR = "caption single photos"
+
+    @classmethod
+    def load(cls, checkpoint: CheckpointSource = FOR_PHOTOS[0], *, device: str = "cpu") -> Self:
+        """`load`, for a checkpoint that must be of this kind."""
+        return cls._loaded(checkpoint, device)
+
+    def explain(self, *pictures: Any, photo: Any = None, **edits: Any) -> ThemeExplanation:
+        """`Captioner.explain`, where the photo may also be given by name."""
+        named = [] if photo is None else [photo]
+        return cast(ThemeExplanation, super().explain(*pictures, *named, **edits))
 
 
 def load(model: ModelSource, *, device: str = "cpu", prompt: str | None = None, map: str = "") -> Captioner:
@@ -73,80 +114,9 @@ def load_trained(source: CheckpointSource, *, device: str = "cpu") -> Captioner:
 
 def captioner_of(checkpoint: Checkpoint, device: torch.device, encode: Encode | None = None) -> Captioner:
     kind = checkpoint.metadata.model
-    if kind not in _LOADERS:
-        raise InputError(f"{checkpoint.name}: this Caption Lens knows no model of the kind {kind!r}. Upgrade it.")
     with damage_reported(checkpoint.name):
-        return Captioner(_LOADERS[kind](checkpoint, device, encode), checkpoint.source)
-
-
-class ChangeCaptioner(Captioner):
-    @classmethod
-    def load(cls, checkpoint: CheckpointSource = FOR_SCENE_PAIRS[0], *, device: str = "cpu") -> "ChangeCaptioner":
-        """`checkpoint` is "mvam-raf", "mvam", "mvam-photo" or a checkpoint's folder."""
-        loaded = load_trained(checkpoint, device=device)
-        if loaded.info.pictures != 2:
-            raise InputError(f"{loaded.name}: this checkpoint does not describe changes between two pictures.")
-        return cls(loaded.model, loaded.source)
-
-    def explain(  # type: ignore[override]
-        self,
-        before: PictureSource,
-        after: PictureSource,
-        *,
-        changed: ArrayLike | None = None,
-        perturb: Perturbation | None = None,
-        caption: str | None = None,
-        prefix: str | None = None,
-        beam: int = 1,
-    ) -> ChangeExplanation:
-        """Caption a pair of paths, PIL images or NumPy arrays.
-
-        `changed` [2, 14, 14] replaces the model's changed maps, and `perturb` then adds RAF's noise.
-        `caption` forces the whole caption and `prefix` its start.
-        """
-        explanation = super().explain(
-            before, after, changed=changed, perturb=perturb, caption=caption, prefix=prefix, beam=beam
-        )
-        return cast(ChangeExplanation, explanation)
-
-    def explain_many(
-        self, inputs: Iterable[tuple[PictureSource, PictureSource]], *, beam: int | None = 1
-    ) -> Iterator[ChangeExplanation]:
-        """`explain` for each (before, after), in order and in batches."""
-        return cast(Iterator[ChangeExplanation], super().explain_many(inputs, beam=beam))
-
-
-class ThemeCaptioner(Captioner):
-    @classmethod
-    def load(cls, checkpoint: CheckpointSource = FOR_PHOTOS[0], *, device: str = "cpu") -> "ThemeCaptioner":
-        """`checkpoint` is "wwt-rl", "wwt" or a checkpoint's folder."""
-        loaded = load_trained(checkpoint, device=device)
-        if loaded.info.pictures != 1:
-            raise InputError(f"{loaded.name}: this checkpoint does not caption single photos.")
-        return cls(loaded.model, loaded.source)
-
-    def explain(  # type: ignore[override]
-        self,
-        photo: PictureSource,
-        *,
-        beam: int = DEFAULT_BEAM,
-        concepts: Mapping[str, float] | None = None,
-        hidden: ArrayLike | None = None,
-        caption: str | None = None,
-        prefix: str | None = None,
-    ) -> ThemeExplanation:
-        """Caption a path, a PIL image or a NumPy array.
-
-        `concepts` overwrites T, by a concept's name or any of its words. `hidden` [14, 14] is true for cells that
-        neither the attention nor the detector may use. `caption` forces the whole caption and `prefix` its start.
-        """
-        explanation = super().explain(
-            photo, beam=beam, concepts=concepts, hidden=hidden, caption=caption, prefix=prefix
-        )
-        return cast(ThemeExplanation, explanation)
-
-    def explain_many(
-        self, inputs: Iterable[PictureSource], *, beam: int | None = DEFAULT_BEAM
-    ) -> Iterator[ThemeExplanation]:
-        """`explain` for each photo, in order and in batches."""
-        return cast(Iterator[ThemeExplanation], super().explain_many(inputs, beam=beam))
+        if kind == "mvam":
+            return ChangeCaptioner(MvamModel(checkpoint, device, encode), checkpoint.source)
+        if kind == "wwt":
+            return ThemeCaptioner(WwtModel(checkpoint, device, encode), checkpoint.source)
+    raise InputError(f"{checkpoint.name}: this Caption Lens knows no model of the kind {kind!r}. Upgrade it.")

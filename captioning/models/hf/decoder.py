@@ -191,7 +191,10 @@ class Decoder:
         states = self._run(embeddings.expand(batch, -1, -1), positions, this_pass)
         with torch.autocast("cpu", enabled=False):  # a logit of 20 in bfloat16 is only good to 0.06
             logits = self._network.get_output_embeddings()(states.to(self._network.dtype))
-        return logits.float().log_softmax(-1), this_pass
+        logits = logits.float()
+        if softcap := getattr(self._language_model.config, "final_logit_softcapping", None):  # Gemma 2
+            logits = softcap * torch.tanh(logits / softcap)
+        return logits.log_softmax(-1), this_pass
 
     def _run(self, embeddings: torch.Tensor, positions: torch.Tensor, this_pass: Pass) -> torch.Tensor:
         positions = positions.expand(*positions.shape[:-2], len(embeddings), -1)

@@ -95,6 +95,11 @@ def _checksum(folder: Path) -> str:
 def network_and_processor(files: ModelFiles, device: torch.device) -> tuple[Any, Any]:
     from transformers import AutoModelForImageTextToText, AutoProcessor  # slow to import
 
+    if (files.folder / "adapter_config.json").exists():  # the base model would answer in its place
+        raise InputError(
+            f"{files.name}: it holds an adapter, such as LoRA, which is not applied here. Merge it into the weights "
+            "with PEFT's `merge_and_unload()`, and save the result in a new folder."
+        )
     # A processor without bfloat16 would emulate it, and one with it gains nothing on a single token.
     dtype = torch.float32 if device.type == "cpu" else "auto"
     try:

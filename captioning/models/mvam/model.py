@@ -246,7 +246,7 @@ def _departures(config: MvamConfig) -> Departures:
         departures["vectors"] += " The last two tell of a neighbour, by which a thing with a twin can be placed."
     if config.pooling == "things":
         departures["vectors"] += " Each of up to three changes has its own three vectors; these are the first one's."
-    if config.names:
+    if config.has_names:
         departures["words"] = (
             "The decoder writes “thing”. Another network, SigLIP, looks at the changed cells and chooses its name "
             "among some hundreds; when it is unsure, the caption says “something”."

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-import torch
+from more_itertools import flatten, unique_everseen
 
 from captioning.core.captioner import Captioner
 from captioning.core.decoding import ensemble, search
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.protocol import ModelInfo, Query
+from captioning.models.neural import beam_by_beam
 from captioning.models.wwt.model import DEFAULT_BEAM, WwtModel
 
 
@@ -23,18 +24,23 @@ class Ensemble:
             pictures=1,
             fingerprint=" ".join(member.info.fingerprint for member in members),
             weights_checksum=" ".join(member.info.weights_checksum for member in members),
+            trained_on=frozenset().union(*(member.info.trained_on for member in members)),
             accepts=("beam",),
             beam=DEFAULT_BEAM,
         )
 
-    @torch.no_grad()
     def run(self, queries: Sequence[Query]) -> list[Explanation]:
+        return beam_by_beam(self._explain, queries)
+
+    def _explain(self, queries: Sequence[Query]) -> list[Explanation]:
         first = self._members[0]
-        step = ensemble([member.network.stepper(member.memory_of(queries)[0]) for member in self._members])
-        beam = max(query.beam for query in queries)
-        captions = search(step, [[]] * len(queries), beam, first.network.rules, first.device)
-        texts = [" ".join(first.vocabulary.decode(caption.words)) for caption in captions]  # an entry may be two words
-        return [
-            Explanation(self.info.name, tuple(text.split()), cut_off=caption.cut_off)
-            for text, caption in zip(texts, captions, strict=True)
-        ]
+        memories, notices = zip(*(member.memory_of(queries) for member in self._members), strict=True)
+        steps = [member.network.stepper(memory) for member, memory in zip(self._members, memories, strict=True)]
+        captions = search(ensemble(steps), [[]] * len(queries), queries[0].beam, first.network.rules, first.device)
+
+        explanations = []
+        for caption, *of_each_member in zip(captions, *notices, strict=True):
+            words = tuple(" ".join(first.vocabulary.decode(caption.words)).split())  # an entry may be two words
+            warnings = tuple(unique_everseen(flatten(of_each_member)))
+            explanations.append(Explanation(self.info.name, words, cut_off=caption.cut_off, notices=warnings))
+        return explanations

@@ -27,8 +27,6 @@ from captioning.models.wwt.printed import PrintedNetwork
 from captioning.models.wwt.retired.tied import TiedNetwork
 
 DEFAULT_BEAM = 3
-# Release 0e1fc7a's checkpoints took these for inflections, so programs may switch a concept by them.
-_FORMER_NAMES = {"bowling": "bowl", "training": "train"}
 
 
 ARCHITECTURES: dict[str, Callable[[WwtConfig, int, Vocabulary, Concepts], PhotoNetwork]] = {
@@ -102,8 +100,7 @@ class WwtModel(NeuralModel):
         """[concepts], and NaN where the detector's value stands."""
         concepts, concept_of = self.network.concepts, self.network.concept_of
         values = torch.full((len(concepts),), float("nan"))
-        for asked, value in query.concepts.items():
-            word = asked if asked in concept_of else _FORMER_NAMES.get(asked, asked)
+        for word, value in query.concepts.items():
             if word not in concept_of:
                 close = difflib.get_close_matches(word[:40], concepts)
                 hint = f" Did you mean: {', '.join(close)}?" if close else ""
