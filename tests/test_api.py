@@ -9,15 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import gradio as gr
 import httpx
 import pytest
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 
 from benchmarks.launching import serving
-from captioning import InputError
+from captioning import Explanation, InputError, ModelInfo, load
 from captioning.ui import visitor_runs
-from captioning.ui.api import CALLS_AT_ONCE
+from captioning.ui.api import CALLS_AT_ONCE, add_routes
 from captioning.ui.examples import bundled_examples
 from captioning.ui.page import build_page
 from captioning.ui.registry import Registry
@@ -46,6 +47,23 @@ def test_both_routes_need_only_files(client, change_model, theme_model, pair, ca
     photo = client.predict(handle_file(cat), api_name="/describe")
     assert set(photo) == {*OF_EVERY_RECORD, "spatial", "concepts", "detected", "pull", "concept_names"}
     assert photo["caption"] == theme_model.explain(cat).caption
+
+
+class WideSearcher:
+    """Says with which beam it was asked."""
+
+    info = ModelInfo("wide", pictures=1, fingerprint="1", accepts={"beam"}, beam=7)
+
+    def run(self, queries):
+        return [Explanation("wide", (str(query.beam),)) for query in queries]
+
+
+def test_describe_uses_the_models_own_beam(cat):
+    with gr.Blocks() as page:
+        add_routes(Registry([load(WideSearcher())]), RequestLimiter())
+    (describe,) = (route.fn for route in page.fns.values() if route.api_name == "describe")
+    assert asyncio.run(describe(upload(cat), "wide"))["caption"] == "7"
+    assert asyncio.run(describe(upload(cat), "wide", 2))["caption"] == "2"
 
 
 def test_the_model_is_chosen_unless_told(client, cat):

@@ -8,6 +8,7 @@ import pytest
 from captioning.core.storage import ASSETS
 from tests.commands import run_command as run
 from train.cli import cli as train_cli
+from train.public_data import COCO_PHOTOS
 
 
 @pytest.mark.parametrize("package", ["captioning", "train"])
@@ -46,6 +47,7 @@ def test_describe_goes_on_past_a_bad_file(theme_model, cat, tmp_path):
         (["describe", "a.png", "--device", "abacus"], "device 'abacus'"),
         (["describe", "a.png", "--concept", "dog"], "as in dog=0"),
         (["errors", "none.run"], "no such run"),
+        (["evaluate", "tests.pair_model:model", "scenes", "--limit", "1", "--beam", "3"], "cannot search with a beam"),
         (["evaluate", "wwt", "scenes", "--limit", "1"], "reads single photos"),
     ],
 )
@@ -70,11 +72,23 @@ def test_score_reads_real_coco_files(tmp_path, monkeypatch):
         )
     )
     scores = json.loads(run("score", tmp_path / "said.json", tmp_path / "refs.json", "--json").stdout)
-    assert (scores["BLEU-4"], scores["CIDEr"]) == pytest.approx((100, 750)) and "2 of 3 images" in scores["protocol"]
+    assert (scores["BLEU-4"], scores["CIDEr"]) == pytest.approx((100, 1000)) and "2 of 3 images" in scores["protocol"]
     (tmp_path / "said.json").write_text('[{"image_id": 9, "caption": "a"}]')
     assert (
         "such as 9, have no caption in refs.json" in run("score", tmp_path / "said.json", tmp_path / "refs.json").stderr
     )
+
+
+def test_unseen_leaves_out_a_photo_that_the_shipped_model_was_trained_on(tmp_path, cat, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    trained_on = json.loads(COCO_PHOTOS.read_bytes())["train"][0]
+    for name in (f"COCO_val2014_{trained_on:012d}.jpg", "cat.jpg"):
+        shutil.copy(cat, tmp_path / name)
+    command = ("evaluate", "wwt-rl", tmp_path, "--json")
+    everything, unseen = (json.loads(run(*command, *option).stdout) for option in ((), ["--unseen"]))
+    assert everything["cases"] == 2 and "trained on 1 of these 2" in everything["protocol"]
+    assert "--unseen leaves them out" in everything["protocol"]
+    assert unseen["cases"] == 1 and "Warning" not in unseen["protocol"]
 
 
 def test_from_a_folder_to_exports(tmp_path):

@@ -36,6 +36,16 @@ def test_describe_and_change_take_a_folder_a_prompt_and_a_map(llava, cat, pair, 
     assert json.loads(run_command("change", *pair, *options).stdout)["caption"] == model.explain(*pair).caption
 
 
+def test_evaluate_takes_a_prompt_and_a_map(llava, cat, tmp_path, no_downloads):
+    shutil.copy(cat, tmp_path)
+    command = ("evaluate", llava, tmp_path, "--prompt", PROMPT, "--results", tmp_path / "said.json", "--map")
+    assert run_command(*command, "attention:1").exit_code == 0
+    (said,) = json.loads((tmp_path / "said.json").read_text())
+    asked, unasked = (captioning.load(llava, prompt=prompt).explain(cat).caption for prompt in (PROMPT, None))
+    assert said["caption"] == asked != unasked
+    assert "guesswork" in run_command(*command, "guesswork").stderr
+
+
 def test_a_run_is_asked_what_ifs_only_by_an_app_that_was_given_its_model(llava, cat, tmp_path, no_downloads):
     (tmp_path / "photos").mkdir()
     shutil.copy(cat, tmp_path / "photos")

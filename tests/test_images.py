@@ -1,6 +1,8 @@
 import io
 import subprocess
 import sys
+import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
@@ -17,6 +19,28 @@ from captioning.core import images, strips
 def distance(a, b):
     assert a.size == b.size and a.mode == "RGB"
     return np.abs(np.asarray(a, float) - np.asarray(b.convert("RGB"), float)).mean()
+
+
+def test_two_threads_that_load_pictures_leave_the_warning_filters_alone(cat):
+    """The first to start is the first to end, the order in which saving and restoring the filters loses them."""
+    filters = list(warnings.filters)
+    second_started, first_ended = threading.Event(), threading.Event()
+
+    def wait_for_the_first(_):
+        second_started.set()
+        assert first_ended.wait(60)
+
+    with ThreadPoolExecutor(1) as other_thread:
+
+        def start_the_second(_):
+            second = other_thread.submit(images.load_reduced, cat, wait_for_the_first)
+            assert second_started.wait(60)
+            return second
+
+        second = images.load_reduced(cat, start_the_second)
+        first_ended.set()
+        second.result()
+    assert warnings.filters == filters
 
 
 def test_every_awkward_file_gets_its_outcome(data, cat, theme_model, tmp_path):

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from captioning.core.errors import InputError
 from captioning.core.tokens import tokenize
 from captioning.datasets.example import Example, Instance, Mention
+from captioning.datasets.instances import COCO_CLASSES
 from captioning.datasets.layouts import open_dataset
 from captioning.datasets.manifest import example_from_json, example_to_json
 from captioning.scoring.judges import (
@@ -27,7 +28,7 @@ from captioning.scoring.judges import (
     thing_positions,
     where_it_looked,
 )
-from captioning.scoring.judges.photos.chair import COCO_CLASSES, classes_of, noun_for, read_synonyms
+from captioning.scoring.judges.photos.chair import classes_of, noun_for, read_synonyms
 
 TOP_LEFT, BOTTOM_RIGHT = (0.0, 0.0, 0.4, 0.4), (0.6, 0.6, 1.0, 1.0)
 WRONG_PLACE, MISNAMED = LOOKED
@@ -253,6 +254,7 @@ def test_instances_are_read_beside_captions_and_stored(tmp_path):
         ({"images": [{"id": 1}]}, "no 'width'"),
         ({"images": [{"id": 1, "width": 0, "height": 0}]}, "no size"),
         ({"annotations": [{"image_id": 1, "category_id": 18, "bbox": [1, 2]}]}, "layout"),
+        ({"annotations": [{"image_id": 1, "category_id": 18, "bbox": [float("nan"), 2, 3, 4]}]}, "four numbers"),
     ],
 )
 def test_a_damaged_instances_file_is_named(tmp_path, changes, cause):

@@ -18,6 +18,7 @@ from pycocotools import mask as coco_masks
 from captioning import InputError
 from captioning.core.notices import notices_to
 from captioning.core.tokens import tokenize
+from captioning.datasets.caption_files import Content, content_of
 from captioning.datasets.check import check
 from captioning.datasets.entities import read_entities
 from captioning.datasets.example import Instance
@@ -243,6 +244,11 @@ def test_a_missing_value_is_an_empty_caption(tmp_path):
     assert check(open_dataset(tmp_path).examples).empty == ["a.jpg"]
 
 
+def test_a_terminals_colours_are_no_part_of_a_caption(tmp_path):
+    make(tmp_path, mine_jsonl=json.dumps({"image": "a.jpg", "caption": "\x1b[1;32ma dog\x1b[0m"}))
+    assert captions_of(tmp_path) == [("a dog",)]
+
+
 def test_blips_image_id_is_the_id(tmp_path):
     rows = [{"id": n, "image": "a.jpg", "caption": text, "image_id": "001"} for n, text in enumerate("xy")]
     (example,) = open_dataset(make(tmp_path, "a.jpg", mine_json=json.dumps(rows))).examples
@@ -370,11 +376,36 @@ def test_instances_are_told_by_their_content_in_a_folder_and_an_upload(tmp_path,
         open_dataset(tmp_path / name.replace("_", "."))
 
 
-@pytest.mark.parametrize(("photo", "is_labelled"), [({"id": 7}, True), ({"file_name": "b.jpg"}, False)])
-def test_instances_follow_the_photos_name_where_two_files_number_differently(tmp_path, photo, is_labelled):
+@pytest.mark.parametrize(
+    ("photo", "is_labelled"),
+    [({"id": 7}, True), ({"file_name": "b.jpg"}, False), ({"id": 7, "file_name": "other/a.jpg"}, False)],
+)
+def test_instances_follow_the_photos_name_where_two_files_number_differently(tmp_path, notices, photo, is_labelled):
     captions, instances = coco_files(**photo)
     (example,) = open_dataset(make(tmp_path, "a.jpg", captions_json=captions, instances_json=instances)).examples
-    assert bool(example.instances) == is_labelled
+    assert bool(example.instances) == is_labelled != any("labels no photo" in notice for notice in notices)
+
+
+def test_captions_without_file_names_find_their_instances_by_id(tmp_path):
+    captions = json.dumps({"annotations": [{"image_id": 1, "caption": "a dog"}]})
+    (example,) = open_dataset(make(tmp_path, captions_json=captions, instances_json=coco_files()[1])).examples
+    assert example.instances
+
+
+@pytest.mark.parametrize(
+    ("entries", "content"),
+    [
+        ([{"output": "x"}], Content.PREDICTIONS),
+        ([{"caption": "x"}, {"caption": "x"}], Content.PREDICTIONS),
+        ([{"caption": "x", "file_name": "a.jpg", "probabilities": [1]}], Content.PREDICTIONS),
+        ([{"caption": "x", "file_name": "a.jpg"}], Content.OTHER),
+        ([{"text": "x"}, {"text": "y"}], Content.OTHER),
+        ([{"captions": ["x"]}], Content.OTHER),
+    ],
+)
+def test_predictions_are_told_from_references(tmp_path, entries, content):
+    make(tmp_path, some_json=json.dumps([{"image_id": 1} | entry for entry in entries]))
+    assert content_of(tmp_path / "some.json") is content
 
 
 @pytest.mark.parametrize(

@@ -84,12 +84,17 @@ def score_against(captions: Sequence[str], examples: Sequence[Example], metrics:
     if not scored:
         return Scores(skipped=dict.fromkeys(metrics, "the data has no reference captions"))
     groups = {kind: [n for n, (_, example) in enumerate(scored) if example.change == kind] for kind in CHANGES}
-    return score_captions(
+    scores = score_captions(
         [caption for caption, _ in scored],
         [example.captions for _, example in scored],
         metrics=metrics,
         groups={kind: group for kind, group in groups.items() if group},
     )
+    if len(scored) < len(examples):
+        scores.protocol.append(
+            f"The caption metrics are on the {len(scored)} of {len(examples)} cases with references."
+        )
+    return scores
 
 
 def add_verdicts_on_predictions(

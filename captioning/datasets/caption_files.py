@@ -6,6 +6,7 @@ from enum import Enum, auto
 from pathlib import Path, PurePosixPath
 
 from captioning.core.errors import InputError
+from captioning.core.notices import notices_to
 from captioning.datasets.account import keeping_account
 from captioning.datasets.columns import column_key, role_of
 from captioning.datasets.example import split_in
@@ -28,7 +29,7 @@ _MIGHT_HOLD_CAPTIONS = (
     ".gz",
 )
 _DEPTH = 2  # of folders below the data set's own
-_OF_REFERENCES = ("image", "before", "after", "split")  # roles of columns that predictions do not have
+_ONLY_OF_PREDICTIONS = {"probabilities", "spatial", "changed"}
 
 # In lower case. The first group with a match gives a folder's caption files.
 _PATTERNS = (
@@ -68,7 +69,7 @@ def content_of(file: Path, options: ReadOptions = NO_OPTIONS) -> Content:
     if file.suffix.lower() not in JSON_SUFFIXES:
         return Content.OTHER
     try:
-        with keeping_account():  # a look at a file is no use of it
+        with keeping_account(), notices_to(lambda _: None):  # a look at a file is no use of it
             text = read_text(file, options)
         content = parse_json(text, file) if '"image_id"' in text or '"categories"' in text else None
     except InputError:
@@ -82,18 +83,26 @@ def holds_instances(content: object) -> bool:
     if not (isinstance(content, dict) and "categories" in content and isinstance(content.get("annotations"), list)):
         return False
     entries = [entry for entry in content["annotations"] if isinstance(entry, dict)]
-    return bool(content["categories"]) and not any("caption" in entry for entry in entries)
+    return bool(content["categories"]) and all("category_id" in entry and "caption" not in entry for entry in entries)
 
 
 def _holds_predictions(content: object) -> bool:
     """COCO's results name no file, and give each image one caption. References give most images several."""
     if not (isinstance(content, list) and content and all(isinstance(entry, dict) for entry in content)):
         return False
-    if "image_id" not in content[0] or any(role_of(column_key(name), {}) in _OF_REFERENCES for name in content[0]):
+    first = content[0]
+    if "image_id" not in first:
         return False
-    captions = {(str(entry.get("image_id")), str(entry.get("caption"))) for entry in content}
-    has_one_each = len(captions) == len(dict(captions))
-    return has_one_each and ("words" in content[0] or isinstance(content[0].get("caption", []), str | None))
+    if not _ONLY_OF_PREDICTIONS.isdisjoint(first):
+        return True
+    roles = {name: role_of(column_key(name), {}) for name in first}
+    if not {"image", "before", "after"}.isdisjoint(roles.values()):
+        return False
+    caption_keys = [name for name, role in roles.items() if role == "caption"]
+    if any(isinstance(first[key], list) for key in caption_keys):
+        return False
+    captions = {(str(entry.get("image_id")), str([entry.get(key) for key in caption_keys])) for entry in content}
+    return len(captions) == len({image for image, _ in captions})
 
 
 def json_files_beside(caption_file: Path) -> list[Path]:

@@ -37,7 +37,7 @@ def read_karpathy(path: Path, content: dict[str, Any]) -> list[Example]:
 
 
 def sentences_of(image: dict[str, Any]) -> tuple[str, ...]:
-    return tuple(clean(sentence.get("raw") or " ".join(sentence["tokens"])) for sentence in image["sentences"])
+    return tuple(clean(sentence.get("raw") or " ".join(sentence.get("tokens", ()))) for sentence in image["sentences"])
 
 
 def _captions_by_image(entries: list[dict[str, Any]], path: Path) -> dict[str, list[str]]:

@@ -1,5 +1,6 @@
 """COCO's instances files: which things are in each photo, and where."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -9,11 +10,13 @@ from typing import Any
 
 from captioning.core.errors import InputError
 from captioning.core.grid import Box
+from captioning.core.notices import notify
 from captioning.datasets.account import record_choice
 from captioning.datasets.caption_files import Content, content_of, json_files_beside
 from captioning.datasets.example import Example, Instance, split_in
 from captioning.datasets.options import NO_OPTIONS, ReadOptions
-from captioning.datasets.text import Misfit, expecting, identifier, read_json
+from captioning.datasets.pictures import is_telling_name
+from captioning.datasets.text import Misfit, clean, expecting, identifier, read_json
 
 COCO_CLASSES = tuple(
     name.strip()
@@ -53,15 +56,15 @@ class InstancesFile:
 
     def id_of(self, example: Example) -> str | None:
         """What this file calls the example's photo. Each file numbers for itself, so a file name outweighs an id."""
-        name = _bare_name(example.pictures[0].name)
+        picture = example.pictures[0]
+        name = _bare_name(picture.name)
         if self._names.get(example.id) in (name, ""):
             return example.id
-        namesakes = self._ids_by_name.get(name, [])
-        if len(namesakes) > 1:
-            namesakes = [key for key in namesakes if _ends_with(example.pictures[0], self.photos[key]["file_name"])]
-        elif namesakes and _is_in_another_folder(example.pictures[0], self.photos[namesakes[0]]["file_name"]):
-            return None
-        return namesakes[0] if len(namesakes) == 1 else None
+        namesakes = [key for key in self._ids_by_name.get(name, ()) if _may_be(picture, self.photos[key]["file_name"])]
+        if namesakes:
+            return namesakes[0] if len(namesakes) == 1 else None
+        has_only_an_id = picture.stem == example.id and not picture.exists()  # the captions gave no file name
+        return example.id if has_only_an_id and example.id in self.photos else None
 
 
 def with_instances(examples: Sequence[Example], caption_file: Path, options: ReadOptions) -> list[Example]:
@@ -71,6 +74,8 @@ def with_instances(examples: Sequence[Example], caption_file: Path, options: Rea
     for path in _instance_files(caption_file, options):
         found = _labelled_by(path, examples, options)
         record_choice(f"Instances: for {len(found)} of {len(examples)} photos, from {path.name}.")
+        if not found:
+            notify(f"{path.name} labels no photo of {caption_file.name}, going by their file names, so it is not used.")
         for position, example in found.items():
             if position in source_of and example != labelled[position]:
                 raise InputError(
@@ -107,23 +112,18 @@ def _instance_files(caption_file: Path, options: ReadOptions) -> list[Path]:
 
 
 def _class_name(category: Entry) -> str:
-    return " ".join(category["name"].lower().replace("_", " ").split())
+    return clean(category["name"].replace("_", " ")).lower()
 
 
 def _bare_name(file_name: str) -> str:
     stem = PureWindowsPath(file_name).stem.casefold()  # this splits at either kind of slash
-    return found[1].lstrip("0") or "0" if (found := _COCO_NAME.fullmatch(stem)) else stem
+    numbered = _COCO_NAME.fullmatch(stem)
+    return str(int(numbered[1])) if numbered else stem
 
 
-def _ends_with(picture: Path, file_name: str) -> bool:
-    written = PureWindowsPath(file_name).parts
-    return picture.parts[-len(written) :] == written
-
-
-def _is_in_another_folder(picture: Path, file_name: str) -> bool:
-    """Whether the two are in the folders of different splits, which may both have a 0.jpg."""
-    ours, theirs = split_in(picture.parent.name), split_in(PureWindowsPath(file_name).parent.name)
-    return bool(ours and theirs and ours != theirs)
+def _may_be(picture: Path, file_name: str) -> bool:
+    """Of two files with one name. Many folders have a 0.jpg."""
+    return PureWindowsPath(file_name).parent.name in ("", picture.parent.name) or is_telling_name(picture.stem)
 
 
 def size_of(photo: Entry) -> tuple[float, float]:
@@ -134,8 +134,8 @@ def size_of(photo: Entry) -> tuple[float, float]:
 
 def _box(bbox: Sequence[float], photo: Entry) -> Box:
     """COCO gives x, y, width and height in pixels."""
-    if len(bbox) != 4:
-        raise Misfit(f"a bbox of image {photo['id']} is not x, y, width and height")
+    if len(bbox) != 4 or not all(isinstance(edge, int | float) and math.isfinite(edge) for edge in bbox):
+        raise Misfit(f"a bbox of image {photo['id']} is not four numbers: x, y, width and height")
     x, y, width, height = bbox
     photo_width, photo_height = size_of(photo)
     edges = (x / photo_width, y / photo_height, (x + width) / photo_width, (y + height) / photo_height)

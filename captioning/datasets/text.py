@@ -20,6 +20,7 @@ _EVIDENT = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")  # the last three
 _ADVICE = "Save it as UTF-8, or name its encoding with --encoding."
 _FENCE = re.compile(r"\A```\w*$|^```\s*\Z", re.MULTILINE)  # around text copied from a chat or a README
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]")
+_INVISIBLE = re.compile(r"\x00|\x1b\[[\d;]*m")  # the padding of fixed-width exports, and a terminal's colours
 _EXCERPT = 20  # characters on either side
 _MISSING_VALUES = {"nan", "NaN", "<NA>", "#N/A", "null", "NULL"}  # as pandas, spreadsheets and databases write them
 _SHAPES = {
@@ -141,7 +142,7 @@ def clean(caption: object) -> str:
     """One line with single spaces: a stray line break makes the Java tools lose their place."""
     if not isinstance(caption, str | int | float | None):
         raise Misfit(f"a caption must be text, not {_in_words(caption)}")
-    text = " ".join(str(caption).replace("\0", "").split())
+    text = " ".join(_INVISIBLE.sub("", str(caption)).split())
     return "" if caption is None or text in _MISSING_VALUES else text
 
 
