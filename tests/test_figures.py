@@ -136,11 +136,19 @@ def test_cells_hidden_from_a_model_without_maps_are_hatched_on_the_photo():
     assert marks_on(drawn, "hidden", *pictures_in(drawn)) == [(0, 0, 0.5, 1)]
 
 
-@pytest.mark.parametrize(("mark", "name"), [("painted", "painted"), ("drawn", "noise added"), ("hidden", "hidden")])
-def test_a_pairs_edited_cells_are_marked_on_their_own_side(mark, name):
+@pytest.mark.parametrize(
+    ("field", "value", "mark", "name"),
+    [
+        ("painted", 1, "painted", "painted"),
+        ("painted", 0, "erased", "erased"),
+        ("drawn", 0, "drawn", "noise added"),
+        ("hidden", 0, "hidden", "hidden"),
+    ],
+)
+def test_a_pairs_edited_cells_are_marked_on_their_own_side(field, value, mark, name):
     cells = np.zeros((2, 4, 6), bool)
     cells[1, 2, 3:5] = True
-    drawn = figure(case_of(record(pair=True, **{mark: cells}), pair=True))
+    drawn = figure(case_of(record(pair=True, changed=cells * np.float32(value), **{field: cells}), pair=True))
     assert [marks_on(drawn, mark, place) for place in pictures_in(drawn)] == [[], [], [], [(0.5, 0.5, 5 / 6, 0.75)]]
     assert name in texts(drawn) and name not in texts(figure(case_of(record(pair=True), pair=True)))
 
@@ -149,8 +157,8 @@ def test_the_difference_view_shows_the_noise_and_a_model_without_noise_says_so()
     maps = {"changed": np.full((2, 4, 6), 0.8, np.float32), "unperturbed": np.full((2, 4, 6), 0.5, np.float32)}
     noisy = record("noisy", pair=True, edits=("Noise was added.",), **maps)
     drawn = figure(case_of(noisy, record(pair=True), pair=True), view="difference", opacity=1)
-    expected = {"noisy", "What if: Noise was added.", "mine (no noise)", SCALES["difference"].label}
-    assert expected <= set(texts(drawn))
+    expected = {"noisy", "What if: Noise was added.", "mine (no noise)"}
+    assert expected <= set(texts(drawn)) and "perturbed minus original" in " ".join(texts(drawn))
     top_of_scale = 255 * SCALES["difference"].rgba(np.ones(1))[0, :3]
     assert drawn.axes[0].images[2].get_array()[0, 0].tolist() == pytest.approx(top_of_scale, abs=1)
     assert len(pictures_in(drawn)) == 4  # the pair, and the maps that no noise touched
@@ -410,6 +418,6 @@ def test_a_ring_keeps_the_models_name_under_one_that_it_disbelieves():
 def test_both_pictures_are_dimmed_when_only_one_has_a_ring():
     changed = np.zeros((2, 4, 6), np.float32)
     changed[1, 3, 5] = 1
-    (axes,) = figure(case_of(record(pair=True, changed=changed), pair=True), spotlight=True).axes
+    (axes,) = figure(case_of(record(pair=True, changed=changed), pair=True), style="spotlight").axes
     plain, _, before, after = (image.get_array()[0, 0, 2] for image in axes.images[:4])
     assert before == after < plain

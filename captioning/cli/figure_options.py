@@ -18,10 +18,21 @@ Columns = Annotated[
 Rows = Annotated[int | None, typer.Option("--figure-rows", help="Rows of cases; for one photo, rows of tiles.")]
 Words = Annotated[
     str | None,
-    typer.Option("--figure-words", help='Which words get a tile, as in dog,ball, or "all". [default: content words]'),
+    typer.Option(
+        "--figure-words", help='Which words get a tile, as in dog,ball, or "all" or "none". [default: content words]'
+    ),
 ]
 View = Annotated[
-    str | None, typer.Option("--view", help="Which map of a pair to draw: changed, unchanged, perturbed or difference.")
+    str | None,
+    typer.Option(
+        "--view",
+        help="What to draw. Of a pair: changed, unchanged, perturbed, difference or matches. Of a photo: overview.",
+    ),
+]
+Style = Annotated[str | None, typer.Option("--style", help="spotlight, heat, cells or off. [default: heat]")]
+Pin = Annotated[
+    str | None,
+    typer.Option("--pin", help="A word, or its position from 0. Draws its own map large, or only its clause's cells."),
 ]
 Opacity = Annotated[float | None, typer.Option("--opacity", help="Of the figure's maps, from 0 to 1. [default: 0.6]")]
 Smooth = Annotated[
@@ -35,11 +46,15 @@ Truth = Annotated[
 ]
 
 
-def figure_options(*, words: str | None = None, **others: str | float | bool | None) -> "FigureOptions":
+def figure_options(
+    *, words: str | None = None, pin: str | None = None, **others: str | float | bool | None
+) -> "FigureOptions":
     """The keywords are the fields of FigureOptions. A bad value raises an InputError."""
     from captioning.views.figure_options import checked_figure_options
 
     chosen: dict[str, object] = {name: value for name, value in others.items() if value is not None}
     if words is not None:
-        chosen["words"] = words if words == "all" else words.replace(",", " ").split()
+        chosen["words"] = {"all": "all", "none": []}.get(words, words.replace(",", " ").split())
+    if pin is not None:
+        chosen["pin"] = int(pin) if pin.isdecimal() else pin
     return checked_figure_options(**chosen)

@@ -9,9 +9,10 @@ from captioning.core.grid import Array, Grid, grid_of, regridded
 from captioning.core.wording import counted
 from captioning.datasets.example import Example
 from captioning.scoring.pointing import true_map
+from captioning.views.descriptions import TRUE_MAP_PUT_IN
 from captioning.views.requests import WhatIf
 
-_BASES = {"own": (), "true": ("The true map was put in.",), "empty": (MAP_EMPTIED,)}
+_BASES = {"own": (), "true": (TRUE_MAP_PUT_IN,), "empty": (MAP_EMPTIED,)}
 
 
 def painted_map(what_if: WhatIf, own: Array, example: Example) -> Array:

@@ -21,7 +21,8 @@ from captioning.ui.uploads import uploaded
 from captioning.views.case_replies import DeletionCurves, Download, Explained, MapTest, NamedMaps, NoiseReply, Noisy
 from captioning.views.figure_options import FigureOptions
 from captioning.views.figures import draw_cases
-from captioning.views.replies import PictureView, case_view, pair_cells, picture_view, record_view
+from captioning.views.figures.tiles import words_with_maps
+from captioning.views.replies import PictureView, case_view, picture_view, record_view
 from captioning.views.requests import CaseRequest, FigureRequest, NamedMapsRequest, UploadRequest
 
 PICTURE_SIDE = 800
@@ -54,10 +55,8 @@ def noise(registry: Registry, request: CaseRequest) -> NoiseReply:
         query = question.query(name, perturbation)
         flips = count_flips(question.model(name), query, request.noise.draws)
         case = replace(question.case, records={name: question.described(flips.first, query)})
-        difference = flips.first.maps.get("difference")
         noisy = Noisy(
             record=record_view(case, name),
-            difference=pair_cells(difference.values) if difference else [],
             draws=request.noise.draws,
             flips=flips.meaning,
             rewordings=flips.wording,
@@ -104,6 +103,9 @@ def figure(registry: Registry, request: FigureRequest) -> Download:
 def exported(cases: Sequence[Case], file_format: str, options: FigureOptions) -> Download:
     if file_format == "npz":
         return download("arrays.npz", arrays_npz(cases))
+    if isinstance(options.words, tuple) and options.words:
+        # The page keeps the typed words from photo to photo, so a caption may well lack them.
+        options = options.model_copy(update={"words": words_with_maps(cases, options.words) or None})
     return download(f"figure.{file_format}", draw_cases(cases, file_format, options))
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-from captioning.views.replies import CaseView, Cells, RecordView
+from captioning.views.replies import CaseView, RecordView
 
 
 class Explained(CaseView):
@@ -15,7 +15,6 @@ class Explained(CaseView):
 
 class Noisy(TypedDict):
     record: RecordView  # under the first draw
-    difference: Cells  # what that draw added to the map
     draws: int
     flips: int  # draws whose caption says something else
     rewordings: int

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, field_validator
 from pydantic_core import PydanticCustomError
 
 from captioning.core.errors import InputError, cause_of
@@ -10,7 +10,8 @@ from captioning.core.limits import MAX_CAPTION_WORDS
 
 MAX_CASES = 8
 
-View = Literal["changed", "unchanged", "perturbed", "difference"]
+View = Literal["changed", "unchanged", "perturbed", "difference", "matches", "overview"]
+Style = Literal["spotlight", "heat", "cells", "off"]
 Count = Annotated[int, Field(ge=1, le=MAX_CAPTION_WORDS)]
 
 
@@ -19,10 +20,12 @@ class FigureOptions(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    view: View = "changed"  # which map of a pair
+    view: View = "changed"  # "overview" is of a photo, and the others are of a pair
+    style: Style = "heat"
+    pin: NonNegativeInt | str | None = None  # a word or its position: shows its own map, or its clause's cells
+    pin_model: str | None = None  # the name of the model whose word that is; None means each that has it
     opacity: Annotated[float, Field(ge=0, le=1)] = 0.6
-    smooth: bool = True  # or else bare cells
-    spotlight: bool = False  # dim the picture where the map is low and ring the rest, in place of colours
+    smooth: bool = True  # False makes "cells" of the style "heat"
     boxes: bool = False  # the true ones, where known
     width: Literal["one", "two"] = "two"  # in columns of a paper
     columns: Count | None = None  # None is automatic
@@ -30,6 +33,10 @@ class FigureOptions(BaseModel):
     words: Literal["all"] | tuple[str, ...] | None = None  # which get a tile; None means the content words
     ids: bool = False  # label each case with its id
     truth: bool = True  # the first reference, if there is one, and right and wrong words in colour
+
+    @property
+    def drawn_style(self) -> Style:
+        return "cells" if self.style == "heat" and not self.smooth else self.style
 
     @field_validator("words", mode="before")
     @classmethod

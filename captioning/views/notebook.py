@@ -23,7 +23,6 @@ def figure_of(seen: Explanation, **options: Any) -> Figure:
     """The keywords are the fields of FigureOptions."""
     if not seen.pictures:
         raise InputError("This explanation has no pictures to draw on. Get one from `explain` or from a run.")
-    options.setdefault("view", "changed" if seen.unperturbed is None else "perturbed")
     return figure_of_cases([_case_of(seen)], checked_figure_options(**options))
 
 

@@ -9,31 +9,28 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import NotRequired, TypedDict
 
-from captioning.analysis.cases import Case, true_boxes
+from captioning.analysis.cases import Case
 from captioning.analysis.deletion import has_flat_map
 from captioning.analysis.judging import where_it_looked
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
-from captioning.core.grid import Array, Box, Grid, grid_of, regridded
+from captioning.core.grid import Array, Grid, regridded
 from captioning.core.pictures import Picture
 from captioning.core.shipped import DESCRIPTIONS, title_of
-from captioning.datasets.example import Example
 from captioning.scoring.judges import content_positions
 from captioning.scoring.judges.english.phrases import parse
 from captioning.scoring.judges.verdict import Outcome
-from captioning.views.clauses import Clause, clauses_of
+from captioning.views.clauses import choice_at, clauses_of
+from captioning.views.descriptions import Descriptions, TrueBox, describe_views, labelled_boxes, maps_of, shown_grid
+from captioning.views.matches import best_matches
 
-FINEST_SHOWN = 64  # cells along a side; a finer map is averaged down for the browser, and drawn whole in a figure
+__all__ = ["TrueBox", "labelled_boxes"]
+
 _CONCEPTS_OF_A_WORD = 5
 DETECTED_CONCEPTS = 14
 
 Shares = list[tuple[str, float]]
 Cells = list[list[float]]  # a map for each word or picture, row by row
-
-
-class MarkedCells(TypedDict):
-    grid: Grid
-    cells: list[list[int]]  # for each picture; they are numbered row by row
 
 
 class Concept(TypedDict):
@@ -52,6 +49,7 @@ class RecordView(TypedDict):
     words: Sequence[str]
     probabilities: list[float] | None
     rivals: list[Shares]
+    choices: list[tuple[int, str]]  # for each word, where the choice that it belongs to starts, and its words
     edits: Sequence[str]
     remarks: list[str]  # back-offs and notices
     marks: Sequence[bool | None]
@@ -64,15 +62,15 @@ class RecordView(TypedDict):
     things: list[Sequence[int]]  # the positions of each noun that names one; "hot dog" has two
     contentWords: list[int]
     mapMethod: str
-    hidden: NotRequired[MarkedCells]
-    painted: NotRequired[MarkedCells]
+    described: Descriptions
     grid: NotRequired[Grid]
     changed: NotRequired[Cells]
-    matches: NotRequired[list[list[int]]]
-    drawn: NotRequired[MarkedCells]
-    attention: NotRequired[list[list[float]]]
-    clauses: NotRequired[list[Clause]]  # where the map shows several changes
+    unchanged: NotRequired[Cells]
+    difference: NotRequired[Cells]  # what noise added to `changed`
     spatial: NotRequired[Cells]  # in even shares: 1 everywhere is a flat map
+    matches: NotRequired[list[list[int]]]
+    attention: NotRequired[list[list[float]]]
+    clauses: NotRequired[int]  # how many, where the map shows several changes
     concepts: NotRequired[list[list[Concept]]]  # for each word, those that it attended to most
     detected: NotRequired[Shares]
     pull: NotRequired[list[list[float]]]  # for each word, what is left of each of `detected`
@@ -81,11 +79,6 @@ class RecordView(TypedDict):
 class PictureView(TypedDict):
     url: str  # empty if the picture is gone
     aspect: float  # width ÷ height
-
-
-class TrueBox(TypedDict):
-    box: Box
-    label: str
 
 
 class CaseView(TypedDict):
@@ -122,11 +115,6 @@ def case_view(case: Case, side: int | None) -> CaseView:
     return view
 
 
-def labelled_boxes(example: Example) -> list[list[TrueBox]]:
-    names = {instance.box: instance.name for instance in example.instances or ()}
-    return [[TrueBox(box=box, label=names.get(box, "")) for box in boxes] for boxes in true_boxes(example)]
-
-
 def stored_view(case: Case, side: int) -> CaseView:
     """A stored case still opens when its pictures are gone or replaced, and is then drawn on none."""
     try:
@@ -149,6 +137,7 @@ def record_view(case: Case, name: str) -> RecordView:
         words=seen.words,
         probabilities=None if seen.probabilities is None else rounded(seen.probabilities),
         rivals=[[(word, round(chance, 4)) for word, chance in rivals] for rivals in seen.rivals],
+        choices=[choice_at(seen, position) for position in range(len(seen.words))],
         edits=seen.edits,
         remarks=seen.remarks(with_edits=False),
         marks=verdict.marks,
@@ -161,15 +150,15 @@ def record_view(case: Case, name: str) -> RecordView:
         things=[thing.positions for phrase in parse(seen.words).shown for thing in phrase.things[-1:]],
         contentWords=content_positions(seen.words),
         mapMethod=seen.map_method,
+        described=describe_views(case, name),
     )
-    if seen.changed is not None:
-        view["grid"] = _shown_grid(seen.changed)
-        view["changed"] = pair_cells(seen.changed)
-    if seen.spatial is not None:
-        view["grid"] = grid = _shown_grid(seen.spatial)
-        even_shares = regridded(seen.spatial, grid) * seen.spatial[0].size
-        view["spatial"] = rounded(even_shares.reshape(len(seen.words), -1), digits=2)
-    _add_single_cells(view, seen)
+    for map_name, maps in maps_of(seen).items():
+        view["grid"] = shown_grid(maps)
+        view[map_name] = pair_cells(maps, digits=2 if map_name == "spatial" else 4)
+    if seen.matches is not None and seen.grid == view.get("grid"):  # a coarser grid has other cells
+        view["matches"] = best_matches(seen.matches).tolist()
+    if clauses := clauses_of(seen):
+        view["clauses"] = len(clauses)
     if seen.attention is not None:
         view["attention"] = rounded(seen.attention)
     if seen.concepts is not None and seen.concept_names:
@@ -182,30 +171,11 @@ def record_view(case: Case, name: str) -> RecordView:
     return view
 
 
-def pair_cells(maps: Array) -> Cells:
-    cells: Cells = rounded(regridded(maps, _shown_grid(maps)).reshape(2, -1))
+def pair_cells(maps: Array, digits: int = 4) -> Cells:
+    """Or those of a photo's words."""
+    rows, columns = grid = shown_grid(maps)
+    cells: Cells = rounded(regridded(maps, grid).reshape(len(maps), rows * columns), digits)
     return cells
-
-
-def _add_single_cells(view: RecordView, seen: Explanation) -> None:
-    is_shown_whole = seen.grid == view.get("grid")  # single cells cannot be shown on a coarser grid
-    if is_shown_whole and (clauses := clauses_of(seen)):
-        view["clauses"] = clauses
-    if is_shown_whole and seen.matches is not None and seen.grid:
-        rows, columns = seen.matches[..., 0], seen.matches[..., 1]
-        view["matches"] = (rows * seen.grid[1] + columns).reshape(2, -1).tolist()
-    if seen.drawn is not None:
-        view["drawn"] = _marked(seen.drawn)
-    if seen.hidden is not None:
-        view["hidden"] = _marked(seen.hidden)
-    if seen.painted is not None:
-        view["painted"] = _marked(seen.painted)
-
-
-def _marked(masks: NDArray[np.bool_]) -> MarkedCells:
-    rows, columns = masks.shape[-2:]
-    cells = [np.flatnonzero(mask).tolist() for mask in masks.reshape(-1, rows, columns)]
-    return MarkedCells(grid=(rows, columns), cells=cells)
 
 
 def _concepts_of_words(seen: Explanation, attention: Array, names: Sequence[str]) -> list[list[Concept]]:
@@ -221,11 +191,6 @@ def _concepts_of_words(seen: Explanation, attention: Array, names: Sequence[str]
         [concept(word, number) for number in highest(of_a_word, _CONCEPTS_OF_A_WORD)]
         for word, of_a_word in enumerate(attention)
     ]
-
-
-def _shown_grid(maps: Array) -> Grid:
-    rows, columns = grid_of(maps)
-    return min(rows, FINEST_SHOWN), min(columns, FINEST_SHOWN)
 
 
 def highest(values: Array, count: int) -> list[int]:

@@ -8,8 +8,8 @@ from captioning.analysis.flips import DRAWS
 from captioning.analysis.notes import Notes
 from captioning.core.limits import MAX_CAPTION_CHARACTERS
 from captioning.core.protocol import Perturbation
+from captioning.views.descriptions import FINEST_SHOWN
 from captioning.views.figure_options import FigureOptions
-from captioning.views.replies import FINEST_SHOWN
 
 MOST_MODELS = 4  # in one request
 _MOST_MAPS = 6

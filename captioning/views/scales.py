@@ -14,6 +14,7 @@ STEPS = np.linspace(0, 1, 65, dtype=np.float32)
 RIGHT, WRONG = "#1d5fd1", "#d1242f"
 SPOTLIGHT_LINE = "#ffc83d"
 SPOTLIGHT_LEVEL = 0.5  # the middle of a scale: the line is drawn there, and above it nothing is dimmed
+SPOTLIGHT_SHADE = 0.75  # how dark a spotlight makes the lowest cells, at full opacity
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ class BrowserScale(TypedDict):
     high: float
     ticks: tuple[str, ...]
     logarithmic: bool
+    level: float
+    shade: float
 
 
 @cache
@@ -74,6 +77,8 @@ def scales_for_browser() -> dict[str, BrowserScale]:
             high=scale.high,
             ticks=scale.ticks,
             logarithmic=scale.logarithmic,
+            level=SPOTLIGHT_LEVEL,
+            shade=SPOTLIGHT_SHADE,
         )
         for name, scale in SCALES.items()
     }

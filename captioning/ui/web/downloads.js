@@ -58,15 +58,20 @@ export function downloadButtons(formats, fetchFile) {
  * @returns {FigureOptions}
  */
 export function figureOptions({ style, opacity, showsBoxes }) {
-  const typed = state.figureWords.trim();
   return {
     ...state.figure,
-    words: typed === "all" ? "all" : typed.match(/[^\s,]+/g),
-    opacity: style === "off" ? 0 : opacity,
-    smooth: style !== "cells",
-    spotlight: style === "spotlight",
+    words: tileWords(),
+    style,
+    opacity,
     boxes: showsBoxes,
   };
+}
+
+/** Null leaves the choice to the figure. */
+function tileWords() {
+  const typed = state.figureWords.trim();
+  if (typed === "all") return "all";
+  return typed === "none" ? [] : typed.match(/[^\s,]+/g);
 }
 
 /** @param {boolean} isOfPhotos */
@@ -82,7 +87,7 @@ export function figureLayout(isOfPhotos) {
   ];
   const words = h("input", {
     type: "text",
-    placeholder: "all; or dog, ball",
+    placeholder: "all; none; or dog, ball",
     value: state.figureWords,
     oninput: (event) => setter(state, "figureWords")(event.currentTarget.value),
   });
@@ -91,6 +96,7 @@ export function figureLayout(isOfPhotos) {
     field("Width", menu("Width", widths, figure.width ?? "two", setter(figure, "width"))),
     row(count("Columns", "columns"), count("Rows", "rows"), small("0 is automatic")),
     isOfPhotos && field("Words with a tile", words),
+    isOfPhotos && state.figureWords.trim() && small("A word that no caption has is passed over."),
     row(
       tick("Case ids", Boolean(figure.ids), setter(figure, "ids")),
       tick("The truth", Boolean(figure.truth), setter(figure, "truth")),

@@ -14,6 +14,7 @@ from captioning.core.errors import InputError
 from captioning.views.figure_options import MAX_CASES, FigureOptions
 from captioning.views.figures.drawing import drawn, paper_settings
 from captioning.views.figures.pairs import pairs_layout
+from captioning.views.figures.panels import check_views
 from captioning.views.figures.photos import photos_layout
 
 FORMATS = ("png", "svg", "pdf")
@@ -40,6 +41,7 @@ def figure_of_cases(cases: Sequence[Case], options: FigureOptions | None = None)
         raise InputError(f"A figure holds 1 to {MAX_CASES} cases, not {len(cases)}.")
     if len({len(case.pictures) for case in cases}) > 1:
         raise InputError("A figure holds photos or pairs, not both.")
+    check_views(cases, options)
     layout = pairs_layout if len(cases[0].pictures) == 2 else photos_layout
     with paper_settings():
         return drawn(layout(cases, options), options)

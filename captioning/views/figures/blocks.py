@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from captioning.core.grid import Array, Box
-from captioning.views.clauses import Anchor
+from captioning.core.grid import Array
+from captioning.views.descriptions import Label, TrueBox
+from captioning.views.legends import LegendEntry, Look
+from captioning.views.matches import Match
 from captioning.views.scales import Scale
 
-Mark = Literal["hidden", "painted", "drawn", "box"]
 Cells = NDArray[np.bool_]  # [rows, columns]
 
 
@@ -24,6 +24,20 @@ class Text:
     size: float  # points
     color: str = "black"
     bold: bool = False
+    highlight: str = ""  # the colour behind it
+
+
+@dataclass(frozen=True, eq=False)
+class Overlay:
+    """A view's layers on one picture."""
+
+    layers: Sequence[tuple[Array, str]]  # each one's places on the scale, from 0 to 1, and its own colour or ""
+    scale: Scale
+    look: Look
+    peak: float  # the highest place in both pictures of a pair, to dim them alike
+    side: int  # 0 is a photo or before, and 1 is after
+    dots: Sequence[Match] = ()
+    threads: Sequence[Match] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +45,11 @@ class Panel:
     """A picture with what is drawn over it. Maps and cells are stretched over exactly the whole picture."""
 
     picture: Image.Image
-    overlay: tuple[Array, Scale] | None = None
-    cells: Sequence[tuple[Mark, Cells]] = ()
-    boxes: Sequence[Box] = ()
-    labels: Sequence[tuple[str, Anchor]] = ()
-    peak: float | None = None  # the highest place on the scale in both pictures of a pair, to dim them alike
-    method: str = ""  # how its map was made, if the legend must say so
+    overlay: Overlay | None = None
+    marks: Sequence[tuple[LegendEntry, Cells]] = ()
+    boxes: Sequence[TrueBox] = ()
+    labels: Sequence[Label] = ()
+    legend: Sequence[tuple[str, LegendEntry]] = ()  # what it needs explained, each with its model's title
 
     @property
     def aspect(self) -> float:
@@ -45,9 +58,9 @@ class Panel:
 
 @dataclass(frozen=True)
 class Swatch:
-    """A sample of a mark, for the legend."""
+    """A sample of a line or a mark, for the legend."""
 
-    mark: Mark
+    entry: LegendEntry
 
 
 Content = Text | Panel | Swatch | Scale  # a scale is drawn as its colour bar

@@ -1,6 +1,7 @@
 """What is written beside a case's pictures: its id, each model's caption with its remarks, and a reference."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from captioning.analysis.cases import Case
 from captioning.core.shipped import title_of
@@ -23,11 +24,12 @@ class Captions:
     answers: dict[str, list[Paragraph]]  # by the model's name: its caption, then its remarks
 
     @classmethod
-    def of(cls, case: Case, options: FigureOptions) -> "Captions":
+    def of(cls, case: Case, options: FigureOptions, colours: Mapping[str, Mapping[int, str]]) -> "Captions":
+        """`colours` stand behind words. They go by the model's name, and then by position."""
         return cls(
             words_in(case.example.id, SMALL, GREY) if options.ids else [],
             _reference(case) if options.truth else [],
-            {name: _answer(case, name, options) for name in case.records},
+            {name: _answer(case, name, options, colours.get(name, {})) for name in case.records},
         )
 
     def of_model(self, name: str, width: float) -> Block:
@@ -44,10 +46,14 @@ def marked(word: str, is_right: bool | None, size: float = NORMAL) -> Paragraph:
     return words_in(word, size, color, bold=is_right is False)
 
 
-def _answer(case: Case, name: str, options: FigureOptions) -> list[Paragraph]:
+def _answer(case: Case, name: str, options: FigureOptions, colours: Mapping[int, str]) -> list[Paragraph]:
     seen = case.records[name]
     marks = case.verdict(name).marks if options.truth else (None,) * len(seen.words)
-    words = [piece for word, mark in zip(seen.words, marks, strict=True) for piece in marked(word, mark)]
+    words = [
+        replace(piece, highlight=colours.get(position, ""))
+        for position, (word, mark) in enumerate(zip(seen.words, marks, strict=True))
+        for piece in marked(word, mark)
+    ]
     caption = words_in(f"{title_of(name)}:", bold=True) + (words or words_in("(an empty caption)", color=GREY))
     return [caption, *(words_in(remark, SMALL, _REMARK_COLOR) for remark in seen.remarks())]
 

@@ -11,22 +11,22 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.transforms import Affine2D
+from matplotlib.path import Path
 from PIL import Image
 
-from captioning.core.grid import Array
+from captioning.views.descriptions import TrueBox
 from captioning.views.figure_options import FigureOptions
-from captioning.views.figures import spotlight
 from captioning.views.figures.blocks import Block, Panel, Swatch, Text
 from captioning.views.figures.fonts import font_for
-from captioning.views.figures.labels import draw_label
-from captioning.views.figures.marks import draw_boxes, draw_cells
+from captioning.views.figures.marks import Place, draw_boxes, draw_cells, draw_label, draw_outline, draw_threads
+from captioning.views.figures.overlays import covered, draw_dots, draw_rings, painted
 from captioning.views.figures.page import MARGIN, WIDTHS
 from captioning.views.scales import STEPS, Scale
 
 DPI = 300  # of a PNG, and of the pictures inside an SVG or a PDF
 _NOTEBOOK_DPI = 130
 _BASELINE = 0.76  # of a line's height, from its top
+_HIGHLIGHT = {"linewidth": 0, "pad": 0.5, "alpha": 0.5}  # pale, so that a blue or red word can be read on it
 _BACKDROP = "#a0a0a0"  # what a colour bar and a swatch are drawn over
 _SETTINGS: dict[Any, Any] = {
     "svg.fonttype": "none",  # real text
@@ -76,58 +76,64 @@ def drawn(layout: Block, options: FigureOptions) -> Figure:
     figure = PaperFigure(figsize=(width, height), facecolor="white")
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0), autoscale_on=False)
     axes.set_axis_off()
+    last_place = Place(0, 0, 0, 0)
     for left, top, block in layout.centred(width).leaves(top=MARGIN):
-        content = block.content
+        content, place = block.content, Place(left, top, block.width, block.height)
         if isinstance(content, Text):
-            font = font_for(content.text, content.size, content.bold)
-            baseline = top + _BASELINE * block.height
-            axes.text(left, baseline, content.text, fontproperties=font, color=content.color, parse_math=False)
+            _draw_text(axes, content, place)
+        elif isinstance(content, Panel):
+            _draw_panel(axes, content, place, options.opacity)
+            if content.overlay and content.overlay.side == 1:  # the last picture was its before
+                draw_threads(axes, content.overlay, last_place, place)
+            last_place = place
         elif content is not None:
-            _draw_panel(axes, _as_panel(content), (left, top, block.width, block.height), options)
+            _draw_sample(axes, content, place)
     return figure
 
 
-def _as_panel(content: Panel | Swatch | Scale) -> Panel:
-    if isinstance(content, Panel):
-        return content
-    if isinstance(content, Scale):
+def _draw_text(axes: Axes, text: Text, place: Place) -> None:
+    axes.text(
+        place.left,
+        place.top + _BASELINE * place.height,
+        text.text,
+        fontproperties=font_for(text.text, text.size, text.bold),
+        color=text.color,
+        bbox={"facecolor": text.highlight, **_HIGHLIGHT} if text.highlight else None,
+        parse_math=False,
+    )
+
+
+def _draw_sample(axes: Axes, sample: Swatch | Scale, place: Place) -> None:
+    if isinstance(sample, Scale):
         backdrop = Image.new("RGB", (len(STEPS), 1), _BACKDROP)
-        return Panel(_overlaid(backdrop, content.rgba(STEPS[None]), opacity=1))
-    backdrop = Image.new("RGB", (1, 1), _BACKDROP)
-    if content.mark == "box":
-        return Panel(backdrop, boxes=[(0, 0, 1, 1)])
-    return Panel(backdrop, cells=[(content.mark, np.ones((1, 1), bool))])
+        _draw_picture(axes, covered(backdrop, sample.rgba(STEPS[None]), opacity=1), place)
+        return
+    entry = sample.entry
+    if entry["key"] == "line":
+        draw_outline(axes, Path.circle((0.5, 0.5), 0.42), place.transform(axes), entry["colour"], "line-key")
+        return
+    _draw_picture(axes, Image.new("RGB", (1, 1), _BACKDROP), place)
+    if entry["key"] == "box":
+        draw_boxes(axes, [TrueBox(box=(0, 0, 1, 1), label="")], place)
+    else:
+        draw_cells(axes, entry, np.ones((1, 1), bool), place)
 
 
-def _draw_panel(axes: Axes, panel: Panel, place: tuple[float, float, float, float], options: FigureOptions) -> None:
-    left, top, width, height = place
-    pixels = (round(width * DPI), round(height * DPI))
+def _draw_panel(axes: Axes, panel: Panel, place: Place, opacity: float) -> None:
+    pixels = (round(place.width * DPI), round(place.height * DPI))
     picture = panel.picture.resize(pixels, Image.Resampling.BICUBIC)
-    extent = (left, left + width, top + height, top)
-    if panel.overlay and options.spotlight and not panel.overlay[1].is_signed:
-        values, scale = panel.overlay
-        places = scale.positions(values)
-        picture = spotlight.dimmed(picture, places, panel.peak or places.max(), options.opacity)
-        spotlight.draw_line(axes, places, extent)
-    elif panel.overlay:
-        values, scale = panel.overlay
-        # Values are blended before they are coloured, so that every colour shown is on the colour bar.
-        resampling = Image.Resampling.BILINEAR if options.smooth else Image.Resampling.NEAREST
-        positions = Image.fromarray(scale.positions(values)).resize(pixels, resampling)
-        picture = _overlaid(picture, scale.rgba(np.asarray(positions)), options.opacity)
-    axes.imshow(np.asarray(picture), extent=extent, origin="upper", aspect="auto", interpolation="none")
-
-    onto_picture = Affine2D().scale(width, height).translate(left, top) + axes.transData
-    for mark, cells in panel.cells:
-        draw_cells(axes, mark, cells, onto_picture)
-    if panel.boxes:
-        draw_boxes(axes, panel.boxes, onto_picture)
-    for name, anchor in panel.labels:
-        draw_label(axes, name, anchor, place)
+    _draw_picture(axes, painted(picture, panel.overlay, opacity) if panel.overlay else picture, place, "picture")
+    if panel.overlay:
+        draw_dots(axes, panel.overlay, place)
+        draw_rings(axes, panel.overlay, place)
+    for entry, cells in panel.marks:
+        draw_cells(axes, entry, cells, place)
+    draw_boxes(axes, panel.boxes, place)
+    for label in panel.labels:
+        draw_label(axes, label, place)
 
 
-def _overlaid(picture: Image.Image, rgba: Array, opacity: float) -> Image.Image:
-    under = np.asarray(picture, np.float32)
-    cover = opacity * rgba[..., 3:]
-    blended = (1 - cover) * under + cover * 255 * rgba[..., :3]
-    return Image.fromarray(blended.round().astype(np.uint8))
+def _draw_picture(axes: Axes, picture: Image.Image, place: Place, name: str = "sample") -> None:
+    """Parts bear names, so that they can be found in an SVG."""
+    extent = (place.left, place.left + place.width, place.top + place.height, place.top)
+    axes.imshow(np.asarray(picture), extent=extent, origin="upper", aspect="auto", interpolation="none", gid=name)

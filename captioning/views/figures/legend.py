@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 
-from captioning.core.explanation import DERIVED, Explanation
-from captioning.views.figure_options import FigureOptions
-from captioning.views.figures.blocks import Block, Mark, Panel, Swatch, Text, beside, stacked
+from captioning.views.figures.blocks import Block, Panel, Swatch, Text, beside, stacked
 from captioning.views.figures.captions import marked
 from captioning.views.figures.text import GREY, SMALL, one_line, paragraph, words_in
-from captioning.views.scales import RIGHT, WRONG, Scale
+from captioning.views.legends import LegendEntry
+from captioning.views.scales import RIGHT, SCALES, WRONG, Scale
 
-_MARK_NAMES: dict[Mark, str] = {"hidden": "hidden", "painted": "painted", "drawn": "noise added", "box": "true box"}
 _BAR_WIDTH = 0.9  # inches, as below
 _SAMPLE_HEIGHT = 0.1
 _LABEL_GAP = 0.05
@@ -17,34 +15,30 @@ _ENTRY_GAP = 0.18
 _ROW_GAP = 0.03
 
 
-def legend_of(body: Block, width: float, options: FigureOptions, notes: Sequence[str] = ()) -> Block:
+def legend_of(body: Block, width: float) -> Block:
     contents = [leaf.content for _, _, leaf in body.leaves()]
-    panels = [content for content in contents if isinstance(content, Panel)]
-    scales = dict.fromkeys(panel.overlay[1] for panel in panels if panel.overlay)
-    marks = {mark for panel in panels for mark, _ in panel.cells} | {"box" for panel in panels if panel.boxes}
-    colors = {content.color for content in contents if isinstance(content, Text)}
-
-    entries = [_key_to(scale, options) for scale in scales]
-    for mark, name in _MARK_NAMES.items():
-        if mark in marks:
-            entries.append(beside([Block(_SAMPLE_HEIGHT, _SAMPLE_HEIGHT, Swatch(mark)), _label(name)], _LABEL_GAP))
-    if colors & {RIGHT, WRONG}:
+    needed = [owned for content in contents if isinstance(content, Panel) for owned in content.legend]
+    models = {title for title, _ in needed}
+    entries = []
+    for text, entry in {entry["text"]: entry for _, entry in needed}.items():
+        owners = list(dict.fromkeys(title for title, other in needed if other["text"] == text))
+        is_of_all = len(owners) == len(models)
+        entries.append(_entry(entry, text if is_of_all else f"{', '.join(owners)}: {text}", width))
+    if {content.color for content in contents if isinstance(content, Text)} & {RIGHT, WRONG}:
         key = [*words_in("words:", SMALL, GREY), *marked("right", True, SMALL), *marked("wrong", False, SMALL)]
         entries.append(one_line(key))
-    methods = dict.fromkeys(panel.method for panel in panels if panel.method)
-    entries += [paragraph(words_in(method, SMALL, GREY), width) for method in methods]
-    return _flowed(entries + [_label(note) for note in notes], width)
+    return _flowed(entries, width)
 
 
-def method_of(seen: Explanation) -> str:
-    """A reader must not take a derived map for one that the caption was read from."""
-    return f"Maps of {seen.model}. {seen.map_method}" if seen.map_method.startswith(DERIVED) else ""
-
-
-def _key_to(scale: Scale, options: FigureOptions) -> Block:
-    if options.spotlight and not scale.is_signed:
-        return _label(f"inside the line: {scale.label}, above {scale.ticks[len(scale.ticks) // 2]}")
-    return _colour_bar(scale)
+def _entry(entry: LegendEntry, text: str, width: float) -> Block:
+    words = words_in(text, SMALL, GREY)
+    if not entry["key"]:
+        return paragraph(words, width)
+    if entry["key"] == "bar":
+        sample = _colour_bar(SCALES[entry["scale"]])
+    else:
+        sample = Block(_SAMPLE_HEIGHT, _SAMPLE_HEIGHT, Swatch(entry))
+    return beside([sample, paragraph(words, width - sample.width - _LABEL_GAP)], _LABEL_GAP)
 
 
 def _colour_bar(scale: Scale) -> Block:
@@ -54,7 +48,7 @@ def _colour_bar(scale: Scale) -> Block:
         along = n / (len(scale.ticks) - 1)
         children.append((along * (_BAR_WIDTH - tick.width), _SAMPLE_HEIGHT + _ROW_GAP / 2, tick))
     height = max(top + child.height for _, top, child in children)
-    return beside([Block(_BAR_WIDTH, height, children=children), _label(scale.label)], _LABEL_GAP)
+    return Block(_BAR_WIDTH, height, children=children)
 
 
 def _label(text: str) -> Block:

@@ -32,10 +32,10 @@ class Layout:
     shortest_side: float
 
     @classmethod
-    def of(cls, body: Block, columns: int, options: FigureOptions, notes: Sequence[str] = ()) -> "Layout":
+    def of(cls, body: Block, columns: int, options: FigureOptions) -> "Layout":
         pictures = [leaf for _, _, leaf in body.panels()]
         return cls(
-            stacked([body, legend_of(body, usable_width(options), options, notes)], _LEGEND_GAP),
+            stacked([body, legend_of(body, usable_width(options))], _LEGEND_GAP),
             columns,
             [math.sqrt(max(picture.width * picture.height, 0)) for picture in pictures],
             min(min(picture.width, picture.height) for picture in pictures),
@@ -66,7 +66,7 @@ def chosen_columns(count: int, what: str, options: FigureOptions) -> int | None:
             f"{options.rows} × {options.columns} places cannot hold {count} {what}. Ask for more rows or columns."
         )
     if options.columns:
-        return options.columns
+        return min(options.columns, count)  # empty columns would only shrink the others
     return math.ceil(count / options.rows) if options.rows else None
 
 

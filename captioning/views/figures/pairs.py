@@ -2,20 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-
-import numpy as np
+from dataclasses import dataclass
+from statistics import mean
 
 from captioning.analysis.cases import Case
 from captioning.core.batching import batches
-from captioning.core.explanation import Explanation
-from captioning.core.grid import Array
 from captioning.core.shipped import title_of
-from captioning.views.clauses import clauses_of
-from captioning.views.figure_options import FigureOptions, View
+from captioning.views.figure_options import FigureOptions
 from captioning.views.figures.blocks import Block, Panel, Text, beside, fitted, share, stacked, table
 from captioning.views.figures.captions import PARAGRAPH_GAP, Captions
-from captioning.views.figures.legend import method_of
 from captioning.views.figures.page import (
     CASE_GAP,
     PICTURE_GAP,
@@ -25,13 +20,14 @@ from captioning.views.figures.page import (
     usable_width,
     ways_to_shorten,
 )
-from captioning.views.figures.panels import edited_cells, plain_panels
-from captioning.views.figures.text import SMALL, one_line, paragraph, words_in
-from captioning.views.scales import SCALES
+from captioning.views.figures.panels import answers_of, plain_panels
+from captioning.views.figures.text import GREY, SMALL, one_line, paragraph, words_in
 
 _USUAL_COLUMNS = {"one": 2, "two": 4}  # the most cases side by side, unless they only fit otherwise
-_PICTURE_HEIGHTS = (1.7, 1.3, 1.0, 0.8, 0.7, 0.6, 0.5, 0.42, 0.35)  # the limits that are tried
+_PICTURE_HEIGHTS = (2.8, 2.2, 1.7, 1.3, 1.0, 0.8, 0.7, 0.6, 0.5, 0.42, 0.35)  # the limits that are tried
 _NARROWEST_STAGE = 2.0  # where a case's pair and maps stand in one line
+_NARROWEST_TEXT = 1.5
+_NARROWEST_SPAN = 0.4  # of the widest case in its row; a caption needs some room
 _STAGE_GAP = 0.04  # sets a heading closer to its own pictures than to those above
 _PANORAMA = 2.5  # width over height, from which before goes above after
 _SIDES = ("Before", "After")
@@ -42,6 +38,7 @@ class _Pair:
     panels: Sequence[Panel]
     maps: dict[str, Sequence[Panel]]  # by the model's name; only of those that have maps
     headings: dict[str, list[Text]]  # likewise
+    remarks: dict[str, list[Text]]  # likewise; they stand under the maps
     captions: Captions
 
 
@@ -65,37 +62,17 @@ def pairs_layout(cases: Sequence[Case], options: FigureOptions) -> Block:
 
 
 def _pair_of(case: Case, options: FigureOptions) -> _Pair:
-    panels = plain_panels(case, options)
-    maps: dict[str, Sequence[Panel]] = {}
-    headings = {}
-    for name, seen in case.records.items():
-        if seen.changed is None:
+    answers = answers_of(case, options)
+    maps, headings, remarks = {}, {}, {}
+    for name, answer in answers.items():
+        view = answer.chosen_view()
+        if not view["layers"]:
             continue
-        values = _map_in_view(seen, options.view)
-        method = method_of(seen)
-        scale = replace(SCALES[options.view], label="derived map") if method else SCALES[options.view]
-        clauses = clauses_of(seen) if options.view == "changed" else []
-        maps[name] = [
-            replace(
-                panel,
-                overlay=(values[side], scale),
-                cells=edited_cells(seen, side),
-                labels=[(clause["name"], anchor) for clause in clauses if (anchor := clause["anchors"][side])],
-                peak=float(scale.positions(values).max()),
-                method=method,
-            )
-            for side, panel in enumerate(panels)
-        ]
-        lacks_noise = options.view in ("perturbed", "difference") and seen.unperturbed is None
+        maps[name] = answer.panels(view)
+        lacks_noise = options.view in ("perturbed", "difference") and options.view not in answer.described["views"]
         headings[name] = words_in(title_of(name) + (" (no noise)" if lacks_noise else ""), SMALL)
-    return _Pair(panels, maps, headings, Captions.of(case, options))
-
-
-def _map_in_view(seen: Explanation, view: View) -> Array:
-    if view in seen.maps:
-        return seen.maps[view].values
-    changed = seen.maps["changed"].values  # after any noise
-    return np.zeros_like(changed) if view == "difference" else changed
+        remarks[name] = words_in(answer.remark(view), SMALL, GREY)
+    return _Pair(plain_panels(case, answers, options), maps, headings, remarks, Captions.of(case, options, {}))
 
 
 def _layout(
@@ -103,15 +80,30 @@ def _layout(
 ) -> Layout:
     width = share(usable_width(options), columns, CASE_GAP)
     stage_width = share(width, 1 + len(models), CASE_GAP)
-    if columns == 1 and stage_width >= _NARROWEST_STAGE:
+    is_upright = all(panel.aspect < 1 for pair in pairs for panel in pair.panels)
+    if columns == 1 and stage_width >= (_NARROWEST_TEXT if is_upright else _NARROWEST_STAGE):
         rows = [_as_a_row(pair, models, stage_width, height) for pair in pairs]
     else:
-        as_columns = [_as_a_column(pair, models, width, height) for pair in pairs]
-        rows = [table(row, CASE_GAP, _STAGE_GAP) for row in batches(as_columns, columns)]
+        rows = [_side_by_side(row, models, width, height) for row in batches(pairs, columns)]
     return Layout.of(stacked(rows, CASE_GAP), columns, options)
 
 
+def _side_by_side(pairs: Sequence[_Pair], models: Sequence[str], width: float, height: float) -> Block:
+    """`width` is that of an average column. Wide pictures get more and upright ones less, so their heights agree."""
+    spans = [_pictures(pair, math.inf, 1).width for pair in pairs]
+    spans = [max(span, _NARROWEST_SPAN * max(spans)) for span in spans]
+    widths = [width * span / mean(spans) for span in spans]
+    columns = [_as_a_column(pair, models, own, height) for pair, own in zip(pairs, widths, strict=True)]
+    return table(columns, CASE_GAP, _STAGE_GAP)
+
+
+def _snug(pair: _Pair, width: float, height: float) -> float:
+    """Of the `width` on offer, what the pictures fill. A column that kept the rest would leave a gap."""
+    return min(max(_pictures(pair, width, height).width, _NARROWEST_TEXT), width)
+
+
 def _as_a_column(pair: _Pair, models: Sequence[str], width: float, height: float) -> list[Block]:
+    width = _snug(pair, width, height)
     return [
         paragraph(pair.captions.id, width).widened(width),
         _pictures(pair, width, height),
@@ -122,6 +114,7 @@ def _as_a_column(pair: _Pair, models: Sequence[str], width: float, height: float
 
 def _as_a_row(pair: _Pair, models: Sequence[str], width: float, height: float) -> Block:
     """For a case that has the whole width. The reference is under the pair, and each caption under its maps."""
+    width = _snug(pair, width, height)
     stages = [[_pictures(pair, width, height), paragraph(pair.captions.reference, width)]]
     stages += [[_maps(pair, name, width, height), pair.captions.of_model(name, width)] for name in models]
     row = beside((stacked(stage, PARAGRAPH_GAP).widened(width) for stage in stages), CASE_GAP)
@@ -140,7 +133,9 @@ def _maps(pair: _Pair, name: str, width: float, height: float) -> Block:
     if name not in pair.maps:
         return Block()
     pictures = _together(_sized(pair.maps[name], width, height), pair.panels)
-    return stacked([paragraph(pair.headings[name], pictures.width, centred=True), pictures])
+    return stacked(
+        [paragraph(pair.headings[name], pictures.width, centred=True), pictures, paragraph(pair.remarks[name], width)]
+    )
 
 
 def _sized(panels: Sequence[Panel], width: float, height: float) -> list[Block]:

@@ -1,25 +1,21 @@
 """A photo's tiles, as in WWT's Fig. 2: a word, its map, and its strongest concept. Lengths are inches."""
 
 import math
-import string
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from captioning.analysis.cases import Case
 from captioning.core.batching import batches
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
-from captioning.scoring.judges import content_positions
+from captioning.views.descriptions import telling_words
 from captioning.views.figure_options import FigureOptions
 from captioning.views.figures.blocks import Block, Panel, Text, share, stacked, table
-from captioning.views.figures.legend import method_of
 from captioning.views.figures.page import COMFORTABLE_SIZE, PICTURE_GAP, legible_width
-from captioning.views.figures.panels import edited_cells
+from captioning.views.figures.panels import Answer, plain_word
 from captioning.views.figures.text import GREY, SMALL, one_line, paragraph, widest, words_in
-from captioning.views.scales import SCALES
 
 _WIDEST_LABEL = 0.9  # a longer one takes more lines, and does not push the tiles apart
-_PUNCTUATION = string.punctuation.replace("'", "")  # the apostrophe is part of a word such as 's
 _LABEL_GAP = 0.01
 _LABEL_MARGIN = 0.03  # keeps the labels of neighbours apart
 
@@ -39,29 +35,35 @@ class TileGrid:
     is_photo_beside: bool  # whether it leaves a column free for the photo
 
 
+def words_with_maps(cases: Sequence[Case], words: Sequence[str]) -> tuple[str, ...]:
+    """Those of the words for which some caption has a map."""
+    mapped = [answer for case in cases for answer in case.records.values() if answer.spatial is not None]
+    said = {plain_word(word) for explanation in mapped for word in explanation.words}
+    return tuple(word for word in words if plain_word(word) in said)
+
+
 def check_words(cases: Sequence[Case], options: FigureOptions) -> None:
     if not isinstance(options.words, tuple):
         return
-    records = [seen for case in cases for seen in case.records.values() if seen.spatial is not None]
-    said = {_plain(word) for seen in records for word in seen.words}
+    mapped = words_with_maps(cases, options.words)
     for word in options.words:
-        if _plain(word) not in said:
+        if word not in mapped:
             raise InputError(f"No caption in the figure has a map for the word {word!r}.")
 
 
-def tiles_of(seen: Explanation, photo: Panel, options: FigureOptions) -> list[Tile]:
-    if seen.spatial is None:
+def tiles_of(answer: Answer) -> list[Tile]:
+    explanation = answer.explanation
+    if explanation.spatial is None:
         return []
-    cells = edited_cells(seen, 0)
-    tiles = []
-    for n in _positions(seen.words, options):
-        even_shares = seen.spatial[n] * seen.spatial[n].size
-        panel = replace(photo, overlay=(even_shares, SCALES["attention"]), cells=cells, method=method_of(seen))
-        tiles.append(Tile(words_in(seen.words[n]), panel, _strongest_concept(seen, n)))
-    return tiles
+    return [
+        Tile(words_in(answer.view_of_word(n)["title"]), answer.tile(n), _strongest_concept(explanation, n))
+        for n in _positions(explanation.words, answer.options)
+    ]
 
 
-def grid_for(models: Sequence[Sequence[Tile]], width: float, height: float, columns: int | None) -> TileGrid:
+def grid_for(
+    models: Sequence[Sequence[Tile]], width: float, height: float, columns: int | None, *, with_photo: bool
+) -> TileGrid:
     """One grid for the tiles of all of a photo's models. They are `height` tall, if that is legible and has room."""
     tiles = [tile for of_a_model in models for tile in of_a_model]
     aspect = tiles[0].panel.aspect
@@ -72,13 +74,27 @@ def grid_for(models: Sequence[Sequence[Tile]], width: float, height: float, colu
     squeezed = min(wanted, COMFORTABLE_SIZE * math.sqrt(aspect))  # tiles shrink this far to save a row
     narrowest = max(squeezed, legible_width(aspect), widest_word)
     places = int((width + PICTURE_GAP) / (narrowest + PICTURE_GAP))  # in one row
-    is_photo_beside = places > (columns or 1)
+    is_photo_beside = with_photo and places > (columns or 1)
     if columns is None:
         count = max(map(len, models))
-        rows = math.ceil(count / max(places - 1, 1))
+        rows = math.ceil(count / max(places - with_photo, 1))
         columns = math.ceil(count / rows)  # fills the rows evenly
     room = share(width, columns + 1 if is_photo_beside else columns, PICTURE_GAP)
     return TileGrid(columns, min(max(wanted, widest_label), room), min(wanted, room), is_photo_beside)
+
+
+def grids_beside(tiles: Sequence[Tile], width: float, chosen_columns: int | None) -> Iterator[TileGrid]:
+    """The legible grids that fill `width` together with a photo that is as tall as they are."""
+    aspect = tiles[0].panel.aspect
+    label_height = one_line(tiles[0].word).height + one_line(tiles[0].concept).height + PICTURE_GAP
+    narrowest = max(legible_width(aspect), _label_room(widest(tile.word + tile.concept) for tile in tiles))
+    evenly_filled = {math.ceil(len(tiles) / rows) for rows in range(1, len(tiles) + 1)}
+    for columns in [chosen_columns] if chosen_columns else sorted(evenly_filled):
+        rows = math.ceil(len(tiles) / columns)
+        # The photo is as wide as one tile for each row, and a little wider for the rows' labels.
+        tile_width = (width - columns * PICTURE_GAP - rows * label_height * aspect) / (rows + columns)
+        if tile_width >= narrowest:
+            yield TileGrid(columns, tile_width, tile_width, is_photo_beside=True)
 
 
 def laid_out(tiles: Sequence[Tile], grid: TileGrid) -> Block:
@@ -102,17 +118,11 @@ def _label_room(widths: Iterable[float]) -> float:
 def _positions(words: Sequence[str], options: FigureOptions) -> Sequence[int]:
     everything = range(len(words))
     if options.words is None:
-        return content_positions(words) or everything  # a caption that names nothing still has maps to show
+        return telling_words(words)
     if options.words == "all":
         return everything
-    wanted = set(map(_plain, options.words))
-    return [n for n in everything if _plain(words[n]) in wanted]
-
-
-def _plain(word: str) -> str:
-    """Another model's word may have capitals and punctuation."""
-    shown = " ".join(piece.text for piece in words_in(word.lower()))
-    return shown.strip(_PUNCTUATION) or shown
+    wanted = set(map(plain_word, options.words))
+    return [n for n in everything if plain_word(words[n]) in wanted]
 
 
 def _strongest_concept(seen: Explanation, position: int) -> list[Text]:

@@ -1,10 +1,5 @@
 // Written by scripts/write_page_types.py. Edit the Python types, and run that again.
 
-export type Anchor = {
-  x: number;
-  y: number;
-  isAbove: boolean;
-};
 export type Backbone = {
   name: string;
   downloaded: number;
@@ -17,6 +12,8 @@ export type BrowserScale = {
   high: number;
   ticks: Array<string>;
   logarithmic: boolean;
+  level: number;
+  shade: number;
 };
 export type CaseRequest = {
   notes?: Record<string, Note>;
@@ -36,12 +33,6 @@ export type CaseView = {
   records: Array<RecordView>;
   pictures?: Array<PictureView>;
   problem?: string;
-};
-export type Clause = {
-  positions: Array<number>;
-  name: string;
-  cells: Array<Array<number>>;
-  anchors: Array<Anchor | null>;
 };
 export type ComparedCaption = {
   title: string;
@@ -70,6 +61,16 @@ export type DeletionCurves = {
   random: Array<number>;
   control: "deleted" | "moved";
 };
+export type Descriptions = {
+  views: Record<string, ViewDescription>;
+  usual: string;
+  ofWords: Array<string>;
+  looks: Record<string, Record<string, Look>>;
+  marks: Array<Mark>;
+  boxLegend: LegendEntry;
+  tiles: Array<number>;
+  tileLegend: Array<LegendEntry>;
+};
 export type Download = {
   name: string;
   base64: string;
@@ -94,10 +95,12 @@ export type ExportRequest = {
   look?: FigureOptions;
 };
 export type FigureOptions = {
-  view?: "changed" | "unchanged" | "perturbed" | "difference";
+  view?: "changed" | "unchanged" | "perturbed" | "difference" | "matches" | "overview";
+  style?: "spotlight" | "heat" | "cells" | "off";
+  pin?: number | string | null;
+  pin_model?: string | null;
   opacity?: number;
   smooth?: boolean;
-  spotlight?: boolean;
   boxes?: boolean;
   width?: "one" | "two";
   columns?: number | null;
@@ -138,6 +141,24 @@ export type ImportedNotes = {
   notes: Record<string, Note>;
   read: number;
 };
+export type Label = {
+  text: string;
+  x: number;
+  y: number;
+  colour?: string;
+};
+export type Layer = {
+  map: "changed" | "unchanged" | "difference" | "spatial";
+  planes: Array<number>;
+  only?: MarkedCells;
+  colour?: string;
+};
+export type LegendEntry = {
+  key: "" | "line" | "bar" | "hidden" | "painted" | "erased" | "drawn" | "box";
+  text: string;
+  colour?: string;
+  scale?: string;
+};
 export type Limits = {
   bytes: number;
   files: number;
@@ -146,8 +167,19 @@ export type Limits = {
   note: number;
   models: number;
 };
+export type Look = {
+  paint: "spotlight" | "heat" | "cells" | "line" | "off";
+  legend: Array<LegendEntry>;
+  hint?: string;
+  tint?: number;
+};
 export type MapTest = {
   curves: Record<string, DeletionCurves | string>;
+};
+export type Mark = {
+  grid: [number, number];
+  cells: Array<Array<number>>;
+  legend: LegendEntry;
 };
 export type MarkedCells = {
   grid: [number, number];
@@ -197,7 +229,6 @@ export type NoiseReply = {
 };
 export type Noisy = {
   record: RecordView;
-  difference: Array<Array<number>>;
   draws: number;
   flips: number;
   rewordings: number;
@@ -363,6 +394,7 @@ export type RecordView = {
   words: Array<string>;
   probabilities: Array<number> | null;
   rivals: Array<Array<[string, number]>>;
+  choices: Array<[number, string]>;
   edits: Array<string>;
   remarks: Array<string>;
   marks: Array<boolean | null>;
@@ -375,15 +407,15 @@ export type RecordView = {
   things: Array<Array<number>>;
   contentWords: Array<number>;
   mapMethod: string;
-  hidden?: MarkedCells;
-  painted?: MarkedCells;
+  described: Descriptions;
   grid?: [number, number];
   changed?: Array<Array<number>>;
-  matches?: Array<Array<number>>;
-  drawn?: MarkedCells;
-  attention?: Array<Array<number>>;
-  clauses?: Array<Clause>;
+  unchanged?: Array<Array<number>>;
+  difference?: Array<Array<number>>;
   spatial?: Array<Array<number>>;
+  matches?: Array<Array<number>>;
+  attention?: Array<Array<number>>;
+  clauses?: number;
   concepts?: Array<Array<Concept>>;
   detected?: Array<[string, number]>;
   pull?: Array<Array<number>>;
@@ -520,9 +552,23 @@ export type ThingsRequest = {
 export type TrueBox = {
   box: [number, number, number, number];
   label: string;
+  colour?: string;
 };
 export type UploadRequest = {
   upload: string;
+};
+export type ViewDescription = {
+  looks: string;
+  layers: Array<Layer>;
+  scale?: string;
+  title?: string;
+  word?: number;
+  boxes?: Array<Array<TrueBox>>;
+  dots?: Array<[number, number, string]>;
+  threads?: Array<[number, number, string]>;
+  labels?: Array<Array<Label>>;
+  wordColours?: Array<[number, string]>;
+  remark?: string;
 };
 export type WantedCases = {
   model?: string;

@@ -1,5 +1,6 @@
 // A caption, word by word, with what the judge made of it. Words go by position, since one can occur twice.
 
+import { notice } from "./controls.js";
 import { h } from "./dom.js";
 import { pin, pointAtWord, togglePin, unpin } from "./viewing.js";
 import { percent } from "./wording.js";
@@ -10,7 +11,22 @@ import { percent } from "./wording.js";
  * @import { Viewing } from "./viewing.js"
  */
 
-const LONG_CAPTION = 48; // characters; a longer one gets smaller type
+// In characters. A long caption gets smaller type, and prose is set like running text.
+const LONG_CAPTION = 48;
+const PROSE = 170;
+
+/** @param {RecordView} record */
+export function isProse({ caption }) {
+  return caption.length > PROSE;
+}
+
+/**
+ * A model's warnings, and what else must stand wherever its caption does.
+ * @param {RecordView} record
+ */
+export function noticesOf({ remarks }) {
+  return remarks.map(notice);
+}
 
 /** @param {boolean | null | undefined} mark */
 function classOfMark(mark) {
@@ -62,7 +78,7 @@ export function captionLine(record, index, viewing, { chosen, colours, lit }) {
     {
       role: "toolbar",
       "aria-label": `Caption by ${record.title}`,
-      class: record.caption.length > LONG_CAPTION && "long",
+      class: isProse(record) ? "long prose" : record.caption.length > LONG_CAPTION && "long",
     },
     words.map((word) => [word, " "]),
   );
@@ -75,6 +91,7 @@ export function wordListeners(viewing, record, position) {
   }
   return {
     type: "button",
+    "data-position": position,
     // Not on entering: a word that slides under a resting pointer has not been pointed at.
     onpointermove: (event) => event.pointerType !== "touch" && pointAtWord(viewing, record, position),
     onfocus: (event) => event.currentTarget.matches(":focus-visible") && pointAtWord(viewing, record, position),
@@ -91,7 +108,7 @@ export function wordListeners(viewing, record, position) {
       const isForward = event.key === "ArrowRight";
       const neighbour = isForward ? event.currentTarget.nextElementSibling : event.currentTarget.previousElementSibling;
       if (!(neighbour instanceof HTMLElement)) return;
-      const next = position + (isForward ? 1 : -1);
+      const next = Number(neighbour.dataset.position); // a long caption's tiles pass over words
       neighbour.focus();
       if (viewing.isPinned) pin(viewing, record, next);
       else pointAtWord(viewing, record, next);

@@ -70,12 +70,17 @@ export function indexOfHighest(values) {
  * @param {number} cell @param {Grid} grid
  */
 export function placeInWords(cell, grid) {
+  return pointInWords(centreOf(cell, grid));
+}
+
+/** @param {Point} point */
+export function pointInWords(point) {
   const names = [
     ["upper left", "top", "upper right"],
     ["left", "centre", "right"],
     ["lower left", "bottom", "lower right"],
   ];
-  return names.flat()[cellAt(centreOf(cell, grid), [3, 3])];
+  return names.flat()[cellAt(point, [3, 3])];
 }
 
 /**

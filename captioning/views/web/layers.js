@@ -2,27 +2,32 @@
 
 import { contourPath } from "./contour.js";
 import { h } from "./dom.js";
-import { blended, boxOf, centreOf, clamp } from "./grid.js";
+import { blended, boxOf, centreOf, clamp, indexOfHighest } from "./grid.js";
 import { remembered } from "./store.js";
 
 /**
- * @import { BrowserScale, MarkedCells, TrueBox } from "./api.js"
+ * @import { BrowserScale, Look as DescribedLook, MarkedCells, TrueBox } from "./api.js"
  * @import { Child, Paint } from "./dom.js"
- * @import { Box, Grid, Point } from "./grid.js"
+ * @import { Box, Field, Grid, Point } from "./grid.js"
  * @typedef {"spotlight" | "heat" | "cells" | "off"} Style
  * @typedef {{style: Style, opacity: number}} Look
  * @typedef {(cell: number) => number[]} Colouring Red, green, blue and alpha, from 0 to 255.
+ *
+ * @typedef {object} Painting How the maps of one view are painted.
+ * @property {Grid} grid
+ * @property {BrowserScale} scale
+ * @property {DescribedLook["paint"]} paint
+ * @property {(string | undefined)[]} [colours] For each layer, in place of the scale's.
+ * @property {number} [tint] How far those cover the picture.
  */
 
-// The same two as in scales.py and the figures' spotlight.py.
-export const LEVEL = 0.5; // the middle of a scale: the line is drawn there, and above it nothing is dimmed
-const DIM = 0.75;
+export const LEVEL = 0.5;
 
 /**
  * 0 at the scale's low end, and 1 at its high end.
  * @param {number} value @param {BrowserScale} scale
  */
-export function positionOn(value, { low, high, logarithmic }) {
+function positionOn(value, { low, high, logarithmic }) {
   const within = clamp(value, low, high);
   return logarithmic ? Math.log(within / low) / Math.log(high / low) : (within - low) / (high - low);
 }
@@ -34,19 +39,15 @@ export function colourAt(position, { colors }) {
 
 /**
  * A map that singles out nothing leaves the picture bare.
- * @param {number} position @param {number} peak The map's highest position.
+ * @param {number} position @param {number} peak The map's highest position. @param {BrowserScale} scale
  */
-export function shadeAt(position, peak) {
-  return [0, 0, 0, 255 * DIM * clamp((Math.min(peak, LEVEL) - position) / LEVEL, 0, 1)];
+function shadeAt(position, peak, { level, shade }) {
+  return [0, 0, 0, 255 * shade * clamp((Math.min(peak, level) - position) / level, 0, 1)];
 }
 
-/**
- * A signed map has no "more" and "less" to light up, so it is always drawn in colours.
- * @param {Look} look @param {BrowserScale} scale
- * @returns {Style}
- */
-export function styleFor({ style }, scale) {
-  return style === "spotlight" && scale.low < 0 ? "cells" : style;
+/** @param {string} colour As in "#ffc83d". */
+function channelsOf(colour) {
+  return [1, 3, 5].map((start) => Number.parseInt(colour.slice(start, start + 2), 16));
 }
 
 /** @param {number[]} values @param {Grid} grid @param {BrowserScale} scale @param {Look} look */
@@ -55,34 +56,67 @@ export function mapLayer(values, grid, scale, look) {
 }
 
 /**
- * One picture's map. Both pictures of a pair are dimmed alike.
+ * One picture's part of a single map.
  * @param {number[][]} maps @param {number} side @param {Grid} grid @param {BrowserScale} scale @param {Look} look
+ */
+export function sideLayer(maps, side, grid, scale, { style, opacity }) {
+  return paintedLayers([maps], side, { grid, scale, paint: style, opacity });
+}
+
+/**
+ * One picture's part of some maps. Where several are high, the highest shows. Both pictures of a pair are dimmed alike.
+ * @param {number[][][]} layers Each has values for each picture.
+ * @param {number} side @param {Painting & {opacity: number}} painting
  * @returns {Child}
  */
-export function sideLayer(maps, side, grid, scale, look) {
-  const style = styleFor(look, scale);
-  if (style === "off") return null;
-  const peak = positionOn(Math.max(...maps.flat()), scale);
-  const { paint, line } = rendering(maps[side], grid, scale, style, peak);
+export function paintedLayers(layers, side, { opacity, ...painting }) {
+  if (painting.paint === "off") return null;
+  const peak = positionOn(Math.max(...layers.flat().map((values) => Math.max(...values))), painting.scale);
+  // What is rendered is remembered by the numbers themselves, since the lists around them may be new.
+  const source = layers.length === 1 ? layers[0][side] : layers;
+  const { paint, rings } = rendering(source, side, painting, peak);
   return [
-    h("canvas", { paint, class: style === "cells" && "blocky", style: `opacity:${look.opacity}` }),
-    line && drawingLayer("lines", outline(line)),
+    paint && h("canvas", { paint, class: painting.paint === "cells" && "blocky", style: `opacity:${opacity}` }),
+    rings.some(Boolean) &&
+      drawingLayer(
+        "lines",
+        rings.map((ring, n) => ring && outline(ring, painting.colours?.[n])),
+      ),
   ];
 }
 
 const rendering = remembered(
-  /** @param {number[]} values @param {Grid} grid @param {BrowserScale} scale @param {Style} style @param {number} peak */
-  (values, grid, scale, style, peak) => {
+  /** @param {number[] | number[][][]} source @param {number} side @param {Painting} painting @param {number} peak */
+  (source, side, painting, peak) => {
+    const { grid, scale, paint } = painting;
+    const maps = isOneMap(source) ? [source] : source.map((ofEachPicture) => ofEachPicture[side]);
     // Values are blended before they are coloured, so that every colour shown is on the colour bar.
-    const positions = { values: values.map((value) => positionOn(value, scale)), grid };
-    const field = style === "cells" ? positions : blended(positions);
-    if (style !== "spotlight") {
-      return { paint: painter(field.grid, (cell) => colourAt(field.values[cell], scale)), line: "" };
-    }
-    const paint = painter(field.grid, (cell) => shadeAt(field.values[cell], peak));
-    return { paint, line: contourPath(field, LEVEL) };
+    const coarse = maps.map((values) => ({ values: values.map((value) => positionOn(value, scale)), grid }));
+    const fields = paint === "cells" ? coarse : coarse.map(blended);
+    const hasRings = paint === "spotlight" || paint === "line";
+    return {
+      paint: paint !== "line" && painter(fields[0].grid, colouring(fields, painting, peak)),
+      rings: hasRings ? fields.map((field) => contourPath(field, scale.level)) : [],
+    };
   },
 );
+
+/** @param {number[] | number[][][]} source @returns {source is number[]} */
+function isOneMap(source) {
+  return typeof source[0] === "number";
+}
+
+/** @param {Field[]} fields @param {Painting} painting @param {number} peak @returns {Colouring} */
+function colouring(fields, { scale, paint, colours = [], tint = 1 }, peak) {
+  const ownColours = colours.map((colour) => colour && channelsOf(colour));
+  return (cell) => {
+    const highest = fields.length > 1 ? indexOfHighest(fields.map(({ values }) => values[cell])) : 0;
+    const position = clamp(fields[highest].values[cell], 0, 1);
+    const own = ownColours[highest];
+    if (paint !== "spotlight") return own ? [...own, 255 * tint * position] : colourAt(position, scale);
+    return own && position > scale.level ? [...own, 255 * tint] : shadeAt(position, peak, scale);
+  };
+}
 
 /**
  * Paints a pixel for each cell.
@@ -134,7 +168,13 @@ export function markedLayer(kind, marked, side) {
 
 /** @param {TrueBox[]} boxes */
 export function boxLayer(boxes) {
-  return boxes.map(({ box, label }) => h("span.mark.truth", { style: placedAt(box) }, label && h("span", null, label)));
+  return boxes.map(({ box, label, colour }) =>
+    h(
+      "span.mark.truth",
+      { style: placedAt(box) + (colour ? `;--colour:${colour}` : "") },
+      label && h("span", null, label),
+    ),
+  );
 }
 
 /** @param {number} cell @param {Grid} grid @param {string} [text] */

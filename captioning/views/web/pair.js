@@ -1,9 +1,9 @@
 // One model's maps on a pair of pictures.
 
-import { clauseLabels, describeClauses, pointedClause, throughClause } from "./clauses.js";
+import { labelsInWords, layerValues, viewLayers } from "./described.js";
 import { indexOfHighest, placeInWords } from "./grid.js";
-import { boxLayer, cursorLayer, gridLayer, LEVEL, markedLayer, sideLayer } from "./layers.js";
-import { matchLayer, mutualMatches, threadLayer } from "./matches.js";
+import { cursorLayer, gridLayer } from "./layers.js";
+import { dotLayer, threadLayer } from "./matches.js";
 import { overlay } from "./overlay.js";
 import { arranged, nameTag, SIDES, stage } from "./stage.js";
 import { remembered } from "./store.js";
@@ -11,13 +11,13 @@ import { pointingAt } from "./viewing.js";
 import { counted, decimal } from "./wording.js";
 
 /**
- * @import { Noisy, RecordView } from "./api.js"
+ * @import { Shown } from "./described.js"
  * @import { Grid } from "./grid.js"
  * @import { Viewer } from "./viewer.js"
- * @import { PairMap } from "./viewing.js"
  */
 
-/** @type {Record<PairMap, string>} */
+const EVEN_CHANCE = 0.5;
+/** @type {Record<string, string>} */
 const MAP_NAMES = {
   changed: "changed map",
   unchanged: "unchanged map",
@@ -28,45 +28,11 @@ const MAP_NAMES = {
 
 export const complement = remembered((/** @type {number[]} */ values) => values.map((value) => 1 - value));
 
-/**
- * The chosen map, or the changed one where no model has that.
- * @param {Viewer} viewer
- * @returns {PairMap}
- */
-export function shownMap({ view, viewing: { map }, tools }) {
-  const takesNoise = tools?.noise !== undefined;
-  if (isNoisy(map) && !takesNoise) return "changed";
-  if (map === "matches" && !view.records.some((record) => record.matches)) return "changed";
-  return map;
-}
-
-/** @param {PairMap} map */
-export function isNoisy(map) {
-  return map === "perturbed" || map === "difference";
-}
-
-/**
- * Null while its noise is on the way, or if the model takes none.
- * @param {PairMap} map @param {number[][]} changed @param {Noisy | null | undefined} noisy
- */
-function valuesOf(map, changed, noisy) {
-  if (map === "unchanged") return changed.map((values) => complement(values));
-  if (map === "perturbed") return noisy?.record.changed ?? null;
-  if (map === "difference") return noisy?.difference ?? null;
-  return changed;
-}
-
-/** @param {Viewer} viewer @param {number} index @param {number[][]} changed @param {Grid} grid @param {boolean} isStacked */
-export function pairStage(viewer, index, changed, grid, isStacked) {
-  const { view, pictures, viewing, scales, tools } = viewer;
+/** @param {Viewer} viewer @param {number} index @param {Shown} shown @param {Grid} grid @param {boolean} isStacked */
+export function pairStage(viewer, index, shown, grid, isStacked) {
+  const { view, pictures, viewing, tools } = viewer;
   const record = view.records[index];
-  const chosen = shownMap(viewer);
-  const map = chosen === "matches" && !record.matches ? "changed" : chosen;
-  const noisy = tools?.noise?.[index];
-  const clause = map === "changed" ? pointedClause(viewer, index) : undefined;
-  const values = clause ? throughClause(changed, clause) : valuesOf(map, changed, noisy);
-  const isLabelled = map === "changed" && viewing.style !== "off";
-  const labelled = isLabelled ? (clause ? [clause] : (record.clauses ?? [])) : [];
+  const { layers, dots, threads } = shown.view;
   const pointings = SIDES.map((_, side) => pointingAt(viewing, index, side, grid));
   const pointedSide = pointings.findIndex(({ cell }) => cell !== null);
   const pointedCell = pointings[pointedSide]?.cell ?? null;
@@ -76,50 +42,43 @@ export function pairStage(viewer, index, changed, grid, isStacked) {
   function cursor(side) {
     if (pointedCell === null) return null;
     if (side !== pointedSide) return match !== undefined && cursorLayer(match, grid, "best match");
-    const value = (clause ? changed : values)?.[side][pointedCell];
+    const map = layers[0]?.map;
+    const value = shown.record[map]?.[side][pointedCell];
     const text = value === undefined ? "" : decimal(value, { digits: 2, isSigned: map === "difference" });
-    return cursorLayer(pointedCell, grid, map === "matches" ? `changed ${text}` : text);
+    return cursorLayer(pointedCell, grid, dots ? `changed ${text}` : text);
   }
 
   /** @param {number} side */
   function pictureAt(side) {
     const brush = tools?.brush(record, side);
-    const layers = [
-      map === "matches"
-        ? matchLayer(record, changed[side], grid, side)
-        : values && sideLayer(values, side, grid, scales[map], viewing),
+    const over = [
+      dots && dotLayer(dots, grid, side),
+      viewLayers(viewer, shown, side),
       brush && gridLayer(grid),
-      markedLayer("drawn", isNoisy(map) ? noisy?.record.drawn : record.drawn, side),
-      markedLayer("painted", record.painted, side),
-      markedLayer("hidden", record.hidden, side),
       tools?.strokes(record, side),
-      viewing.showsBoxes && boxLayer(view.boxes[side]),
-      clauseLabels(labelled, side),
       cursor(side),
     ];
-    const ofTheMap = values ? describe(record, map, values[side], grid) : ".";
-    const description = `${SIDES[side]} picture${ofTheMap}${describeClauses(record, labelled, grid, side)}`;
-    const shown = overlay(pictures[side], description, layers, { ...pointings[side], brush });
-    return [tools?.framed?.(shown, side, index) ?? shown, nameTag(SIDES[side])];
+    const picture = overlay(pictures[side], describe(shown, side, grid), over, { ...pointings[side], brush });
+    return [tools?.framed?.(picture, side, index) ?? picture, nameTag(SIDES[side])];
   }
 
   const arrangement = arranged(pictures, isStacked);
   /** @type {[number, number] | null} */
   let pointed = null;
   if (pointedCell !== null && match !== undefined) pointed = pointedSide ? [match, pointedCell] : [pointedCell, match];
-  return stage(
-    arrangement,
-    pictureAt,
-    map === "matches" && threadLayer(record, pictures[0], grid, arrangement, pointed),
-  );
+  return stage(arrangement, pictureAt, threads && threadLayer(threads, grid, arrangement, pointed));
 }
 
-/** @param {RecordView} record @param {PairMap} map @param {number[]} values @param {Grid} grid */
-function describe(record, map, values, grid) {
-  const opening = `, with the ${MAP_NAMES[map]} of ${record.title}: `;
-  if (map === "matches") return `${opening}${counted(mutualMatches(record).length, "cell")} found each other.`;
-  if (map === "difference") return `${opening}it moved ${counted(values.filter(Boolean).length, "cell")}.`;
-  return opening + describeShares(values, grid);
+/** For those who cannot see it. @param {Shown} shown @param {number} side @param {Grid} grid */
+function describe(shown, side, grid) {
+  const { record, view } = shown;
+  if (!view.layers.length) return `${SIDES[side]} picture.`;
+  const opening = `${SIDES[side]} picture, with the ${MAP_NAMES[view.looks]} of ${record.title}: `;
+  const values = layerValues(record, view.layers)[0][side];
+  if (view.dots) return opening + view.remark;
+  if (view.looks === "difference") return `${opening}it moved ${counted(values.filter(Boolean).length, "cell")}.`;
+  const named = labelsInWords(shown, side);
+  return opening + describeShares(values, grid) + (named && ` It read ${named}.`);
 }
 
 /**
@@ -127,7 +86,7 @@ function describe(record, map, values, grid) {
  * @param {number[]} values @param {Grid} grid
  */
 export function describeShares(values, grid) {
-  const high = values.filter((value) => value > LEVEL).length;
-  if (!high) return `no cell is above ${LEVEL}.`;
-  return `${high} of ${values.length} cells above ${LEVEL}, highest at the ${placeInWords(indexOfHighest(values), grid)}.`;
+  const high = values.filter((value) => value > EVEN_CHANCE).length;
+  if (!high) return `no cell is above ${EVEN_CHANCE}.`;
+  return `${high} of ${values.length} cells above ${EVEN_CHANCE}, highest at the ${placeInWords(indexOfHighest(values), grid)}.`;
 }

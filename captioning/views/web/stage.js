@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import { placedAt } from "./layers.js";
+import { isNarrow } from "./store.js";
 
 /**
  * @import { PictureView } from "./api.js"
@@ -12,11 +13,13 @@ import { placedAt } from "./layers.js";
 
 export const SIDES = ["Before", "After"];
 const GAP = 0.025; // between two pictures, as a share of the side that they have in common
+const GAP_FOR_A_NAME = 0.1; // on a phone, a name stands over its picture
 
 /** @param {PictureView[]} pictures @param {boolean} isStacked @returns {Arrangement} */
 export function arranged(pictures, isStacked) {
+  const gap = isStacked && isNarrow() ? GAP_FOR_A_NAME : GAP;
   const lengths = pictures.map(({ aspect }) => (isStacked ? 1 / aspect : aspect));
-  const total = lengths.reduce((sum, length) => sum + GAP + length);
+  const total = lengths.reduce((sum, length) => sum + gap + length);
   /** @type {Box[]} */
   const boxes = lengths.map((length, side) => {
     const start = side === 0 ? 0 : 1 - length / total;

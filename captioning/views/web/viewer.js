@@ -1,19 +1,20 @@
 // A case, drawn: each model's caption over its maps. The page, the report and the notebook all use this.
 
-import { captionLine, flags, hasVerdict, verdictBadge } from "./caption.js";
+import { captionLine, flags, hasVerdict, isProse, noticesOf, verdictBadge } from "./caption.js";
 import { notice } from "./controls.js";
+import { aboutTheMap, shownView, viewLayers } from "./described.js";
 import { h } from "./dom.js";
 import { boxLayer } from "./layers.js";
-import { nounColours } from "./nouns.js";
 import { overlay } from "./overlay.js";
 import { pairStage } from "./pair.js";
-import { mappedWord, photoStage, usersOfRegion, wordTiles } from "./photo.js";
+import { photoStage, usersOfRegion, wordTiles } from "./photo.js";
 import { areWide, arranged, nameTag, SIDES, stage } from "./stage.js";
 import { isNarrow } from "./store.js";
 import { chosenWord } from "./viewing.js";
 
 /**
  * @import { BrowserScale, CaseView, Noisy, PictureView, RecordView } from "./api.js"
+ * @import { Shown } from "./described.js"
  * @import { Child } from "./dom.js"
  * @import { Brush } from "./overlay.js"
  * @import { Viewing } from "./viewing.js"
@@ -49,26 +50,35 @@ function answer(viewer, index) {
   const { view, pictures, viewing, tools } = viewer;
   const record = view.records[index];
   const { changed, spatial, grid } = record;
+  const shown = shownView(viewer, index);
   const word = chosenWord(viewing, view.records);
   const hasWordMaps = spatial && grid && record.words.length > 0;
-  const isOverview = Boolean(hasWordMaps) && mappedWord(viewer, index) === null;
+  const ownWord = word.record === index ? word.position : null;
   const caption = captionLine(record, index, viewing, {
-    chosen: word.record === index && !isOverview ? word.position : null,
-    colours: isOverview ? nounColours(record) : undefined,
+    chosen: hasWordMaps ? (shown.view.word ?? null) : ownWord,
+    colours: new Map(aboutTheMap(shown).wordColours),
     lit: usersOfRegion(viewer, index)?.map(({ position }) => position),
   });
 
   /** @type {Child} */
-  let shown = barePictures(viewer, index);
-  if (changed && grid) shown = pairStage(viewer, index, changed, grid, isStacked(viewer));
-  else if (hasWordMaps) shown = [photoStage(viewer, index, spatial, grid), wordTiles(viewer, index, spatial, grid)];
+  let large = barePictures(viewer, index, shown);
+  if (changed && grid) large = pairStage(viewer, index, shown, grid, isStacked(viewer));
+  else if (hasWordMaps) large = photoStage(viewer, index, shown, spatial, grid);
+  const tiles = hasWordMaps && wordTiles(viewer, index, shown, spatial, grid);
+  const areTilesBeside = !isNarrow() && view.records.length === 1;
 
+  const kind = pictures.length === 2 ? "of-pair" : "of-photo";
   return h(
     "section.answer",
-    { "aria-label": `Answer of ${record.title}`, class: pictures.length === 2 ? "of-pair" : "of-photo" },
-    h("div.byline", null, tools?.heading?.(index) ?? h("h3.model", null, record.title)),
-    h("div.saying", null, caption, hasVerdict(view, record) && verdictBadge(record), tools?.footing?.(index)),
-    h("div.figure", null, shown),
+    { "aria-label": `Answer of ${record.title}`, class: isProse(record) ? `${kind} of-prose` : kind },
+    h(
+      "div.in-view",
+      null,
+      h("div.byline", null, tools?.heading?.(index) ?? h("h3.model", null, record.title)),
+      h("div.saying", null, caption, hasVerdict(view, record) && verdictBadge(record), tools?.footing?.(index)),
+      h("div.figure", null, large, areTilesBeside && tiles),
+    ),
+    h("div.afterword", null, noticesOf(record), !areTilesBeside && tiles),
   );
 }
 
@@ -80,14 +90,15 @@ function isStacked({ view, pictures }) {
   return areWide(pictures) && isNarrow() !== view.records.length > 1;
 }
 
-/** @param {Viewer} viewer @param {number} index */
-function barePictures(viewer, index) {
+/** @param {Viewer} viewer @param {number} index @param {Shown} [shown] None where no model has answered. */
+function barePictures(viewer, index, shown) {
   const { view, pictures, viewing, tools } = viewer;
   const isPair = pictures.length === 2;
   return stage(arranged(pictures, isPair && isStacked(viewer)), (side) => {
     const description = `${isPair ? `${SIDES[side]} picture` : "The photo"}. There is no map for it.`;
-    const shown = overlay(pictures[side], description, viewing.showsBoxes && boxLayer(view.boxes[side]));
-    return [tools?.framed?.(shown, side, index) ?? shown, isPair && nameTag(SIDES[side])];
+    const layers = shown ? viewLayers(viewer, shown, side) : viewing.showsBoxes && boxLayer(view.boxes[side]);
+    const picture = overlay(pictures[side], description, layers);
+    return [tools?.framed?.(picture, side, index) ?? picture, isPair && nameTag(SIDES[side])];
   });
 }
 
@@ -99,12 +110,11 @@ function keyToMarks({ records }) {
 }
 
 /**
- * The sentences that must stand beside the captions.
+ * What must be said of the case itself. A model's own notices stand with its answer.
  * @param {CaseView} view
  */
-export function remarks({ problem, records }) {
-  const sentences = new Set([problem ?? "", ...records.flatMap((record) => record.remarks)]);
-  return [...sentences].filter(Boolean).map(notice);
+export function remarks({ problem }) {
+  return problem && notice(problem);
 }
 
 /**

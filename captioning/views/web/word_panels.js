@@ -17,21 +17,6 @@ const SPENT = 0.5; // a concept that has under this share of its pull left has b
 const SPENT_CONCEPTS = 3;
 
 /**
- * The choice that a word belongs to. A name such as "fire hydrant" is chosen once, at its first word.
- * @param {RecordView} record @param {number} position
- */
-function choiceAt({ words, probabilities, rivals }, position) {
-  const hasRivals = (/** @type {number} */ n) => Boolean(rivals[n]?.length);
-  const wasNoChoice = (/** @type {number} */ n) => probabilities?.[n] === 1 && !hasRivals(n);
-  let start = position;
-  while (start > 0 && wasNoChoice(start)) start -= 1;
-  if (!hasRivals(start)) return { start: position, name: words[position] };
-  let end = start + 1;
-  while (wasNoChoice(end)) end += 1;
-  return { start, name: words.slice(start, end).join(" ") };
-}
-
-/**
  * A change model fits "a" or "an" to its own name for a thing, so a rival name needs its own.
  * @param {RecordView} record @param {number} start @param {string} rival
  */
@@ -44,7 +29,7 @@ function wordsBefore(record, start, rival) {
 /** @param {RecordView} record @param {number} position @param {GoOn} [goOn] */
 export function rivalBars(record, position, goOn) {
   if (!record.probabilities) return null;
-  const { start, name } = choiceAt(record, position);
+  const [start, name] = record.choices[position];
   /** @type {Bar[]} */
   const rivals = (record.rivals[start] ?? []).slice(0, RIVALS).map(([rival, share]) => ({
     name: rival === END ? "(stop)" : rival,
@@ -96,7 +81,7 @@ export function vectorBars(record, position) {
 /** @param {RecordView} record @param {number} position @param {{goOn?: GoOn, after?: import("./dom.js").Child}} options */
 export function wordPanels(record, position, { goOn, after }) {
   if (position >= record.words.length) return null;
-  const { start, name } = choiceAt(record, position);
+  const [start, name] = record.choices[position];
   const canGoOn = record.accepts.includes("prefix") && (record.rivals[start] ?? []).length > 0;
   const rivals = rivalBars(record, position, canGoOn ? goOn : undefined);
   const concepts = conceptBars(record, position);

@@ -1,9 +1,9 @@
 // An explorer, drawn: the answers, the tools around them, and the column that says why.
 
 import { button, row, slider, small, tick, wholeNumber } from "../../../views/web/controls.js";
+import { isNoisy, shownMap, viewedWord } from "../../../views/web/described.js";
 import { h } from "../../../views/web/dom.js";
 import { legend, viewTools } from "../../../views/web/legend.js";
-import { isNoisy } from "../../../views/web/pair.js";
 import { setter } from "../../../views/web/store.js";
 import { answers, remarks, truth } from "../../../views/web/viewer.js";
 import { chosenWord, unpin } from "../../../views/web/viewing.js";
@@ -63,7 +63,6 @@ export function explorerView(explorer, extras = {}) {
 
   const viewer = viewerOf(explorer, view, extras);
   const hasMaps = view.records.some((record) => record.grid);
-  const hasBoxes = explorer.viewing.showsBoxes && view.boxes.some((boxes) => boxes.length);
   const main = h(
     "div.card.shown",
     { "data-noise": explorer.noise.status },
@@ -75,7 +74,7 @@ export function explorerView(explorer, extras = {}) {
     viewTools(viewer, [extras.tools, hasMaps && popUp("View options", "More", () => viewOptions(explorer, view))]),
     legend(viewer),
     namedMaps(explorer, viewer),
-    h("div.fine-print", null, truth(view), hasBoxes && small("A dashed box is the true place."), extras.credit),
+    h("div.fine-print", null, truth(view), extras.credit),
     sign,
   );
   return h("div.explorer", { class: isChangingPictures(explorer) && "leaving" }, main, sideColumn(explorer, view));
@@ -196,19 +195,28 @@ export function mapTest(explorer) {
  * @param {Explorer} explorer
  */
 export function figureExports(explorer) {
-  if (!explorer.view) return small("There is nothing to export yet.");
-  const { map } = explorer.viewing;
-  const isDrawable = map !== "matches" && (showsNoise(explorer) || !isNoisy(map));
+  const { view, pictures, viewing } = explorer;
+  const isHalfAPair = explorer === state.change.explorer && state.change.slots;
+  if (!view || isHalfAPair) return small("There is nothing to export yet.");
+  const isPair = pictures.length === 2;
+  const viewer = viewerOf(explorer, view, {});
+  const { record } = chosenWord(viewing, view.records);
+  // A word that is only pointed at is let go on the way to the button.
+  const pin = viewing.isPinned ? viewedWord(viewer, record) : null;
   const request = {
     ...requestFor(explorer.question),
     noise: explorer.noiseSettings,
     isStandIn: isStandIn(explorer),
-    look: { ...figureOptions(explorer.viewing), view: isDrawable ? map : "changed" },
+    look: {
+      ...figureOptions(viewing),
+      view: isPair ? shownMap(viewer) : /** @type {const} */ ("overview"),
+      pin,
+      pin_model: view.records[record]?.name,
+    },
   };
   return [
     h("h3", null, "This answer, as a figure"),
     downloadButtons(FIGURE_FORMATS, (format) => ask("figure", { ...request, format })),
-    map === "matches" && explorer.pictures.length === 2 && small("A figure draws the changed map, not the matches."),
-    figureLayout(explorer.pictures.length === 1),
+    figureLayout(!isPair),
   ];
 }
