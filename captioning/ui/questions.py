@@ -10,7 +10,7 @@ from captioning.core.captioner import Captioner
 from captioning.core.edits import checked_query, edits_in
 from captioning.core.explanation import Explanation
 from captioning.core.protocol import ABILITIES, Perturbation, Query
-from captioning.core.shipped import AUTOMATIC, with_companions
+from captioning.core.shipped import AUTOMATIC, TITLES, with_companions
 from captioning.models.choice import suited_to
 from captioning.ui.brush import hidden_cells, painted_map, painted_share, painting_edits
 from captioning.ui.registry import Registry
@@ -21,7 +21,11 @@ from captioning.views.requests import MOST_MODELS, CaseRequest
 def named_models(wanted: Sequence[str], suited: Callable[[], str]) -> list[str]:
     """`AUTOMATIC` stands for the model that suits the pictures, and after the first place for its companion."""
     first = suited() if wanted[0] == AUTOMATIC else wanted[0]
-    others = [with_companions(first)[-1] if name == AUTOMATIC else name for name in wanted[1:]]
+
+    def companion() -> str:
+        return with_companions(first)[-1] if first in TITLES else suited()  # a user's own model has none
+
+    others = [companion() if name == AUTOMATIC else name for name in wanted[1:]]
     return list(dict.fromkeys([first, *others]))
 
 
@@ -50,7 +54,11 @@ class Question:
 
     def _settings_of(self, model: Captioner) -> dict[str, Any]:
         beam = beam_of(model, self._unedited.beam)
-        settings = {"weights": model.info.fingerprint, "beam": beam, **model.info.settings}
+        settings = {
+            "weights": model.info.weights_checksum or model.info.fingerprint,
+            "beam": beam,
+            **model.info.settings,
+        }
         if self._map and model.info.maps:
             settings["map"] = self._map
         return settings

@@ -29,5 +29,8 @@ def stand_in_for(registry: Registry, request: CaseRequest) -> Case | None:
     if len(records) < len(models):
         return None
     accepts = {name: model.info.accepts for name, model in models.items()}
-    settings = {name: {"weights": model.info.fingerprint, "beam": model.info.beam} for name, model in models.items()}
+    settings = {
+        name: {"weights": model.info.weights_checksum or model.info.fingerprint, "beam": model.info.beam}
+        for name, model in models.items()
+    }
     return replace(subject_of(registry, request), records=records, accepts=accepts, settings={"models": settings})

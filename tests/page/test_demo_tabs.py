@@ -215,7 +215,7 @@ def test_a_users_model_on_its_own_grid(page, tmp_path):
     press(page, "Hide cells")
     page.mouse.click(*place_of(picture(page, "The photo"), 1, 7, (7, 9)))
     settle(page)
-    area, hidden = picture(page, "The photo").bounding_box(), page.locator(".mark.hidden").bounding_box()
+    area, hidden = picture(page, "The photo").bounding_box(), page.locator(".mark.hidden").first.bounding_box()
     expected = (area["width"] * 7 / 9, area["height"] / 7)
     assert (hidden["x"] - area["x"], hidden["height"]) == pytest.approx(expected, abs=1)
     assert b"1 of 63 cells were hidden" in download(page, "SVG")

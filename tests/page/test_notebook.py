@@ -2,14 +2,19 @@
 
 import re
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
+from matplotlib.transforms import Bbox
 from playwright.sync_api import expect
 
 from captioning import Explanation, load
+from captioning.analysis.cases import Case
 from captioning.core.pictures import Picture
 from captioning.datasets.example import Example, Instance
+from captioning.views.replies import stored_view
+from captioning.views.report import standalone_page
 from tests.page.driving import PHOTOS, picture, requests_from_now, words
 
 (PHOTO,) = PHOTOS[0].example.pictures
@@ -32,16 +37,57 @@ def test_it_needs_no_server_and_names_its_edits(page, theme_model):
     assert not requests
 
 
-def test_it_marks_hidden_cells_and_names_true_boxes(page):
+def test_it_marks_hidden_cells(page):
     hidden = np.zeros((7, 9), bool)
     hidden[1, 7] = True
     seen = load("examples.toy_model:model").explain(PHOTO, hidden=hidden)
-    truth = Example("a", (PHOTO,), instances=(Instance("zebra", (0.5, 0.5, 0.9, 0.9)),))
-    photo = picture(viewer_of(page, replace(seen, example=truth)), "The photo")
+    photo = picture(viewer_of(page, seen), "The photo")
     area, mark = photo.bounding_box(), photo.locator(".hidden").bounding_box()
     expected = (area["width"] * 7 / 9, area["height"] / 7)
     assert (mark["x"] - area["x"], mark["y"] - area["y"]) == pytest.approx(expected, abs=1)
-    expect(photo).to_contain_text("zebra")
+
+
+def photo_with_maps(caption, **fields):
+    """Each word looks at a cell of its own."""
+    said = tuple(caption.split())
+    spatial = np.eye(100, dtype=np.float32)[: len(said)].reshape(-1, 10, 10)
+    return Explanation("mine", said, spatial=spatial, pictures=(Picture.of(PHOTO),), **fields)
+
+
+def test_a_word_has_its_own_true_boxes_only(page):
+    things = [("dog", 0.1), ("dog", 0.3), ("horse", 0.5), ("zebra", 0.7)]
+    truth = Example("a", (PHOTO,), instances=tuple(Instance(name, (x, x, x + 0.1, x + 0.1)) for name, x in things))
+    viewer = viewer_of(page, photo_with_maps("a dog and a horse", example=truth))
+    photo = picture(viewer, "The photo")
+    expect(photo.locator(".truth")).to_have_count(3)
+    assert [tile.locator(".truth").count() for tile in viewer.locator(".tile").all()] == [0, 2, 0, 0, 1]
+    words(viewer).nth(4).hover()
+    expect(photo.locator(".truth")).to_have_text(["horse"])
+
+
+def test_a_long_caption_leaves_the_controls_free_and_its_labels_apart(page):
+    things = "man dog horse bench kite ball tree fence bus lamp chair table boat cow".split()
+    viewer = viewer_of(page, photo_with_maps(" ".join(f"There is also a {thing} nearby." for thing in things)))
+    expect(viewer.locator(".tile b")).to_have_text(things)
+    expect(viewer.locator(".word.noun")).to_have_count(12)
+    expect(viewer.get_by_text("Of 14 nouns, the 12 with the sharpest maps have a colour.")).to_be_visible()
+    photo = picture(viewer, "The photo")
+    assert photo.bounding_box()["height"] > 250 and photo.locator(".label").count() > 6
+    assert_apart([photo, viewer.locator(".caption"), viewer.locator(".tiles"), viewer.locator(".view-tools")])
+    assert_apart(photo.locator(".label").all())
+
+
+def assert_apart(parts):
+    boxes = [Bbox.from_bounds(*part.bounding_box().values()).padded(-1) for part in parts]
+    assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
+
+
+def test_each_notice_stands_with_the_model_that_gave_it(page):
+    warned = photo_with_maps("a dog", notices=("The picture is blank.",))
+    case = Case.of(warned.pictures, [replace(warned, model="calm", notices=()), warned])
+    page.set_content(standalone_page([stored_view(case, 100)], [None]))
+    expect(page.get_by_role("region", name="Answer of mine")).to_contain_text("The picture is blank.")
+    expect(page.get_by_text("The picture is blank.")).to_have_count(1)
 
 
 def test_a_region_is_ringed_where_it_lies_and_a_said_concept_shows_its_lost_pull(page):

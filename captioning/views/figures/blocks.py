@@ -25,6 +25,7 @@ class Text:
     color: str = "black"
     bold: bool = False
     highlight: str = ""  # the colour behind it
+    name: str = "text"  # of its group in an SVG
 
 
 @dataclass(frozen=True, eq=False)

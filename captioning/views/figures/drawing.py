@@ -100,13 +100,14 @@ def _draw_text(axes: Axes, text: Text, place: Place) -> None:
         color=text.color,
         bbox={"facecolor": text.highlight, **_HIGHLIGHT} if text.highlight else None,
         parse_math=False,
+        gid=text.name,
     )
 
 
 def _draw_sample(axes: Axes, sample: Swatch | Scale, place: Place) -> None:
     if isinstance(sample, Scale):
         backdrop = Image.new("RGB", (len(STEPS), 1), _BACKDROP)
-        _draw_picture(axes, covered(backdrop, sample.rgba(STEPS[None]), opacity=1), place)
+        _draw_picture(axes, covered(backdrop, sample.rgba(STEPS[None]), opacity=1), place, "colour-bar")
         return
     entry = sample.entry
     if entry["key"] == "line":

@@ -1,6 +1,7 @@
 """The strip under a figure. It explains the colours and marks that the figure uses, and no others."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from captioning.views.figures.blocks import Block, Panel, Swatch, Text, beside, stacked
 from captioning.views.figures.captions import marked
@@ -31,7 +32,7 @@ def legend_of(body: Block, width: float) -> Block:
 
 
 def _entry(entry: LegendEntry, text: str, width: float) -> Block:
-    words = words_in(text, SMALL, GREY)
+    words = [replace(word, name="legend") for word in words_in(text, SMALL, GREY)]
     if not entry["key"]:
         return paragraph(words, width)
     if entry["key"] == "bar":

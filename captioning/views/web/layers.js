@@ -21,8 +21,6 @@ import { remembered } from "./store.js";
  * @property {number} [tint] How far those cover the picture.
  */
 
-export const LEVEL = 0.5;
-
 /**
  * 0 at the scale's low end, and 1 at its high end.
  * @param {number} value @param {BrowserScale} scale

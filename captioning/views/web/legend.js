@@ -17,7 +17,7 @@ import { listed } from "./wording.js";
  */
 
 /** @type {[Style, string][]} */
-const STYLES = [
+export const STYLES = [
   ["spotlight", "Spotlight"],
   ["heat", "Heat"],
   ["cells", "Cells"],

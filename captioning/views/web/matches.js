@@ -5,18 +5,12 @@ import { centreOf } from "./grid.js";
 import { drawingLayer, outline } from "./layers.js";
 
 /**
- * @import { RecordView } from "./api.js"
  * @import { Box, Grid, Point } from "./grid.js"
  * @import { Arrangement } from "./stage.js"
  * @typedef {[number, number, string]} Match A cell of before, one of after, and their colour.
  */
 
 const BOW = 0.16; // how far a thread is bent, so that those along one row do not hide each other
-
-/** @param {RecordView} record */
-export function mutualMatches({ described }) {
-  return (described.views.matches?.dots ?? []).map(([before, after]) => ({ cells: [before, after] }));
-}
 
 /** @param {Match[]} matches @param {Grid} grid @param {number} side */
 export function dotLayer(matches, grid, side) {

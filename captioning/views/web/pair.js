@@ -6,7 +6,6 @@ import { cursorLayer, gridLayer } from "./layers.js";
 import { dotLayer, threadLayer } from "./matches.js";
 import { overlay } from "./overlay.js";
 import { arranged, nameTag, SIDES, stage } from "./stage.js";
-import { remembered } from "./store.js";
 import { pointingAt } from "./viewing.js";
 import { counted, decimal } from "./wording.js";
 
@@ -25,8 +24,6 @@ const MAP_NAMES = {
   difference: "noise",
   matches: "matches",
 };
-
-export const complement = remembered((/** @type {number[]} */ values) => values.map((value) => 1 - value));
 
 /** @param {Viewer} viewer @param {number} index @param {Shown} shown @param {Grid} grid @param {boolean} isStacked */
 export function pairStage(viewer, index, shown, grid, isStacked) {

@@ -15,6 +15,7 @@ import { popUp, statusOf, waiting } from "../parts.js";
 import { ask } from "../server.js";
 import { state } from "../state.js";
 import { BRUSHES, brushOn, strokeLayers, takeBrush } from "./brush.js";
+import { comparison } from "./comparison.js";
 import { disagreement, problemAt, whatIfBanner } from "./messages.js";
 import { modelHeading } from "./model_choice.js";
 import { followNamedMaps, namedMaps } from "./named_maps.js";
@@ -68,6 +69,7 @@ export function explorerView(explorer, extras = {}) {
     { "data-noise": explorer.noise.status },
     problems,
     answers(viewer),
+    comparison(view.records),
     brushHint(explorer),
     whatIfBanner(explorer),
     remarks(view),

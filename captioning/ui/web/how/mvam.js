@@ -4,11 +4,9 @@ import { captionLine } from "../../../views/web/caption.js";
 import { colourBar, notice, row, segments, small } from "../../../views/web/controls.js";
 import { h } from "../../../views/web/dom.js";
 import { indexOfHighest } from "../../../views/web/grid.js";
-import { landmarksAmong } from "../../../views/web/landmarks.js";
-import { cursorLayer, gridLayer, LEVEL, mapLayer, painter } from "../../../views/web/layers.js";
-import { mutualMatches } from "../../../views/web/matches.js";
+import { cursorLayer, gridLayer, mapLayer, painter } from "../../../views/web/layers.js";
 import { overlay } from "../../../views/web/overlay.js";
-import { complement, describeShares } from "../../../views/web/pair.js";
+import { describeShares } from "../../../views/web/pair.js";
 import { arranged, nameTag, SIDES, stage } from "../../../views/web/stage.js";
 import { remembered, setter } from "../../../views/web/store.js";
 import { chosenWord } from "../../../views/web/viewing.js";
@@ -46,8 +44,7 @@ export function mvamSteps(steps) {
   if (!changed || !grid) return null;
   const pictures = steps.case.pictures ?? [];
   // At first a thing that stayed is marked, so that the search for its like can be seen to work.
-  const matched = mutualMatches(record).map(({ cells }) => cells[0]);
-  const [landmark = 0] = landmarksAmong(pictures[0], grid, matched, 1);
+  const landmark = record.described.views.matches?.threads?.[0]?.[0] ?? 0;
   const pointed = state.how.mvam.cell ?? { side: 0, cell: landmark };
   const followed = { steps, record, pictures, changed, grid, pointed };
   return [cellsStep, similarityStep, movedBackStep, mapsStep, vectorsStep, wordsStep].map((draw, n) =>
@@ -224,7 +221,7 @@ function movedBackStep(number, followed) {
 
 /** @param {number[]} values */
 function countHigh(values) {
-  return values.filter((value) => value > LEVEL).length;
+  return values.filter((value) => value > state.setup.scales.changed.level).length;
 }
 
 /** @param {number} number @param {Followed} followed */
@@ -272,7 +269,7 @@ function mapsStep(number, followed) {
   const matched = changed.map(countHigh);
   const results = {
     matching: `Matching marks ${matched[0]} cells of before and ${matched[1]} of after as changed, out of ${changed[0].length} each.`,
-    features: `Subtracting the same features cell by cell leaves ${countHigh(steps.subtracted)} cells above ${LEVEL}, where 1 is the difference between two unrelated cells. Matching marks ${matched[0]} and ${matched[1]}.`,
+    features: `Subtracting the same features cell by cell leaves ${countHigh(steps.subtracted)} cells above ${scales.changed.level}, where 1 is the difference between two unrelated cells. Matching marks ${matched[0]} and ${matched[1]}.`,
     pixels:
       "Black is where the pixels agree; the rest is shown three times as bright. Every edge that the camera moved shows up.",
   };
@@ -287,7 +284,7 @@ function mapsStep(number, followed) {
     h(
       "div.minor",
       null,
-      stage(arrangement, (side) => mapOn(side, "unchanged", complement(changed[side]), "unchanged")),
+      stage(arrangement, (side) => mapOn(side, "unchanged", followed.record.unchanged?.[side] ?? [], "unchanged")),
       colourBar(scales.unchanged),
     ),
   ]);
