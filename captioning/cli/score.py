@@ -107,6 +107,7 @@ def evaluate(
 ) -> None:
     """Score a model on a split: the caption metrics, and pointing where boxes are known."""
     from captioning.analysis import evaluation
+    from captioning.analysis.asking import beam_of
     from captioning.core.edits import checked_beam
     from captioning.datasets.options import read_options
     from captioning.datasets.selection import select_examples
@@ -119,11 +120,13 @@ def evaluate(
     options = read_options(encoding, named_columns(column))
     members = load_all([checkpoint, *(ensemble or [])], device=device, prompt=prompt, map=map_method)
     model = load(Ensemble(members)) if ensemble else members[0]
+    if beam is not None and checked_beam(beam) > 1 and not model.accepts("beam"):
+        raise InputError(f"{model.name} cannot search with a beam. Leave out --beam.")
+    beam = beam_of(model, beam)
     trained_on = model.info.trained_on if unseen else None
     name, examples = select_examples(data, split, limit, options, trained_on=trained_on)
     model.require_pictures(len(examples[0].pictures), name)
     metrics = (*DEFAULT_METRICS, *["SPICE"] * spice)
-    beam = model.info.beam if beam is None else checked_beam(beam)
     scores, captions = evaluation.evaluate(
         model, examples, beam=beam, metrics=metrics, progress=True, synonyms=listed_synonyms
     )
