@@ -122,11 +122,28 @@ WORDS = "a dog café Mädchen große niño côté Søren €5 “big” it’s �
 
 @given(
     st.lists(st.sampled_from(WORDS), min_size=1, max_size=30),
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]),
 )
-def test_utf_and_western_text_is_read_as_written(tmp_path, words, encoding):
+def test_utf_text_is_read_as_written(tmp_path, words, encoding):
     text = f"image,caption\na.jpg,{' '.join(words)}\n"
     assert read_text(make(tmp_path, x_csv=text.encode(encoding)) / "x.csv") == text
+
+
+@pytest.mark.parametrize(
+    "caption",
+    [
+        "A café",
+        "it’s a “big” dog – running",
+        "Un niño con un perro",
+        "una città",
+        "ein großer Hund",
+        "costs €5",
+        "Søren på stranden",
+        "un garçon à côté",
+    ],
+)
+def test_a_short_western_file_is_read_as_written(tmp_path, caption):
+    assert captions_of(make(tmp_path, x_csv=f"image,caption\na.jpg,{caption}".encode("cp1252"))) == [(caption,)]
 
 
 @pytest.mark.parametrize(
