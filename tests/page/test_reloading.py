@@ -195,6 +195,35 @@ def test_a_what_if_that_is_refused_on_its_return_does_not_shut_its_pictures_away
     expect(caption(page)).to_have_text("the cube moved")
 
 
+def test_a_what_if_on_a_case_of_a_run_outlasts_a_reload(page):
+    visit(page, "tab=errors")
+    page.get_by_role("list", name="Cases").get_by_role("button").first.click()
+    settle(page)
+    press(page, "Empty the map")
+    reload(page)
+    expect(what_if(page)).to_contain_text("emptied")
+
+
+def test_choices_of_models_that_the_app_no_longer_offers_do_not_block_the_page(page):
+    def without_the_toy(route):
+        if route.request.post_data_json["action"] != "setup":
+            return route.continue_()
+        setup = route.fetch().json()
+        return route.fulfill(json=setup | {"models": [model for model in setup["models"] if model["name"] != "toy"]})
+
+    visit(page, "tab=errors&section=own")
+    choose(page, "They are", "For toy")
+    page.route("**/lens/ask", without_the_toy)
+    reload(page)
+    expect(page.get_by_role("combobox", name="They are")).to_have_value("photos")
+
+    visit(page, "tab=how&chapter=wwt&model=gone")
+    open_tab(page, "What and where")
+    expect(page.get_by_role("alert")).to_contain_text("There is no model 'gone'")
+    press(page, PHOTOS[1].title)
+    expect(caption(page)).to_have_accessible_name("Caption by WWT + RL")
+
+
 def test_with_storage_blocked_the_page_works_and_a_reload_keeps_the_shown_pictures(page, theme_model):
     page.add_init_script(BLOCK_STORAGE)
     visit(page, "tab=photo")

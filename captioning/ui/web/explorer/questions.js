@@ -38,7 +38,7 @@ export function isChangingPictures({ pending }) {
  */
 export function showSubject(explorer, subject) {
   // With no answer there is no menu of models, so settings that fail could never be changed.
-  const isStuck = !explorer.view && explorer.problem;
+  const isStuck = !explorer.view && explorer.problem?.place === "pictures";
   showQuestion(explorer, isStuck ? newQuestion(subject) : { ...intended(explorer), subject });
 }
 

@@ -8,7 +8,7 @@ import { overlay } from "../../../views/web/overlay.js";
 import { describeShares } from "../../../views/web/pair.js";
 import { arranged, nameTag, SIDES, stage } from "../../../views/web/stage.js";
 import { redraw, remembered, setter } from "../../../views/web/store.js";
-import { counted, decimal, listed, quoted } from "../../../views/web/wording.js";
+import { counted, decimal, quoted } from "../../../views/web/wording.js";
 import { lineChart } from "../charts.js";
 import { STRONG_NOISE } from "../explorer/noise_panel.js";
 import { intended } from "../explorer/questions.js";
@@ -165,10 +165,7 @@ function badgeOf(round) {
 
 /** @param {RafRound} round */
 function verdictInWords(round) {
-  if (isPartlyChecked(round)) {
-    const confirmed = round.words.filter((_, position) => round.marks[position]);
-    return `, of which the reference confirms only ${listed(confirmed.map(quoted))}`;
-  }
+  if (isPartlyChecked(round)) return ", only part of which can be checked against the reference";
   if (round.outcome === "wrong") return ", which is wrong: the reward counts shared words, not truth";
   return round.outcome === "right" ? ", which is right" : "";
 }
