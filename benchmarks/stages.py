@@ -19,7 +19,7 @@ from torch.profiler import ProfilerActivity, profile
 from benchmarks.timing import Rows
 from train.batches import Batches
 from train.loop import optimizer_of, take_step
-from train.presets import ARCHITECTURES, preset
+from train.presets import preset
 from train.settings import with_settings
 from train.trainer import Trainer
 
@@ -67,7 +67,7 @@ def _steps(name: str, device: str, precision: str) -> Iterator[tuple[str, Step]]
         model, optimizer = accelerator.prepare(objective.train(), optimizer)
         return lambda number: take_step(model, optimizer, batches(number), batches.schedule.clip, accelerator)
 
-    for stage in ARCHITECTURES[recipe.model].stages(recipe):
+    for stage in recipe.stages():
         if stage.schedule.epochs:
             objective = stage.objective(network, corpus).to(accelerator.device)
             batches = Batches(corpus, stage.schedule, recipe.seed)

@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 
 from train.batches import Batches, Corpus
 from train.loop import backward
-from train.presets import ARCHITECTURES, preset
+from train.presets import preset
 from train.settings import with_settings
 from train.trainer import Trainer
 
@@ -20,8 +20,8 @@ for name in ("tiny-mvam", "tiny-wwt"):
     )
     trainer = Trainer(recipe, [], out)
     accelerator = trainer.accelerator
-    for stage in ARCHITECTURES[recipe.model].stages(recipe):
-        network = ARCHITECTURES[recipe.model].build(recipe, trainer.splits.train, 64, None)
+    for stage in recipe.stages():
+        network = recipe.build(trainer.splits.train, 64, None)
         corpus = Corpus(trainer.splits.train, network.vocabulary, trainer.features, 10)
         torch.manual_seed(0)
         objective = stage.objective(network, corpus)
@@ -35,6 +35,6 @@ for name in ("tiny-mvam", "tiny-wwt"):
             for key, p in objective.named_parameters()
             if p.grad is not None
         }
-    trainer.publish(trainer.train(name, recipe), "", test=False)  # and the whole pipeline runs
+    trainer.publish(trainer.train(name, recipe), recipe, "", test=False)  # and the whole pipeline runs
 if accelerator.is_main_process:
     save_file(gradients, out / "gradients.safetensors")

@@ -35,7 +35,11 @@ RECIPES = {
 
 
 def train(name):
-    stages = [stage for stage in ("detector", "entropy", "balance", "reinforce") if getattr(preset(name), stage).epochs]
+    stages = [
+        stage
+        for stage in ("detector", "entropy", "balance", "reinforce")
+        if preset(name).settings().get(f"{stage}.epochs")
+    ]
     few = [f"{stage}.{setting}" for stage in stages for setting in ("epochs=0.01", "batch=2", "validations=1")]
     data = ["data.source=scenes", "data.mixed=false", "data.scenes=2", "data.held_out=1", "data.backbone=random"]
     run_preset(name, [], out / name, [*data, *few, *RECIPES[name]], None, test=False, device="cuda")

@@ -8,7 +8,6 @@ import pytest
 from captioning.core.checkpoints import load_checkpoint
 from tests.frozen import FROZEN
 from train import presets
-from train.presets import ARCHITECTURES
 from train.settings import with_settings
 from train.trainer import Trainer
 
@@ -25,7 +24,7 @@ def steps_of(tmp_path, steps_taken):
 
     def train(preset, settings="", start=None, data=DATA):
         recipe = with_settings(presets.preset(preset), [*SETTINGS[preset].split(), *settings.split()])
-        recipe = ARCHITECTURES[recipe.model].shaped_like(recipe, start) if start else recipe
+        recipe = recipe.shaped_like(start) if start else recipe
         steps_taken.clear()
         file = data / ("pairs.csv" if recipe.model == "mvam" else "photos.csv")
         Trainer(recipe, [file], tmp_path, start).train("x", recipe)

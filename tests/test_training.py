@@ -22,7 +22,6 @@ from train import loop, presets
 from train.batches import Batches, Corpus
 from train.cli import cli
 from train.mvam.losses import Raf
-from train.presets import ARCHITECTURES
 from train.settings import with_settings
 from train.trainer import Trainer
 
@@ -156,7 +155,7 @@ def test_two_processes_give_the_gradients_of_one(tmp_path):
 def test_eq_19_adds_lambda_times_eq_18(out):
     recipe = presets.preset("tiny-mvam")
     trainer = Trainer(recipe, [], out)
-    network = ARCHITECTURES[recipe.model].build(recipe, trainer.splits.train, 64, trainer.train("trained", recipe))
+    network = recipe.build(trainer.splits.train, 64, trainer.train("trained", recipe))
     corpus = Corpus(trainer.splits.train, network.vocabulary, trainer.features, 20)
     batch = Batches(corpus, with_settings(recipe, ["reinforce.batch=8"]).reinforce, 0)(0)
     once, thrice = (
@@ -169,7 +168,7 @@ def test_eq_19_adds_lambda_times_eq_18(out):
 def test_rafs_captions_are_read_without_feature_dropout(out):
     recipe = with_settings(presets.preset("tiny-mvam"), ["change.feature_dropout=0.5"])
     trainer = Trainer(recipe, [], out)
-    network = ARCHITECTURES[recipe.model].build(recipe, trainer.splits.train, 64, None)
+    network = recipe.build(trainer.splits.train, 64, None)
     corpus = Corpus(trainer.splits.train, network.vocabulary, trainer.features, 20)
     raf, batch = Raf(network, corpus, recipe.change_loss).train(), Batches(corpus, recipe.reinforce, 0)(0)
     assert torch.equal(raf(batch).watched["map mass"], raf(batch).watched["map mass"])
@@ -289,7 +288,9 @@ def test_a_paper_preset_takes_a_step(name, tmp_path):
 def test_a_recipe_trains_every_stage(name, settings, terms, tmp_path, pair):
     """On a few scenes, with the random backbone."""
     recipe = presets.preset(name)
-    stages = [stage for stage in ("detector", "entropy", "balance", "reinforce") if getattr(recipe, stage).epochs]
+    stages = [
+        stage for stage in ("detector", "entropy", "balance", "reinforce") if recipe.settings().get(f"{stage}.epochs")
+    ]
     few = [f"{stage}.{setting}" for stage in stages for setting in ("epochs=0.5", "batch=2", "validations=1")]
     data = ["data.source=scenes", "data.scenes=2", "data.held_out=1", "data.backbone=random"]
     result = train("run", name, "--out", tmp_path, "--no-test", settings=[*data, *few, *settings.split()])
@@ -297,7 +298,7 @@ def test_a_recipe_trains_every_stage(name, settings, terms, tmp_path, pair):
     trained = read_metadata(tmp_path / name).training["stages"]
     assert len(trained) == len(stages)
     assert terms <= {term for stage in trained.values() for term in stage["log"][-1]}
-    assert load(tmp_path / name).explain(*pair[: ARCHITECTURES[recipe.model].pictures]).words
+    assert load(tmp_path / name).explain(*pair[: recipe.pictures]).words
 
 
 @pytest.mark.parametrize(("name", "channels"), [("resnet101", 1024), ("resnet152", 2048)])

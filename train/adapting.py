@@ -1,6 +1,5 @@
 """Teaches a trained model a user's few examples, and shows on held-out ones what that did."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,15 +9,13 @@ from captioning.cli.reporting import printable
 from captioning.core.checkpoints import METADATA, Checkpoint, read_metadata, save_checkpoint
 from captioning.core.errors import InputError
 from captioning.core.notices import notify
-from captioning.core.tokens import tokenize
 from captioning.core.wording import counted
 from captioning.datasets.account import some_of
 from captioning.datasets.example import Example
-from captioning.scoring.judges.changes.clauses import reported_kind
 from captioning.scoring.metrics import Scores, score_captions
-from train.presets import ARCHITECTURES
+from train.presets import recipe_of
 from train.results import command_of, require_another_folder
-from train.settings import Recipe, Schedule, with_settings
+from train.settings import with_settings
 from train.sources import Splits, gather_few
 from train.trainer import Trainer
 
@@ -33,23 +30,23 @@ def adapt(start: Checkpoint, data: Path, folder: Path, settings: Sequence[str], 
     require_another_folder(start, folder)
     command = command_of("adapt", [start.name, data.resolve().name], settings)
     _require_no_other_model(folder, command)
-    recipe = with_settings(_recipe_of(start), settings)
+    recipe = with_settings(recipe_of(start.metadata, "_loss").shaped_like(start), settings)
     trainer = Trainer(recipe, [data], folder.parent, start, device=device, gather=gather_few)
     say, splits = trainer.accelerator.print, trainer.splits
-    recipe = with_settings(fitted_to(recipe, splits.train, len(start.metadata.themes)), settings)
+    recipe = with_settings(recipe.fitted_to(splits.train, start), settings)
     if len(splits.train) < _FEW_TO_LEARN_FROM or len(splits.val) < _FEW_TO_JUDGE_BY:
         notify(
             f"{counted(len(splits.train), 'example')} to learn from and {len(splits.val)} to judge by are too few: "
             "the model may only repeat their captions, and the scores are mostly chance. Bring 40 photos, or 20 pairs."
         )
 
-    adapted = trainer.finished(trainer.train(folder.name, recipe), command)
+    adapted = trainer.finished(trainer.train(folder.name, recipe), recipe)
     if not trainer.accelerator.is_main_process:
         return
     captions = [_captions(trainer, checkpoint) for checkpoint in (start, adapted)]
     before, after = (_scores(said, splits) for said in captions)
     scores = {"val, before adapting": before.to_dict(), "val": after.to_dict()}
-    save_checkpoint(replace(adapted, metadata=replace(adapted.metadata, scores=scores)), folder)
+    save_checkpoint(replace(adapted, metadata=replace(adapted.metadata, command=command, scores=scores)), folder)
 
     lines = [*_what_is_new(start, adapted), *_samples(splits.val, *captions), *_table(before, after, splits)]
     say(printable("\n".join(lines)))
@@ -68,15 +65,6 @@ def _require_no_other_model(folder: Path, command: str) -> None:
     earlier = read_metadata(folder).command
     if earlier.partition(" --set ")[0] != command.partition(" --set ")[0]:
         raise InputError(f"{folder} holds another model, from `{earlier}`. Give this one another --name.")
-
-
-def _recipe_of(start: Checkpoint) -> Recipe:
-    """With the checkpoint's own shape, and the losses that it was trained with."""
-    metadata = start.metadata
-    recipe = Recipe("mvam" if metadata.model == "mvam" else "wwt")
-    own = metadata.training.get("settings", {})
-    of_the_losses = [f"{name}={own[name]}" for name in recipe.settings() if "_loss." in name and name in own]
-    return ARCHITECTURES[metadata.model].shaped_like(with_settings(recipe, of_the_losses), start)
 
 
 def _captions(trainer: Trainer, checkpoint: Checkpoint) -> list[str]:
@@ -110,57 +98,3 @@ def _table(before: Scores, after: Scores, splits: Splits) -> list[str]:
     heading = f"On {counted(len(splits.val), 'held-out example')}"
     rows = [f"{name:<{len(heading)}}  {before.values[name]:6.1f}  {after.values[name]:6.1f}" for name in _MEASURES]
     return ["", f"{heading}  before   after", *rows]
-
-
-# ── Schedules for little data ─────────────────────────────────────────────────────────────────────────────────────────
-# A preset's schedule is counted in passes over thousands of examples. This fits one to a few dozen.
-
-
-FEWEST_STEPS = 160  # to learn a new wording
-_MOST_STEPS = 1500
-_PASSES = 10
-_BATCH = 8
-_CAPTIONS = 2  # of each example in a step
-_DETECTOR_STEPS = 60
-_LEARNING_RATES = {"wwt": 3e-4, "mvam": 2e-3}  # at 1e-3 WWT learns the captions by heart, and loses its grammar
-_DETECTOR_RATE = 1e-2
-_MANY_CAPTIONS = 1000  # among fewer, a word that occurs once is still worth learning
-
-
-def groups_in(examples: Sequence[Example]) -> int:
-    return len({example.group or number for number, example in enumerate(examples)})
-
-
-def fitted_to(recipe: Recipe, train: Sequence[Example], known_concepts: int) -> Recipe:
-    """For fine-tuning. What finds the regions stays as it is: a few captions could only spoil it."""
-    groups = groups_in(train)
-    batch = min(_BATCH, groups)
-    steps_in_a_pass = groups // batch
-    steps = min(max(_PASSES * steps_in_a_pass, FEWEST_STEPS), _MOST_STEPS)
-    # With one validation, the last weights are kept, and the held-out examples choose nothing.
-    entropy = Schedule(steps / steps_in_a_pass, _LEARNING_RATES[recipe.model], batch, captions=_CAPTIONS, validations=1)
-    detector = Schedule(_DETECTOR_STEPS / steps_in_a_pass, _DETECTOR_RATE, batch, validations=1)
-    captions = sum(len(example.captions) for example in train)
-    return replace(
-        recipe,
-        data=replace(recipe.data, min_count=1 if captions < _MANY_CAPTIONS else 2),
-        detector=detector if recipe.model == "wwt" and recipe.theme.is_grounded else Schedule(),
-        entropy=entropy,
-        balance=Schedule(),
-        reinforce=Schedule(),
-        change=replace(recipe.change, no_change=_own_words_for_no_change(train) or recipe.change.no_change),
-        change_loss=replace(recipe.change_loss, fixed_map=True, words=0, relations=0),
-        theme_loss=replace(recipe.theme_loss, fixed_concepts=known_concepts, boxes=0),
-    )
-
-
-def _own_words_for_no_change(examples: Sequence[Example]) -> str | None:
-    """A faint map gets a fixed sentence, which training cannot alter. So the user's commonest takes its place."""
-    sentences = Counter(
-        " ".join(words)
-        for example in examples
-        if len(example.pictures) == 2
-        for words in map(tokenize, example.captions)
-        if (example.change or reported_kind(words)) == "none"
-    )
-    return max(sentences, key=sentences.__getitem__, default=None)

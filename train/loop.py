@@ -1,21 +1,23 @@
 """The one training loop, for every stage, device and number of processes."""
 
 import math
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import torch
 from accelerate import Accelerator
 from accelerate.utils import broadcast_object_list
 from torch import Tensor, nn
+from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from captioning.core.errors import InputError
 from train.batches import Batch, Batches
-from train.board import Board
 from train.objective import Objective
 from train.settings import Schedule
 from train.stages import Progress, load_progress, save_progress, snapshot
@@ -24,7 +26,7 @@ SECONDS_BETWEEN_SAVES = 60
 _STEPS_BETWEEN_LOGS = 20
 _STEPS_IN_A_MEAN = 100
 # (board, step) → scores. The first is the one by which the best weights are chosen.
-Validate = Callable[[Board, int], dict[str, float]]
+Validate = Callable[[SummaryWriter, int], dict[str, float]]
 
 
 def learning_rate(schedule: Schedule, step: int, steps: int) -> float:
@@ -63,7 +65,8 @@ def run_stage(
     progress = broadcast_object_list([load_progress(file) if is_main else None])[0]
     if progress.step < batches.steps:
         objective.load_state_dict(progress.weights or objective.state_dict())
-        _train(name, objective, batches, validate, progress, file, accelerator)
+        with _tensorboard(folder, first_step=progress.step + 1) if is_main else nullcontext() as board:
+            _train(name, objective, batches, validate, progress, file, board, accelerator)
         progress = broadcast_object_list([progress])[0]
     objective.load_state_dict(progress.best)
     assert isinstance(progress, Progress)
@@ -77,6 +80,7 @@ def _train(
     validate: Validate | None,
     progress: Progress,
     file: Path,
+    board: SummaryWriter | None,
     accelerator: Accelerator,
 ) -> None:
     schedule, steps, is_main = batches.schedule, batches.steps, accelerator.is_main_process
@@ -85,7 +89,6 @@ def _train(
     if accelerator.scaler and progress.scaler:
         accelerator.scaler.load_state_dict(progress.scaler)
     validations = {math.ceil(steps * (n + 1) / schedule.validations) for n in range(schedule.validations)}
-    board = Board(file.parent, first_step=progress.step + 1) if is_main else None
     bar = tqdm(desc=name, total=steps, initial=progress.step, unit="step", disable=not is_main, mininterval=1)
     recent: dict[str, list[float]] = defaultdict(list)
     unread: list[dict[str, Tensor]] = []
@@ -129,6 +132,22 @@ def _train(
     finally:
         bar.close()
         accelerator.free_memory()
+
+
+@contextmanager
+def _tensorboard(folder: Path, first_step: int) -> Iterator[SummaryWriter]:
+    """On a full disk, the writer's thread would print a traceback. The writer's next call raises that error too."""
+    usual = threading.excepthook
+    threading.excepthook = lambda failed: None if isinstance(failed.exc_value, OSError) else usual(failed)
+    try:
+        with SummaryWriter(folder, purge_step=first_step) as board:  # the purge hides a killed run's later steps
+            yield board
+    except OSError as error:
+        if error.errno and not error.filename:
+            raise OSError(error.errno, error.strerror, str(folder)) from error
+        raise
+    finally:
+        threading.excepthook = usual
 
 
 def _progress_line(terms: dict[str, float], scores: dict[str, float]) -> str:

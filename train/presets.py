@@ -3,16 +3,18 @@
 import difflib
 from dataclasses import replace
 
+from captioning.core.checkpoints import Metadata
 from captioning.core.errors import InputError
 from captioning.models.mvam.network import AS_PRINTED, MvamConfig
 from captioning.models.wwt.network import WwtConfig, as_printed
-from train.mvam.recipe import Mvam
-from train.recipe import Architecture
-from train.settings import Data, MvamLoss, Recipe, Schedule, WwtLoss, with_settings
-from train.wwt.recipe import Wwt
+from train.mvam.losses import MvamLoss
+from train.mvam.recipe import MvamRecipe
+from train.recipe import Recipe
+from train.settings import Data, Schedule, with_settings
+from train.wwt.losses import WwtLoss
+from train.wwt.recipe import WwtRecipe
 
-_MVAM_RELATIONS = Recipe(
-    "mvam",
+_MVAM_RELATIONS = MvamRecipe(
     data=Data("scenes", scenes=4000, mixed=True, reduced=384),
     change=MvamConfig(
         "mvam-relations", pooling="relations", refinement=32, width=128, hidden=128, feature_dropout=0.05
@@ -22,8 +24,7 @@ _MVAM_RELATIONS = Recipe(
     balance=Schedule(0.3, 2e-4, batch=4, of_a_group=9, captions=1, validations=1),
     reinforce=Schedule(0.15, 5e-5, batch=4, of_a_group=9, captions=1, validations=1),
 )
-_MVAM_SCENES = Recipe(
-    "mvam",
+_MVAM_SCENES = MvamRecipe(
     data=Data("scenes", reduced=256),
     change=MvamConfig("mvam-scenes"),
     change_loss=MvamLoss(distractor_weight=6),
@@ -31,8 +32,7 @@ _MVAM_SCENES = Recipe(
     balance=Schedule(0.3, 3e-4, batch=4, captions=1, validations=1),
     reinforce=Schedule(0.15, 5e-5, batch=4, captions=1, validations=1),
 )
-_MVAM_THINGS = Recipe(
-    "mvam",
+_MVAM_THINGS = MvamRecipe(
     data=Data("photo-pairs", scenes=3200, mixed=True, backbone="dinov2-small-layers", reduced=384),
     change=MvamConfig(
         "mvam-things",
@@ -51,8 +51,7 @@ _MVAM_THINGS = Recipe(
     entropy=Schedule(7, 3e-3, batch=3, of_a_group=10, captions=1, weight_decay=0.1, validations=2),
     reinforce=Schedule(0.15, 5e-5, batch=3, of_a_group=10, captions=1, validations=1),
 )
-_MVAM_PHOTOS = Recipe(
-    "mvam",
+_MVAM_PHOTOS = MvamRecipe(
     data=Data("photo-pairs", scenes=2600, backbone="dinov2-small-layers", reduced=384),
     change=MvamConfig(
         "mvam-photos",
@@ -69,16 +68,14 @@ _MVAM_PHOTOS = Recipe(
     entropy=Schedule(6, 3e-3, batch=4, of_a_group=6, captions=1, weight_decay=0.1, validations=3),
     reinforce=Schedule(0.15, 5e-5, batch=4, of_a_group=6, captions=1, validations=1),
 )
-_WWT_GROUNDED = Recipe(
-    "wwt",
+_WWT_GROUNDED = WwtRecipe(
     data=Data("more-photos", backbone="siglip-dinov2", min_count=5),
     theme=WwtConfig("wwt-grounded", themes=704, grounded=True, final_tie_strength=4.0, doubt=1.5),
     detector=Schedule(3, 1e-3, batch=32, weight_decay=0.05, validations=2),
     entropy=Schedule(6, 2e-3, batch=24, weight_decay=0.1, validations=1),
     reinforce=Schedule(2.5, 2e-4, batch=24, captions=1, validations=2),
 )
-_WWT_TIED = Recipe(
-    "wwt",
+_WWT_TIED = WwtRecipe(
     data=Data("photos", backbone="dinov2-base", min_count=5),
     theme=WwtConfig("wwt-tied"),
     detector=Schedule(3, 2e-3, batch=32, weight_decay=0.05, validations=2),
@@ -86,16 +83,14 @@ _WWT_TIED = Recipe(
     reinforce=Schedule(1.5, 2e-4, batch=24, captions=1, validations=3),
 )
 
-_PAPER_MVAM = Recipe(
-    "mvam",
+_PAPER_MVAM = MvamRecipe(
     data=Data(backbone="resnet101"),
     change=AS_PRINTED,
     change_loss=MvamLoss(words=0, sparsity=0, silence=0, presence=0),
     entropy=Schedule(40, 2e-4, batch=64, captions=1, cosine=False, validations=40),
     reinforce=Schedule(10, 2e-5, batch=64, captions=1, cosine=False, validations=10),
 )
-_PAPER_WWT = Recipe(
-    "wwt",
+_PAPER_WWT = WwtRecipe(
     data=Data(backbone="resnet152", min_count=5),
     theme=as_printed(themes=1000),
     theme_loss=WwtLoss(
@@ -106,8 +101,7 @@ _PAPER_WWT = Recipe(
     reinforce=Schedule(20, 5e-5, batch=32, captions=1, cosine=False, validations=20),
 )
 
-_TINY_MVAM = Recipe(
-    "mvam",
+_TINY_MVAM = MvamRecipe(
     data=Data("scenes", scenes=24, held_out=4, backbone="random"),
     change=MvamConfig("mvam-scenes", width=32, drift_down=0, drift_right=0, hidden=96, dropout=0),
     change_loss=MvamLoss(words=2, gamma=0.2, c=0.3, raf=1),
@@ -115,8 +109,7 @@ _TINY_MVAM = Recipe(
     balance=Schedule(0.25, 2e-4, batch=1, captions=1, validations=1),
     reinforce=Schedule(0.25, 2e-4, batch=1, captions=1, validations=1),
 )
-_TINY_WWT = Recipe(
-    "wwt",
+_TINY_WWT = WwtRecipe(
     data=Data("scenes", scenes=24, held_out=4, backbone="random"),
     theme=WwtConfig("wwt-tied", themes=16, hidden=32, attention=8, dropout=0, max_words=10),
     detector=Schedule(8, 5e-2, batch=16, validations=4),
@@ -124,7 +117,7 @@ _TINY_WWT = Recipe(
     reinforce=Schedule(1, 1e-3, batch=16, captions=1, validations=1),
 )
 
-PRESETS = {
+PRESETS: dict[str, Recipe] = {
     "mvam": replace(_MVAM_RELATIONS, reinforce=Schedule()),
     "mvam-raf": _MVAM_RELATIONS,
     "mvam-photo": _MVAM_THINGS,
@@ -145,6 +138,7 @@ PRESETS = {
     "tiny-mvam": _TINY_MVAM,
     "tiny-wwt": _TINY_WWT,
 }
+RECIPES: dict[str, Recipe] = {"mvam": MvamRecipe(), "wwt": WwtRecipe()}  # by model, with its defaults
 SHIPPED = ("mvam", "mvam-raf", "wwt", "wwt-rl", "mvam-photo")
 
 
@@ -157,4 +151,11 @@ def preset(name: str) -> Recipe:
     return PRESETS[name]
 
 
-ARCHITECTURES: dict[str, Architecture] = {"mvam": Mvam(), "wwt": Wwt()}  # by a recipe's `model`
+def recipe_of(metadata: Metadata, *sections: str) -> Recipe:
+    """Of a checkpoint's model, with the recorded settings of the sections whose names end so."""
+    if metadata.model not in RECIPES:
+        raise InputError(f"This Caption Lens cannot train a model of the kind {metadata.model!r}. Upgrade it.")
+    recipe = RECIPES[metadata.model]
+    recorded = metadata.training.get("settings", {})
+    names = [name for name in recipe.settings() if name in recorded and name.partition(".")[0].endswith(sections)]
+    return with_settings(recipe, [f"{name}={recorded[name]}" for name in names])

@@ -7,11 +7,10 @@ from captioning.core.checkpoints import Checkpoint
 from captioning.core.notices import notify
 from captioning.datasets.example import Example
 from train import presets
-from train.adapting import FEWEST_STEPS, fitted_to, groups_in
 from train.devices import start_accelerator
-from train.presets import ARCHITECTURES
+from train.recipe import FEWEST_STEPS, Recipe, groups_in
 from train.results import command_of, require_another_folder
-from train.settings import Recipe, Schedule, with_settings
+from train.settings import Schedule, with_settings
 from train.sources import check_public_data
 from train.trainer import Trainer
 
@@ -49,7 +48,7 @@ def run_preset(
     recipe = presets.preset(preset)
     if start:
         require_another_folder(start, folder)
-        recipe = ARCHITECTURES[recipe.model].shaped_like(recipe, start)
+        recipe = recipe.shaped_like(start)
     recipe = with_settings(recipe, settings)
     trainer = Trainer(recipe, paths, folder.parent, start, device=device)
 
@@ -59,7 +58,7 @@ def run_preset(
         notify(
             f"The preset would take only {steps} steps on {len(train)} examples, so the schedule of `adapt` is used."
         )
-        recipe = with_settings(fitted_to(recipe, train, len(start.metadata.themes)), settings)
+        recipe = with_settings(recipe.fitted_to(train, start), settings)
     warning = too_little_to_start_from(recipe, train) if paths and not start else None
     if warning:
         notify(warning)
@@ -67,7 +66,7 @@ def run_preset(
     # Folders are recorded by name alone: a checkpoint is shared, and its maker's paths are not.
     words = [preset, *(word for path in paths for word in ("--data", path.resolve().name))]
     words += ["--from", start.name] if start else []
-    trainer.publish(trainer.train(folder.name, recipe), command_of("run", words, settings), test=test)
+    trainer.publish(trainer.train(folder.name, recipe), recipe, command_of("run", words, settings), test=test)
     if warning:
         notify(f"Do not rely on {folder.name}. {warning}")
 
@@ -81,8 +80,7 @@ def too_little_to_start_from(recipe: Recipe, train: Sequence[Example]) -> str | 
     steps = steps_of(recipe.entropy, groups_in(train))
     if steps >= _STEPS_FROM_SCRATCH:
         return None
-    shipped = "wwt-rl" if recipe.model == "wwt" else "mvam-photo"
     return (
         f"{len(train)} examples give {steps} steps, which is too few to learn captions from scratch. "
-        f"To teach a shipped model instead: python -m train adapt {shipped} DATA --name mine"
+        f"To teach a shipped model instead: python -m train adapt {recipe.to_adapt} DATA --name mine"
     )

@@ -24,7 +24,7 @@ from captioning.models.registry import captioner_of
 from captioning.scoring.metrics import Scores
 from train.devices import start_accelerator
 from train.features import Features
-from train.settings import Recipe, with_settings
+from train.presets import recipe_of
 from train.sources import gather
 from train.wwt.outlines import outline_scores
 
@@ -73,10 +73,7 @@ def score_again(
     metadata = checkpoint.metadata
     if "settings" not in metadata.training:
         raise InputError(f"{checkpoint.name} does not say how it was trained. Use `python -m captioning evaluate`.")
-    recipe = Recipe("mvam" if metadata.model == "mvam" else "wwt")
-    settings = metadata.training["settings"]
-    of_the_data = [name for name in recipe.settings() if name.startswith("data.") and name in settings]
-    recipe = with_settings(recipe, [f"{name}={settings[name]}" for name in of_the_data])
+    recipe = recipe_of(metadata, "data")
 
     accelerator = start_accelerator("auto", device)
     splits = gather(recipe, paths, accelerator, generate_training=False)

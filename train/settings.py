@@ -1,16 +1,14 @@
-"""Every setting of a training run, and `--set name=value`."""
+"""The settings that every training run has, and `--set name=value`."""
 
 import difflib
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
-from typing import Any, Literal, get_type_hints
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, ClassVar, Literal, TypeVar, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
-from captioning.core.checkpoints import Amount, Count, Share, Whole, architecture_of_switches
+from captioning.core.checkpoints import Amount, Count, Whole, architecture_of_switches
 from captioning.core.errors import InputError, cause_of
-from captioning.models.mvam.network import MvamConfig
-from captioning.models.wwt.network import WwtConfig
 
 
 @dataclass(frozen=True)
@@ -39,81 +37,30 @@ class Schedule:
     validations: Count = 4  # the best one is kept
 
 
-@dataclass(frozen=True)
-class MvamLoss:
-    words: Amount = 0.5  # a guess at the caption's words from h_d alone, which gets the matching started
-    sparsity: Amount = 0.2  # on log(1 + ΣC)
-    silence: Amount = 1.0  # added to that for pairs whose captions say that nothing changed
-    presence: Amount = 0.5  # a picture that must show what the captions report should have a cell near 1
-    absence: Amount = 0.0  # and a picture that cannot show it should have none
-    relations: Amount = 0.0  # the attributes, landmark and twin that the captions tell of; for relations pooling
-    masks: Amount = 0.0  # true boxes supervise C
-    sorting: Amount = (
-        0.0  # a single change's cells should go to its change type, and tell its name; for sorting pooling
-    )
-    fixed_map: bool = False  # the matching is not trained, only what reads it
-    # From the balance stage on. One pair in eleven of a scene's is a distractor, against one in two of CLEVR-Change's.
-    distractor_weight: Amount = 1.0
-    raf: Amount = 1000.0  # λ in Eq. 19; 0 makes the RAF stage further cross-entropy
-    gamma: Share = 0.025
-    c: Amount = 0.1
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Each model's recipe adds sections of its own."""
 
-
-@dataclass(frozen=True)
-class WwtLoss:
-    # The first three train the detector of "wwt-grounded".
-    cells: Amount = 1.0  # its cells alone should tell which themes a photo has
-    boxes: Amount = 0.0  # its maps should lie inside the labelled things' boxes, where the data has any
-    fixed_concepts: Whole = 0  # so many concepts stay as they are, unless the captions use one that it keeps missing
-    concept: Amount = 0.5  # α should pick the word's own theme
-    region: Amount = 0.4  # the map should lie where the detector saw that theme
-    distinctive: Amount = 0.02  # Eq. 7; small, as it pulls every word to the strongest concept
-    margin: Amount = 0.5  # β in Eq. 6
-    reward_weight: bool = True  # r_w in Eq. 11; under cross-entropy it weights that
-    smoothing: Share = 0.1
-    reinforce: Amount = 2.0  # λ_θ in Eq. 8
-    samples: Count = 4  # captions drawn for each photo
-    temperature: Amount = 0.7  # of those draws: label smoothing leaves a tenth of the probability on random words
-    # Nearly every sample is worse than the greedy caption (Eq. 10), so that baseline mostly adds noise.
-    baseline: Literal["samples", "greedy"] = "samples"
-    anchor: Amount = 0.1  # cross-entropy kept during self-critical training, so that the language stays varied
-
-
-@dataclass(frozen=True)
-class Recipe:
-    model: Literal["mvam", "wwt"]
+    model: ClassVar[str]
     seed: Whole = 0
     precision: Literal["auto", "no", "bf16", "fp16"] = "auto"
     data: Data = field(default_factory=Data)
-    change: MvamConfig = field(default_factory=MvamConfig)
-    change_loss: MvamLoss = field(default_factory=MvamLoss)
-    theme: WwtConfig = field(default_factory=WwtConfig)
-    theme_loss: WwtLoss = field(default_factory=WwtLoss)
-    detector: Schedule = field(default_factory=Schedule)
-    entropy: Schedule = field(default_factory=Schedule)
-    balance: Schedule = field(default_factory=Schedule)  # M-VAM's cross-entropy again, with distractors weighted
+    entropy: Schedule = field(default_factory=Schedule)  # the stage of cross-entropy
     reinforce: Schedule = field(default_factory=Schedule)  # RAF or self-critical training
     reinforce_seed: Whole = 0  # added to `seed` in that stage, to repeat it from one cross-entropy model
 
     def settings(self) -> dict[str, Any]:
-        """By dotted name, without the other model's sections."""
-        unused = ("change", "balance") if self.model == "wwt" else ("theme", "detector")
-        return {name: value for name, value in _flattened(self) if not name.startswith(unused)}
+        """By dotted name."""
+        flat: dict[str, Any] = {"model": self.model}
+        for name, value in asdict(self).items():
+            flat |= {f"{name}.{key}": value[key] for key in value} if isinstance(value, dict) else {name: value}
+        return flat
 
 
-_OF_THE_PRESET = ("model", "change.architecture", "theme.architecture")  # listed, but not to be set
+S = TypeVar("S", bound=Settings)
 
 
-def _flattened(section: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for setting in fields(section):
-        value = getattr(section, setting.name)
-        if is_dataclass(value):
-            yield from _flattened(value, f"{setting.name}.")
-        else:
-            yield prefix + setting.name, value
-
-
-def with_settings(recipe: Recipe, assignments: Sequence[str]) -> Recipe:
+def with_settings(recipe: S, assignments: Sequence[str]) -> S:
     """Each assignment is "name=value"."""
     for assignment in assignments:
         name, equals, text = (part.strip() for part in assignment.partition("="))
@@ -135,10 +82,11 @@ def with_settings(recipe: Recipe, assignments: Sequence[str]) -> Recipe:
     return recipe
 
 
-def _require_known(name: str, recipe: Recipe) -> None:
-    if name in _OF_THE_PRESET:
+def _require_known(name: str, recipe: Settings) -> None:
+    of_the_preset = [name for name in recipe.settings() if name == "model" or name.endswith(".architecture")]
+    if name in of_the_preset:
         raise InputError(f"{name} is chosen by the preset. `python -m train presets` lists one for each architecture.")
-    known = [name for name in recipe.settings() if name not in _OF_THE_PRESET]
+    known = [name for name in recipe.settings() if name not in of_the_preset]
     if name not in known:
         close = [other for other in known if other.endswith(f".{name}")] or difflib.get_close_matches(name, known)
         hint = f"Did you mean {' or '.join(close)}?" if close else "`python -m train presets NAME` lists them."

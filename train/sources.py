@@ -19,9 +19,9 @@ from captioning.datasets.layouts import open_dataset
 from captioning.datasets.splits import missing_splits, shuffled_families, with_made_splits
 from train.devices import workers_for_one_process
 from train.pairs.dataset import PhotoPairs
-from train.presets import ARCHITECTURES
+from train.presets import RECIPES
 from train.public_data import Named, PublicData
-from train.settings import Recipe
+from train.recipe import Recipe
 
 _HELD_OUT_OF_FEW = 5  # a fifth
 
@@ -120,7 +120,7 @@ def check_public_data(folder: Path, accelerator: Accelerator) -> None:
 def _scenes(recipe: Recipe, training: bool) -> Splits:
     def examples(split: str, count: int = recipe.data.held_out) -> list[Example]:
         made = scene_examples(split, count, workers=workers_for_one_process())
-        return made if ARCHITECTURES[recipe.model].pictures == 2 else _as_photos(made, split, count)
+        return made if recipe.pictures == 2 else _as_photos(made, split, count)
 
     tests = {"test": lambda: examples("test"), HELD_OUT_LOOK: lambda: examples(HELD_OUT_LOOK)}
     if recipe.data.mixed:
@@ -188,8 +188,8 @@ def _with_splits(dataset: Dataset, say: Say) -> list[Example]:
 
 def _checked(named: Named, recipe: Recipe, say: Say) -> Splits:
     for name, examples in named.items():
-        if examples and (pictures := len(examples[0].pictures)) != ARCHITECTURES[recipe.model].pictures:
-            model = next(model for model, architecture in ARCHITECTURES.items() if architecture.pictures == pictures)
+        if examples and (pictures := len(examples[0].pictures)) != recipe.pictures:
+            model = next(other.model for other in RECIPES.values() if other.pictures == pictures)
             raise InputError(f"{name} holds {KINDS_OF_INPUT[pictures]}, and needs a {model} checkpoint or preset.")
     source_of = {example.pictures: name for name, examples in named.items() for example in examples}
     splits = defaultdict(list)

@@ -24,8 +24,8 @@ from captioning.core.errors import InputError, cause_of
 from captioning.core.storage import check_format, replacing
 from train.batches import Batches, Corpus
 from train.objective import Objective
-from train.recipe import Stage
-from train.settings import Recipe, Schedule
+from train.recipe import Recipe, Stage
+from train.settings import Schedule
 
 # ── Progress ──────────────────────────────────────────────────────────────────────────────────────────────────────────
 # A stage's state is one file, replaced whole, from which a killed run goes on to the same weights.
@@ -178,7 +178,8 @@ class StageFolders:
     def _of_the_first_release(self, stage: Stage, identity: Identity) -> Path | None:
         """Its folders have no identity. The first run that finds one by its old name takes it over."""
         if self._first_lineage:
-            self._first_lineage = _digest(repr((self._first_lineage, _first_settings(stage.name, self._recipe))))
+            settings = _first_settings(stage.name, self._recipe.settings())
+            self._first_lineage = _digest(repr((self._first_lineage, settings)))
             folder = self._named(stage, self._first_lineage)
             if folder.is_dir() and _claim(folder, identity):
                 return folder
@@ -209,20 +210,25 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _first_settings(stage: str, recipe: Recipe) -> object:
+def _first_settings(stage: str, settings: dict[str, Any]) -> object:
     """What release 0e1fc7a named a stage by. It must stay as it is, so a setting added since must be left out."""
     if stage == "detector":
-        return recipe.seed, recipe.theme.themes, asdict(recipe.detector)
-    sections = ["data.", "precision"]
-    keys = ["hedge", "final_tie_strength", "caution", *_ADDED_SINCE]
-    if stage in ("entropy", "balance"):
-        sections.append("reinforce")
-        keys += ["raf", "gamma", "c", "samples", "temperature", "baseline", "anchor"]
+        schedule = {name.partition(".")[2]: value for name, value in settings.items() if name.startswith("detector.")}
+        return settings["seed"], settings["theme.themes"], schedule
+
+    sections = "model seed change change_loss theme theme_loss detector entropy".split()  # in that release's order
+    unread = ["hedge", "final_tie_strength", "caution", *_ADDED_SINCE]
     if stage == "entropy":
+        unread.append("distractor_weight")
+    else:
         sections.append("balance")
-        keys.append("distractor_weight")
+    if stage in ("entropy", "balance"):
+        unread += ["raf", "gamma", "c", "samples", "temperature", "baseline", "anchor"]
+    else:
+        sections += ["reinforce", "reinforce_seed"]
     return {
         name: value
-        for name, value in recipe.settings().items()
-        if not name.startswith(tuple(sections)) and name.rpartition(".")[2] not in keys
+        for section in sections
+        for name, value in settings.items()
+        if name.partition(".")[0] == section and name.rpartition(".")[2] not in unread
     }

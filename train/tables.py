@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -15,9 +16,12 @@ from captioning.core.storage import replacing
 from captioning.datasets.example import Example
 from captioning.models.wwt.ensemble import Ensemble
 from captioning.scoring.metrics import DEFAULT_METRICS, Scores, caption_ciders
-from train.settings import Recipe, with_settings
+from train.mvam.recipe import MvamRecipe
+from train.recipe import Recipe
+from train.settings import with_settings
 from train.sources import gather, gather_with_a_test_split
 from train.trainer import Trainer
+from train.wwt.recipe import WwtRecipe
 
 _NO_RL = "reinforce.epochs=0"
 _PLAIN = "theme_loss.distinctive=0 theme_loss.reward_weight=false"
@@ -64,11 +68,14 @@ _FASTER = "reinforce.learning_rate=2e-4"
 _SEEDS = range(3)
 
 
+R = TypeVar("R", bound=Recipe)
+
+
 @dataclass
-class Bench:
+class Bench(Generic[R]):
     """Trains and scores rows. A stage that two rows share is trained once."""
 
-    recipe: Recipe
+    recipe: R
     paths: Sequence[Path]
     out: Path
     test: bool
@@ -115,7 +122,7 @@ def _cells(scores: Scores, names: Sequence[str]) -> list[str]:
     return [f"{scores.values[name]:.1f}" if name in scores.values else "–" for name in names]
 
 
-def _wwt(bench: Bench) -> Iterator[str]:
+def _wwt(bench: Bench[WwtRecipe]) -> Iterator[str]:
     names = ("BLEU-3", "BLEU-4", "METEOR", "CIDEr", "± CIDEr")
     rows = [
         [variant, *_cells(bench.score(f"{settings} {_NO_RL}"), names), *_cells(bench.score(settings), names)]
@@ -138,7 +145,7 @@ def _wwt(bench: Bench) -> Iterator[str]:
         )
 
 
-def _mvam(bench: Bench) -> Iterator[str]:
+def _mvam(bench: Bench[MvamRecipe]) -> Iterator[str]:
     without = replace(bench, recipe=with_settings(bench.recipe, ["data.distractors=false"]))
     scores = {
         f"{model}, {data} distractors": each.score(settings)
@@ -156,7 +163,7 @@ def _mvam(bench: Bench) -> Iterator[str]:
     yield _markdown(["Table 3", "Metric", *_KINDS], rows)
 
 
-def _raf(bench: Bench) -> Iterator[str]:
+def _raf(bench: Bench[MvamRecipe]) -> Iterator[str]:
     names = ("CIDEr", "type right", "caption right", "pointing", "map on the thing")
     rows = [["Before", *_cells(bench.score(_NO_RL, ["CIDEr"]), names), "–"]]
     for row, settings in {
@@ -178,20 +185,18 @@ def _raf(bench: Bench) -> Iterator[str]:
     yield _markdown(["Mean ± deviation of three seeds", *names, "draws that flip"], rows)
 
 
-def _departures(bench: Bench) -> Iterator[str]:
-    recipe = bench.recipe
-    is_change = recipe.model == "mvam"
-    if is_change:
-        departures = _MVAM_DEPARTURES | (_RELATIONS if recipe.change.pooling == "relations" else {})
-    else:
-        departures = _WWT_DEPARTURES | (_GROUNDED if recipe.theme.grounded else {})
-    names = (
-        "CIDEr",
-        "± CIDEr",
-        "pointing",
-        "deletion drop (ten top cells)",
-        *(("type right", "caption right") if is_change else ("own theme dominates", "garbled")),
-    )
+def _mvam_departures(bench: Bench[MvamRecipe]) -> Iterator[str]:
+    departures = _MVAM_DEPARTURES | (_RELATIONS if bench.recipe.change.pooling == "relations" else {})
+    return _departures(bench, departures, "type right", "caption right")
+
+
+def _wwt_departures(bench: Bench[WwtRecipe]) -> Iterator[str]:
+    departures = _WWT_DEPARTURES | (_GROUNDED if bench.recipe.theme.grounded else {})
+    return _departures(bench, departures, "own theme dominates", "garbled")
+
+
+def _departures(bench: Bench[Any], departures: dict[str, str], *own_measures: str) -> Iterator[str]:
+    names = ("CIDEr", "± CIDEr", "pointing", "deletion drop (ten top cells)", *own_measures)
     labels, printed = ["As printed", *(f"+ {label}" for label in departures)], list(departures.values())
     # Reversed, so that where two set the same thing, the one nearer to the paper holds.
     rows = [" ".join([*reversed(printed[n:]), _NO_RL]) for n in range(len(labels))]
@@ -202,7 +207,7 @@ def _departures(bench: Bench) -> Iterator[str]:
     )
 
 
-def _wwt_decoding(bench: Bench) -> Iterator[str]:
+def _wwt_decoding(bench: Bench[WwtRecipe]) -> Iterator[str]:
     """One model's weights, decoded in each way."""
     names = ("CIDEr", "± CIDEr", "with a content word twice", "CHAIRs", "own theme dominates")
     trained = bench.train("")
@@ -215,12 +220,12 @@ def _wwt_decoding(bench: Bench) -> Iterator[str]:
     yield _markdown(["Decoding", *names], rows)
 
 
-TABLES: dict[str, tuple[str, Callable[[Bench], Iterator[str]]]] = {
+TABLES: dict[str, tuple[str, Callable[[Bench[Any]], Iterator[str]]]] = {
     "wwt": ("wwt", _wwt),
     "mvam": ("mvam", _mvam),
     "raf": ("mvam", _raf),
-    "mvam-departures": ("mvam", _departures),
-    "wwt-departures": ("wwt", _departures),
+    "mvam-departures": ("mvam", _mvam_departures),
+    "wwt-departures": ("wwt", _wwt_departures),
     "wwt-decoding": ("wwt", _wwt_decoding),
 }
 

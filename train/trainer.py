@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from accelerate.utils import broadcast_object_list
 from PIL import Image
+from torch.utils.tensorboard import SummaryWriter
 
 from captioning.analysis.asking import explain_examples
 from captioning.analysis.evaluation import evaluate
@@ -26,16 +27,12 @@ from captioning.datasets.trained_on import marks_of
 from captioning.models.registry import captioner_of
 from train import sources
 from train.batches import Batches, Corpus
-from train.board import Board
 from train.devices import AUTOMATIC, start_accelerator
 from train.features import Features, fit_reduction
 from train.loop import run_stage
-from train.mvam.names import with_fitted_priors
 from train.out_of_distribution import fit_checks
-from train.presets import ARCHITECTURES
-from train.recipe import Network
+from train.recipe import Network, Recipe
 from train.scoring import score_into
-from train.settings import Recipe
 from train.stages import StageFolders, probe_of
 
 
@@ -79,24 +76,23 @@ class Trainer:
     def prepare(self, recipe: Recipe) -> tuple[Network, Corpus]:
         """The network before any stage, and the training split in its words."""
         channels = self.features.cache.shape[-1]
-        network = ARCHITECTURES[recipe.model].build(recipe, self.splits.train, channels, self.start)
+        network = recipe.build(self.splits.train, channels, self.start)
         return network, Corpus(self.splits.train, network.vocabulary, self.features, network.config.max_words)
 
     def train(self, name: str, recipe: Recipe) -> Checkpoint:
         """A stage that was finished before is not run again, and one that was begun goes on."""
         accelerator = self.accelerator
-        architecture = ARCHITECTURES[recipe.model]
         network, corpus = self.prepare(recipe)
         if len(corpus.groups) < accelerator.num_processes:
             raise InputError("There are fewer training examples than processes.")
 
-        def validation(board: Board, step: int) -> dict[str, float]:
-            model = self.model(architecture.packed(name, recipe, network, self.reduction))
+        def validation(board: SummaryWriter, step: int) -> dict[str, float]:
+            model = self.model(recipe.packed(name, network, self.reduction))
             return validate(model, self.splits.val, board, step)
 
         folders = StageFolders(self.out / "stages", recipe, *self._origins(corpus), accelerator.print)
         history = {}
-        for stage in architecture.stages(recipe):
+        for stage in recipe.stages():
             if not stage.schedule.epochs:
                 continue
             seed = recipe.seed + stage.seed_offset
@@ -113,11 +109,11 @@ class Trainer:
             progress = run_stage(stage.name, objective, batches, check, folder, accelerator)
             history[stage.name] = {"steps": progress.step, "seconds": round(progress.seconds), "log": progress.history}
 
-        checkpoint = architecture.packed(name, recipe, network, self.reduction)
+        checkpoint = recipe.packed(name, network, self.reduction)
         metadata = replace(
             checkpoint.metadata,
             data=[*(self.start.metadata.data if self.start else ()), *self.splits.description],
-            supervision=architecture.supervision(recipe),
+            supervision=recipe.supervision(self.splits.train),
             seed=recipe.seed,
             training={
                 "settings": recipe.settings(),
@@ -153,30 +149,24 @@ class Trainer:
     def model(self, checkpoint: Checkpoint) -> Captioner:
         return captioner_of(checkpoint, self.accelerator.device, self.features.encode)
 
-    def publish(self, checkpoint: Checkpoint, command: str, *, test: bool) -> None:
-        if self.accelerator.is_main_process:
-            self._publish(checkpoint, command, test)
-        self.accelerator.wait_for_everyone()
-
-    def finished(self, checkpoint: Checkpoint, command: str) -> Checkpoint:
+    def finished(self, checkpoint: Checkpoint, recipe: Recipe) -> Checkpoint:
         """With the parts that are fitted after training, or not trained at all."""
-        metadata = replace(checkpoint.metadata, command=command)
-        photo_pairs = metadata.training["settings"]["data.source"] == "photo-pairs"
+        photo_pairs = recipe.data.source == "photo-pairs"
         checks = fit_checks(self.model(checkpoint), self.splits, self.features, photo_pairs=photo_pairs)
-        untrained = ARCHITECTURES[metadata.model].untrained_parts(metadata, self.splits.train, self.start)
-        checkpoint = replace(checkpoint, metadata=metadata, tensors=checkpoint.tensors | checks | untrained)
-        if self.start and checkpoint.part("names"):
-            return with_fitted_priors(checkpoint, self.model(checkpoint), self.splits.train)
-        return checkpoint
+        checkpoint = replace(checkpoint, tensors=checkpoint.tensors | checks)
+        return recipe.with_untrained_parts(checkpoint, self.splits.train, self.start, self.model)
 
-    def _publish(self, checkpoint: Checkpoint, command: str, test: bool) -> None:
+    def publish(self, checkpoint: Checkpoint, recipe: Recipe, command: str, *, test: bool) -> None:
         """Saved before it is scored too, so that a failure in scoring loses nothing."""
-        folder = self.out / checkpoint.name
-        checkpoint = self.finished(checkpoint, command)
-        save_checkpoint(checkpoint, folder)
-        splits = {"val": self.splits.val.copy, **(self.splits.tests if test else {})}
-        score_into(folder, checkpoint, splits, self.features)
-        print(f"\nSaved in {folder}. To see it in the app: python app.py --checkpoint {folder}")
+        if self.accelerator.is_main_process:
+            folder = self.out / checkpoint.name
+            checkpoint = self.finished(checkpoint, recipe)
+            checkpoint = replace(checkpoint, metadata=replace(checkpoint.metadata, command=command))
+            save_checkpoint(checkpoint, folder)
+            splits = {"val": self.splits.val.copy, **(self.splits.tests if test else {})}
+            score_into(folder, checkpoint, splits, self.features)
+            print(f"\nSaved in {folder}. To see it in the app: python app.py --checkpoint {folder}")
+        self.accelerator.wait_for_everyone()
 
 
 # ── Validation ────────────────────────────────────────────────────────────────────────────────────────────────────────
@@ -188,7 +178,7 @@ _SIDE = 168
 _WATCHED = ("caption right", "CIDEr", "type right", "thing named", "pointing", "own theme dominates")
 
 
-def validate(model: Captioner, examples: Sequence[Example], board: Board, step: int) -> dict[str, float]:
+def validate(model: Captioner, examples: Sequence[Example], board: SummaryWriter, step: int) -> dict[str, float]:
     """Greedy captions. Where the truth is known it ranks checkpoints, as CIDEr also rewards a lucky synonym."""
     scores, _ = evaluate(model, examples, beam=1, metrics=("CIDEr",), thorough=False)
     shown = examples[:_SHOWN]
@@ -199,7 +189,7 @@ def validate(model: Captioner, examples: Sequence[Example], board: Board, step: 
             assert explanation.spatial is not None
             tiles = [(example.pictures[0], cells / cells.max()) for cells in explanation.spatial]
         strip = np.hstack([_lit(load_image(path), cells) for path, cells in tiles])
-        board.add_image(f"maps/{example.id}", strip, step)
+        board.add_image(f"maps/{example.id}", strip, step, dataformats="HWC")
         board.add_text(
             f"captions/{example.id}", f"    {explanation.caption}", step
         )  # indented, so Markdown leaves it be

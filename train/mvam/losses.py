@@ -1,6 +1,7 @@
 """M-VAM's objectives: cross-entropy with the terms that shape its map, and RAF."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from captioning.backbones import CELLS, GRID
+from captioning.core.checkpoints import Amount, Share
 from captioning.core.decoding import previous_words, search
 from captioning.core.grid import Box
 from captioning.core.protocol import Perturbation
@@ -26,12 +28,33 @@ from train.batches import Batch, Corpus
 from train.mvam.names import Slots
 from train.mvam.pooling_losses import SHOWN_IN, read_as_told, read_captions, relation_losses, sorting_loss
 from train.objective import Objective, Terms, deciding, working_precision
-from train.settings import MvamLoss
 
 _ABSENT_WORD_LOGIT = -2  # most words are absent from a caption, so a guess starts there
 _BOX_CORE = 0.55  # the share of a box's width and height in which C should be 1
 _BOX_MARGIN = 0.4 / GRID  # around a box, where C is left free
 _STRAY_CELLS = 12  # this many cells lit outside the boxes cost as much as a dark core
+
+
+@dataclass(frozen=True)
+class MvamLoss:
+    """The weight of each term."""
+
+    words: Amount = 0.5  # a guess at the caption's words from h_d alone, which gets the matching started
+    sparsity: Amount = 0.2  # on log(1 + ΣC)
+    silence: Amount = 1.0  # added to that for pairs whose captions say that nothing changed
+    presence: Amount = 0.5  # a picture that must show what the captions report should have a cell near 1
+    absence: Amount = 0.0  # and a picture that cannot show it should have none
+    relations: Amount = 0.0  # the attributes, landmark and twin that the captions tell of; for relations pooling
+    masks: Amount = 0.0  # true boxes supervise C
+    sorting: Amount = (
+        0.0  # a single change's cells should go to its change type, and tell its name; for sorting pooling
+    )
+    fixed_map: bool = False  # the matching is not trained, only what reads it
+    # From the balance stage on. One pair in eleven of a scene's is a distractor, against one in two of CLEVR-Change's.
+    distractor_weight: Amount = 1.0
+    raf: Amount = 1000.0  # λ in Eq. 19; 0 makes the RAF stage further cross-entropy
+    gamma: Share = 0.025
+    c: Amount = 0.1
 
 
 class MvamCrossEntropy(Objective):

@@ -1,55 +1,102 @@
-"""M-VAM: cross-entropy, the same again with distractors weighted, then RAF."""
+"""M-VAM's recipe: cross-entropy, the same again with distractors weighted, then RAF."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from typing import Any
 
-from torch import Tensor
+from typing_extensions import Self
 
-from captioning.core.checkpoints import Checkpoint, Metadata
+from captioning.core.captioner import Captioner
+from captioning.core.checkpoints import Checkpoint
+from captioning.core.tokens import tokenize
 from captioning.core.vocabulary import Vocabulary
 from captioning.datasets.example import Example
 from captioning.models.mvam.model import build_network
 from captioning.models.mvam.network import ChangeNetwork, MvamConfig
-from train.mvam.losses import BalancedCrossEntropy, MvamCrossEntropy, Raf
-from train.mvam.names import name_tensors, own_nouns, with_nouns, with_own_nouns
+from captioning.scoring.judges.changes.clauses import reported_kind
+from train.mvam.losses import BalancedCrossEntropy, MvamCrossEntropy, MvamLoss, Raf
+from train.mvam.names import name_tensors, own_nouns, with_fitted_priors, with_nouns, with_own_nouns
 from train.mvam.nouns import NOUNS
-from train.recipe import Architecture, Stage, without
-from train.settings import Recipe
+from train.recipe import CAPTIONS_ONLY, Recipe, Stage, load_into_corners, without
+from train.settings import Schedule
+
+_SHAPE = ("similarity", "viewpoint_prior", "pooling", "refinement", "width", "hidden")
 
 
-class Mvam(Architecture):
+@dataclass(frozen=True, kw_only=True)
+class MvamRecipe(Recipe):
+    model = "mvam"
     pictures = 2
+    to_adapt = "mvam-photo"
+    adapting_rate = 2e-3
 
-    def stages(self, recipe: Recipe) -> list[Stage]:
-        weights = recipe.change_loss
+    balance: Schedule = field(default_factory=Schedule)  # cross-entropy again, with distractors weighted
+    change: MvamConfig = field(default_factory=MvamConfig)
+    change_loss: MvamLoss = field(default_factory=MvamLoss)
+
+    def stages(self) -> list[Stage]:
+        weights = self.change_loss
         # A stage is not trained again for a setting that only a later one reads.
-        of_raf = without(asdict(recipe.change), "architecture") | asdict(weights)
+        of_raf = without(asdict(self.change), "architecture") | asdict(weights)
         of_balancing = without(of_raf, "raf", "gamma", "c")
         of_cross_entropy = without(of_balancing, "distractor_weight")
         return [
-            Stage("entropy", recipe.entropy, partial(MvamCrossEntropy, weights=weights), of_cross_entropy),
-            Stage("balance", recipe.balance, partial(BalancedCrossEntropy, weights=weights), of_balancing),
-            Stage("raf", recipe.reinforce, partial(Raf, weights=weights), of_raf, seed_offset=recipe.reinforce_seed),
+            Stage("entropy", self.entropy, partial(MvamCrossEntropy, weights=weights), of_cross_entropy),
+            Stage("balance", self.balance, partial(BalancedCrossEntropy, weights=weights), of_balancing),
+            Stage("raf", self.reinforce, partial(Raf, weights=weights), of_raf, seed_offset=self.reinforce_seed),
         ]
 
-    def supervision(self, recipe: Recipe) -> str:
-        return "captions and true boxes" if recipe.change_loss.masks else "captions only"
-
-    def _with_config_of(self, recipe: Recipe, start: Metadata) -> Recipe:
-        return replace(recipe, change=MvamConfig(**start.config))
+    def supervision(self, train: Sequence[Example]) -> str:
+        reads_boxes = self.change_loss.masks or self.change.pooling == "things"
+        return "captions and true boxes" if reads_boxes and any(each.boxes for each in train) else CAPTIONS_ONLY
 
     def _new_network(
-        self, recipe: Recipe, examples: Sequence[Example], vocabulary: Vocabulary, channels: int, start: Metadata | None
+        self, train: Sequence[Example], vocabulary: Vocabulary, channels: int, start: Checkpoint | None
     ) -> ChangeNetwork:
-        return build_network(recipe.change, channels, with_nouns(vocabulary) if recipe.change.has_names else vocabulary)
+        network = build_network(self.change, channels, with_nouns(vocabulary) if self.change.has_names else vocabulary)
+        if start:
+            load_into_corners(network, start.part("network"))
+        return network
 
-    def untrained_parts(
-        self, metadata: Metadata, train: Sequence[Example], start: Checkpoint | None
-    ) -> dict[str, Tensor]:
-        if not MvamConfig(**metadata.config).has_names:
-            return {}
-        vocabulary = Vocabulary(metadata.vocabulary)
+    def with_untrained_parts(
+        self,
+        checkpoint: Checkpoint,
+        train: Sequence[Example],
+        start: Checkpoint | None,
+        model_of: Callable[[Checkpoint], Captioner],
+    ) -> Checkpoint:
+        if not self.change.has_names:
+            return checkpoint
+        vocabulary = Vocabulary(checkpoint.metadata.vocabulary)
         known = start.part("names") if start else {}
         names = with_own_nouns(known or name_tensors(NOUNS, vocabulary), own_nouns(train, vocabulary), vocabulary)
-        return {f"names.{name}": tensor for name, tensor in names.items()}
+        named = replace(checkpoint, tensors=checkpoint.tensors | {f"names.{key}": names[key] for key in names})
+        return with_fitted_priors(named, model_of(named), train) if start else named
+
+    def _with_config(self, config: dict[str, Any]) -> Self:
+        return replace(self, change=MvamConfig(**config))
+
+    def shape(self) -> dict[str, Any]:
+        return {"data.backbone": self.data.backbone} | {f"change.{key}": getattr(self.change, key) for key in _SHAPE}
+
+    def fitted_to(self, train: Sequence[Example], start: Checkpoint) -> Self:
+        """The matching stays as it is: a few captions could only spoil it."""
+        return replace(
+            super().fitted_to(train, start),
+            balance=Schedule(),
+            change=replace(self.change, no_change=_own_words_for_no_change(train) or self.change.no_change),
+            change_loss=replace(self.change_loss, fixed_map=True, words=0, relations=0),
+        )
+
+
+def _own_words_for_no_change(examples: Sequence[Example]) -> str | None:
+    """A faint map gets a fixed sentence, which training cannot alter. So the user's commonest takes its place."""
+    sentences = Counter(
+        " ".join(words)
+        for example in examples
+        for words in map(tokenize, example.captions)
+        if (example.change or reported_kind(words)) == "none"
+    )
+    return max(sentences, key=sentences.__getitem__, default=None)

@@ -11,31 +11,13 @@ from captioning.backbones import CELLS, GRID
 from captioning.core.grid import Array, Box
 from captioning.core.transfer import to_device, to_device_of
 from captioning.models.wwt.grounded import DOUBTFUL, FIRST_BIAS, EmbeddingDetector, GroundedNetwork, pooled
-from captioning.models.wwt.network import PhotoNetwork
 from captioning.models.wwt.printed import PrintedNetwork, noisy_or
 from captioning.scoring.judges.english.phrases import parse
 from captioning.scoring.judges.photos.chair import COCO_CLASSES, object_mentions
 from train.batches import Batch, Corpus
 from train.objective import Objective, Terms, working_precision
-from train.settings import WwtLoss
 from train.wwt.concepts import FEWEST_PHOTOS
-
-
-class ConceptLabels:
-    """Holds the words' concepts in main memory, so that a step need not fetch them from the device."""
-
-    def __init__(self, network: PhotoNetwork, corpus: Corpus) -> None:
-        self._concept_of = network.word_concepts.cpu().numpy()
-        self._concepts = len(network.concepts)
-        self._references = corpus.references
-
-    def __call__(self, indices: list[int]) -> Array:
-        """[photos, concepts]: 1 where a reference mentions the concept."""
-        labels = np.zeros((len(indices), self._concepts + 1), np.float32)
-        for row, index in zip(labels, indices, strict=True):
-            known = [word for words in self._references[index] for word in words if word < len(self._concept_of)]
-            row[self._concept_of[known]] = 1
-        return labels[:, :-1]  # the last place took the words without a concept
+from train.wwt.losses import ConceptLabels, WwtLoss
 
 
 class Detection(Objective):

@@ -1,22 +1,65 @@
 """WWT's objectives: cross-entropy with the terms that make Fig. 2 true, and self-critical training. No box is read."""
 
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from captioning.core.checkpoints import Amount, Count, Share, Whole
 from captioning.core.decoding import negative_log_likelihood, policy, previous_words, sample, search
+from captioning.core.grid import Array
 from captioning.core.transfer import to_device
 from captioning.core.vocabulary import END, PAD
 from captioning.models.wwt import paper
 from captioning.models.wwt.network import Memory, PhotoNetwork, Readout
 from train.batches import Batch, Corpus
 from train.objective import Objective, Terms, deciding, working_precision
-from train.settings import WwtLoss
-from train.wwt.detection import ConceptLabels
 
 _LEADING_WORD = 0.2  # "a" and "with" are tied this loosely to the concept that they lead up to
 _HEAVIEST_CAPTION = 10  # r_w has no bound in the paper
 _FLOOR = 1e-8  # keeps a logarithm finite
+
+
+@dataclass(frozen=True)
+class WwtLoss:
+    """The weight of each term, and how samples are drawn."""
+
+    # The first three train the detector of "wwt-grounded".
+    cells: Amount = 1.0  # its cells alone should tell which concepts a photo has
+    boxes: Amount = 0.0  # its maps should lie inside the labelled things' boxes, where the data has any
+    fixed_concepts: Whole = 0  # so many concepts stay as they are, unless the captions use one that it keeps missing
+    concept: Amount = 0.5  # α should pick the word's own concept
+    region: Amount = 0.4  # the map should lie where the detector saw that concept
+    distinctive: Amount = 0.02  # Eq. 7; small, as it pulls every word to the strongest concept
+    margin: Amount = 0.5  # β in Eq. 6
+    reward_weight: bool = True  # r_w in Eq. 11; under cross-entropy it weights that
+    smoothing: Share = 0.1
+    reinforce: Amount = 2.0  # λ_θ in Eq. 8
+    samples: Count = 4  # captions drawn for each photo
+    temperature: Amount = 0.7  # of those draws: label smoothing leaves a tenth of the probability on random words
+    # Nearly every sample is worse than the greedy caption (Eq. 10), so that baseline mostly adds noise.
+    baseline: Literal["samples", "greedy"] = "samples"
+    anchor: Amount = 0.1  # cross-entropy kept during self-critical training, so that the language stays varied
+
+
+class ConceptLabels:
+    """Holds the words' concepts in main memory, so that a step need not fetch them from the device."""
+
+    def __init__(self, network: PhotoNetwork, corpus: Corpus) -> None:
+        self._concept_of = network.word_concepts.cpu().numpy()
+        self._concepts = len(network.concepts)
+        self._references = corpus.references
+
+    def __call__(self, indices: list[int]) -> Array:
+        """[photos, concepts]: 1 where a reference mentions the concept."""
+        labels = np.zeros((len(indices), self._concepts + 1), np.float32)
+        for row, index in zip(labels, indices, strict=True):
+            known = [word for words in self._references[index] for word in words if word < len(self._concept_of)]
+            row[self._concept_of[known]] = 1
+        return labels[:, :-1]  # the last place took the words without a concept
 
 
 def absent_concepts(detected: Tensor, labels: Tensor, uniform: Tensor) -> Tensor:

@@ -1,10 +1,14 @@
-"""WWT: the concept detector, cross-entropy, then self-critical training."""
+"""WWT's recipe: the concept detector, cross-entropy, then self-critical training."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from typing import Any
 
-from captioning.core.checkpoints import Checkpoint, Metadata
+from typing_extensions import Self
+
+from captioning.backbones.features import Reduction
+from captioning.core.checkpoints import Checkpoint
 from captioning.core.errors import InputError
 from captioning.core.tokens import tokenize
 from captioning.core.vocabulary import Vocabulary
@@ -12,82 +16,111 @@ from captioning.datasets.example import Example
 from captioning.models.wwt.grounded import GroundedNetwork
 from captioning.models.wwt.model import build_network
 from captioning.models.wwt.network import PhotoNetwork, WwtConfig
-from train.recipe import Architecture, Stage, load_into_corners, without
-from train.settings import Recipe
-from train.wwt.concepts import choose_concepts, concepts_with_classes, with_class_names, with_new_concepts
+from train.recipe import CAPTIONS_ONLY, Recipe, Stage, load_into_corners, schedule_of, without
+from train.settings import Schedule
+from train.wwt.concepts import Photos, choose_concepts, concepts_with_classes, with_class_names, with_new_concepts
 from train.wwt.detection import Detection, GroundedDetection
 from train.wwt.first_weights import BACKBONE, point_at_phrases, start_from_siglip, with_room_for_new_concepts
-from train.wwt.losses import SelfCritical, WwtCrossEntropy
+from train.wwt.losses import SelfCritical, WwtCrossEntropy, WwtLoss
+
+# For the new concepts of a model that is adapted.
+_DETECTOR_STEPS = 60
+_DETECTOR_RATE = 1e-2
 
 
-class Wwt(Architecture):
+@dataclass(frozen=True, kw_only=True)
+class WwtRecipe(Recipe):
+    model = "wwt"
     pictures = 1
+    to_adapt = "wwt-rl"
+    adapting_rate = 3e-4  # at 1e-3 it learns the captions by heart, and loses its grammar
 
-    def stages(self, recipe: Recipe) -> list[Stage]:
-        weights = recipe.theme_loss
+    detector: Schedule = field(default_factory=Schedule)
+    theme: WwtConfig = field(default_factory=WwtConfig)
+    theme_loss: WwtLoss = field(default_factory=WwtLoss)
+
+    def stages(self) -> list[Stage]:
+        weights = self.theme_loss
         # A stage is not trained again for a setting that only a later one reads.
-        of_self_critical = without(asdict(recipe.theme), "architecture") | asdict(weights)
+        of_self_critical = without(asdict(self.theme), "architecture") | asdict(weights)
         of_cross_entropy = without(of_self_critical, "reinforce", "samples", "temperature", "baseline", "anchor")
+        self_critical = partial(SelfCritical, weights=weights)
         return [
-            _detector_stage(recipe),
-            Stage("entropy", recipe.entropy, partial(WwtCrossEntropy, weights=weights), of_cross_entropy),
-            Stage(
-                "self-critical",
-                recipe.reinforce,
-                partial(SelfCritical, weights=weights),
-                of_self_critical,
-                seed_offset=recipe.reinforce_seed,
-            ),
+            self._detector_stage(),
+            Stage("entropy", self.entropy, partial(WwtCrossEntropy, weights=weights), of_cross_entropy),
+            Stage("self-critical", self.reinforce, self_critical, of_self_critical, seed_offset=self.reinforce_seed),
         ]
 
-    def supervision(self, recipe: Recipe) -> str:
-        has_boxes = recipe.theme.is_grounded and recipe.theme_loss.boxes
-        return "captions, and boxes for the detector where the data has any" if has_boxes else "captions only"
+    def _detector_stage(self) -> Stage:
+        config, weights = self.theme, self.theme_loss
+        if not config.is_grounded:
+            return Stage("detector", self.detector, Detection, {"themes": config.themes}, is_validated=False)
+        settings = {"themes": config.themes, "hidden": config.hidden}
+        settings |= {name: getattr(weights, name) for name in ("cells", "boxes", "fixed_concepts")}
+        detection = partial(GroundedDetection, weights=weights)
+        return Stage("detector", self.detector, detection, settings, is_validated=False)
 
-    def concepts_of(self, network: PhotoNetwork) -> dict[str, list[str]]:
-        return {concept: list(words) for concept, words in network.concepts.items()}
-
-    def _with_config_of(self, recipe: Recipe, start: Metadata) -> Recipe:
-        """The detector is not disturbed."""
-        return replace(recipe, theme=WwtConfig(**start.config), detector=replace(recipe.detector, epochs=0))
+    def supervision(self, train: Sequence[Example]) -> str:
+        reads_boxes = self.theme.is_grounded and self.theme_loss.boxes and self.detector.epochs
+        has_boxes = reads_boxes and any(example.instances for example in train)
+        return "captions, and boxes for the detector where the data has any" if has_boxes else CAPTIONS_ONLY
 
     def _new_network(
-        self, recipe: Recipe, examples: Sequence[Example], vocabulary: Vocabulary, channels: int, start: Metadata | None
+        self, train: Sequence[Example], vocabulary: Vocabulary, channels: int, start: Checkpoint | None
     ) -> PhotoNetwork:
-        photos = [[tokenize(caption) for caption in example.captions] for example in examples]
+        photos = [[tokenize(caption) for caption in example.captions] for example in train]
         if start:
-            concepts = {name: tuple(words) for name, words in start.themes.items()}
-            if (
-                recipe.theme.is_grounded and recipe.detector.epochs
-            ):  # in the others, concepts are the features' channels
-                concepts = with_new_concepts(concepts, photos, vocabulary)
-            return build_network(recipe.theme, channels, vocabulary, concepts)
+            return self._grown_from(start, photos, vocabulary, channels)
 
-        if recipe.theme.grounded:
+        if self.theme.grounded:  # its ablations too, so that the rows of a table share their concepts
             vocabulary = with_class_names(vocabulary, photos)
-            concepts = concepts_with_classes(photos, vocabulary, recipe.theme.themes)
+            concepts = concepts_with_classes(photos, vocabulary, self.theme.themes)
         else:
-            concepts = choose_concepts(photos, vocabulary.words, recipe.theme.themes)
+            concepts = choose_concepts(photos, vocabulary.words, self.theme.themes)
         if not concepts:
             raise InputError("The captions hold no content words to make concepts of.")
-        network = build_network(recipe.theme, channels, vocabulary, concepts)
-        if isinstance(network, GroundedNetwork) and recipe.data.backbone == BACKBONE and not recipe.data.reduced:
+        network = build_network(self.theme, channels, vocabulary, concepts)
+        if isinstance(network, GroundedNetwork) and self.data.backbone == BACKBONE and not self.data.reduced:
             start_from_siglip(network)
         return network
 
-    def _carry_over(self, network: PhotoNetwork, start: Checkpoint) -> None:
-        weights, old = start.part("network"), len(start.metadata.themes)
-        new = len(network.concepts) - old
+    def _grown_from(self, start: Checkpoint, photos: Photos, vocabulary: Vocabulary, channels: int) -> PhotoNetwork:
+        """Only "wwt-grounded" can gain concepts. In the others, they are the features' channels."""
+        concepts = {name: tuple(words) for name, words in start.metadata.themes.items()}
+        old = len(concepts)
+        if self.theme.is_grounded and self.detector.epochs:
+            concepts = with_new_concepts(concepts, photos, vocabulary)
+        new = len(concepts) - old
+
+        network = build_network(self.theme, channels, vocabulary, concepts)
+        weights = start.part("network")
         load_into_corners(network, with_room_for_new_concepts(weights, old, new) if new else weights)
         has_phrases = start.metadata.backbone == BACKBONE and not start.part("reduction")
         if new and has_phrases and isinstance(network, GroundedNetwork):
             point_at_phrases(network, old)
+        return network
 
+    def packed(self, name: str, network: PhotoNetwork, reduction: Reduction | None) -> Checkpoint:
+        checkpoint = super().packed(name, network, reduction)
+        concepts = {concept: list(words) for concept, words in network.concepts.items()}
+        return replace(checkpoint, metadata=replace(checkpoint.metadata, themes=concepts))
 
-def _detector_stage(recipe: Recipe) -> Stage:
-    config, weights = recipe.theme, recipe.theme_loss
-    if not config.is_grounded:
-        return Stage("detector", recipe.detector, Detection, {"themes": config.themes}, is_validated=False)
-    settings = {"themes": config.themes, "hidden": config.hidden}
-    settings |= {name: getattr(weights, name) for name in ("cells", "boxes", "fixed_concepts")}
-    return Stage("detector", recipe.detector, partial(GroundedDetection, weights=weights), settings, is_validated=False)
+    def _with_config(self, config: dict[str, Any]) -> Self:
+        """The detector is not disturbed."""
+        return replace(self, theme=WwtConfig(**config), detector=replace(self.detector, epochs=0))
+
+    def shape(self) -> dict[str, Any]:
+        return {
+            "data.backbone": self.data.backbone,
+            "theme.hidden": self.theme.hidden,
+            "theme.attention": self.theme.attention,
+            "theme.grounded": self.theme.is_grounded,
+        }
+
+    def fitted_to(self, train: Sequence[Example], start: Checkpoint) -> Self:
+        """The known concepts' detectors stay as they are: a few captions could only spoil them."""
+        return replace(
+            super().fitted_to(train, start),
+            detector=schedule_of(_DETECTOR_STEPS, _DETECTOR_RATE, train) if self.theme.is_grounded else Schedule(),
+            theme_loss=replace(self.theme_loss, fixed_concepts=len(start.metadata.themes), boxes=0),
+        )
