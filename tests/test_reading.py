@@ -117,6 +117,12 @@ def test_a_splits_file_does_not_reach_into_another_splits_folder(tmp_path):
     assert found(tmp_path) == ["train/0.jpg", "train/1.jpg", "val/0.jpg", None]
 
 
+def test_a_name_that_two_splits_of_one_table_use_is_each_ones_own(tmp_path):
+    rows = "image,caption,split\n0.jpg,x,train\n0.jpg,y,test\n1.jpg,z,val"
+    assert found(make(tmp_path, "train/0.jpg", "train/1.jpg", mine_csv=rows)) == ["train/0.jpg", None, "train/1.jpg"]
+    assert found(make(tmp_path, "test/0.jpg")) == ["train/0.jpg", "test/0.jpg", "train/1.jpg"]
+
+
 WORDS = "a dog café Mädchen große niño côté Søren €5 “big” it’s – ÉCOLE ° ½".split()
 
 

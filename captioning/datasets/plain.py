@@ -1,6 +1,6 @@
 """A plain table of one or two pictures with captions. Kaggle's files and Hugging Face's are of this kind."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -38,12 +38,26 @@ def read_plain(path: Path, tables: Sequence[Table], split: str, options: ReadOpt
     if len({len(pictures) for pictures, _ in firsts}) > 1:
         raise InputError(f"{path.name}: some rows name one picture and some two. Keep one kind in a file.")
 
-    found = find_pictures((name for pictures, _ in firsts for name in pictures if isinstance(name, str)), path, split)
+    written = [(name, its_split) for pictures, its_split in firsts for name in pictures if isinstance(name, str)]
+    found = _found_by_split(written, path, split)
     examples = []
-    for key, example in firsts.items():
-        paths = tuple(found[picture] if isinstance(picture, str) else picture for picture in key[0])
-        examples.append(replace(example, pictures=paths, captions=tuple(captions[key])))
+    for (pictures, its_split), example in firsts.items():
+        paths = tuple(found[picture, its_split] if isinstance(picture, str) else picture for picture in pictures)
+        examples.append(replace(example, pictures=paths, captions=tuple(captions[pictures, its_split])))
     return examples
+
+
+def _found_by_split(written: Sequence[tuple[str, str]], path: Path, file_split: str) -> dict[tuple[str, str], Path]:
+    """For each name and split. A name that several splits use is looked for in each one's own folder."""
+    uses = Counter(name for name, _ in set(written))
+    searches = defaultdict(list)
+    for name, split in written:
+        searches[split if uses[name] > 1 else file_split].append((name, split))
+    found = {}
+    for searched_split, wanted in searches.items():
+        paths = find_pictures((name for name, _ in wanted), path, searched_split)
+        found |= {(name, split): paths[name] for name, split in wanted}
+    return found
 
 
 def _example(row: Row, columns: Columns, where: str, split: str) -> tuple[_Pictures, Example]:

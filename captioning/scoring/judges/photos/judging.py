@@ -39,9 +39,7 @@ def judge_photo(caption: Parse, length: int, example: Example, synonyms: Synonym
     doubted = [mention for mention in mentions if present.isdisjoint(mention.classes)]
     # Only a class that was looked for can be absent. CHAIR counts no other, whether the references name it or not.
     unlisted = {class_of_label(name, synonyms) for name in example.unlisted_classes}
-    checked = [
-        mention for mention in mentions if example.instances is not None and _is_checked(mention, present, unlisted)
-    ]
+    checked = [mention for mention in mentions if _is_checked(mention, present, unlisted)] if has_chair(example) else []
     absent = [mention for mention in checked if mention in doubted]
 
     findings = [_support(thing, thing in unreferenced, references, labels) for thing in things]
