@@ -101,7 +101,7 @@ def test_a_comparison_says_what_differs_and_offers_only_models_that_fit(page):
     expect(caption(page, 1)).not_to_have_accessible_name(re.compile("M-VAM"))  # our others are for rendered scenes
 
     visit(page, "model=mvam&model=mine")  # a copy of the same checkpoint
-    expect(comparison).to_have_text("M-VAM and mine agree, word for word.")
+    expect(comparison).to_have_text("M-VAM and mine agree, word for word. So do their changed maps.")
     visit(page, "model=mvam&model=counting")
     ours, theirs = load("mvam").explain(*PAIR).caption, "0 painted 0 hidden"
     expect(comparison).to_have_text(f"Where M-VAM says “{ours}”, counting says “{theirs}”.")

@@ -78,7 +78,7 @@ def test_raf_runs_every_pair_of_the_visitors_beside_a_stand_in_that_learns(page)
     own, rounds = page.get_by_role("region", name="Your pair"), step(page, "Pull the map")
     visit(page, "tab=how&chapter=raf&example=none")  # no caption can beat "no change"
     expect(own).to_contain_text("None of 160 draws of noise improved on its caption")
-    expect(page.get_by_text("taken in random order")).to_contain_text("this is the one that this noise put right")
+    expect(page.get_by_text("tried in random order")).to_contain_text("until this noise put one right")
     expect(page.get_by_text("✗")).to_be_visible()
     first, last = re.search(r"which is right. The reward went from (\S+) to (\S+),", rounds.inner_text()).groups()
     assert float(last) > float(first)

@@ -1,6 +1,7 @@
 // The address holds where the visitor is and how they are looking, so that Back and a copied link return there.
 // Where a step led to something too private for a link (uploads, ticks), that goes into its history entry.
 
+import { STYLES } from "../../views/web/legend.js";
 import { newViewing } from "../../views/web/viewing.js";
 import { stopBringing } from "./demo/bringing.js";
 import { openRun } from "./errors/bench.js";
@@ -20,7 +21,7 @@ import {
 
 /**
  * @import { SceneOrder, Subject } from "../../views/web/api.js"
- * @import { PairMap, Viewing } from "../../views/web/viewing.js"
+ * @import { PairMap } from "../../views/web/viewing.js"
  * @import { Chapter, Demo, Explorer, Question, Section, Tab } from "./state.js"
  * @typedef {[string, string | number | boolean | null | undefined][]} Fields Empty ones are left out.
  * @typedef {{format: number, uploads: Subject["uploads"], ticked: string[]}} Entry
@@ -40,8 +41,7 @@ const SECTIONS = ["cases", "playground", "own"];
 const CHAPTERS = ["mvam", "raf", "wwt", "about"];
 /** @type {PairMap[]} */
 const MAPS = ["changed", "unchanged", "perturbed", "difference", "matches"];
-/** @type {Viewing["style"][]} */
-const STYLES = ["spotlight", "heat", "cells", "off"];
+const STYLE_NAMES = STYLES.map(([name]) => name);
 /** A change in any of these is a step that Back undoes. */
 const LANDMARKS = ["tab", "section", "chapter", "example", "swapped", "run", "model", "against", "where", "case"];
 const PAGE = "list-page"; // Gradio reads "page" as one of its own, and fails
@@ -188,7 +188,7 @@ function explorerSettings(explorer) {
   const usual = newViewing({ showsBoxes: explorer === state.errors.explorer });
   return [
     setting("map", viewing, "map", usual.map, (text) => oneOf(MAPS, text)),
-    setting("style", viewing, "style", usual.style, (text) => oneOf(STYLES, text)),
+    setting("style", viewing, "style", usual.style, (text) => oneOf(STYLE_NAMES, text)),
     setting("opacity", viewing, "opacity", usual.opacity, shareIn),
     setting("boxes", viewing, "showsBoxes", usual.showsBoxes, (text) => text === "true"),
     setting("gamma", noiseSettings, "gamma", noise.gamma, shareIn),

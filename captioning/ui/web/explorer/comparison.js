@@ -1,7 +1,7 @@
 // Says whether compared models agree, and if not, in which words they differ.
 
 import { h } from "../../../views/web/dom.js";
-import { listed, quoted } from "../../../views/web/wording.js";
+import { decimal, listed, quoted } from "../../../views/web/wording.js";
 
 /** @import { RecordView } from "../../../views/web/api.js" */
 
@@ -15,9 +15,10 @@ export function comparison([first, ...others]) {
   const titles = [first, ...agreeing].map(({ title }) => title);
   const sentences = [
     agreeing.length ? `${listed(titles)} agree, word for word.` : "",
+    agreeing.length === 1 ? differenceOfMaps(first, agreeing[0]) : "",
     ...differing.map((other) => difference(first, other)),
   ];
-  return h("p.comparison", { role: "status", "aria-label": "Comparison" }, sentences.join(" ").trim());
+  return h("p.comparison", { role: "status", "aria-label": "Comparison" }, sentences.filter(Boolean).join(" "));
 }
 
 /** @param {RecordView} first @param {RecordView} second */
@@ -33,6 +34,18 @@ function difference(first, second) {
   if (!ofFirst.length) return `${second.title} adds ${secondSays} to what ${first.title} says.`;
   if (!ofSecond.length) return `${first.title} adds ${firstSays} to what ${second.title} says.`;
   return `Where ${first.title} says ${firstSays}, ${second.title} says ${secondSays}.`;
+}
+
+/**
+ * Two models may read the same words from other maps. Empty unless both have a changed map on one grid.
+ * @param {RecordView} first @param {RecordView} second
+ */
+function differenceOfMaps(first, second) {
+  if (!first.changed || !second.changed || String(first.grid) !== String(second.grid)) return "";
+  const ofSecond = second.changed.flat();
+  const largest = Math.max(...first.changed.flat().map((value, cell) => Math.abs(value - ofSecond[cell])));
+  if (largest === 0) return "So do their changed maps.";
+  return `Their changed maps, which run from 0 to 1, differ by up to ${decimal(largest, { digits: 3 })} in a cell.`;
 }
 
 /**

@@ -1,7 +1,7 @@
 // M-VAM, step by step, on the visitor's current pair.
 
-import { captionLine } from "../../../views/web/caption.js";
-import { colourBar, notice, row, segments, small } from "../../../views/web/controls.js";
+import { captionLine, noticesOf } from "../../../views/web/caption.js";
+import { colourBar, row, segments, small } from "../../../views/web/controls.js";
 import { h } from "../../../views/web/dom.js";
 import { indexOfHighest } from "../../../views/web/grid.js";
 import { cursorLayer, gridLayer, mapLayer, painter } from "../../../views/web/layers.js";
@@ -347,7 +347,7 @@ function wordsStep(number, { steps, record }) {
   };
   return step(number, words, [
     captionLine(record, 0, viewing, { chosen: position }),
-    record.remarks.map(notice),
+    noticesOf(record),
     position < record.words.length &&
       h(
         "div.two-columns.wide",

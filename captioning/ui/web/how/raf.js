@@ -104,7 +104,7 @@ export function rafChapter() {
     ]),
     !isOwnWatched &&
       awaited(raf.standIn, "Looking for a pair that learns…", (view) => [
-        view.search && howItWasChosen(view.search),
+        view.search && howItWasChosen(view.search, view.case.records[0].title),
         rafSteps(view),
       ]),
   ];
@@ -133,12 +133,12 @@ function ownPairInBrief({ case: { pictures = [], records }, rounds }) {
   );
 }
 
-/** @param {StandInSearch} search */
-function howItWasChosen({ mistakes, tried, isPutRight, next }) {
-  const method = `The model's ${mistakes} mistakes on validation pairs were taken in random order. `;
+/** @param {StandInSearch} search @param {string} model Its title. */
+function howItWasChosen({ mistakes, tried, isPutRight, next }, model) {
+  const method = `${model} gets ${mistakes} validation pairs wrong. They were tried in random order`;
   const finding = isPutRight
-    ? `Of the ${tried} tried, this is the one that this noise put right, so it is no typical case.`
-    : `This noise put none of the ${tried} tried right; this one's reward did best.`;
+    ? ` until this noise put one right, which took ${tried === 1 ? "one try" : `${tried} tries`}. So it is no typical case.`
+    : `, but this noise put none of ${tried} right. This one's reward gained most.`;
   function seekAnother() {
     Object.assign(state.how.raf, { watched: "stand-in", searchFrom: next });
   }

@@ -1,7 +1,7 @@
 // WWT, step by step, on the visitor's current photo.
 
-import { captionLine } from "../../../views/web/caption.js";
-import { bars, button, colourBar, notice, row, small } from "../../../views/web/controls.js";
+import { captionLine, noticesOf } from "../../../views/web/caption.js";
+import { bars, button, colourBar, row, small } from "../../../views/web/controls.js";
 import { h } from "../../../views/web/dom.js";
 import { indexOfHighest, placeInWords } from "../../../views/web/grid.js";
 import { mapLayer } from "../../../views/web/layers.js";
@@ -40,7 +40,7 @@ export function wwtSteps(steps) {
       "div.stack",
       null,
       wordChooser(followed),
-      record.remarks.map(notice),
+      noticesOf(record),
       h("div.abreast", null, whatStep(followed), whereStep(followed), wordStep(followed)),
     ),
   ];
