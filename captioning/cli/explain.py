@@ -12,8 +12,10 @@ from captioning.cli.figure_options import (
     Figure,
     Ids,
     Opacity,
+    Pin,
     Rows,
     Smooth,
+    Style,
     Truth,
     View,
     Width,
@@ -58,6 +60,8 @@ def change(
     figure: Figure = None,
     width: Width = None,
     view: View = None,
+    style: Style = None,
+    pin: Pin = None,
     opacity: Opacity = None,
     smooth: Smooth = None,
     ids: Ids = None,
@@ -78,8 +82,9 @@ def change(
 
     file_format = figure and figure_format(figure)
     perturb = Perturbation(gamma, c, seed) if gamma else None
-    view = view or ("perturbed" if perturb else "changed")
-    options = figure_options(width=width, view=view, opacity=opacity, smooth=smooth, ids=ids, truth=truth)
+    options = figure_options(
+        width=width, view=view, style=style, pin=pin, opacity=opacity, smooth=smooth, ids=ids, truth=truth
+    )
     query = checked_query([before, after], beam=beam, caption=caption, prefix=prefix, perturb=perturb)
     load_once = cache(partial(load, device=device, prompt=prompt, map=map_method))
     name, *companions = suited_to(query.pictures, load_once) if model == AUTOMATIC else with_companions(model)
@@ -109,6 +114,9 @@ def describe(
     columns: Columns = None,
     rows: Rows = None,
     words: Words = None,
+    view: View = None,
+    style: Style = None,
+    pin: Pin = None,
     opacity: Opacity = None,
     smooth: Smooth = None,
     ids: Ids = None,
@@ -134,9 +142,8 @@ def describe(
         inside = list(pictures_under(path)) if path.is_dir() else []
         files += inside or [path]  # an empty folder is reported like a bad file
     file_format = figure and figure_format(figure)
-    options = figure_options(
-        width=width, columns=columns, rows=rows, words=words, opacity=opacity, smooth=smooth, ids=ids, truth=truth
-    )
+    layout = {"width": width, "columns": columns, "rows": rows, "ids": ids, "truth": truth}
+    options = figure_options(words=words, view=view, style=style, pin=pin, opacity=opacity, smooth=smooth, **layout)
     if figure and len(files) > MAX_CASES:
         raise InputError(f"A figure holds {MAX_CASES} photos, not {len(files)}.")
     captioner = load(model, device=device, prompt=prompt, map=map_method)

@@ -53,7 +53,7 @@ def _found_by_split(written: Sequence[tuple[str, str]], path: Path, file_split: 
     searches = defaultdict(list)
     for name, split in written:
         searches[split if uses[name] > 1 else file_split].append((name, split))
-    found = {}
+    found: dict[tuple[str, str], Path] = {}
     for searched_split, wanted in searches.items():
         paths = find_pictures((name for name, _ in wanted), path, searched_split)
         found |= {(name, split): paths[name] for name, split in wanted}
