@@ -20,7 +20,7 @@ from benchmarks.timing import Rows
 from train.batches import Batches
 from train.loop import optimizer_of, take_step
 from train.presets import preset
-from train.settings import with_settings
+from train.settings import Options, with_settings
 from train.trainer import Trainer
 
 _PRESETS = ("tiny-mvam", "tiny-wwt", "mvam-relations", "mvam-things", "wwt-grounded")
@@ -59,7 +59,7 @@ def measure() -> Rows:
 def _steps(name: str, device: str, precision: str) -> Iterator[tuple[str, Step]]:
     recipe = with_settings(preset(name), [f"precision={precision}", *(f"data.{setting}" for setting in _DATA)])
     with tempfile.TemporaryDirectory() as scratch:
-        trainer = Trainer(recipe, [], Path(scratch), device=device)
+        trainer = Trainer(recipe, [], Path(scratch), options=Options(device))
     accelerator = trainer.accelerator
     network, corpus = trainer.prepare(recipe)
 

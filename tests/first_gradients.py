@@ -8,9 +8,10 @@ import torch
 from safetensors.torch import save_file
 
 from train.batches import Batches, Corpus
+from train.destinations import CheckpointFolder
 from train.loop import backward
 from train.presets import preset
-from train.settings import with_settings
+from train.settings import Options, with_settings
 from train.trainer import Trainer
 
 out, gradients = Path(sys.argv[1]), {}
@@ -18,7 +19,8 @@ for name in ("tiny-mvam", "tiny-wwt"):
     recipe = with_settings(
         preset(name), ["precision=no", "entropy.epochs=0.2", "reinforce.epochs=0.1", "entropy.validations=1"]
     )
-    trainer = Trainer(recipe, [], out)
+    destination = CheckpointFolder(out / name, "", None, Options())
+    trainer = Trainer(recipe, [], out, destination=destination)
     accelerator = trainer.accelerator
     for stage in recipe.stages():
         network = recipe.build(trainer.splits.train, 64, None)
@@ -35,6 +37,6 @@ for name in ("tiny-mvam", "tiny-wwt"):
             for key, p in objective.named_parameters()
             if p.grad is not None
         }
-    trainer.publish(trainer.train(name, recipe), recipe, "", test=False)  # and the whole pipeline runs
+    trainer.publish(trainer.train(name, recipe), recipe, destination, test=False)  # and the whole pipeline runs
 if accelerator.is_main_process:
     save_file(gradients, out / "gradients.safetensors")

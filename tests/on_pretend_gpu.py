@@ -18,6 +18,7 @@ from captioning.core.checkpoints import read_metadata, shipped_names
 from captioning.core.storage import ASSETS
 from train.presets import preset
 from train.running import run_preset
+from train.settings import Options
 
 out = Path(sys.argv[1])
 tool = runpy.run_path(os.environ["CAPTION_LENS_PRETEND_GPU"])
@@ -42,7 +43,7 @@ def train(name):
     ]
     few = [f"{stage}.{setting}" for stage in stages for setting in ("epochs=0.01", "batch=2", "validations=1")]
     data = ["data.source=scenes", "data.mixed=false", "data.scenes=2", "data.held_out=1", "data.backbone=random"]
-    run_preset(name, [], out / name, [*data, *few, *RECIPES[name]], None, test=False, device="cuda")
+    run_preset(name, [], out / name, [*data, *few, *RECIPES[name]], None, Options("cuda", test=False))
     return list(read_metadata(out / name).training["stages"])
 
 

@@ -4,6 +4,7 @@ import csv
 import re
 from random import Random
 
+import numpy as np
 import pytest
 
 import captioning
@@ -40,6 +41,7 @@ def test_forty_photos_teach_a_wording_and_a_thing(photos, tmp_path):
     ]
     model, result = adapted("wwt-rl", tmp_path, ("image", "caption"), rows)
     assert re.search("New concepts: .*hound", result.stdout) and "no better" not in result.stderr
+    assert model.explain(np.zeros((64, 64, 3))).notices  # it still warns of a picture unlike all that it knows
 
     of_dogs, of_others = ([model.explain(*each.pictures) for each in kind[:UNSEEN]] for kind in photos)
     assert all(explanation.caption.startswith("snapshot photo of ") for explanation in (*of_dogs, *of_others))
@@ -74,4 +76,4 @@ def test_too_few_and_no_better_are_both_said(photos, tmp_path):
     assert "too few" in result.stderr and "no better" in result.stderr
 
     other = run_command("adapt", "wwt", tmp_path / "captions.csv", "--out", tmp_path / "runs", command=cli)
-    assert other.exit_code == 1 and "holds another model" in other.stderr
+    assert other.exit_code == 1 and "holds the result of another command" in other.stderr

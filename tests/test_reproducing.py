@@ -103,12 +103,19 @@ def test_entities_without_a_usable_box_stop_it_at_once(downloads):
 
 def test_a_table_does_not_score_the_photos_that_picked_its_weights(downloads, tmp_path):
     from train.presets import preset
-    from train.settings import with_settings
+    from train.settings import Options, with_settings
     from train.tables import Bench
 
     annotations = downloads / "coco" / "annotations"
     (annotations / "captions_val2017.json").rename(annotations / "captions_train2017.json")
     recipe = with_settings(preset("paper-coco"), ["data.backbone=random"])
-    bench = Bench(recipe, [downloads / "coco"], tmp_path, test=True, device="cpu")
+    bench = Bench(recipe, [downloads / "coco"], tmp_path, Options("cpu"))
     picking, scored = ({example.id for example in each} for each in (bench.trainer.splits.val, bench.examples()))
     assert len(picking) == len(scored) == 4 and picking.isdisjoint(scored)
+
+
+def test_two_different_files_of_one_name_are_not_chosen_between(downloads):
+    (downloads / "older").mkdir()
+    (downloads / "older" / "Flickr8k.token.txt").write_text("a.jpg#0\tA dog .")
+    result = run_all(downloads)
+    assert result.exit_code == 1 and "Flickr8k.token.txt differ" in result.stderr

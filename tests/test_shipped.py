@@ -7,9 +7,9 @@ import pytest
 
 from captioning import ChangeCaptioner, ThemeCaptioner
 from captioning.core.storage import ASSETS
+from captioning.datasets.instances import COCO_CLASSES
 from captioning.scenes.claims import has_true_relation, kind_of
 from captioning.scenes.language import has_twin
-from captioning.scoring.judges.photos.chair import COCO_CLASSES
 from captioning.ui.examples import bundled_examples
 from tests.pasting import pasted
 

@@ -6,16 +6,16 @@ from pathlib import Path
 
 from captioning.analysis.asking import explain_examples
 from captioning.cli.reporting import printable
-from captioning.core.checkpoints import METADATA, Checkpoint, read_metadata, save_checkpoint
-from captioning.core.errors import InputError
+from captioning.core.checkpoints import Checkpoint
 from captioning.core.notices import notify
 from captioning.core.wording import counted
 from captioning.datasets.account import some_of
 from captioning.datasets.example import Example
 from captioning.scoring.metrics import Scores, score_captions
+from train.destinations import CheckpointFolder, command_of
 from train.presets import recipe_of
-from train.results import command_of, require_another_folder
-from train.settings import with_settings
+from train.scoring import BEFORE_ADAPTING
+from train.settings import Options, with_settings
 from train.sources import Splits, gather_few
 from train.trainer import Trainer
 
@@ -25,13 +25,12 @@ _SHOWN = 5  # held-out examples
 _MEASURES = ("CIDEr", "BLEU-4", "ROUGE-L")
 
 
-def adapt(start: Checkpoint, data: Path, folder: Path, settings: Sequence[str], device: str) -> None:
-    """Saves the new checkpoint in `folder`."""
-    require_another_folder(start, folder)
-    command = command_of("adapt", [start.name, data.resolve().name], settings)
-    _require_no_other_model(folder, command)
+def adapt(start: Checkpoint, data: Path, folder: Path, settings: Sequence[str], options: Options) -> None:
+    """Saves the new checkpoint in `folder`. It keeps the shape of `start`, and the losses that trained it."""
     recipe = with_settings(recipe_of(start.metadata, "_loss").shaped_like(start), settings)
-    trainer = Trainer(recipe, [data], folder.parent, start, device=device, gather=gather_few)
+    command = command_of(["adapt", start.name, data.resolve().name], [], settings, options)
+    destination = CheckpointFolder(folder, command, start, options)
+    trainer = Trainer(recipe, [data], folder.parent, start, options=options, gather=gather_few, destination=destination)
     say, splits = trainer.accelerator.print, trainer.splits
     recipe = with_settings(recipe.fitted_to(splits.train, start), settings)
     if len(splits.train) < _FEW_TO_LEARN_FROM or len(splits.val) < _FEW_TO_JUDGE_BY:
@@ -45,8 +44,8 @@ def adapt(start: Checkpoint, data: Path, folder: Path, settings: Sequence[str], 
         return
     captions = [_captions(trainer, checkpoint) for checkpoint in (start, adapted)]
     before, after = (_scores(said, splits) for said in captions)
-    scores = {"val, before adapting": before.to_dict(), "val": after.to_dict()}
-    save_checkpoint(replace(adapted, metadata=replace(adapted.metadata, command=command, scores=scores)), folder)
+    scores = {BEFORE_ADAPTING: before.to_dict(), "val": after.to_dict()}
+    destination.save(replace(adapted, metadata=replace(adapted.metadata, scores=scores)))
 
     lines = [*_what_is_new(start, adapted), *_samples(splits.val, *captions), *_table(before, after, splits)]
     say(printable("\n".join(lines)))
@@ -56,15 +55,6 @@ def adapt(start: Checkpoint, data: Path, folder: Path, settings: Sequence[str], 
             "Bring more examples, or captions that are worded more alike."
         )
     say(f"\nSaved in {folder}. To see it in the app: python app.py --checkpoint {folder}")
-
-
-def _require_no_other_model(folder: Path, command: str) -> None:
-    """The same model may be adapted to the same data again, with any settings."""
-    if not (folder / METADATA).is_file():
-        return
-    earlier = read_metadata(folder).command
-    if earlier.partition(" --set ")[0] != command.partition(" --set ")[0]:
-        raise InputError(f"{folder} holds another model, from `{earlier}`. Give this one another --name.")
 
 
 def _captions(trainer: Trainer, checkpoint: Checkpoint) -> list[str]:

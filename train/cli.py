@@ -1,13 +1,16 @@
 """`python -m train`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from captioning.cli.reporting import Encoding, command_line, reported, say
+from captioning.cli.reporting import Column, Encoding, Unseen, command_line, named_columns, reported, say
 from captioning.core.errors import InputError
-from captioning.datasets.text import assuming_encoding
+from captioning.datasets.options import read_options
+
+if TYPE_CHECKING:
+    from train.settings import Options
 
 DataPaths = Annotated[list[Path] | None, typer.Option("--data", help="A data set's folder or file. Repeatable.")]
 Out = Annotated[Path, typer.Option(help="The folder for checkpoints, saved stages and TensorBoard's curves.")]
@@ -16,6 +19,13 @@ Settings = Annotated[
 ]
 Test = Annotated[bool, typer.Option(help="Score the test split at the end. Leave it out while you tune.")]
 Device = Annotated[str, typer.Option(help="cpu, cuda, cuda:1 or mps; auto takes a GPU if one can be used.")]
+Replace = Annotated[bool, typer.Option("--replace", help="Replace what another command, or other data, left there.")]
+
+
+def _options(device: str, test: bool, replace: bool, encoding: str | None, column: list[str] | None) -> "Options":
+    from train.settings import Options  # it imports torch, which --help does without
+
+    return Options(device, test, replace, read_options(encoding, named_columns(column)))
 
 
 @reported()
@@ -27,8 +37,10 @@ def run(
     start: Annotated[str | None, typer.Option("--from", help="Fine-tune this checkpoint: a name or a folder.")] = None,
     name: Annotated[str | None, typer.Option(help="The new checkpoint's name. [default: the preset's]")] = None,
     test: Test = True,
+    replace: Replace = False,
     device: Device = "auto",
     encoding: Encoding = None,
+    column: Column = None,
 ) -> None:
     """Check the data, cache features, train every stage, score and save. Run it again to resume."""
     from captioning.core.checkpoints import load_checkpoint
@@ -36,12 +48,12 @@ def run(
 
     if preset == "all" and (start or name or len(data or ()) != 1):
         raise InputError("`all` needs --data with the one folder of docs/data.md, and takes neither --from nor --name.")
-    with assuming_encoding(encoding):
-        if preset == "all" and data:
-            run_shipped(data[0], out, settings or [], test=test, device=device)
-        else:
-            origin = load_checkpoint(start) if start else None
-            run_preset(preset, data or [], out / (name or preset), settings or [], origin, test=test, device=device)
+    options = _options(device, test, replace, encoding, column)
+    if preset == "all" and data:
+        run_shipped(data[0], out, settings or [], options)
+    else:
+        origin = load_checkpoint(start) if start else None
+        run_preset(preset, data or [], out / (name or preset), settings or [], origin, options)
 
 
 @reported()
@@ -51,15 +63,17 @@ def adapt(
     name: Annotated[str, typer.Option(help="The new checkpoint's name.")] = "mine",
     out: Out = Path("runs"),
     settings: Settings = None,
+    replace: Replace = False,
     device: Device = "auto",
     encoding: Encoding = None,
+    column: Column = None,
 ) -> None:
     """Teach a model your wording and your things from a few dozen examples, and compare it before and after."""
     from captioning.core.checkpoints import load_checkpoint
     from train import adapting
 
-    with assuming_encoding(encoding):
-        adapting.adapt(load_checkpoint(checkpoint), data, out / name, settings or [], device)
+    options = _options(device, False, replace, encoding, column)
+    adapting.adapt(load_checkpoint(checkpoint), data, out / name, settings or [], options)
 
 
 @reported()
@@ -67,27 +81,31 @@ def score(
     checkpoint: Annotated[str, typer.Argument(help="A checkpoint's folder, or a shipped name.")],
     data: DataPaths = None,
     also: Annotated[list[Path] | None, typer.Option(help="Also score the whole of this data set. Repeatable.")] = None,
+    unseen: Unseen = False,
     test: Test = True,
+    replace: Replace = False,
     device: Device = "auto",
     encoding: Encoding = None,
+    column: Column = None,
 ) -> None:
     """Score a checkpoint again on the held-out part of its data, and keep the scores in its checkpoint.json."""
     from train.scoring import score_again
 
-    with assuming_encoding(encoding):
-        score_again(checkpoint, data or [], also or [], test=test, device=device)
+    score_again(checkpoint, data or [], also or [], _options(device, test, replace, encoding, column), unseen=unseen)
 
 
 @reported()
 def outlines(
     checkpoint: Annotated[str, typer.Argument(help="A WWT checkpoint's folder, or a shipped name.")],
     data: Annotated[Path, typer.Argument(help="A folder with photos, captions.json and instances.json, as in COCO.")],
+    unseen: Unseen = False,
+    replace: Replace = False,
     device: Device = "auto",
 ) -> None:
     """Score each word's map against its thing's outline, and keep the scores in the checkpoint.json."""
     from train.scoring import score_outlines
 
-    score_outlines(checkpoint, data, device)
+    score_outlines(checkpoint, data, _options(device, False, replace, None, None), unseen=unseen)
 
 
 @reported()
@@ -98,30 +116,29 @@ def table(
     out: Out = Path("runs"),
     settings: Settings = None,
     test: Test = True,
+    replace: Replace = False,
     device: Device = "auto",
     encoding: Encoding = None,
+    column: Column = None,
 ) -> None:
     """Train every row of a table, score them and write the table as Markdown. Run it again to resume."""
-    from train import presets
-    from train.settings import with_settings
     from train.tables import write_table
 
-    recipe = with_settings(presets.preset(preset), settings or [])
-    with assuming_encoding(encoding):
-        write_table(name, recipe, data or [], out, test=test, device=device)
+    write_table(name, preset, data or [], out, settings or [], _options(device, test, replace, encoding, column))
 
 
 @reported()
 def check(
-    data: Annotated[Path, typer.Argument(help="A data set's folder or file.")], encoding: Encoding = None
+    data: Annotated[Path, typer.Argument(help="A data set's folder or file.")],
+    encoding: Encoding = None,
+    column: Column = None,
 ) -> None:
     """Say what is read and what is left, and list faulty pictures, captions and splits. Any give status 1."""
     from captioning.datasets.check import check as check_examples
     from captioning.datasets.check import counted_by_split, what_was_read
     from captioning.datasets.layouts import open_dataset
 
-    with assuming_encoding(encoding):
-        dataset = open_dataset(data)
+    dataset = open_dataset(data, read_options(encoding, named_columns(column)))
     say("\n".join(what_was_read(dataset, data)))
     findings = check_examples(dataset.examples)
     say("\n".join(findings.report() or ["No faults found."]))
@@ -147,6 +164,7 @@ def pairs(
     out: Annotated[Path, typer.Option(help="The .jsonl file to write. It names pictures in the cache.")],
     split: Annotated[str, typer.Option(help="train, val or test.")] = "val",
     count: Annotated[int, typer.Option(min=1, help="Photos; each gives about six pairs.")] = 200,
+    replace: Replace = False,
 ) -> None:
     """Write the edited photo pairs as a data set, for `python -m captioning analyze` and `evaluate`."""
     from captioning.datasets.example import split_name
@@ -155,6 +173,8 @@ def pairs(
     from train.public_data import PublicData
     from train.sources import photo_pairs_in
 
+    if out.exists() and not replace:
+        raise InputError(f"{out} exists. Name another file with --out, or add --replace.")
     edited = photo_pairs_in(PublicData(data), start_accelerator("auto"))
     write_manifest(edited.examples(split_name(split, "--split") or "val", count), out)
 

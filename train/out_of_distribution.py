@@ -9,9 +9,11 @@ from torch import Tensor
 from captioning.analysis.asking import explain_examples
 from captioning.backbones import CELLS, GRID
 from captioning.core.captioner import Captioner
+from captioning.core.checkpoints import Checkpoint
+from captioning.core.notices import notify
 from captioning.datasets.example import Example
 from captioning.datasets.generated import scene_examples
-from captioning.models.out_of_distribution import agreement, summary_likeness
+from captioning.models.out_of_distribution import STORED_AS, OutOfDistribution, agreement, summary_likeness
 from train.features import Features
 from train.sources import Splits
 from train.wwt.first_weights import BACKBONE as FUSED_BACKBONE
@@ -21,6 +23,7 @@ _FEWEST = 200  # with fewer validation pictures, a 99th percentile is noise
 _SCENES = 20
 _AXES = 192
 _ORDINARY = 0.99
+_MOST_UNFAMILIAR = 0.1  # of a user's examples, for the warnings of the model that they adapt to be kept
 _MARGIN = 1.15  # visitors' ordinary photos are more varied than a data set's; charts and scans lie further out still
 _PHOTO_PAIR_MARGIN = 1.22  # pasted things make the pairs more alike than plain photos are
 
@@ -51,7 +54,21 @@ def fit_checks(model: Captioner, splits: Splits, features: Features, *, photo_pa
         if photo_pairs:
             tensors["agreement"] = agreements.quantile((1 - _ORDINARY) / 2)
             tensors["scenes"] = _scene_summary(features)
-    return {f"guard.{name}": tensor.half() for name, tensor in tensors.items()}
+    return {f"{STORED_AS}.{name}": tensor.half() for name, tensor in tensors.items()}
+
+
+def inherited_checks(start: Checkpoint, train: Sequence[Example], features: Features) -> dict[str, Tensor]:
+    """For data that is too few to fit checks to. Those of `start` still hold if they find it ordinary."""
+    tensors = start.part(STORED_AS)
+    checks = OutOfDistribution(tensors)
+    unfamiliar = sum(checks.is_unfamiliar(features.read(example.pictures).float().unbind()) for example in train)
+    if unfamiliar <= _MOST_UNFAMILIAR * len(train):
+        return {f"{STORED_AS}.{name}": tensor.half() for name, tensor in tensors.items()}
+    notify(
+        f"The new model will not warn of unusual pictures. {start.name} would warn of {unfamiliar} of these "
+        f"{len(train)} examples, and new limits need {_FEWEST} validation pictures."
+    )
+    return {}
 
 
 def _pair_measures(model: Captioner, examples: Sequence[Example], features: Features, mean: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """The public data sets of the shipped checkpoints, found in one folder as their publishers hand them out."""
 
+import filecmp
 import json
 from dataclasses import replace
 from functools import cached_property
@@ -58,11 +59,11 @@ class PublicData:
         self._flickr = self._find("Flickr8k.token.txt")
         official = self._find("captions_val2014.json")
         cut_down = [self._find(f"captions_{part}.json") for part in ("train", "val")]
-        self._coco = [official] if official else list(filter(None, cut_down)) if all(cut_down) else []
+        self._coco = [official] if official else cut_down if all(cut_down) else []
         self._more_coco = self._find("captions_val2017.json")
 
-    def _find(self, name: str) -> Path | None:
-        return next((file for depth in _DEPTHS for file in sorted(self.folder.glob(depth + name))), None)
+    def _find(self, name: str) -> list[Path]:
+        return [file for depth in _DEPTHS for file in sorted(self.folder.glob(depth + name))]
 
     @property
     def has_both_captions(self) -> bool:
@@ -77,13 +78,13 @@ class PublicData:
     def photos(self) -> Named:
         named = {}
         if self._flickr:
-            listed = [example for example in open_dataset(self._flickr).examples if example.split]
+            listed = [example for example in _examples_in(self._flickr) if example.split]
             if self.entities and not any(example.mentions for example in listed):  # they lie in another folder
                 listed = with_mentions(listed, [self.entities, self.entities.parent])
             named[FLICKR] = listed
         if self._coco:
             split_of = {str(key): split for split, keys in json.loads(COCO_PHOTOS.read_bytes()).items() for key in keys}
-            examples = (example for file in self._coco for example in open_dataset(file).examples)
+            examples = (example for copies in self._coco for example in _examples_in(copies))
             named[COCO_2014] = [replace(each, split=split_of[each.id]) for each in examples if each.id in split_of]
         return named
 
@@ -92,7 +93,7 @@ class PublicData:
         """With those of val2017 that have a person in them. Some of COCO's join Flickr8k's validation."""
         named = dict(self.photos)
         taken = {example.id for examples in named.values() for example in examples}
-        of_2017 = open_dataset(self._more_coco).examples if self._more_coco else []
+        of_2017 = _examples_in(self._more_coco) if self._more_coco else []
         if more := [replace(each, split="train") for each in of_2017 if each.id not in taken and _has_a_person(each)]:
             named[COCO_2017] = more
         else:
@@ -121,6 +122,15 @@ class PublicData:
         if missing:
             lines = "".join(f"\n  {download}" for download in missing)
             raise InputError(f"Nothing was trained. {self.folder} lacks:{lines}\nUnpack them there; see docs/data.md.")
+
+
+def _examples_in(copies: list[Path]) -> list[Example]:
+    """Of the files of one name."""
+    first, *others = copies
+    for other in others:
+        if not filecmp.cmp(first, other, shallow=False):
+            raise InputError(f"{first} and {other} differ, and either could be the one to train on. Move one away.")
+    return open_dataset(first).examples
 
 
 def _has_a_person(example: Example) -> bool:

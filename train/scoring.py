@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from accelerate import Accelerator
+
 from captioning.analysis.evaluation import evaluate
 from captioning.backbones.feature_cache import FeatureCache
 from captioning.backbones.features import reduction_of
@@ -22,13 +24,17 @@ from captioning.datasets.selection import select_examples
 from captioning.datasets.trained_on import GENERATED, marks_of
 from captioning.models.registry import captioner_of
 from captioning.scoring.metrics import Scores
+from train.destinations import checksum_of
 from train.devices import start_accelerator
 from train.features import Features
 from train.presets import recipe_of
-from train.sources import gather
+from train.settings import Options
+from train.sources import Gather, Splits, gather, gather_few
 from train.wwt.outlines import outline_scores
 
 Examples = Callable[[], list[Example]]
+
+BEFORE_ADAPTING = "val, before adapting"
 
 
 def score_into(folder: Path, checkpoint: Checkpoint, splits: Mapping[str, Examples], features: Features) -> None:
@@ -42,19 +48,76 @@ def score_into(folder: Path, checkpoint: Checkpoint, splits: Mapping[str, Exampl
         metadata = _keep(scores, name, checkpoint.name, metadata, folder)
 
 
-def score_outlines(source: CheckpointSource, folder: Path, device: str) -> None:
+def score_outlines(source: CheckpointSource, folder: Path, options: Options, *, unseen: bool) -> None:
     """`folder` holds photos, their captions.json, and an instances.json with outlines, all in COCO's layout."""
     checkpoint = load_checkpoint(source)
     if checkpoint.metadata.model != "wwt":
         raise InputError(f"{checkpoint.name} reads pairs, and outlines score the words of a photo's caption.")
-    examples = _all_of(folder / "captions.json")
-    accelerator = start_accelerator("auto", device)
-    cache = FeatureCache(checkpoint.metadata.backbone, reduction_of(checkpoint), accelerator.device)
-    features = Features(cache, accelerator)
+    examples = _all_of(folder / "captions.json", checkpoint, options, unseen)
+    checkpoint = _with_room_for("outlines", examples, checkpoint, options)
+    features = _features_of(checkpoint, start_accelerator("auto", options.device))
     features.add(examples, together=False)
-    model = captioner_of(checkpoint, accelerator.device, features.encode)
+    model = captioner_of(checkpoint, features.accelerator.device, features.encode)
     scores = outline_scores(model, examples, folder / "instances.json")
     _keep(scores, "outlines", checkpoint.name, checkpoint.metadata, find_checkpoint(source))
+
+
+def score_again(
+    source: CheckpointSource, paths: Sequence[Path], also: Sequence[Path], options: Options, *, unseen: bool
+) -> None:
+    """On the splits of the data that it was trained with, and on the whole of each of `also`. No weight changes."""
+    checkpoint = load_checkpoint(source)
+    metadata = checkpoint.metadata
+    if "settings" not in metadata.training:
+        raise InputError(f"{checkpoint.name} does not say how it was trained. Use `python -m captioning evaluate`.")
+    accelerator = start_accelerator("auto", options.device)
+    is_adapted = BEFORE_ADAPTING in metadata.scores and len(paths) == 1
+    gather_as_trained: Gather = gather_few if is_adapted else partial(gather, generate_training=False)
+    splits = gather_as_trained(recipe_of(metadata, "data"), paths, options.reading, accelerator)
+
+    is_own_data = _is_own_data(splits, metadata)
+    if not (is_own_data or options.replace):
+        raise InputError(
+            f"{checkpoint.name} was trained on {' and '.join(metadata.data)}, and its scores would be replaced by "
+            "those of other data. Name its own data with --data and any other with --also, or add --replace."
+        )
+    if is_own_data and "pictures" not in metadata.training:
+        marks = marks_of(splits.train) if splits.train else [GENERATED]
+        checkpoint = _with_record(checkpoint, "pictures", " ".join(marks))
+
+    # The two scores that `adapt` keeps weigh words by all of the data, and are only comparable with each other.
+    val = "val, scored again" if is_adapted else "val"
+    wanted: dict[str, Examples] = {val: splits.val.copy, **(splits.tests if options.test else {})}
+    for path in also:
+        name = path.resolve().name
+        if name in ("val", "test", *wanted, *splits.tests):
+            name = f"{path.resolve().parent.name}/{name}"
+        examples = _all_of(path, checkpoint, options, unseen)
+        checkpoint = _with_room_for(name, examples, checkpoint, options)
+        wanted[name] = examples.copy
+    score_into(find_checkpoint(source), checkpoint, wanted, _features_of(checkpoint, accelerator))
+
+
+def _is_own_data(splits: Splits, metadata: Metadata) -> bool:
+    """By its pictures where those are known, and otherwise by its name."""
+    if splits.train and metadata.trained_on:
+        return metadata.trained_on.issuperset(marks_of(splits.train))
+    return metadata.data[-len(splits.description) :] == splits.description
+
+
+def _with_room_for(name: str, examples: list[Example], checkpoint: Checkpoint, options: Options) -> Checkpoint:
+    """Records which data the scores of this name are of. Earlier releases kept only the number of its cases."""
+    scored = checkpoint.metadata.training.get("scored", {})
+    checksum = checksum_of(examples)
+    cases = checkpoint.metadata.scores.get(name, {}).get("cases", len(examples))
+    if (scored.get(name, checksum) != checksum or cases != len(examples)) and not options.replace:
+        raise InputError(f"{checkpoint.name} has scores named {name!r} of other data. To replace them, add --replace.")
+    return _with_record(checkpoint, "scored", scored | {name: checksum})
+
+
+def _with_record(checkpoint: Checkpoint, key: str, value: object) -> Checkpoint:
+    metadata = checkpoint.metadata
+    return replace(checkpoint, metadata=replace(metadata, training=metadata.training | {key: value}))
 
 
 def _keep(scores: Scores, split: str, name: str, metadata: Metadata, folder: Path) -> Metadata:
@@ -65,27 +128,11 @@ def _keep(scores: Scores, split: str, name: str, metadata: Metadata, folder: Pat
     return metadata
 
 
-def score_again(
-    source: CheckpointSource, paths: Sequence[Path], also: Sequence[Path], *, test: bool, device: str
-) -> None:
-    """On the splits of the data that it was trained with, and on the whole of each of `also`. No weight changes."""
-    checkpoint = load_checkpoint(source)
-    metadata = checkpoint.metadata
-    if "settings" not in metadata.training:
-        raise InputError(f"{checkpoint.name} does not say how it was trained. Use `python -m captioning evaluate`.")
-    recipe = recipe_of(metadata, "data")
-
-    accelerator = start_accelerator("auto", device)
-    splits = gather(recipe, paths, accelerator, generate_training=False)
-    if "pictures" not in metadata.training:
-        marks = marks_of(splits.train) if splits.train else [GENERATED]
-        training = metadata.training | {"pictures": " ".join(marks)}
-        checkpoint = replace(checkpoint, metadata=replace(metadata, training=training))
-    wanted: dict[str, Examples] = {"val": splits.val.copy, **(splits.tests if test else {})}
-    wanted |= {path.resolve().name: partial(_all_of, path) for path in also}
-    features = Features(FeatureCache(metadata.backbone, reduction_of(checkpoint), accelerator.device), accelerator)
-    score_into(find_checkpoint(source), checkpoint, wanted, features)
+def _features_of(checkpoint: Checkpoint, accelerator: Accelerator) -> Features:
+    cache = FeatureCache(checkpoint.metadata.backbone, reduction_of(checkpoint), accelerator.device)
+    return Features(cache, accelerator)
 
 
-def _all_of(path: Path) -> list[Example]:
-    return select_examples(path, "all", None)[1]
+def _all_of(path: Path, checkpoint: Checkpoint, options: Options, unseen: bool) -> list[Example]:
+    trained_on = checkpoint.metadata.trained_on if unseen else None
+    return select_examples(path, "all", None, options.reading, trained_on=trained_on)[1]

@@ -9,6 +9,20 @@ from pydantic import TypeAdapter, ValidationError
 
 from captioning.core.checkpoints import Amount, Count, Whole, architecture_of_switches
 from captioning.core.errors import InputError, cause_of
+from captioning.datasets.options import NO_OPTIONS, ReadOptions
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the commands take beside settings."""
+
+    device: str = "auto"
+    test: bool = True  # the test split is scored
+    replace: bool = False  # what another command made may be replaced
+    reading: ReadOptions = NO_OPTIONS
+
+
+DEFAULT_OPTIONS = Options()
 
 
 @dataclass(frozen=True)

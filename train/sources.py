@@ -16,6 +16,7 @@ from captioning.datasets.check import check, counted_by_split, what_was_read
 from captioning.datasets.example import Dataset, Example
 from captioning.datasets.generated import CLOSE_TEST, HELD_OUT_LOOK, MIXED_TRAINING, family_named, scene_examples
 from captioning.datasets.layouts import open_dataset
+from captioning.datasets.options import ReadOptions
 from captioning.datasets.splits import missing_splits, shuffled_families, with_made_splits
 from train.devices import workers_for_one_process
 from train.pairs.dataset import PhotoPairs
@@ -36,11 +37,16 @@ class Splits:
     tests: dict[str, Callable[[], list[Example]]]  # not made or read until training is over
 
 
-Gather = Callable[[Recipe, Sequence[Path], Accelerator], Splits]
+Gather = Callable[[Recipe, Sequence[Path], ReadOptions, Accelerator], Splits]
 
 
 def gather(
-    recipe: Recipe, paths: Sequence[Path], accelerator: Accelerator, *, generate_training: bool = True
+    recipe: Recipe,
+    paths: Sequence[Path],
+    reading: ReadOptions,
+    accelerator: Accelerator,
+    *,
+    generate_training: bool = True,
 ) -> Splits:
     """Paths replace a preset's generated scenes. One folder with both Flickr8k and COCO gives the shipped mix.
 
@@ -57,7 +63,7 @@ def gather(
     elif public and public.has_both_captions and data.source in ("photos", "more-photos"):
         splits = _checked(public.photos if data.source == "photos" else public.more_photos, recipe, say)
     else:
-        splits = _checked(_users_files(paths, say), recipe, say)
+        splits = _checked(_users_files(paths, reading, say), recipe, say)
 
     def kept(examples: list[Example]) -> list[Example]:
         examples = [example for example in examples if data.distractors or example.change != "none"]
@@ -75,9 +81,11 @@ def gather(
     return splits
 
 
-def gather_with_a_test_split(recipe: Recipe, paths: Sequence[Path], accelerator: Accelerator) -> Splits:
+def gather_with_a_test_split(
+    recipe: Recipe, paths: Sequence[Path], reading: ReadOptions, accelerator: Accelerator
+) -> Splits:
     """Where the data has none, as COCO has none with captions, half of the validation split becomes it."""
-    splits = gather(recipe, paths, accelerator)
+    splits = gather(recipe, paths, reading, accelerator)
     if splits.tests:
         return splits
     families = shuffled_families(splits.val)
@@ -90,10 +98,10 @@ def gather_with_a_test_split(recipe: Recipe, paths: Sequence[Path], accelerator:
     return replace(splits, val=val, tests={"test": [replace(example, split="test") for example in test].copy})
 
 
-def gather_few(recipe: Recipe, paths: Sequence[Path], accelerator: Accelerator) -> Splits:
+def gather_few(recipe: Recipe, paths: Sequence[Path], reading: ReadOptions, accelerator: Accelerator) -> Splits:
     """With too few examples for a test split. Without a validation split, a fifth of the usable ones is set aside."""
     (path,) = paths
-    dataset = _opened(path, accelerator.print)
+    dataset = _opened(path, reading, accelerator.print)
     examples = [replace(example, split=example.split or "train") for example in dataset.examples]
     splits = _checked({dataset.name: examples}, recipe, accelerator.print)
     if splits.train and splits.val:
@@ -162,16 +170,19 @@ def _photo_pairs(pairs: PhotoPairs, recipe: Recipe, training: bool) -> Splits:
     return Splits(description, train, pairs.examples("val", data.held_out), tests)
 
 
-def _users_files(paths: Sequence[Path], say: Say) -> Named:
+def _users_files(paths: Sequence[Path], reading: ReadOptions, say: Say) -> Named:
     """By their last names, since a checkpoint is shared and its maker's paths are not."""
-    named: Named = defaultdict(list)
+    named: Named = {}
     for path in paths:
-        named[path.resolve().name] += _with_splits(_opened(path, say), say)
+        name = path.resolve().name
+        if name in named:  # or birds/photos and cars/photos would be scored as one
+            name = f"{name} ({len(named) + 1})"
+        named[name] = _with_splits(_opened(path, reading, say), say)
     return named
 
 
-def _opened(path: Path, say: Say) -> Dataset:
-    dataset = open_dataset(path)
+def _opened(path: Path, reading: ReadOptions, say: Say) -> Dataset:
+    dataset = open_dataset(path, reading)
     for line in what_was_read(dataset, path):
         say(printable(line))
     return dataset

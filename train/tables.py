@@ -12,13 +12,14 @@ from captioning.analysis.evaluation import OWN_SCENES, evaluate
 from captioning.core.captioner import Captioner
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.errors import InputError
-from captioning.core.storage import replacing
 from captioning.datasets.example import Example
 from captioning.models.wwt.ensemble import Ensemble
 from captioning.scoring.metrics import DEFAULT_METRICS, Scores, caption_ciders
+from train import presets
+from train.destinations import TableFile, command_of
 from train.mvam.recipe import MvamRecipe
 from train.recipe import Recipe
-from train.settings import with_settings
+from train.settings import Options, with_settings
 from train.sources import gather, gather_with_a_test_split
 from train.trainer import Trainer
 from train.wwt.recipe import WwtRecipe
@@ -78,18 +79,20 @@ class Bench(Generic[R]):
     recipe: R
     paths: Sequence[Path]
     out: Path
-    test: bool
-    device: str
+    options: Options
+    destination: TableFile | None = None
 
     def __post_init__(self) -> None:
         # Weights are picked on the validation split, so it must not be the one that is scored.
-        of_the_data = gather_with_a_test_split if self.test else gather
-        self.trainer = Trainer(self.recipe, self.paths, self.out, device=self.device, gather=of_the_data)
+        of_the_data = gather_with_a_test_split if self.options.test else gather
+        self.trainer = Trainer(
+            self.recipe, self.paths, self.out, options=self.options, gather=of_the_data, destination=self.destination
+        )
         self._trained: dict[Recipe, Checkpoint] = {}
 
     def examples(self) -> list[Example]:
         splits = self.trainer.splits
-        examples = next(iter(splits.tests.values()))() if self.test else splits.val
+        examples = next(iter(splits.tests.values()))() if self.options.test else splits.val
         self.trainer.features.add(examples)
         return examples
 
@@ -146,7 +149,7 @@ def _wwt(bench: Bench[WwtRecipe]) -> Iterator[str]:
 
 
 def _mvam(bench: Bench[MvamRecipe]) -> Iterator[str]:
-    without = replace(bench, recipe=with_settings(bench.recipe, ["data.distractors=false"]))
+    without = replace(bench, recipe=with_settings(bench.recipe, ["data.distractors=false"]), destination=None)
     scores = {
         f"{model}, {data} distractors": each.score(settings)
         for data, each in (("with", bench), ("without", without))
@@ -230,23 +233,39 @@ TABLES: dict[str, tuple[str, Callable[[Bench[Any]], Iterator[str]]]] = {
 }
 
 
-def write_table(name: str, recipe: Recipe, paths: Sequence[Path], out: Path, *, test: bool, device: str) -> None:
-    if name not in TABLES:
-        raise InputError(f"Unknown table {name!r}. Choose from: {', '.join(TABLES)}.")
-    model, tables = TABLES[name]
-    if recipe.model != model or not (recipe.reinforce.epochs or name.endswith("departures")):
-        raise InputError(f"The {name} table needs a {model} preset with a reinforcement stage, such as tiny-{model}.")
-    bench = Bench(recipe, paths, out, test, device)
+def write_table(
+    name: str, preset: str, paths: Sequence[Path], out: Path, settings: Sequence[str], options: Options
+) -> None:
+    recipe = with_settings(presets.preset(preset), settings)
+    _require_a_fit(name, recipe)
+    words = ["table", name, "--preset", preset, *([] if options.test else ["--no-test"])]
+    destination = TableFile(out / f"table-{name}.md", command_of(words, paths, settings, options), options)
+    bench = Bench(recipe, paths, out, options, destination)
+
     splits, examples = bench.trainer.splits, bench.examples()
-    caveat = "" if test else ", which also picked the weights"
+    scored = next(iter(splits.tests)) if options.test else "val, which also picked the weights"
     notes = (
         f"Trained on {' and '.join(splits.description)} ({len(splits.train)} examples) "
         f"for {recipe.entropy.epochs:g} epochs; reinforcement, where a row has it, for {recipe.reinforce.epochs:g}. "
-        f"Scored on {len(examples)} {examples[0].split} examples{caveat}. "
+        f"Scored on {len(examples)} examples ({scored}). "
         '"± CIDEr" is half of its 95% interval over those examples, by scene. "–" was not measured; METEOR needs Java.'
     )
-    text = "\n\n".join([*tables(bench), notes, *[OWN_SCENES] * (examples[0].shift is not None)]) + "\n"
+    _, tables = TABLES[name]
+    text = "\n\n".join([*tables(bench), notes, *[OWN_SCENES] * (examples[0].shift is not None)])
     if bench.trainer.accelerator.is_main_process:
-        with replacing(out / f"table-{name}.md") as scratch:
-            scratch.write_text(text, encoding="utf-8")
-        print(f"\n{text}\nSaved in {out / f'table-{name}.md'}")
+        destination.save(text)
+        print(f"\n{text}\n\nSaved in {destination.path}")
+
+
+def _require_a_fit(name: str, recipe: Recipe) -> None:
+    """A row must be what its label says."""
+    if name not in TABLES:
+        raise InputError(f"Unknown table {name!r}. Choose from: {', '.join(TABLES)}.")
+    model, _ = TABLES[name]
+    if recipe.model != model or not (recipe.reinforce.epochs or name.endswith("departures")):
+        raise InputError(f"The {name} table needs a {model} preset with a reinforcement stage, such as tiny-{model}.")
+    settings = recipe.settings()
+    if name == "mvam-departures" and settings["change.refinement"] and settings["change.pooling"] != "relations":
+        raise InputError("This table's rows do not take back all of this preset's departures. Use --preset mvam.")
+    if name == "wwt-decoding" and settings["theme.architecture"] != "wwt-grounded":
+        raise InputError('Only "wwt-grounded" has all the rules that this table leaves out. Use --preset wwt-rl.')

@@ -19,21 +19,26 @@ from captioning.backbones.feature_cache import FeatureCache
 from captioning.backbones.features import Reduction, reduction_of
 from captioning.backbones.specs import backbone_spec
 from captioning.core.captioner import Captioner
-from captioning.core.checkpoints import Checkpoint, save_checkpoint
+from captioning.core.checkpoints import Checkpoint
 from captioning.core.errors import InputError
 from captioning.core.images import load_image
+from captioning.core.notices import notify
 from captioning.datasets.example import Example
 from captioning.datasets.trained_on import marks_of
 from captioning.models.registry import captioner_of
 from train import sources
 from train.batches import Batches, Corpus
-from train.devices import AUTOMATIC, start_accelerator
+from train.destinations import CheckpointFolder, Destination
+from train.devices import start_accelerator
 from train.features import Features, fit_reduction
 from train.loop import run_stage
-from train.out_of_distribution import fit_checks
-from train.recipe import Network, Recipe
+from train.out_of_distribution import fit_checks, inherited_checks
+from train.recipe import CAPTIONS_ONLY, Network, Recipe
 from train.scoring import score_into
+from train.settings import DEFAULT_OPTIONS, Options
 from train.stages import StageFolders, probe_of
+
+_USUALLY_TOO_LONG = 0.1  # of the captions; the public data sets stay below it
 
 
 class Trainer:
@@ -46,14 +51,19 @@ class Trainer:
         out: Path,
         start: Checkpoint | None = None,
         *,
-        device: str = AUTOMATIC,
+        options: Options = DEFAULT_OPTIONS,
         gather: sources.Gather = sources.gather,
+        destination: Destination | None = None,
     ) -> None:
+        if start:
+            recipe.require_shape_of(start)
         self.out = out
         self.start = start
-        self.accelerator = accelerator = start_accelerator(recipe.precision, device)
+        self.accelerator = accelerator = start_accelerator(recipe.precision, options.device)
         with accelerator.local_main_process_first():  # the others then find the scenes in the cache
-            self.splits = gather(recipe, paths, accelerator)
+            self.splits = gather(recipe, paths, options.reading, accelerator)
+        if destination:
+            destination.set_inputs([*self.splits.train, *self.splits.val] if paths else [], start)
         # Fitted once: machines that share no disk would each get other last digits, and other signs.
         fitted = self._fit_reduction(recipe) if accelerator.is_main_process and not start else None
         self.reduction = reduction_of(start) if start else broadcast_object_list([fitted])[0]
@@ -85,6 +95,8 @@ class Trainer:
         network, corpus = self.prepare(recipe)
         if len(corpus.groups) < accelerator.num_processes:
             raise InputError("There are fewer training examples than processes.")
+        if accelerator.is_main_process:
+            _note_long_captions(corpus)
 
         def validation(board: SummaryWriter, step: int) -> dict[str, float]:
             model = self.model(recipe.packed(name, network, self.reduction))
@@ -113,7 +125,7 @@ class Trainer:
         metadata = replace(
             checkpoint.metadata,
             data=[*(self.start.metadata.data if self.start else ()), *self.splits.description],
-            supervision=recipe.supervision(self.splits.train),
+            supervision=self._supervision(recipe),
             seed=recipe.seed,
             training={
                 "settings": recipe.settings(),
@@ -123,6 +135,11 @@ class Trainer:
             },
         )
         return replace(checkpoint, metadata=metadata)
+
+    def _supervision(self, recipe: Recipe) -> str:
+        """What the starting weights learned from counts too."""
+        own = recipe.supervision(self.splits.train)
+        return self.start.metadata.supervision if self.start and own == CAPTIONS_ONLY else own
 
     @cached_property
     def _trained_on(self) -> set[str]:
@@ -153,20 +170,30 @@ class Trainer:
         """With the parts that are fitted after training, or not trained at all."""
         photo_pairs = recipe.data.source == "photo-pairs"
         checks = fit_checks(self.model(checkpoint), self.splits, self.features, photo_pairs=photo_pairs)
+        if self.start and not checks:
+            checks = inherited_checks(self.start, self.splits.train, self.features)
         checkpoint = replace(checkpoint, tensors=checkpoint.tensors | checks)
         return recipe.with_untrained_parts(checkpoint, self.splits.train, self.start, self.model)
 
-    def publish(self, checkpoint: Checkpoint, recipe: Recipe, command: str, *, test: bool) -> None:
+    def publish(self, checkpoint: Checkpoint, recipe: Recipe, destination: CheckpointFolder, *, test: bool) -> None:
         """Saved before it is scored too, so that a failure in scoring loses nothing."""
         if self.accelerator.is_main_process:
-            folder = self.out / checkpoint.name
-            checkpoint = self.finished(checkpoint, recipe)
-            checkpoint = replace(checkpoint, metadata=replace(checkpoint.metadata, command=command))
-            save_checkpoint(checkpoint, folder)
+            folder = destination.path
+            checkpoint = destination.save(self.finished(checkpoint, recipe))
             splits = {"val": self.splits.val.copy, **(self.splits.tests if test else {})}
             score_into(folder, checkpoint, splits, self.features)
             print(f"\nSaved in {folder}. To see it in the app: python app.py --checkpoint {folder}")
         self.accelerator.wait_for_everyone()
+
+
+def _note_long_captions(corpus: Corpus) -> None:
+    lengths = [len(reference) for references in corpus.references for reference in references]
+    too_long = sum(length > corpus.max_words for length in lengths)
+    if too_long > _USUALLY_TOO_LONG * len(lengths):
+        notify(
+            f"{too_long} of {len(lengths)} captions are longer than the model's {corpus.max_words} words, and only "
+            f"their start is learned. The longest has {max(lengths)}. To learn more, raise max_words with --set."
+        )
 
 
 # ── Validation ────────────────────────────────────────────────────────────────────────────────────────────────────────

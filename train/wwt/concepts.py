@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 
 from captioning.core.vocabulary import DANGLING, Vocabulary
+from captioning.datasets.instances import COCO_CLASSES
 from captioning.models.wwt.network import Concepts
-from captioning.scoring.judges.photos.chair import COCO_CLASSES
 
 Photos = Sequence[Sequence[Sequence[str]]]  # each one's tokenized captions
 

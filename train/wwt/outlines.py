@@ -12,7 +12,7 @@ from captioning.core.explanation import Explanation
 from captioning.core.grid import grid_of
 from captioning.core.tokens import tokenize
 from captioning.datasets.example import Example
-from captioning.datasets.outlines import Polygon, read_outlines
+from captioning.datasets.outlines import Outline, read_outlines
 from captioning.datasets.trained_on import overlap_notice
 from captioning.scoring.metrics import Scores
 from captioning.scoring.outlines import PROTOCOL, outlined_names, peaks_on
@@ -25,7 +25,7 @@ _PROTOCOL = (
 
 
 def outline_scores(model: Captioner, examples: Sequence[Example], instances_file: Path) -> Scores:
-    outlines = read_outlines(instances_file)
+    outlines = read_outlines(instances_file, examples)
     cases = [(example, tuple(tokenize(caption))) for example in examples for caption in example.captions]
     cases = [(example, words) for example, words in cases if words and example.id in outlines]
     answers = ask_all(model, (query_about(example.pictures, caption=words) for example, words in cases))
@@ -46,7 +46,7 @@ def outline_scores(model: Captioner, examples: Sequence[Example], instances_file
 
 
 def peaks_and_masses(
-    explanation: Explanation, outlines: Mapping[str, Sequence[Polygon]]
+    explanation: Explanation, outlines: Mapping[str, Sequence[Outline]]
 ) -> Iterator[tuple[bool, float]]:
     """For each name in the caption whose class is outlined."""
     if explanation.spatial is None:
