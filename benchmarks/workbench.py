@@ -21,11 +21,12 @@ _BUNDLED = 600
 
 def _enlarged(path: Path, cases: int) -> Path:
     shutil.copyfile(ASSETS / "runs" / "scenes.run", path)
-    columns = "caption, cider, confidence, judged, mistake, said, looked, flat, '', error, has_map, pointing, verdict"
+    columns = "caption, cider, confidence, looked, flat, '', error, has_map, pointing, verdict, warnings"
     with closing(sqlite3.connect(path)) as db, db:
         for start in range(_BUNDLED, cases, _BUNDLED):
             source = f"WHERE n < {min(_BUNDLED, cases - start)}"
-            case = f"n + {start}, id || '+{start}', change, shift, example, keys, scene + {start}"
+            notes = f"note_key || '+{start}', former_note_key"
+            case = f"n + {start}, id || '+{start}', change, shift, example, keys, scene + {start}, {notes}"
             db.execute(f"INSERT INTO cases SELECT {case} FROM cases {source}")
             db.execute(f"INSERT INTO results SELECT model, n + {start}, {columns} FROM results {source}")
             db.execute(f"INSERT INTO records SELECT model, n + {start}, record FROM records {source}")

@@ -3,14 +3,11 @@
 That release kept notes under an id that depended on the checkpoints, so new checkpoints cannot give it again.
 """
 
-from contextlib import closing
-
 from captioning.analysis.store import Store
 from captioning.core.storage import ASSETS
 
 FIRST_ID = "a514f19db0367ac0"
 
 if __name__ == "__main__":
-    with closing(Store(ASSETS / "runs" / "scenes.run", writable=True)) as store:
+    with Store.writing(ASSETS / "runs" / "scenes.run") as store, store.transaction():
         store.about.earlier_id = FIRST_ID
-        store.save_about()

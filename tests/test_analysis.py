@@ -12,22 +12,21 @@ import numpy as np
 import pytest
 
 from captioning import ChangeCaptioner, InputError
+from captioning.analysis import running
 from captioning.analysis.arrays import arrays_npz
 from captioning.analysis.case_pictures import rendered_again
-from captioning.analysis.notes import Notebook, merged, read_notes
 from captioning.analysis.run import Run
 from captioning.analysis.running import Plan, make_run
+from captioning.analysis.schema import FORMAT
 from captioning.analysis.slices import Filter
-from captioning.analysis.store import Store
-from captioning.analysis.table import table_csv
-from captioning.core.storage import ASSETS
+from captioning.core.storage import ASSETS, format_of
 from captioning.datasets.example import Example
 from captioning.datasets.generated import scene_examples
-from captioning.scoring.judges import JUDGE_VERSION
 from captioning.views.report import report_html
 from tests.conftest import predictions_file
 
 BUNDLED = ASSETS / "runs" / "scenes.run"
+WRONG = (("verdict", "wrong"),)
 AWKWARD = "$x^2$ <b>& </script>"
 
 
@@ -66,7 +65,7 @@ def test_ranking_and_filters(planted):
     def ids(**chosen):
         return [planted.ids[n] for n in planted.slices.ranked(Filter(**chosen))]
 
-    assert set(ids()[:3]) == set(ids(facets=(("mistake", "any"),))) == {"val-0-add", "val-1-add", "val-0-none"}
+    assert set(ids()[:3]) == set(ids(facets=(("verdict", "wrong"),))) == {"val-0-add", "val-1-add", "val-0-none"}
     assert (
         ids(facets=(("change", "none"), ("said", "move")))
         == ids(word="Cube moved", cases=("val-0-none", "val-0-add"))
@@ -89,18 +88,16 @@ def test_a_stopped_run_resumes_and_a_bad_picture_costs_one_case(change_model, pa
         Example(str(n), (tmp_path / "gone.png", pair[1]) if n == 4 else pair, ("the cube turned red",))
         for n in range(6)
     ]
-    path, add, batches = tmp_path / "a.run", Store.add, []
+    path, add, batches = tmp_path / "a.run", running._add_answers, []
 
-    def dying(store, results):
+    def dying(store, answers):
         if len(batches) == 1:
             batches.append("killed")
             raise KeyboardInterrupt
-        results = list(results)
-        if any(seen for _, seen in results):  # not those that are only judged again
-            batches.append([result.n for result, _ in results])
-        add(store, results)
+        batches.append([result.n for result, _ in answers])
+        add(store, answers)
 
-    monkeypatch.setattr(Store, "add", dying)
+    monkeypatch.setattr(running, "_add_answers", dying)
     with pytest.raises(KeyboardInterrupt):
         make_run(path, "mine", examples, Plan({"m": change_model}, curves=0))
     assert Run(path).slices.summary(Filter())["not run"] == 4
@@ -114,15 +111,20 @@ def test_a_stopped_run_resumes_and_a_bad_picture_costs_one_case(change_model, pa
 
 @pytest.mark.parametrize(
     ("damage", "message"),
-    [("newer", "saved in format 3"), ("cut", "damaged"), ("text", "damaged"), ("other", "not an analysis run")],
+    [
+        ("newer", "saved in format 4"),
+        ("other", "not an analysis run"),
+        ("text", "damaged"),
+        *((cut, "damaged.*Restore it from a copy") for cut in (1, 3000, 4096, 60_000)),
+    ],
 )
 def test_a_damaged_or_newer_run_is_named_and_left(planted, tmp_path, damage, message):
     path = Path(shutil.copy(planted.store.path, tmp_path / "mine.run"))
     if damage in ("newer", "other"):
         with closing(sqlite3.connect(path)) as db:
-            db.execute("PRAGMA user_version = 3" if damage == "newer" else "PRAGMA application_id = 7")
+            db.execute("PRAGMA user_version = 4" if damage == "newer" else "PRAGMA application_id = 7")
     else:
-        path.write_bytes(path.read_bytes()[:5000] if damage == "cut" else b"my notes " * 99)
+        path.write_bytes(b"my notes " * 99 if damage == "text" else path.read_bytes()[:-damage])
     before = path.read_bytes()
     for attempt in (
         lambda: Run(path),
@@ -143,42 +145,51 @@ def test_the_bundled_run_is_the_shipped_models_own():
     case = run.case(run.slices.number_of("val-1-color"))
     for name, stored in case.records.items():
         model = ChangeCaptioner.load(name)
-        assert run.about.models[name].weights == model.info.fingerprint
+        assert run.about.models[name].weights == model.info.weights_checksum
         live = model.explain(*rendered_again(case.example), caption=stored.caption)  # the run's own are compressed
         assert live.changed == pytest.approx(stored.changed, abs=0.1)
         # The run holds what bfloat16 features gave; a processor without them is up to 0.07 off on one word.
         assert live.probabilities == pytest.approx(stored.probabilities, abs=0.1)
     assert list(case.records) == ["mvam-raf", "mvam"] and len(run.ids) == 600
     assert run.about.earlier_id == "a514f19db0367ac0"  # under which users keep their notes on the first release's run
-    assert run.about.judge == JUDGE_VERSION  # or every start of the app would judge it again
+    assert not run.notices()  # such as that its judge is an earlier one
+    with closing(sqlite3.connect(BUNDLED)) as db:
+        assert format_of(db) == FORMAT  # or every start of the app would upgrade a copy of it
 
 
-def test_notes_are_kept_merged_and_versioned(tmp_path):
-    Notebook("abc").write("a", {"tags": ["dark"], "text": "mine"})
-    theirs = {"a": {"tags": ["dark", "small"], "text": "theirs"}, "b": {"tags": [], "text": "new"}}
-    expected = {"a": {"tags": ["dark", "small"], "text": "mine\n\ntheirs"}, "b": theirs["b"]}
-    assert Notebook("abc").merge(theirs) == Notebook("abc").read() == merged(expected, theirs) == expected
-    (tmp_path / "n.json").write_text('{"format": 3, "notes": {}}')
-    with pytest.raises(InputError, match=r"n\.json: saved in format 3"):
-        read_notes(tmp_path / "n.json")
-    Notebook("abc").path.write_text("{half")
-    with pytest.raises(InputError, match="not valid JSON"):
-        Notebook("abc").write("a", theirs["a"])
-    assert Notebook("abc").path.read_text() == "{half"
+def test_the_search_finds_a_word_its_start_or_an_id(planted):
+    def found(text):
+        return {planted.ids[n] for n in planted.slices.ranked(Filter(search=text))}
+
+    said = planted.to_pandas().query("model == 'new'").set_index("id").caption
+    for typed, meant in (("cyl", "cylinder"), ("Nothing has cha", "nothing has changed")):
+        assert found(typed) == {key for key in said.index if meant in said[key]} != set()
+    assert found("val-1-move") == {"val-1-move"} and len(found("AL-1-")) == 6 and not found("zebra")
+    assert not planted.slices.ranked(Filter(word="noth")).size  # a count by `--word` is of whole words
+
+
+def test_a_slice_of_a_sample_is_part_of_that_sample(planted):
+    def ids(**chosen):
+        return set(planted.slices.ranked(Filter(sample=6, **chosen)).tolist())
+
+    wrong = set(planted.slices.ranked(Filter(facets=WRONG)).tolist())
+    assert ids(facets=WRONG, drawn_from=()) == ids() & wrong != wrong
+    assert ids(facets=WRONG) == ids(facets=WRONG, drawn_from=("verdict",)) == wrong
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "@SUM(A1)", "-2+3", " =1", "\t1"])
 def test_a_note_stays_text_in_the_csv(planted, text):
-    content = table_csv(
-        planted.store, Filter("new", notes={planted.ids[0]: {"tags": [text.strip()], "text": text}}), [0]
+    content = planted.csv(
+        Filter("new", notes={planted.slices.note_keys[0]: {"tags": [text.strip()], "text": text}}), [0]
     )
     (row,) = csv.DictReader(io.StringIO(content.decode("utf-8-sig")))
     assert row["note"] == f"'{text}" and row["id"] == "val-0-color" and float(row["shift"]) > 0
+    assert row["pictures"] == ""  # a scene has no file
 
 
 def test_a_note_stays_text_in_the_report(planted):
     page = report_html(
-        planted, Filter(cases=("val-0-add",), notes={"val-0-add": {"tags": [], "text": AWKWARD}}), 1
+        planted, Filter(cases=("val-0-add",), notes={planted.note_keys["val-0-add"]: {"tags": [], "text": AWKWARD}}), 1
     ).decode()
     assert (
         page.count("</script>") == page.count("<script ") == 3

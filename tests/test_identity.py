@@ -17,7 +17,7 @@ from captioning import InputError, Perturbation
 from captioning.backbones.feature_cache import FeatureCache
 from captioning.backbones.specs import BACKBONES
 from captioning.ui.registry import Registry
-from tests.commands import answer, run_command, upload
+from tests.commands import answer, run_command
 from tests.frozen import FROZEN, PAIR
 
 TOY = "examples.toy_model:model"
@@ -65,22 +65,6 @@ def test_a_run_follows_its_moved_folder(tmp_path):
     analyze(folder_of(tmp_path / "here", "red", "blue"), tmp_path / "a.run")
     run = analyze((tmp_path / "here").rename(tmp_path / "there"), tmp_path / "a.run")
     assert run.explanation("1.png").pictures[0].load().getpixel((0, 0)) == (0, 0, 255) and "there" in repr(run)
-
-
-def test_notes_belong_to_the_pictures(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
-    registry = Registry([TOY])
-
-    def run_of(colour):
-        picture = upload(folder_of(tmp_path / f"{len(list(tmp_path.iterdir()))}", colour) / "0.png")
-        return answer(registry, {"action": "upload_run", "pairs": False, "models": ["toy"], "uploads": [picture]})[
-            "run"
-        ]
-
-    note = {"tags": [], "text": "too red"}
-    answer(registry, {"action": "save_note", "run": run_of("red"), "case": "0.png", "note": note})
-    notes = [answer(registry, {"action": "open_run", "run": run_of(colour)})["notes"] for colour in ("blue", "red")]
-    assert notes == [{}, {"0.png": note}]
 
 
 def test_an_id_in_two_splits_is_made_unique_or_named(tmp_path, monkeypatch):

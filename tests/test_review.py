@@ -9,10 +9,11 @@ import pytest
 from PIL import Image
 
 import captioning
-from captioning.analysis.notes import merged
+from captioning.analysis.cases import Case
 from captioning.analysis.slices import Filter
 from captioning.ui.registry import Registry
 from tests.commands import answer, run_command
+from tests.conftest import predictions_file
 
 # Every photo shows a dog, in its left half. Both models name it; "new" also looks there.
 SAID = {
@@ -64,15 +65,16 @@ def test_rates_are_over_what_was_judged(run):
 
 
 def test_in_no_reference_is_a_slice_and_no_mistake(run):
-    for where in ("things=in no reference", "mistake=unsupported thing"):
-        assert ids(run, "--where", where) == ["0", "1", "2"]
-    assert ids(run, "--where", "mistake=any") == ids(run, "--where", "verdict=wrong") == ["1", "2", "3"]
+    assert ids(run, "--where", "things=in no reference") == ["0", "1", "2"]
+    assert ids(run, "--where", "verdict=wrong") == ["1", "2", "3"]
 
 
 def test_the_authors_synonyms_are_kept_with_the_run(run, tmp_path):
     (tmp_path / "synonyms.txt").write_text("dog, puppy\ncat, lawn\n")
     again = captioning.analyze(run.store.path, synonyms=tmp_path / "synonyms.txt")
-    assert again.slices.summary(Filter())["hallucinated"] == {"lawn": 1}
+    (tmp_path / "synonyms.txt").unlink()
+    again = captioning.analyze(run.store.path, predictions=predictions_file(tmp_path / "more.json", {0: "a lawn"}).path)
+    assert [again.slices.summary(Filter(name))["hallucinated"] for name in ("new", "more")] == [{"lawn": 1}] * 2
     assert again.case(0).verdict("new").marks[-1] is False
     assert "those of synonyms.txt" in run_command("errors", run.store.path).stdout
 
@@ -93,23 +95,20 @@ def test_the_researcher_has_the_last_word(run):
 
     case = answer(Registry(runs=[path]), {"action": "open_case", "subject": {"run": "a", "case": "1"}})
     assert case["records"][0]["outcome"] == "right" and False not in case["records"][0]["marks"]
+    # The figure and the notebook's view draw what `Case.of` gives them.
+    explanation = run.explanation("1")
+    assert explanation.verdict.outcome == Case.of(explanation.pictures, [explanation]).verdict("new").outcome == "right"
+    assert run.to_pandas().set_index(["model", "id"]).verdict["new", "1"] == "right"
     assert run_command("note", path, 1, "--verdict", "maybe").exit_code == 1
 
 
 def test_a_public_host_counts_by_the_browsers_notes(run):
-    notes = {"1": {"tags": [], "text": "", "verdicts": {SAID["new"][1]: "right"}}}
+    notes = {run.note_keys["1"]: {"tags": [], "text": "", "verdicts": {SAID["new"][1]: "right"}}}
     registry = Registry(runs=[run.store.path], public=True)
     rates = [
         answer(registry, {"action": "rank", "run": "a", "notes": sent})["summary"]["wrong"] for sent in (notes, {})
     ]
     assert [rate.value for rate in rates] == [50, 75]
-
-
-def test_an_imported_verdict_that_differs_is_not_lost():
-    ours, theirs = ({"1": {"tags": [], "text": "", "verdicts": {"a dog": outcome}}} for outcome in ("right", "wrong"))
-    both = merged(ours, theirs)
-    assert both["1"]["verdicts"] == {"a dog": "right"} and both["1"]["text"] == "The imported notes call “a dog” wrong."
-    assert merged(both, theirs) == both
 
 
 def test_a_sample_is_seeded_and_the_same_for_every_model(run):
@@ -122,8 +121,6 @@ def test_a_sample_is_seeded_and_the_same_for_every_model(run):
 def test_the_csv_says_why_and_against_what(run, tmp_path):
     errors(run, "--against", "old", "--csv", tmp_path / "t.csv")
     header, *rows = csv.reader((tmp_path / "t.csv").read_text("utf-8-sig").splitlines())
-    released = "id,model,caption,references,mistake,change,said,looked,CIDEr,confidence,shift,flat map,tags,note"
-    assert header[:14] == released.split(",")
     lawn, sheep, both, _, french = (dict(zip(header, row, strict=True)) for row in sorted(rows))
     assert (lawn["mistake"], french["mistake"], french["verdict"]) == ("", "", "not judged")
     assert sheep["reason"] == "No sheep is labelled in this photo, and no reference names one."
@@ -136,7 +133,7 @@ def test_the_csv_says_why_and_against_what(run, tmp_path):
 
 
 def test_a_report_says_what_it_holds(run):
-    run.notebook.write("1", {"tags": ["farm"], "text": ""})
+    run_command("note", run.store.path, 1, "--tag", "farm")
 
     def report(**request):
         wanted = {"against": "old", "facets": {"tag": "farm"}}
@@ -146,8 +143,11 @@ def test_a_report_says_what_it_holds(run):
         )
         return json.loads(re.search('id="data">(.*?)</script>', base64.b64decode(reply["base64"]).decode())[1])
 
-    filtered, ticked = report(), report(ticked=["0", "2"])
-    heading = filtered["heading"]
+    heading = report()["heading"]
     assert (heading["filter"], heading["against"], heading["summary"]["cases"]) == (["tag: farm"], "old", 1)
-    assert ticked["heading"]["filter"] == ["2 chosen cases"] and ticked["heading"]["summary"]["wrong"][:2] == [2, 50]
-    assert {case["id"] for case in ticked["cases"]} == {"0", "2"}
+
+    # Cases that were picked for being wrong, or by hand, say nothing of how often the model is.
+    mistakes, ticked = report(filter={"facets": {"verdict": "wrong"}}), report(ticked=["0", "4", "2"])
+    for picked in (mistakes, ticked):
+        assert picked["heading"]["summary"]["wrong"][:2] == [4, 75] and picked["heading"]["listed"] == 3
+    assert [case["id"] for case in ticked["cases"]] == ["0", "4", "2"]

@@ -7,12 +7,12 @@ from typing import Protocol
 
 from captioning.analysis.asking import beam_of
 from captioning.analysis.deletion import deletion_curves
-from captioning.analysis.schema import ModelEntry, Result
+from captioning.analysis.schema import ModelEntry, Result, weights_of
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.images import PictureError
-from captioning.core.pictures import Picture, each_or_its_error
+from captioning.core.pictures import Picture, content_key, each_or_its_error
 from captioning.core.protocol import Query
 from captioning.core.wording import counted
 from captioning.datasets.example import Example
@@ -44,8 +44,9 @@ class AskedModel:
         self._beam = beam_of(model, beam)
         overlap = overlap_notice(model.name, model.info.trained_on, examples)
         self.entry = ModelEntry(
+            weights=weights_of(model.info),
+            fingerprint=str(model.info.fingerprint),
             notices=[overlap] if overlap else [],
-            weights=str(model.info.fingerprint),
             source=model.source,
             beam=self._beam,
             settings=dict(model.info.settings),
@@ -84,7 +85,8 @@ class ReadPredictions:
             notices.append(f"{file_name}: not in {data}, so left out: {ids}, such as {strangers[0]!r}.")
         if len(self._keys) < len(examples):
             notices.append(f"{file_name}: it covers {len(self._keys)} of {len(examples)} cases, and is rated on those.")
-        self.entry = ModelEntry(weights=predictions.checked_fingerprint(len(examples[0].pictures)), notices=notices)
+        checksum = predictions.checked_fingerprint(len(examples[0].pictures))
+        self.entry = ModelEntry(weights=checksum, file_checksum=content_key(predictions.path), notices=notices)
 
     def answer(self, name: str, batch: Batch) -> list[Answer]:
         answers: list[Answer] = []

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import json
 from functools import lru_cache
 
 from captioning.core.images import load_image
@@ -17,10 +18,10 @@ def is_rendered(example: Example) -> bool:
     return bool(example.truth and example.group)
 
 
-def picture_keys(example: Example) -> Keys:
+def picture_keys(example: Example, generator_version: int = GENERATOR_VERSION) -> Keys:
     """A file is known by its bytes. A render is known by what it shows, as its last bits differ between machines."""
     if is_rendered(example):
-        shown = [repr((GENERATOR_VERSION, example.group, view)) for view in _views(example)]
+        shown = [repr((generator_version, example.group, view)) for view in _views(example)]
         return [hashlib.blake2b(text.encode(), digest_size=16).hexdigest() for text in shown]
     keys: Keys = []
     for path in example.pictures:
@@ -31,6 +32,17 @@ def picture_keys(example: Example) -> Keys:
     return keys
 
 
+def note_key(example: Example, keys: Keys) -> str:
+    """What a case's note is kept under: its pictures, in their order."""
+    return absent_key(example) if None in keys else "+".join(map(str, keys))
+
+
+def absent_key(example: Example) -> str:
+    """Predictions can be judged without the pictures. Such a case is known by its id and its references."""
+    described = json.dumps([example.id, example.captions])
+    return "absent-" + hashlib.blake2b(described.encode(), digest_size=16).hexdigest()
+
+
 def compressed_render(example: Example, side: int) -> bytes:
     buffer = io.BytesIO()
     load_image(example.pictures[side]).save(buffer, "WEBP", quality=92, method=2)  # about 7 kB
@@ -38,7 +50,7 @@ def compressed_render(example: Example, side: int) -> bytes:
 
 
 def rendered_again(example: Example) -> tuple[Picture, ...]:
-    """For format 1, which kept no pictures. The things and the cameras are those of the stored truth."""
+    """For a run that did not keep them. The things and the cameras are those of the stored truth."""
     views = zip(example.pictures, _views(example), strict=True)
     return tuple(_render(example.group, path.stem, scene, camera) for path, (scene, camera) in views)
 

@@ -10,6 +10,7 @@ from captioning.core.grid import Box
 from captioning.core.pictures import Picture
 from captioning.datasets.example import Example
 from captioning.scoring.judges import Verdict, judge_caption
+from captioning.scoring.judges.photos.chair import Synonyms
 
 
 @dataclass(frozen=True)
@@ -19,13 +20,13 @@ class Case:
     records: dict[str, Explanation] = field(default_factory=dict)  # by the model's name
     accepts: dict[str, Collection[str]] = field(default_factory=dict)  # the edits that each model can be asked
     settings: dict[str, Any] = field(default_factory=dict)  # what the records were asked for
-    verdicts: dict[str, Verdict] = field(default_factory=dict)  # a run's own, on the records as it stored them
+    verdicts: dict[tuple[str, str], Verdict] = field(default_factory=dict)  # a run's own, by model and caption
+    synonyms: Synonyms | None = None  # the run's, for judging the captions of what-ifs
 
     def verdict(self, name: str) -> Verdict:
-        seen = self.records[name]
-        if name in self.verdicts and not seen.edits:
-            return self.verdicts[name]
-        return judge_caption(seen.words, self.example)
+        explanation = self.records[name]
+        stored = self.verdicts.get((name, explanation.caption))
+        return stored or judge_caption(explanation.words, self.example, self.synonyms)
 
     @classmethod
     def of(
@@ -33,7 +34,8 @@ class Case:
     ) -> "Case":
         paths = tuple(picture.path or Path(picture.name) for picture in pictures)
         example = truth or Example(" → ".join(picture.name for picture in pictures), paths)
-        return cls(example, tuple(pictures), {seen.model: seen for seen in records})
+        verdicts = {(record.model, record.caption): record.verdict for record in records if record.verdict}
+        return cls(example, tuple(pictures), {record.model: record for record in records}, verdicts=verdicts)
 
 
 def true_boxes(example: Example) -> Sequence[Sequence[Box]]:

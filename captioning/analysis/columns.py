@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from captioning.analysis.deletion import Curves
-from captioning.analysis.judging import BY_THE_RESEARCHER, verdict_of
-from captioning.analysis.notes import Notes
+from captioning.analysis.judging import BY_THE_RESEARCHER
+from captioning.analysis.notes import Notes, own_verdict
 from captioning.analysis.schema import Result
 from captioning.analysis.store import Store
 from captioning.core.tokens import tokenize
@@ -37,6 +37,7 @@ FACETS = {
     "shift": QUARTERS,
     "confidence": QUARTERS,
     "map": ("flat", "peaked"),
+    "warned": ("yes", "no"),
     "outcome": ("fixed", "broken", "unchanged"),
 }
 
@@ -47,9 +48,11 @@ class Columns:
     def __init__(self, store: Store, model: str, changes: Sequence[str], shifts: NDArray[np.float64]) -> None:
         everything = store.results(model)
         self.errors = list(dict.fromkeys(result.error for result in everything if result.error))
-        results = [result for result in everything if not result.error]
-        results.sort(key=lambda result: (not result.mistake, result.cider or 0, result.confidence or 0))
-        verdicts = [verdict_of(result) for result in results]
+        with store.damage_reported():
+            judged = [(result, result.judges_verdict()) for result in everything if not result.error]
+        judged.sort(key=lambda pair: (not pair[1].mistake, pair[0].cider or 0, pair[0].confidence or 0))
+        results = [result for result, _ in judged]
+        verdicts = [verdict for _, verdict in judged]
 
         self.n = np.array([result.n for result in results], np.int64)
         self.captions = [result.caption for result in results]
@@ -58,15 +61,15 @@ class Columns:
         chairs = [verdict.chair for verdict in verdicts]
         self.mentioned = np.array([len(chair.mentioned) if chair else -1 for chair in chairs])  # −1 without instances
         self.hallucinated = np.array([len(chair.hallucinated) if chair else 0 for chair in chairs])
-        self.curves = {row: _curves(result.deletion) for row, result in enumerate(results) if result.deletion}
+        self.curves = {
+            row: Curves(**json.loads(result.deletion)) for row, result in enumerate(results) if result.deletion
+        }
         self.rows_with_word = _rows_by_value(tokenize(caption) for caption in self.captions)
         self.rows_with_hallucinated = _rows_by_value(map(_hallucinated_words, self.captions, verdicts))
 
         confidences = np.array([result.confidence for result in results], np.float64)
         self.edges = {"shift": _quartiles(shifts[self.n]), "confidence": _quartiles(confidences)}
-        labels = [
-            _labels(result, verdict, store.about.pairs) for result, verdict in zip(results, verdicts, strict=True)
-        ]
+        labels = [_labels(result, verdict, store.about.pairs) for result, verdict in judged]
         self.slices = {facet: _masks(facet, [of_a_row.get(facet, ()) for of_a_row in labels]) for facet in FACETS}
         self.slices["change"] = _masks("change", [[changes[n]] for n in self.n])
         self.slices["shift"] = _quarters(shifts[self.n], self.edges["shift"])
@@ -82,10 +85,13 @@ class Columns:
     def judged(self) -> Mask:
         return ~self.slices["verdict"]["not judged"]
 
-    def with_notes(self, notes: Notes, number_of: Mapping[str, int]) -> "Columns":
+    def with_notes(self, notes: Notes, numbers_by_key: Mapping[str, Sequence[int]]) -> "Columns":
         """With the researcher's tags, and their verdicts in place of the judge's. CHAIR stays the judge's own count."""
         noted = {
-            row: note for key, note in notes.items() if (row := self._row_of.get(number_of.get(key, -1))) is not None
+            self._row_of[n]: note
+            for key, note in notes.items()
+            for n in numbers_by_key.get(key, ())
+            if n in self._row_of
         }
         if not noted:
             return self
@@ -102,7 +108,7 @@ class Columns:
         for row, note in noted.items():
             for tag in note["tags"]:
                 slices["tag"].setdefault(tag, np.zeros(len(self.n), bool))[row] = True
-            outcome = note.get("verdicts", {}).get(self.captions[row])
+            outcome = own_verdict(note, self.captions[row])
             if outcome and not slices["verdict"][outcome][row]:
                 put(row, "verdict", outcome)
                 put(row, "overruled", "yes")
@@ -119,8 +125,9 @@ def _labels(result: Result, verdict: Verdict, is_pair: bool) -> dict[str, Sequen
     labels["mistake"] = [NO_MISTAKE] if verdict.outcome == "right" else verdict.mistakes
     if is_pair:
         labels["said"] = [verdict.said or "other"]
-    elif verdict.unreferenced or result.judged:
+    elif verdict.unreferenced or verdict.outcome != "not judged":
         labels["things"] = [FACETS["things"][0 if verdict.unreferenced else 1]]
+    labels["warned"] = ["yes" if result.warnings else "no"]
     if result.has_map:
         labels["map"] = ["flat" if result.flat else "peaked"]
     return labels
@@ -150,7 +157,10 @@ def _rows_by_value(values_of_rows: Iterable[Iterable[str]]) -> dict[str, Rows]:
 
 def _masks(facet: str, values_of_rows: Sequence[Sequence[str]]) -> dict[str, Mask]:
     rows = _rows_by_value(values_of_rows)
-    return {value: mask_of(rows.get(value, []), len(values_of_rows)) for value in FACETS[facet]}
+    values = dict.fromkeys(FACETS[facet])
+    if facet == "mistake":  # an earlier judge had kinds of its own
+        values |= dict.fromkeys(rows)
+    return {value: mask_of(rows.get(value, []), len(values_of_rows)) for value in values}
 
 
 def mask_of(rows: Any, length: int) -> Mask:
@@ -168,8 +178,3 @@ def _quartiles(values: NDArray[np.float64]) -> list[float]:
 def _quarters(values: NDArray[np.float64], edges: Sequence[float]) -> dict[str, Mask]:
     numbers = np.digitize(values, edges[1:4])
     return {name: (numbers == number) & ~np.isnan(values) for number, name in enumerate(QUARTERS)}
-
-
-def _curves(stored: str) -> Curves:
-    fields = json.loads(stored)
-    return Curves(**fields) if isinstance(fields, dict) else Curves(fields)  # format 1 kept the bare probabilities

@@ -1,63 +1,55 @@
 """The judge's verdict on an explanation, with what its maps add: as it is stored, and as it is overruled."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
-from pydantic import TypeAdapter
-
 from captioning.analysis.deletion import has_flat_map
-from captioning.analysis.schema import Result
+from captioning.analysis.notes import Note, own_verdict
+from captioning.analysis.schema import Result, verdict_json
 from captioning.analysis.store import Store
 from captioning.core.explanation import Explanation
 from captioning.datasets.example import Example
 from captioning.scoring import judges
-from captioning.scoring.judges import JUDGE_VERSION, Verdict, boxes_of, judge_caption, thing_positions
+from captioning.scoring.judges import Verdict, boxes_of, judge_caption, thing_positions
 from captioning.scoring.judges.photos.chair import Synonyms
 from captioning.scoring.judges.verdict import Outcome
 from captioning.scoring.pointing import change_pointing, points_at
 
 BY_THE_RESEARCHER = "overruled"  # the kind of a mistake that the judge did not find
-_VERDICT = TypeAdapter(Verdict)
 
 
-def judged_result(result: Result, seen: Explanation, example: Example, synonyms: Synonyms | None) -> Result:
+def judged_result(result: Result, explanation: Explanation, example: Example, synonyms: Synonyms | None) -> Result:
     """With every field that follows from the explanation and the truth."""
-    verdict = judge_caption(seen.words, example, synonyms)
-    probabilities = seen.probabilities if seen.words else None
+    verdict = judge_caption(explanation.words, example, synonyms)
+    probabilities = explanation.probabilities if explanation.words else None
     own_confidence = None if probabilities is None else float(probabilities.mean())
     return replace(
         result,
-        caption=seen.caption,
+        caption=explanation.caption,
         confidence=result.confidence or own_confidence,  # the first one was taken in full precision
-        judged=verdict.outcome != "not judged",
-        mistake=verdict.mistake,
-        said=verdict.said,
-        looked=where_it_looked(verdict, seen, example),
-        flat=has_flat_map(seen),
-        has_map=seen.grid is not None,
-        pointing=pointing_of(seen, example),
-        verdict=_VERDICT.dump_json(verdict, exclude_defaults=True).decode(),
+        looked=where_it_looked(verdict, explanation, example),
+        flat=has_flat_map(explanation),
+        has_map=explanation.grid is not None,
+        pointing=pointing_of(explanation, example),
+        verdict=verdict_json(verdict),
+        warnings="\n".join(explanation.notices),
     )
 
 
-def verdict_of(result: Result) -> Verdict:
-    if not result.verdict:
-        return Verdict("not judged", result.error, (), ())
-    return _VERDICT.validate_json(result.verdict)
+def judge_stored(store: Store, model: str, numbers: Iterable[int]) -> None:
+    """By today's judge, against the truth that the run now holds. Call it inside a transaction."""
+    results = [
+        judged_result(store.result(model, n), explanation, store.example(n), store.about.synonyms)
+        for n in numbers
+        if (explanation := store.record(model, n))
+    ]
+    for result in results:  # all at the end, as writing may shut out the run's readers
+        store.put_result(result)
 
 
-def judge_again(store: Store) -> None:
-    """Every stored answer, by today's judge against the truth that the run now holds."""
-    examples, synonyms = store.examples(), store.about.synonyms_file()
-    for name in store.about.models:
-        results = [result for result in store.results(name) if not result.error]
-        judged = [
-            (judged_result(result, seen, examples[result.n], synonyms), None)
-            for result in results
-            if (seen := store.record(name, result.n))
-        ]
-        if judged:
-            store.add(judged)
-    store.about.judge = JUDGE_VERSION
+def final_verdict(result: Result, note: Note) -> Verdict:
+    """The one source of a run's verdicts, for page, figure, table, report and Python."""
+    return overruled(result.judges_verdict(), own_verdict(note, result.caption))
 
 
 def overruled(verdict: Verdict, outcome: Outcome | None) -> Verdict:

@@ -1,18 +1,29 @@
-"""An explanation as a run stores it: a line of JSON, then the arrays that it names as .npy, all compressed."""
+"""Examples and explanations as a run stores them. An explanation is a line of JSON, then its arrays as .npy."""
 
 import io
 import json
 import zlib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from captioning.core.explanation import BackOff, Explanation, Rival
+from captioning.datasets.example import Example
+from captioning.datasets.manifest import example_from_json, example_to_json
 
 _FINEST_IN_HALF = 64 * 64  # cells; on a finer grid an even share is too small for half precision
 _READ_AS = {"f": np.float32, "i": np.int64, "b": np.bool_}  # by a stored type's kind
+
+
+def packed_example(example: Example, folder: Path) -> bytes:
+    return zlib.compress(json.dumps(example_to_json(example, folder)).encode())
+
+
+def unpacked_example(blob: bytes, folder: Path) -> Example:
+    return example_from_json(json.loads(zlib.decompress(blob)), folder)
 
 
 def packed(seen: Explanation, concepts: Sequence[str]) -> bytes:
@@ -42,6 +53,11 @@ def unpacked(blob: bytes, concepts: Sequence[str]) -> Explanation:
         fields.setdefault("concept_names", list(concepts))
     fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
     return Explanation(**fields)
+
+
+def warnings_in(blob: bytes) -> list[str]:
+    first_line = io.BytesIO(zlib.decompress(blob)).readline()
+    return list(json.loads(first_line).get("notices", ()))
 
 
 def _narrowed(array: NDArray[Any]) -> NDArray[Any]:

@@ -1,43 +1,61 @@
-"""What a run's SQLite file holds, and how one of format 1 is read and upgraded. docs/analysis.md describes it."""
+"""What a run's SQLite file holds. docs/analysis.md describes it, and migrations.py reads the earlier formats."""
 
+import hashlib
+import json
 import sqlite3
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, fields
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
-from captioning.scoring.judges.photos.chair import Synonyms, read_synonyms
+from captioning.core.protocol import ModelInfo
+from captioning.scoring.judges import JUDGE_VERSION, Verdict
+from captioning.scoring.judges.photos.chair import Synonyms
 
-FORMAT = 2
+FORMAT = 3
 APPLICATION = 0x434C454E  # "CLEN", so that another program's database is not mistaken for a run
 
-_FORMAT_1 = f"""
-PRAGMA application_id = {APPLICATION};
-CREATE TABLE about (json TEXT);
-CREATE TABLE cases (n INTEGER PRIMARY KEY, id TEXT, change TEXT, shift REAL, example BLOB);
-CREATE TABLE results (
-    model TEXT, n INTEGER, caption TEXT, cider REAL, confidence REAL, judged INTEGER, mistake TEXT, said TEXT,
-    looked TEXT, flat INTEGER, deletion TEXT, error TEXT, PRIMARY KEY (model, n)
-) WITHOUT ROWID;
-CREATE TABLE records (model TEXT, n INTEGER, record BLOB, PRIMARY KEY (model, n));
-"""
-# What format 2 adds. Each column comes with its value in a row of format 1.
-_NEW_TABLE = "pictures (key TEXT PRIMARY KEY, content BLOB)"
-_NEW_COLUMNS = {
-    "cases": {"keys": "NULL", "scene": "NULL"},
-    "results": {"has_map": "confidence IS NOT NULL", "pointing": "NULL", "verdict": "''"},
+TABLES = {
+    "about": "(json TEXT)",
+    "cases": """(
+        n INTEGER PRIMARY KEY, id TEXT, change TEXT, shift REAL, example BLOB, keys TEXT, scene INTEGER,
+        note_key TEXT, former_note_key TEXT
+    )""",
+    "results": """(
+        model TEXT, n INTEGER, caption TEXT, cider REAL, confidence REAL, looked TEXT, flat INTEGER, deletion TEXT,
+        error TEXT, has_map INTEGER, pointing REAL, verdict TEXT, warnings TEXT, PRIMARY KEY (model, n)
+    ) WITHOUT ROWID""",
+    "records": "(model TEXT, n INTEGER, record BLOB, PRIMARY KEY (model, n))",
+    "pictures": "(key TEXT PRIMARY KEY, content BLOB)",
 }
-# Format 1 held only our own two models, and did not say what they accept. By whether the run is of pairs:
-_ACCEPTED_IN_FORMAT_1 = {
-    True: ["beam", "caption", "changed", "perturb", "prefix"],
-    False: ["beam", "caption", "concepts", "hidden", "prefix"],
-}
+_VERDICT = TypeAdapter(Verdict)
+
+
+class Judge(BaseModel):
+    """All that a verdict depends on, beside the caption and the truth."""
+
+    version: int
+    synonyms: str = ""  # the name of the file; empty for our own
+    synonyms_checksum: str = ""
+
+    @classmethod
+    def of_today(cls, synonyms: Synonyms | None) -> "Judge":
+        if not synonyms:
+            return cls(version=JUDGE_VERSION)
+        checksum = hashlib.sha256(json.dumps(synonyms.class_of, sort_keys=True).encode()).hexdigest()
+        return cls(version=JUDGE_VERSION, synonyms=synonyms.name, synonyms_checksum=checksum)
+
+    @property
+    def fingerprint(self) -> tuple[int, str]:
+        return self.version, self.synonyms_checksum
 
 
 class ModelEntry(BaseModel):
     """A model or a predictions file whose answers the run holds."""
 
-    weights: str  # its fingerprint
+    weights: str  # a checksum of a checkpoint's weights; for any other model, its fingerprint
+    fingerprint: str = ""  # with its settings too; the earlier formats did not keep it
+    file_checksum: str = ""  # of a predictions file's bytes
+    judge: Judge = Judge.of_today(None)  # who gave all of its verdicts
     source: str | None = None  # what it was loaded from; predictions have none
     beam: int | None = None
     settings: dict[str, str] = {}  # such as its prompt
@@ -45,18 +63,31 @@ class ModelEntry(BaseModel):
     concepts: list[str] = []
     notices: list[str] = []
 
+    def is_of(self, weights: str, fingerprint: str) -> bool:
+        return self.fingerprint == fingerprint if self.fingerprint else self.weights == weights
+
+
+def weights_of(info: ModelInfo) -> str:
+    return info.weights_checksum or str(info.fingerprint)
+
 
 class About(BaseModel):
-    id: str  # notes are kept under it
-    earlier_id: str = ""  # what format 1 would have called the same run
+    id: str  # from its cases' ids and pictures; format 2 kept the notes under it
+    earlier_id: str = ""  # under which format 1 kept them
     data: str
     pairs: bool
-    models: dict[str, ModelEntry]
-    judge: int = 1  # the version that gave the verdicts
-    synonyms: str = ""  # the path of CHAIR's own list, where it was given
+    models: dict[str, ModelEntry] = {}
+    synonyms: Synonyms | None = None  # CHAIR's own, where they were given
 
-    def synonyms_file(self) -> Synonyms | None:
-        return read_synonyms(Path(self.synonyms)) if self.synonyms and Path(self.synonyms).is_file() else None
+    @property
+    def judge(self) -> Judge:
+        """Who would give a new verdict."""
+        return Judge.of_today(self.synonyms)
+
+    def judged_otherwise(self) -> list[str]:
+        """The models whose verdicts are not those that the run would give today."""
+        today = self.judge.fingerprint
+        return [name for name, entry in self.models.items() if entry.judge.fingerprint != today]
 
 
 @dataclass(frozen=True)
@@ -68,9 +99,6 @@ class Result:
     caption: str = ""
     cider: float | None = None  # ×100
     confidence: float | None = None  # the mean word probability
-    judged: bool = False  # whether it was found right or wrong
-    mistake: str = ""
-    said: str = ""
     looked: str = ""
     flat: bool = False
     deletion: str = ""  # JSON of its deletion curves, if it has any
@@ -78,41 +106,29 @@ class Result:
     has_map: bool = False
     pointing: float | None = None  # the share of its things with a known box on which the maps peak
     verdict: str = ""  # JSON of all that the judge said
+    warnings: str = ""  # what the model said of its input, one sentence to a line
+
+    def judges_verdict(self) -> Verdict:
+        if not self.verdict:
+            return Verdict("not judged", self.error, (), ())
+        return _VERDICT.validate_json(self.verdict)
+
+
+PUT_RESULT = f"REPLACE INTO results VALUES ({', '.join('?' for _ in fields(Result))})"
+
+
+def verdict_json(verdict: Verdict) -> str:
+    return _VERDICT.dump_json(verdict, exclude_defaults=True).decode()
 
 
 def create_tables(db: sqlite3.Connection) -> None:
-    db.executescript(_FORMAT_1)
-    upgrade(db)
-
-
-def upgrade(db: sqlite3.Connection) -> None:
-    """From format 1, in the file. The caller commits, so that it happens whole or not at all."""
-    db.execute("BEGIN")
-    db.execute(f"CREATE TABLE {_NEW_TABLE}")
-    for table, columns in _NEW_COLUMNS.items():
-        for column, value in columns.items():
-            db.execute(f"ALTER TABLE {table} ADD COLUMN {column}")
-            db.execute(f"UPDATE {table} SET {column} = {value}")
+    """Those that are not there yet."""
+    for name, columns in TABLES.items():
+        db.execute(f"CREATE TABLE IF NOT EXISTS {name} {columns}")
+    db.execute(f"PRAGMA application_id = {APPLICATION}")
     db.execute(f"PRAGMA user_version = {FORMAT}")
 
 
-def read_as_upgraded(db: sqlite3.Connection) -> None:
-    """Makes a file of format 1 answer queries as format 2 does, and leaves it as it is."""
-    db.execute(f"CREATE TEMP TABLE {_NEW_TABLE}")
-    for table, columns in _NEW_COLUMNS.items():
-        added = ", ".join(f"{value} AS {column}" for column, value in columns.items())
-        db.execute(f"CREATE TEMP VIEW {table} AS SELECT *, {added} FROM main.{table}")
-
-
-def shadow_results(db: sqlite3.Connection) -> None:
-    """From now on `results` is a copy in memory, which can be judged again while the file stays as it is."""
-    db.execute("CREATE TEMP TABLE shadow AS SELECT * FROM results")
-    db.execute("DROP VIEW IF EXISTS temp.results")
-    db.execute("ALTER TABLE temp.shadow RENAME TO results")
-    db.execute("CREATE UNIQUE INDEX temp.by_model_and_case ON results (model, n)")
-
-
-def upgrade_about(about: About) -> None:
-    for entry in about.models.values():
-        if entry.source:
-            entry.accepts = _ACCEPTED_IN_FORMAT_1[about.pairs]
+def write_about(db: sqlite3.Connection, about: About) -> None:
+    db.execute("DELETE FROM about")
+    db.execute("INSERT INTO about VALUES (?)", [json.dumps(about.model_dump())])

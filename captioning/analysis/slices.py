@@ -1,14 +1,16 @@
 """Ranks, filters, samples, slices and compares a run."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
+from more_itertools import map_reduce
 from numpy.typing import NDArray
 
 from captioning.analysis import intervals
-from captioning.analysis.columns import FACETS, IN_NO_REFERENCE, KINDS, Columns, Mask, Rows, mask_of
+from captioning.analysis.columns import FACETS, KINDS, Columns, Mask, Rows, mask_of
 from captioning.analysis.deletion import curve_summary
 from captioning.analysis.intervals import Estimate
 from captioning.analysis.notes import Notes
@@ -19,7 +21,8 @@ from captioning.core.wording import counted
 from captioning.datasets.ids import match_ids
 
 _MOST_HALLUCINATED = 10  # words in the table
-_OTHER_NAMES = {("mistake", "any"): ("verdict", "wrong"), ("mistake", "unsupported thing"): ("things", IN_NO_REFERENCE)}
+_ABOUT_THE_VERDICT = ("verdict", "mistake", "hallucinated", "looked", "outcome")
+SEARCH = "search"
 
 
 @dataclass(frozen=True)
@@ -27,33 +30,59 @@ class Filter:
     model: str = ""  # the run's first if empty
     against: str = ""  # the model from which "fixed" and "broken" are counted
     word: str = ""  # every word given must be in the caption
+    search: str = ""  # as `word`, but the start of a word or a part of a case's id will do if nothing else is found
     facets: tuple[tuple[str, str], ...] = ()  # from FACETS, or ("tag", …) and ("hallucinated", …)
-    cases: tuple[str, ...] | None = None  # only these ids
+    cases: tuple[str, ...] | None = None  # only these ids, in this order
     sample: int = 0  # only so many of the rest, drawn at random; 0 takes all
     seed: int = 0
+    # The facets, and SEARCH, that narrow the run before the sample is drawn; the others narrow the sample. None is all.
+    drawn_from: tuple[str, ...] | None = None
     notes: Notes = field(default_factory=dict)  # the researcher's tags and verdicts
 
     def in_words(self) -> list[str]:
         """A phrase for each way in which it narrows the run."""
         phrases = [f"{facet}: {value}" for facet, value in self.facets]
-        if self.word:
-            phrases.append(f"word: {self.word}")
+        if self.word or self.search:
+            phrases.append(f"word: {self.word or self.search}")
         if self.cases is not None:
             phrases.append(counted(len(self.cases), "chosen case"))
         if self.sample:
             phrases.append(f"a random sample of {self.sample}, seed {self.seed}")
         return phrases
 
+    def narrows_the_sample(self, name: str) -> bool:
+        return bool(self.sample) and self.drawn_from is not None and name not in self.drawn_from
+
+    def across_verdicts(self) -> "Filter":
+        """Without what picks cases by their verdict, but with the same sample: the cases that a reader may step to."""
+        if self.sample:
+            facets = [pair for pair in self.facets if not self._picks_by_verdict_in_the_sample(pair[0])]
+        else:
+            facets = [pair for pair in self.facets if pair[0] not in _ABOUT_THE_VERDICT]
+        return replace(self, facets=tuple(facets))
+
+    def _picks_by_verdict_in_the_sample(self, facet: str) -> bool:
+        return facet in _ABOUT_THE_VERDICT and self.narrows_the_sample(facet)
+
+    def for_a_rate(self) -> "Filter":
+        """Without all that picks cases by their verdict or by hand, which would say nothing true of the model."""
+        wider = self.across_verdicts()
+        facets = tuple(pair for pair in wider.facets if pair[0] not in _ABOUT_THE_VERDICT)
+        is_fair_sample = facets == wider.facets and self.cases is None
+        return replace(wider, facets=facets, cases=None, sample=self.sample if is_fair_sample else 0)
+
 
 class Slices:
     def __init__(self, store: Store) -> None:
         self._store = store
-        cases = store.query("SELECT id, change, shift FROM cases ORDER BY n")
+        cases = store.query("SELECT id, change, shift, scene, note_key FROM cases ORDER BY n")
         self.ids: list[str] = [case[0] for case in cases]
         self._numbers = {key: n for n, key in enumerate(self.ids)}
         self._changes = [case[1] for case in cases]
         self._shifts = np.array([case[2] for case in cases], np.float64)
-        self._scenes = np.array(store.scenes(), np.int64)
+        self._scenes = np.array([case[3] for case in cases], np.int64)
+        self.note_keys: list[str] = [case[4] for case in cases]
+        self.numbers_by_note_key = map_reduce(range(len(cases)), self.note_keys.__getitem__)
         self._stored_columns = cache(self._read_columns)
 
     def model_named(self, model: str) -> str:
@@ -72,8 +101,12 @@ class Slices:
         raise InputError(f"The run has no case {case_id!r}. Its first is {self.ids[0]!r}.")
 
     def ranked(self, chosen: Filter) -> NDArray[np.int64]:
-        """The numbers of the chosen cases, worst first."""
+        """The numbers of the chosen cases, worst first unless they were named one by one."""
         columns, _, rows = self._select(chosen)
+        if chosen.cases is not None:
+            passing = set(columns.n[rows].tolist())
+            named = dict.fromkeys(self._numbers.get(key, -1) for key in chosen.cases)
+            return np.array([n for n in named if n in passing], np.int64)
         return columns.n[rows[np.argsort(~columns.wrong[rows], kind="stable")]]  # an overruled case changes sides
 
     def summary(self, chosen: Filter) -> dict[str, Any]:
@@ -90,8 +123,9 @@ class Slices:
             facet: {value: counted(inside) for value, inside in masks.items() if inside.any()}
             for facet, masks in chosen_slices.items()
         }
-        if "yes" not in tables["overruled"]:
-            del tables["overruled"]
+        for facet in ("overruled", "warned"):
+            if "yes" not in tables[facet]:
+                del tables[facet]
         is_chosen = mask_of(rows, len(columns.n))
         summary = {
             "cases": len(rows),
@@ -117,28 +151,58 @@ class Slices:
         return Columns(self._store, model, self._changes, self._shifts)
 
     def _columns(self, model: str, notes: Notes) -> Columns:
-        return self._stored_columns(self.model_named(model)).with_notes(notes, self._numbers)
+        return self._stored_columns(self.model_named(model)).with_notes(notes, self.numbers_by_note_key)
 
     def _select(self, chosen: Filter) -> tuple[Columns, dict[str, dict[str, Mask]], Rows]:
         """The model's columns, its slices with those of the comparison, and the rows that pass the filter."""
         columns = self._columns(chosen.model, chosen.notes)
         slices = dict(columns.slices)
         if chosen.against:
+            self._require_one_judge(chosen)
             theirs = self._columns(chosen.against, chosen.notes)
             gains = self._gains(columns, _rightness(columns), theirs, _rightness(theirs))
             slices["outcome"] = {"fixed": gains > 0, "broken": gains < 0, "unchanged": gains == 0}
 
-        passes = np.ones(len(columns.n), bool)
-        for facet, value in chosen.facets:
-            if facet == "outcome" and not chosen.against:
-                raise InputError("Cannot filter by 'outcome': name a model to compare against.")
-            passes &= _slice(columns, slices, *_OTHER_NAMES.get((facet, value), (facet, value)))
-        for word in tokenize(chosen.word):
-            passes &= mask_of(columns.rows_with_word.get(word, []), len(passes))
+        if not chosen.against and any(facet == "outcome" for facet, _ in chosen.facets):
+            raise InputError("Cannot filter by 'outcome': name a model to compare against.")
+        conditions = [(facet, _slice(columns, slices, facet, value)) for facet, value in chosen.facets]
+        conditions += [("word", _with_words(columns, [word])) for word in tokenize(chosen.word)]
+        if chosen.search.strip():
+            conditions.append((SEARCH, self._found(columns, chosen.search.strip())))
         if chosen.cases is not None:
-            passes &= np.isin(columns.n, [self._numbers.get(key, -1) for key in chosen.cases])
-        rows = np.flatnonzero(passes)
-        return columns, slices, self._sampled(columns, rows, chosen) if chosen.sample else rows
+            conditions.append(("cases", np.isin(columns.n, [self._numbers.get(key, -1) for key in chosen.cases])))
+
+        drawn_from = np.ones(len(columns.n), bool)
+        wanted = np.ones(len(columns.n), bool)
+        for name, mask in conditions:
+            wanted &= mask
+            if not chosen.narrows_the_sample(name):
+                drawn_from &= mask
+        if not chosen.sample:
+            return columns, slices, np.flatnonzero(wanted)
+        sample = self._sampled(columns, np.flatnonzero(drawn_from), chosen)
+        return columns, slices, sample[wanted[sample]]
+
+    def _require_one_judge(self, chosen: Filter) -> None:
+        names = [self.model_named(name) for name in (chosen.model, chosen.against)]
+        ours, theirs = (self._store.about.models[name].judge for name in names)
+        if ours.fingerprint != theirs.fingerprint:
+            raise InputError(
+                f"{names[0]} and {names[1]} had different judges, so a comparison would be one of the judges too. "
+                "Have the run judged again first: `python -m captioning analyze RUN --judge-again`."
+            )
+
+    def _found(self, columns: Columns, text: str) -> Mask:
+        if text in self._numbers:
+            return np.asarray(columns.n == self._numbers[text])
+        found = np.ones(len(columns.n), bool)
+        words = tokenize(text)
+        for word in words:
+            begun = (known for known in columns.rows_with_word if known.startswith(word))
+            found &= _with_words(columns, [word] if word in columns.rows_with_word else begun)
+        if words and found.any():
+            return found
+        return np.isin(columns.n, [n for n, case_id in enumerate(self.ids) if text.lower() in case_id.lower()])
 
     def _sampled(self, columns: Columns, rows: Rows, chosen: Filter) -> Rows:
         """By one shuffle of the run's cases, so that every model gets the same sample, and a larger holds a smaller."""
@@ -167,6 +231,14 @@ class Slices:
         }
 
 
+def _with_words(columns: Columns, words: Iterable[str]) -> Mask:
+    """The captions that hold any of them."""
+    mask = np.zeros(len(columns.n), bool)
+    for word in words:
+        mask[columns.rows_with_word.get(word, [])] = True
+    return mask
+
+
 def _slice(columns: Columns, slices: dict[str, dict[str, Mask]], facet: str, value: str) -> Mask:
     if facet == "hallucinated":
         return mask_of(columns.rows_with_hallucinated.get(value.lower(), []), len(columns.n))
@@ -174,8 +246,8 @@ def _slice(columns: Columns, slices: dict[str, dict[str, Mask]], facet: str, val
         return slices["tag"].get(value, mask_of([], len(columns.n)))
     if facet not in FACETS:
         raise InputError(f"Cannot filter by {facet!r}. Choose from: {', '.join(FACETS)}, tag, hallucinated.")
-    if value not in FACETS[facet]:
-        raise InputError(f"{facet} is one of: {', '.join(FACETS[facet])}; not {value!r}.")
+    if value not in slices[facet]:
+        raise InputError(f"{facet} is one of: {', '.join(slices[facet])}; not {value!r}.")
     return slices[facet][value]
 
 

@@ -1,4 +1,7 @@
-"""A run on disk: one SQLite file of cases and each model's results."""
+"""A run on disk: one SQLite file of cases and each model's results.
+
+Every write is a transaction that begins by reading what the file holds now, so several commands can add to one run.
+"""
 
 import json
 import sqlite3
@@ -6,23 +9,29 @@ import threading
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import astuple, fields
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
 
-from captioning.analysis import schema
-from captioning.analysis.case_pictures import Keys, compressed_render, is_rendered, rendered_again
-from captioning.analysis.records import packed, unpacked
+from captioning.analysis import migrations, schema
+from captioning.analysis.case_pictures import (
+    Keys,
+    absent_key,
+    compressed_render,
+    is_rendered,
+    note_key,
+    rendered_again,
+)
+from captioning.analysis.records import packed, packed_example, unpacked, unpacked_example
 from captioning.analysis.schema import About, Result
 from captioning.core.errors import InputError, cause_of
 from captioning.core.explanation import Explanation
 from captioning.core.pictures import CompressedPicture, Picture, PictureFile
-from captioning.core.storage import check_format, replacing
+from captioning.core.storage import check_format, format_of, link_or_copy, require_whole
 from captioning.datasets.example import Example
-from captioning.datasets.manifest import example_from_json, example_to_json
 
-_PUT_RESULT = f"REPLACE INTO results VALUES ({', '.join('?' for _ in fields(Result))})"
 _SQLITE_HEADER = b"SQLite format 3\0"
+_WAIT_SECONDS = 3600  # for another writer, which may be judging a whole run again
 
 
 def is_run(path: Path) -> bool:
@@ -33,83 +42,148 @@ def is_run(path: Path) -> bool:
 
 
 class Store:
-    """Safe to share between threads. Opening it `writable` upgrades a file of an earlier format."""
+    """Safe to share between threads. Open one with `reading` or `writing`."""
 
-    def __init__(self, path: Path, *, writable: bool = False) -> None:
-        if not path.is_file():
-            raise InputError(f"{path}: no such run.")
+    about: About
+
+    def __init__(self, path: Path) -> None:
         self.path = path
         self._folder = path.resolve().parent  # pictures' paths are relative to it, so a run can move with its data
-        self._lock = threading.Lock()
-        # A run that was killed has a journal, which only a writer can roll back.
-        mode = "rw" if writable or Path(f"{path}-journal").exists() else "ro"
-        with self._damage_reported():
-            self._db = sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True, check_same_thread=False)
-            self._db.execute("PRAGMA temp_store = MEMORY")
-            if self.query("PRAGMA application_id") != [(schema.APPLICATION,)]:
-                raise InputError(f"{path.name}: not an analysis run.")
-            ((version,),) = self.query("PRAGMA user_version")
-            check_format(version, schema.FORMAT, path.name)
-            self.about = About.model_validate(json.loads(self.query("SELECT json FROM about")[0][0]))
-            if version == 1:
-                self._open_format_1(writable)
+        self._lock = threading.RLock()
+        self._is_checked = False
+        with self.damage_reported():
+            self._db = _connect(path)
 
-    def _open_format_1(self, writable: bool) -> None:
-        schema.upgrade_about(self.about)
-        if not writable:
-            schema.read_as_upgraded(self._db)
-            return
-        with self._db:
-            schema.upgrade(self._db)
-            _write_about(self._db, self.about)
+    @classmethod
+    def reading(cls, path: Path) -> "Store":
+        """The file is left as it is: one of an earlier format is upgraded in a temporary copy."""
+        if not path.is_file():
+            raise InputError(f"{path}: no such run.")
+        store = cls(path)
+        with store.damage_reported():
+            store._db.execute("BEGIN")
+            version = store._checked_format()
+            store._db.execute("COMMIT")
+            if version < schema.FORMAT:
+                store._upgrade_a_copy()
+            store._db.execute("PRAGMA query_only = ON")
+            store._read_about()
+        return store
 
-    @staticmethod
-    def create(path: Path, about: About, examples: Sequence[Example], keys: Sequence[Keys]) -> None:
+    @classmethod
+    def writing(cls, path: Path) -> "closing[Store]":
+        """Nothing is read or written but inside `transaction`."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return closing(cls(path))
+
+    @contextmanager
+    def transaction(self, if_new: About | None = None) -> Iterator[None]:
+        """All of it or none, with the upgrade of an earlier format and any change to `about`."""
+        with self._lock:
+            with self.damage_reported():
+                self._db.execute("BEGIN IMMEDIATE")
+            try:
+                with self.damage_reported():
+                    self._prepare_for_writing(if_new)
+                before = self.about.model_copy(deep=True)
+                yield
+                with self.damage_reported():
+                    if self.about != before:
+                        schema.write_about(self._db, self.about)
+                    self._db.execute("COMMIT")
+            finally:
+                self._db.rollback()
+
+    def _prepare_for_writing(self, if_new: About | None) -> None:
+        if if_new and not self.query("SELECT * FROM sqlite_master"):
+            schema.create_tables(self._db)
+            schema.write_about(self._db, if_new)
+        elif not self._is_checked:
+            version = self._checked_format()
+            if (found := self.query("PRAGMA quick_check(1)")[0][0]) != "ok":
+                raise sqlite3.DatabaseError(found)
+            if version < schema.FORMAT:
+                migrations.upgrade(self._db, self._folder)
+        self._is_checked = True
+        self._read_about()
+
+    def _checked_format(self) -> int:
+        if self.query("PRAGMA application_id") != [(schema.APPLICATION,)]:
+            raise InputError(f"{self.path.name}: not an analysis run.")
+        require_whole(self._db, self.path)
+        version = format_of(self._db)
+        check_format(version, schema.FORMAT, self.path.name)
+        return version
+
+    def _upgrade_a_copy(self) -> None:
+        with closing(self._db) as original:
+            self._db = _connect("")  # SQLite deletes a nameless database when it is closed
+            original.backup(self._db)
+        self._db.execute("BEGIN")
+        if format_of(self._db) < schema.FORMAT:  # a writer may just have upgraded the file
+            migrations.upgrade(self._db, self._folder)
+        self._db.execute("COMMIT")
+
+    def _read_about(self) -> None:
+        self.about = About.model_validate(json.loads(self.query("SELECT json FROM about")[0][0]))
+
+    def copy_to(self, path: Path, *, pictures_folder: Path | None = None) -> None:
+        """To a new file, with its pictures' paths right for that place. They can be brought along, into a folder."""
+        path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with replacing(path) as scratch, closing(sqlite3.connect(scratch)) as db, db:
-                schema.create_tables(db)
-                _write_about(db, about)
-                _write_cases(db, path.resolve().parent, examples, keys)
-        except sqlite3.OperationalError as error:
-            raise InputError(f"{path}: the run cannot be written ({error}).") from error
+            path.touch(exist_ok=False)
+        except FileExistsError:
+            raise InputError(
+                f"{path.name} exists, and was left as it is. Name a new file, or add to that run itself."
+            ) from None
+        try:
+            examples = self.examples()
+            if pictures_folder:
+                examples = _brought_along(examples, pictures_folder)
+            with self._lock, self.damage_reported(), closing(_connect(path)) as copy:
+                self._db.backup(copy)
+                copy.execute("BEGIN")
+                for n, example in enumerate(examples):
+                    stored = packed_example(example, path.resolve().parent)
+                    copy.execute("UPDATE cases SET example = ? WHERE n = ?", (stored, n))
+                copy.execute("COMMIT")
+        except BaseException:
+            path.unlink()
+            raise
 
-    def copy_to(self, path: Path) -> None:
-        """In today's format, and with its pictures' paths right for the new place."""
-        examples = self.examples()
-        with replacing(path) as scratch:
-            with self._lock, self._damage_reported(), closing(sqlite3.connect(scratch)) as db:
-                self._db.backup(db)
-            with closing(Store(scratch, writable=True)) as copy:
-                copy.move_pictures(examples)
+    def put_cases(self, examples: Sequence[Example], keys: Sequence[Keys]) -> None:
+        scenes: dict[str, int] = {}
+        kept = {key for (key,) in self.query("SELECT key FROM pictures")}
+        stored = {n: pair for n, *pair in self.query("SELECT n, note_key, former_note_key FROM cases")}
+        for n, (example, own_keys) in enumerate(zip(examples, keys, strict=True)):
+            key = note_key(example, own_keys)
+            # A note that was written while a picture was missing or broken must reach the mended one.
+            stored_key, former_key = stored.get(n, (key, absent_key(example)))
+            self.query(
+                "REPLACE INTO cases VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                *(n, example.id, example.change, example.shift, packed_example(example, self._folder)),
+                json.dumps(own_keys),
+                scenes.setdefault(example.scene, len(scenes)),
+                key,
+                former_key if key == stored_key else stored_key,
+            )
+            for side, own_key in enumerate(own_keys):
+                if is_rendered(example) and own_key not in kept and example.pictures[side].is_file():
+                    self.query("INSERT INTO pictures VALUES (?, ?)", own_key, compressed_render(example, side))
+                    kept.add(own_key)
 
-    def move_pictures(self, examples: Sequence[Example]) -> None:
-        rows = [(_packed_example(example, self._folder), n) for n, example in enumerate(examples)]
-        with self._writing():
-            self._db.executemany("UPDATE cases SET example = ? WHERE n = ?", rows)
+    def put_result(self, result: Result, explanation: Explanation | None = None) -> None:
+        self.query(schema.PUT_RESULT, *astuple(result))
+        if explanation:
+            record = packed(explanation, self.about.models[result.model].concepts)
+            self.query("REPLACE INTO records VALUES (?, ?, ?)", result.model, result.n, record)
 
-    def update_cases(self, examples: Sequence[Example], keys: Sequence[Keys]) -> None:
-        with self._writing():
-            _write_cases(self._db, self._folder, examples, keys)
-
-    def shadow_results(self) -> None:
-        with self._writing():
-            schema.shadow_results(self._db)
-
-    def save_about(self) -> None:
-        with self._writing():
-            _write_about(self._db, self.about)
-
-    def add(self, results: Iterable[tuple[Result, Explanation | None]]) -> None:
-        """All of them or none."""
-        with self._writing():
-            for result, seen in results:
-                self._db.execute(_PUT_RESULT, astuple(result))
-                if seen:
-                    record = packed(seen, self.about.models[result.model].concepts)
-                    self._db.execute("REPLACE INTO records VALUES (?, ?, ?)", (result.model, result.n, record))
+    def forget_answers(self, model: str) -> None:
+        self.query("DELETE FROM results WHERE model = ?", model)
+        self.query("DELETE FROM records WHERE model = ?", model)
 
     def query(self, sql: str, *values: object) -> list[Any]:
-        with self._lock, self._damage_reported():
+        with self._lock, self.damage_reported():
             return self._db.execute(sql, values).fetchall()
 
     def results(self, model: str) -> list[Result]:
@@ -119,62 +193,50 @@ class Store:
         rows = self.query("SELECT * FROM results WHERE model = ? AND n = ?", model, n)
         return Result(*rows[0]) if rows else Result(model, n, error="The run has not reached this case.")
 
+    def answered(self, model: str) -> set[int]:
+        """The numbers of the cases on which the model has a caption."""
+        return {n for (n,) in self.query("SELECT n FROM results WHERE model = ? AND error = ''", model)}
+
     def examples(self) -> list[Example]:
-        return [self._unpacked_example(blob) for (blob,) in self.query("SELECT example FROM cases ORDER BY n")]
+        with self.damage_reported():
+            blobs = self.query("SELECT example FROM cases ORDER BY n")
+            return [unpacked_example(blob, self._folder) for (blob,) in blobs]
 
     def example(self, n: int) -> Example:
         if not (rows := self.query("SELECT example FROM cases WHERE n = ?", n)):
             raise InputError(f"{self.path.name}: there is no case number {n}.")
-        return self._unpacked_example(rows[0][0])
+        with self.damage_reported():
+            return unpacked_example(rows[0][0], self._folder)
 
-    def scenes(self) -> list[int]:
-        """A number for each case, which the cases of one scene share."""
-        stored = [scene for (scene,) in self.query("SELECT scene FROM cases ORDER BY n")]
-        if None not in stored:
-            return stored
-        numbers: dict[str, int] = {}  # format 1 did not keep them
-        return [numbers.setdefault(example.scene, len(numbers)) for example in self.examples()]
-
-    def picture_keys(self, n: int) -> Keys | None:
-        """None for a case of format 1."""
-        ((keys,),) = self.query("SELECT keys FROM cases WHERE n = ?", n)
-        with self._damage_reported():
-            return json.loads(keys) if keys else None
+    def picture_keys(self, n: int) -> Keys:
+        with self.damage_reported():
+            keys: Keys = json.loads(self.query("SELECT keys FROM cases WHERE n = ?", n)[0][0])
+        return keys
 
     def pictures(self, n: int) -> tuple[Picture, ...]:
         """The very pictures that the case was run on. A file that has been replaced refuses to load."""
         example, keys = self.example(n), self.picture_keys(n)
-        if keys is None:
-            return rendered_again(example) if is_rendered(example) else tuple(map(PictureFile, example.pictures))
-        pictures: list[Picture] = []
-        for path, key in zip(example.pictures, keys, strict=True):
-            kept = self.query("SELECT content FROM pictures WHERE key = ?", key)
-            pictures.append(CompressedPicture(kept[0][0]) if kept else PictureFile(path, key))
-        return tuple(pictures)
+        if not is_rendered(example):
+            return tuple(map(PictureFile, example.pictures, keys))
+        kept = [row for key in keys for row in self.query("SELECT content FROM pictures WHERE key = ?", key)]
+        if len(kept) < len(keys):
+            return rendered_again(example)
+        return tuple(CompressedPicture(content) for (content,) in kept)
 
     def record(self, model: str, n: int) -> Explanation | None:
         """The explanation as it was when the run was made, in half precision; None where the model has no answer."""
         if rows := self.query("SELECT record FROM records WHERE model = ? AND n = ?", model, n):
-            with self._damage_reported():
+            with self.damage_reported():
                 return unpacked(rows[0][0], self.about.models[model].concepts)
-        result = self.result(model, n)  # format 1 kept only the caption of a prediction
+        result = self.result(model, n)  # a prediction may have nothing stored but its caption
         words = tuple(result.caption.split())
         return None if result.error else Explanation(model, words, rivals=((),) * len(words))
 
     def close(self) -> None:
         self._db.close()
 
-    def _unpacked_example(self, blob: bytes) -> Example:
-        with self._damage_reported():
-            return example_from_json(json.loads(zlib.decompress(blob)), self._folder)
-
     @contextmanager
-    def _writing(self) -> Iterator[None]:
-        with self._lock, self._damage_reported(), self._db:
-            yield
-
-    @contextmanager
-    def _damage_reported(self) -> Iterator[None]:
+    def damage_reported(self) -> Iterator[None]:
         try:
             yield
         except InputError:
@@ -182,27 +244,28 @@ class Store:
         except sqlite3.OperationalError as error:
             raise InputError(f"{self.path.name}: the run cannot be used ({error}). It was left as it is.") from error
         except (sqlite3.DatabaseError, zlib.error, ValueError, LookupError, TypeError, EOFError) as error:
-            cause = cause_of(error)
-            raise InputError(f"{self.path.name}: the run is damaged ({cause}). It was left as it is.") from error
+            raise InputError(
+                f"{self.path.name}: the run is damaged ({cause_of(error)}), and was left as it is. Restore it from a "
+                "copy, or make it again under another name: your notes are kept apart, and will show there."
+            ) from error
 
 
-def _packed_example(example: Example, folder: Path) -> bytes:
-    return zlib.compress(json.dumps(example_to_json(example, folder)).encode())
+def _connect(path: Path | str) -> sqlite3.Connection:
+    """Never read-only, as a killed writer leaves a journal that the next reader must roll back."""
+    return sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
 
 
-def _write_about(db: sqlite3.Connection, about: About) -> None:
-    db.execute("DELETE FROM about")
-    db.execute("INSERT INTO about VALUES (?)", [json.dumps(about.model_dump())])
-
-
-def _write_cases(db: sqlite3.Connection, folder: Path, examples: Sequence[Example], keys: Sequence[Keys]) -> None:
-    scenes: dict[str, int] = {}
-    kept = {key for (key,) in db.execute("SELECT key FROM pictures")}
-    for n, (example, own_keys) in enumerate(zip(examples, keys, strict=True)):
-        scene = scenes.setdefault(example.scene, len(scenes))
-        row = (n, example.id, example.change, example.shift, _packed_example(example, folder), json.dumps(own_keys))
-        db.execute("REPLACE INTO cases VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, scene))
-        for side, key in enumerate(own_keys):
-            if is_rendered(example) and key not in kept and example.pictures[side].is_file():
-                db.execute("INSERT INTO pictures VALUES (?, ?)", (key, compressed_render(example, side)))
-                kept.add(key)
+def _brought_along(examples: Iterable[Example], folder: Path) -> list[Example]:
+    """Each picture keeps its name, in a numbered folder for the one that it came from."""
+    places: dict[Path, Path] = {}
+    moved = []
+    for example in examples:
+        pictures = []
+        for picture in example.pictures:
+            place = places.setdefault(picture.parent, folder.resolve() / str(len(places))) / picture.name
+            if picture.is_file() and not is_rendered(example) and not place.exists():
+                place.parent.mkdir(parents=True, exist_ok=True)
+                link_or_copy(picture, place)
+            pictures.append(place)
+        moved.append(replace(example, pictures=tuple(pictures)))
+    return moved

@@ -1,9 +1,8 @@
 """The `analyze`, `errors` and `note` commands."""
 
 import shlex
-import warnings
 from pathlib import Path
-from typing import Annotated, cast, get_args
+from typing import TYPE_CHECKING, Annotated, cast, get_args
 
 import typer
 
@@ -23,10 +22,25 @@ from captioning.cli.figure_options import (
     Words,
     figure_options,
 )
-from captioning.cli.reporting import AsJson, Device, Encoding, reported, say, say_json, write
+from captioning.cli.reporting import (
+    AsJson,
+    Column,
+    Device,
+    Encoding,
+    Unseen,
+    named_columns,
+    reported,
+    say,
+    say_json,
+    write,
+)
 from captioning.cli.score import Limit, OwnBeam, Split, Synonyms
 from captioning.cli.summary import case_lines, summary_lines
 from captioning.core.errors import InputError
+
+if TYPE_CHECKING:
+    from captioning.analysis.run import Run
+    from captioning.analysis.slices import Filter
 
 RunFile = Annotated[Path, typer.Argument(help="A run from `analyze`.")]
 
@@ -55,34 +69,53 @@ def analyze(
     encoding: Encoding = None,
     prompt: Prompt = None,
     map_method: MapMethod = "",
+    column: Column = None,
+    unseen: Unseen = False,
+    judge_again: Annotated[
+        bool, typer.Option("--judge-again", help="Replace the stored verdicts with those of today's judge.")
+    ] = False,
 ) -> None:
     """Run models over a data set, and store the run for `errors` and the Errors tab."""
     from captioning import analyzing
     from captioning.models.registry import load_all
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", analyzing.RunNotice)  # `errors` prints the same notices
-        run = analyzing.analyze(
-            data,
-            load_all(model or (), device=device, prompt=prompt, map=map_method),
-            out=out,
-            predictions=predictions or (),
-            split=split,
-            limit=limit,
-            beam=beam,
-            curves=curves,
-            synonyms=synonyms,
-            device=device,
-            encoding=encoding,
-        )
-    added = len(model or ()) + len(predictions or ())
-    if 0 < added < len(run.models):  # to a run that had others
-        errors(run.store.path, model=run.models[-added], against=run.models[0], top=0)
-    else:
-        errors(run.store.path, top=0)
+    models = load_all(model or (), device=device, prompt=prompt, map=map_method)
+    files = [file.expanduser() for file in predictions or ()]
+    run = analyzing.analyze(
+        data,
+        models,
+        out=out,
+        predictions=files,
+        split=split,
+        limit=limit,
+        beam=beam,
+        curves=curves,
+        synonyms=synonyms,
+        device=device,
+        encoding=encoding,
+        columns=named_columns(column),
+        unseen=unseen,
+        judge_again=judge_again,
+    )
+    named = [name for group in analyzing.by_name(models, files) for name in group] or run.models
+    judges = {name: entry.judge.fingerprint for name, entry in run.about.models.items()}
+    comparable = [name for name in run.models if name not in named and judges[name] == judges[named[0]]]
+    _summarize(run, named[0], against=next(iter(comparable), ""))
     if len(run.models) > 1:
         say(f"\nThe run holds {', '.join(run.models)}. `errors` takes any of them as --model and --against.")
     say(f"\nTo open it: python -m captioning app --run {shlex.quote(str(run.store.path))}")
+
+
+def _summarize(run: "Run", model: str, against: str) -> None:
+    from captioning.analysis.slices import Filter
+
+    chosen = Filter(model, against, notes=run.notes())
+    say("\n".join([_heading(run, chosen), *summary_lines(run.slices.summary(chosen), run.chair_protocol(model))]))
+
+
+def _heading(run: "Run", chosen: "Filter") -> str:
+    against = [f"against {chosen.against}"] if chosen.against else []
+    return "; ".join([f"{chosen.model} on {run.about.data}", *against, *chosen.in_words()])
 
 
 @reported()
@@ -95,7 +128,7 @@ def errors(
         list[str] | None,
         typer.Option(
             help="Only one slice, as in verdict=wrong, mistake=repeat, hallucinated=chair, tag=dark, overruled=yes, "
-            "change=move or outcome=fixed. Repeatable."
+            "warned=yes, change=move or outcome=fixed. Repeatable."
         ),
     ] = None,
     case: Annotated[
@@ -126,7 +159,6 @@ def errors(
     from captioning.analysis.arrays import arrays_npz
     from captioning.analysis.run import Run
     from captioning.analysis.slices import Filter
-    from captioning.analysis.table import row_of, table_csv
     from captioning.views.figures import draw_cases, figure_format
     from captioning.views.report import report_html
 
@@ -142,32 +174,29 @@ def errors(
     model = slices.model_named(model)
     named = [slices.number_of(key) for key in case or []]
     facets = tuple((facet.strip(), value.strip()) for facet, _, value in (text.partition("=") for text in where or []))
-    notes = opened.notebook.read()
-    chosen = Filter(model, against, word, facets, tuple(slices.ids[n] for n in named) or None, sample, seed, notes)
+    notes = opened.notes()
+    cases = tuple(slices.ids[n] for n in named) or None
+    chosen = Filter(model, against, word, facets=facets, cases=cases, sample=sample, seed=seed, notes=notes)
     summary = slices.summary(chosen)
     numbers = slices.ranked(chosen).tolist()
-    if named:
-        numbers.sort(key=named.index)
     listed = numbers[:top]
 
-    table = [row_of(opened.store, chosen, n) for n in listed]
+    table = [opened.row(chosen, n) for n in listed]
     for notice in opened.notices():
         reporting.note(notice)
     if as_json:
         say_json({"summary": summary, "cases": table})
     else:
-        heading = "; ".join(
-            [f"{model} on {opened.about.data}", *([f"against {against}"] if against else []), *chosen.in_words()]
-        )
-        say("\n".join([heading, *summary_lines(summary, opened.chair_protocol()), *case_lines(table)]))
+        lines = [_heading(opened, chosen), *summary_lines(summary, opened.chair_protocol(model)), *case_lines(table)]
+        say("\n".join(lines))
 
     names = [model, against] if against else [model]
     if arrays:
-        write(arrays, arrays_npz([opened.case(n, names) for n in listed]))
+        write(arrays, arrays_npz([opened.case(n, names, notes) for n in listed]))
     if report:
         write(report, report_html(opened, chosen, top))
     if csv:
-        write(csv, table_csv(opened.store, chosen, numbers))
+        write(csv, opened.csv(chosen, numbers))
     if figure and file_format:  # last, as it alone may be refused for not fitting a page
         write(figure, draw_cases([opened.case(n, names, notes) for n in listed], file_format, options))
 
@@ -180,15 +209,16 @@ def note(
         str | None, typer.Option(help='Overrule the judge: right, wrong or "not judged". "judge" takes that back.')
     ] = None,
     model: Annotated[str, typer.Option(help="Whose caption the verdict is on. [default: the run's first]")] = "",
-    tag: Annotated[list[str] | None, typer.Option(help="Add this tag. Repeatable.")] = None,
+    tag: Annotated[
+        list[str] | None, typer.Option(help="Add this tag, or several with commas between. Repeatable.")
+    ] = None,
     untag: Annotated[list[str] | None, typer.Option(help="Remove this tag. Repeatable.")] = None,
     text: Annotated[str | None, typer.Option(help="Add a line to the note's text.")] = None,
 ) -> None:
     """Tag cases of a run, write on them, or overrule their verdicts. `errors` and the page then count by these."""
-    from captioning.analysis.notes import Note, note_on
+    from captioning.analysis.notes import NoteEdit, TagEdit, TextEdit, VerdictEdit
     from captioning.analysis.run import Run
     from captioning.analysis.slices import Filter
-    from captioning.analysis.table import row_of
     from captioning.scoring.judges.verdict import Outcome
 
     if verdict not in (None, "judge", *get_args(Outcome)):
@@ -199,16 +229,21 @@ def note(
     if verdict and (failed := [key for key, result in results.items() if result.error]):
         raise InputError(f"{model} has no caption for {failed[0]} to give a verdict on.")
 
-    notes = opened.notebook.read()
-    for key, result in results.items():
-        old = note_on(notes, key)
-        verdicts = dict(old.get("verdicts", {}))
-        if verdict == "judge":
-            verdicts.pop(result.caption, None)
-        elif verdict:
-            verdicts[result.caption] = cast(Outcome, verdict)
-        tags = [name for name in (*old["tags"], *(tag or ())) if name not in (untag or ())]
-        lines = "\n".join(filter(None, [old["text"], text]))
-        notes = opened.notebook.write(key, Note(tags=tags, text=lines, verdicts=verdicts))
-    rows = [row_of(opened.store, Filter(model, notes=notes), result.n) for result in results.values()]
-    say("\n".join(case_lines(rows)).lstrip())
+    edits = []
+    for case_id, result in results.items():
+        changes: list[TagEdit | TextEdit | VerdictEdit] = [
+            *(TagEdit(field="tag", tag=name, present=True) for names in tag or () for name in names.split(",")),
+            *(TagEdit(field="tag", tag=name, present=False) for name in untag or ()),
+        ]
+        if text:
+            changes.append(TextEdit(field="text", before="", after=text))
+        if verdict:
+            outcome = None if verdict == "judge" else cast(Outcome, verdict)
+            changes.append(VerdictEdit(field="verdict", caption=result.caption, verdict=outcome))
+        edits += [NoteEdit(key=opened.note_keys[case_id], change=change) for change in changes]
+    opened.notebook.edit(edits)
+
+    for notice in opened.problems_with_notes:
+        reporting.note(notice)
+    chosen = Filter(model, notes=opened.notes())
+    say("\n".join(case_lines([opened.row(chosen, result.n) for result in results.values()])).lstrip())

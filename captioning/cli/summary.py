@@ -12,6 +12,8 @@ def summary_lines(summary: dict[str, Any], synonyms: str) -> Iterator[str]:
     yield f"{summary['cases']} of {summary['of']} cases. Brackets hold 95% intervals."
     if summary["not run"]:
         yield f"{summary['not run']} have no result. " + " ".join(summary["errors"])
+    if warned := summary["slices"].get("warned"):
+        yield f"The model warned of its input in {warned['yes']['cases']} of them: see --where warned=yes."
     if summary["wrong"].n:
         yield f"With a mistake, % of those judged: {summary['wrong']}. Not judged: {summary['not judged']}"
     if "CHAIRs" in summary:
@@ -59,7 +61,10 @@ def case_lines(rows: list[dict[str, Any]]) -> Iterator[str]:
         findings = [row["mistake"] or row["verdict"], row["looked"], *(f"#{tag}" for tag in row["tags"])]
         yield f"\n{row['id']}  {', '.join(filter(None, findings))}"
         yield f"  said: {row['caption']}"
+        yield from (f"  warning: {warning}" for warning in row["warnings"])
         if "compared model" in row:
             yield f"  {row['compared model']}: {row['compared caption']} ({row['compared verdict']})"
+            yield from (f"  warning: {warning}" for warning in row["compared warnings"])
         yield from (f"  true: {reference}" for reference in row["references"][:1])
         yield f"  why:  {row['reason']}"
+        yield from (f"  note: {line}" for line in row["note"].splitlines())

@@ -14,9 +14,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from captioning.datasets.example import Example
+    from captioning.scoring.judges import Verdict
 
 DERIVED = "Derived from the model"  # a figure prints a `map_method` that starts so
 _UNKNOWN_METHOD = "As the model gave it."
+_NOT_STORED = ("named_maps", "pictures", "example", "verdict")
 
 
 class Rival(NamedTuple):
@@ -73,10 +75,11 @@ class Explanation:
     hidden: NDArray[np.bool_] | None = None  # the cells that were hidden, as the query had them
     painted: NDArray[np.bool_] | None = None  # [2, rows, columns]: the cells of `changed` that a brush set
     back_offs: tuple[BackOff, ...] = ()
-    # These three are not part of `to_dict`, nor of a stored run.
+    # These four are not part of `to_dict`, nor of a stored run.
     named_maps: Mapping[str, Map] = field(default_factory=dict)  # those asked for by name; read them through `maps`
     pictures: tuple[Picture, ...] = ()  # what it is drawn on
     example: "Example | None" = None  # the truth, for a case of a run
+    verdict: "Verdict | None" = None  # the run's, as stored and overruled
 
     def __post_init__(self) -> None:
         if self.unchanged is None and isinstance(self.changed, np.ndarray):
@@ -125,7 +128,7 @@ class Explanation:
 
     def values(self) -> dict[str, Any]:
         """The fields that the model gave and that say where the answer came from."""
-        names = [entry.name for entry in fields(self) if entry.name not in ("named_maps", "pictures", "example")]
+        names = [entry.name for entry in fields(self) if entry.name not in _NOT_STORED]
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """Where things are kept on disk, and how to write them so that a crash damages nothing."""
 
 import os
+import shutil
+import sqlite3
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +20,30 @@ def cache_folder() -> Path:
     if chosen := os.environ.get("CAPTION_LENS_CACHE"):
         return Path(chosen).expanduser()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "caption-lens"
+
+
+def data_folder() -> Path:
+    """Holds what cannot be made again: notes, and runs made from uploads."""
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "caption-lens"
+
+
+def format_of(db: sqlite3.Connection) -> int:
+    version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    return version
+
+
+def require_whole(db: sqlite3.Connection, path: Path) -> None:
+    """SQLite fills a last page that was cut short with zeros, and would go on to write beside them."""
+    (pages,), (page_bytes,) = (db.execute(f"PRAGMA {name}").fetchone() for name in ("page_count", "page_size"))
+    if (missing := pages * page_bytes - path.stat().st_size) > 0:
+        raise sqlite3.DatabaseError(f"its last {missing:,} bytes are missing")
+
+
+def link_or_copy(source: Path, target: Path) -> None:
+    try:
+        target.hardlink_to(source.resolve())
+    except OSError:  # another drive, or one without links
+        shutil.copyfile(source, target)
 
 
 def check_format(found: object, newest: int, name: object) -> None:

@@ -4,7 +4,14 @@ from functools import cache
 
 from captioning.analysis.flips import DRAWS
 from captioning.backbones.progress import under_way
-from captioning.core.limits import MAX_BEAM, MAX_DRAWS, MAX_NOTE_CHARACTERS, MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES
+from captioning.core.limits import (
+    MAX_BEAM,
+    MAX_DRAWS,
+    MAX_NOTE_CHARACTERS,
+    MAX_UPLOAD_BYTES,
+    MAX_UPLOAD_FILES,
+    UPLOAD_LIFETIME_SECONDS,
+)
 from captioning.core.pictures import Picture
 from captioning.core.protocol import Perturbation
 from captioning.core.shipped import FOR_PHOTO_PAIRS, FOR_PHOTOS, FOR_SCENE_PAIRS, title_of, with_companions
@@ -46,12 +53,15 @@ def setup(registry: Registry, request: NoRequest) -> Setup:
         beam=MAX_BEAM,
         note=MAX_NOTE_CHARACTERS,
         models=MOST_MODELS,
+        minutes=UPLOAD_LIFETIME_SECONDS // 60,
     )
+    kept_runs = registry.visitor_runs.labels()
     return Setup(
         scales=scales_for_browser(),
         examples=_offered_examples(),
         models=models,
         runs=list(registry.runs),
+        keptRuns=[] if registry.public else [(name, label.title) for name, label in kept_runs.items()],
         suited=Suited(photos=FOR_PHOTOS, photoPairs=FOR_PHOTO_PAIRS, scenePairs=FOR_SCENE_PAIRS),
         noise=NoiseDefaults(gamma=Perturbation.gamma, c=Perturbation.c, draws=DRAWS),
         isWarmingUp=registry.is_warming_up,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from captioning.analysis.notes import Notes
 from captioning.analysis.run import Run
+from captioning.analysis.schema import weights_of
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
 from captioning.core.pictures import Picture
@@ -34,7 +35,7 @@ class Registry:
         self.is_warming_up = False
         self.warm_up_problem = ""
         self.jobs: Recent[tuple[int, int]] = Recent(_JOBS)  # how far each slow request is
-        self.visitor_runs = VisitorRuns()
+        self.visitor_runs = VisitorRuns(public=public)
         self.watchers: dict[str, Watcher] = {}  # of the requests that are under way
         # For every model on offer, the numbers of pictures that it reads.
         self.pictures_of = {name: [1 if name in FOR_PHOTOS else 2] for name in TITLES}
@@ -53,8 +54,8 @@ class Registry:
                 self.slow.add(model.name)
         self.runs: dict[str, Run] = {}
         for path in runs:
-            self.runs[_unused(path.stem, [*self.runs, BUNDLED_RUN])] = Run(path)
-        self.runs[BUNDLED_RUN] = Run(ASSETS / "runs" / f"{BUNDLED_RUN}.run")
+            self.runs[_unused(path.stem, [*self.runs, BUNDLED_RUN])] = Run(path, with_notes=not public)
+        self.runs[BUNDLED_RUN] = Run(ASSETS / "runs" / f"{BUNDLED_RUN}.run", with_notes=not public)
 
     def model(self, name: str, pictures: int | None = None) -> Captioner:
         offered = [known for known, reads in self.pictures_of.items() if pictures in (None, *reads)]
@@ -80,7 +81,7 @@ class Registry:
             known = [*self._loaded.values(), *self._of_runs.values()]
         for model in known:
             is_namesake = entry.source == model.source or name == model.info.name
-            if is_namesake and model.info.fingerprint == entry.weights:
+            if is_namesake and entry.is_of(weights_of(model.info), str(model.info.fingerprint)):
                 return _in_its_lane(model)
 
         if not entry.source or names_code(entry.source) or names_hf_model(entry.source):
@@ -88,19 +89,24 @@ class Registry:
             how = " ".join(f"--{option} {shlex.quote(value)}" for option, value in options.items())
             raise InputError(f"To ask {name} a what-if, start the app with {how}, as it was when the run was made.")
         model = load_trained(entry.source)
-        if model.info.fingerprint != entry.weights:
+        if not entry.is_of(weights_of(model.info), str(model.info.fingerprint)):
             raise InputError(f"{name} has changed since this run was made, so only its stored records can be shown.")
         with self._lock:
-            return self._of_runs.setdefault(entry.weights, model)
+            return self._of_runs.setdefault(str(model.info.fingerprint), model)
 
     def run(self, name: str) -> Run:
-        return self.runs.get(name) or self.visitor_runs.get(name)
+        """As it is now: a command may have added to it since the app began."""
+        if name not in self.runs:
+            return self.visitor_runs.get(name)
+        if self.runs[name].is_outdated():
+            self.runs[name] = Run(self.runs[name].store.path, with_notes=not self.public)
+        return self.runs[name]
 
     def title_of_run(self, name: str) -> str:
-        return name if name in self.runs else self.visitor_runs.title(name)
+        return name if name in self.runs else self.visitor_runs.label(name).title
 
     def notes(self, run: Run, in_the_browser: Notes) -> Notes:
-        return in_the_browser if self.public else run.notebook.read()
+        return run.own_among(in_the_browser) if self.public else run.notes()
 
 
 def _in_its_lane(model: Captioner) -> Captioner:

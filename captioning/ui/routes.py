@@ -6,11 +6,12 @@ from functools import cache
 from pathlib import Path
 
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
+from captioning.core.errors import InputError
 from captioning.ui.actions import answer
 from captioning.ui.registry import Registry
 from captioning.ui.request_limiter import RequestLimiter
@@ -34,8 +35,15 @@ def of_the_page(registry: Registry, limiter: RequestLimiter) -> list[BaseRoute]:
         reply = await answer(registry, limiter, sent)
         return Response(json.dumps(reply, separators=(",", ":")), media_type=_JSON)
 
+    def download_run(request: Request) -> Response:
+        try:
+            archive = registry.visitor_runs.archive(request.path_params["name"])
+        except InputError as error:
+            return PlainTextResponse(str(error), 404)
+        return FileResponse(archive, filename="caption-lens-run.zip")
+
     files = [Mount(f"{_prefix()}/{name}", _Files(directory=folder)) for name, folder in _FOLDERS.items()]
-    return [Route("/lens/ask", ask, methods=["POST"]), *files]
+    return [Route("/lens/ask", ask, methods=["POST"]), Route("/lens/runs/{name}", download_run), *files]
 
 
 def loader() -> str:

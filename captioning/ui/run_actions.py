@@ -1,31 +1,43 @@
 """What the Errors tab can ask about a run. The browser gets one page of it at a time."""
 
+import math
+import time
 from dataclasses import replace
 
 import numpy as np
 
-from captioning.analysis.notes import Notebook, merged, read_notes
+from captioning.analysis.notes import Notebook, merging_edits, notes_json, read_notes_file
 from captioning.analysis.run import Run
 from captioning.analysis.slices import Filter
-from captioning.analysis.table import table_csv
 from captioning.core.errors import InputError
-from captioning.core.limits import MAX_CAPTION_FILE_BYTES
+from captioning.core.limits import MAX_CAPTION_FILE_BYTES, MAX_NOTE_CHARACTERS, UPLOAD_LIFETIME_SECONDS
 from captioning.core.shipped import title_of
 from captioning.ui.case_actions import PICTURE_SIDE, download, exported
 from captioning.ui.registry import Registry
 from captioning.ui.subjects import subject_of
 from captioning.ui.uploads import uploaded
+from captioning.ui.visitor_runs import Label
 from captioning.views.case_replies import Download
 from captioning.views.figure_options import MAX_CASES
 from captioning.views.replies import CaseView, stored_view
 from captioning.views.report import REPORTED_CASES, report_html
 from captioning.views.requests import CaseRequest
-from captioning.views.run_replies import ImportedNotes, OpenedRun, Ranking, RunModel, SavedNotes, summary_of
+from captioning.views.run_replies import (
+    Done,
+    ImportedNotes,
+    NoteKey,
+    OpenedRun,
+    Ranking,
+    RunModel,
+    RunNotes,
+    summary_of,
+)
 from captioning.views.run_requests import (
+    EditNotesRequest,
     ExportRequest,
     FilterRequest,
     ImportNotesRequest,
-    NoteRequest,
+    NoteKeyRequest,
     RankRequest,
     RunRequest,
 )
@@ -33,22 +45,27 @@ from captioning.views.run_rows import row_view
 
 PAGE = 12  # cases
 _UNTICKED_IN_A_FIGURE = 3
-_ABOUT_THE_VERDICT = ("verdict", "mistake", "hallucinated", "looked", "outcome")
 
 
 def open_run(registry: Registry, request: RunRequest) -> OpenedRun:
     run = registry.run(request.run)
+    label = None if request.run in registry.runs else registry.visitor_runs.label(request.run)
     return OpenedRun(
-        id=run.about.id,
-        earlierId=run.about.earlier_id,
+        earlierIds=list(filter(None, [run.about.id, run.about.earlier_id])),
         title=registry.title_of_run(request.run),
         data=run.about.data,
         pairs=run.about.pairs,
         models=[RunModel(name=name, title=title_of(name)) for name in run.models],
         notices=run.notices(),
-        chairProtocol=run.chair_protocol(),
-        notes=None if registry.public else run.notebook.read(),
+        mayBeJudgedAgain=bool(run.about.judged_otherwise()),
+        isOwn=label is not None,
+        isDownloadable=label is not None and label.has_pictures,
+        minutesLeft=_minutes_left(label) if label and registry.public else None,
     )
+
+
+def _minutes_left(label: Label) -> int:
+    return max(math.ceil((label.made + UPLOAD_LIFETIME_SECONDS - time.time()) / 60), 1)
 
 
 def rank(registry: Registry, request: RankRequest) -> Ranking:
@@ -63,10 +80,14 @@ def rank(registry: Registry, request: RankRequest) -> Ranking:
     start = page * PAGE
     first_nearby = max(start - PAGE, 0)
     summary = summary_of(run, chosen)
-    broad = replace(chosen, facets=tuple(facet for facet in chosen.facets if facet[0] not in _ABOUT_THE_VERDICT))
+    across, rated = chosen.across_verdicts(), chosen.for_a_rate()
+    breakdown = summary if across == chosen else summary_of(run, across)
     return Ranking(
         summary=summary,
-        overview=summary if broad.facets == chosen.facets else summary_of(run, replace(broad, sample=0)),
+        breakdown=breakdown,
+        overview=breakdown if rated == across else summary_of(run, rated),
+        chairProtocol=run.chair_protocol(chosen.model),
+        models=len(run.models),
         page=page,
         pageSize=PAGE,
         rows=[row_view(run, chosen, n) for n in numbers[start : start + PAGE].tolist()],
@@ -88,15 +109,17 @@ def open_case(registry: Registry, request: CaseRequest) -> CaseView:
 def export_run(registry: Registry, request: ExportRequest) -> Download:
     """Of the ticked cases, in the order of their ticking, or else of those that the filter lets through."""
     run, chosen = _chosen(registry, request)
+    if request.format == "notes":
+        return download("notes.json", notes_json(chosen.notes, run.note_keys))
     ticked = [run.slices.number_of(key) for key in request.ticked]
     if ticked:  # a case stays ticked when the filter moves on, so the filter says nothing about these
-        chosen = Filter(chosen.model, chosen.against, cases=tuple(request.ticked), notes=chosen.notes)
+        chosen = Filter(chosen.model, chosen.against, cases=tuple(run.ids[n] for n in ticked), notes=chosen.notes)
     numbers = ticked or run.slices.ranked(chosen).tolist()
     if not numbers:
         raise InputError("No case passes the filter, so there is nothing to export.")
     if request.format == "csv":
         is_own_data = not registry.public and request.run in registry.runs
-        return download("table.csv", table_csv(run.store, chosen, numbers, with_folders=is_own_data))
+        return download("table.csv", run.csv(chosen, numbers, with_folders=is_own_data))
     if request.format == "html":
         if len(ticked) > REPORTED_CASES:
             raise InputError(
@@ -110,20 +133,32 @@ def export_run(registry: Registry, request: ExportRequest) -> Download:
     return exported(cases, request.format, request.look)
 
 
-def save_note(registry: Registry, request: NoteRequest) -> SavedNotes:
-    return SavedNotes(notes=_notebook(registry, request).write(request.case, request.note))
+def note_key(registry: Registry, request: NoteKeyRequest) -> NoteKey:
+    run = registry.run(request.run)
+    return NoteKey(key=run.slices.note_keys[run.slices.number_of(request.case)])
+
+
+def read_notes(registry: Registry, request: RunRequest) -> RunNotes:
+    return RunNotes(notes=registry.notes(registry.run(request.run), {}))
+
+
+def edit_notes(registry: Registry, request: EditNotesRequest) -> Done:
+    if registry.public:
+        raise InputError("This host keeps no notes: they stay in your browser.")
+    Notebook().edit(request.edits)
+    return Done()
 
 
 def import_notes(registry: Registry, request: ImportNotesRequest) -> ImportedNotes:
+    """A public host keeps none, so it tells the browser which edits to make."""
     file = uploaded(request.upload)
     if file.stat().st_size > MAX_CAPTION_FILE_BYTES:
         raise InputError(f"{file.name}: more than the limit of {MAX_CAPTION_FILE_BYTES // 10**6} MB for notes.")
-    new = read_notes(file)
-    notes = merged(request.notes, new) if registry.public else _notebook(registry, request).merge(new)
-    return ImportedNotes(notes=notes, read=len(new))
-
-
-def _notebook(registry: Registry, request: RunRequest) -> Notebook:
+    run = registry.run(request.run)
+    found = read_notes_file(file, run.note_keys, limit=MAX_NOTE_CHARACTERS if registry.public else math.inf)
     if registry.public:
-        raise InputError("This host keeps no notes: they stay in your browser.")
-    return registry.run(request.run).notebook
+        edits = merging_edits(request.notes, found.notes)
+    else:
+        run.notebook.merge(found.notes)
+        edits = []
+    return ImportedNotes(edits=edits, total=found.total, matching=found.matching, kept=len(found.notes))

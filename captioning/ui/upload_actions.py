@@ -9,8 +9,8 @@ from captioning.ui.uploaded_data import examples_among, predictions_among
 from captioning.ui.uploads import uploaded
 from captioning.views.replies import picture_view
 from captioning.views.requests import MOST_MODELS
-from captioning.views.run_replies import NewRun, PlannedCase, RunPlan
-from captioning.views.run_requests import NewRunRequest, PlanRequest, PredictionsRequest
+from captioning.views.run_replies import Done, NewRun, PlannedCase, RunPlan
+from captioning.views.run_requests import NewRunRequest, PlanRequest, PredictionsRequest, RunRequest
 
 _THUMBNAIL_SIDE = 160
 
@@ -35,8 +35,16 @@ def upload_run(registry: Registry, request: NewRunRequest) -> NewRun:
 def add_predictions(registry: Registry, request: PredictionsRequest) -> NewRun:
     """To a copy of the run: a visitor never changes the app's own files."""
     files = [uploaded(path) for path in request.uploads]
-    title = registry.title_of_run(request.run)
-    return _new_run(registry, registry.visitor_runs.extend(registry.run(request.run), title, files))
+    return _new_run(registry, registry.visitor_runs.with_predictions(request.run, registry.run(request.run), files))
+
+
+def judge_again(registry: Registry, request: RunRequest) -> NewRun:
+    return _new_run(registry, registry.visitor_runs.judged_again(request.run, registry.run(request.run)))
+
+
+def delete_run(registry: Registry, request: RunRequest) -> Done:
+    registry.visitor_runs.delete(request.run)
+    return Done()
 
 
 def _new_run(registry: Registry, name: str) -> NewRun:

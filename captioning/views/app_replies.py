@@ -24,6 +24,7 @@ class OfferedModel(TypedDict):
 
 
 class Limits(TypedDict):
+    minutes: int  # for which a public host keeps an upload
     bytes: int
     files: int
     draws: int
@@ -51,6 +52,7 @@ class Setup(TypedDict):
     examples: list[OfferedExample]
     models: list[OfferedModel]
     runs: list[str]
+    keptRuns: list[tuple[str, str]]  # the names and titles of the runs that were made on the page, at home
     suited: Suited
     noise: NoiseDefaults
     isWarmingUp: bool

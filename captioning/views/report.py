@@ -36,6 +36,9 @@ class Heading(TypedDict):
     others: list[str]  # models that are shown and not counted
     filter: list[str]
     notices: list[str]
+    listed: int  # the cases that pass the filter
+    isPicked: bool  # by hand, so in the order of their picking
+    scope: list[str]  # how the cases of `summary` were chosen
     summary: Summary
     chairProtocol: str
 
@@ -68,10 +71,11 @@ def _import_map() -> str:
 
 
 def report_html(run: Run, chosen: Filter, most: int) -> bytes:
-    """The worst of the cases that `chosen` lets through, under a heading that is true of just those that it does."""
+    """The first of the cases that `chosen` lets through. The finding counts those that its picks left out."""
     model = run.slices.model_named(chosen.model)
     names = list(dict.fromkeys([model, *filter(None, [chosen.against]), *run.models]))
-    numbers = run.slices.ranked(chosen)[:most].tolist()
+    ranked, rated = run.slices.ranked(chosen), chosen.for_a_rate()
+    numbers = ranked[:most].tolist()
     cases = [stored_view(run.case(n, names, chosen.notes), _PICTURE_SIDE) for n in numbers]
     heading = Heading(
         data=run.about.data,
@@ -80,7 +84,10 @@ def report_html(run: Run, chosen: Filter, most: int) -> bytes:
         others=[title_of(name) for name in names if name not in (model, chosen.against)],
         filter=chosen.in_words(),
         notices=run.notices(),
-        summary=summary_of(run, chosen),
-        chairProtocol=run.chair_protocol(),
+        listed=len(ranked),
+        isPicked=chosen.cases is not None,
+        scope=rated.in_words(),
+        summary=summary_of(run, rated),
+        chairProtocol=run.chair_protocol(model),
     )
-    return standalone_page(cases, [chosen.notes.get(case["id"]) for case in cases], heading).encode()
+    return standalone_page(cases, [chosen.notes.get(run.slices.note_keys[n]) for n in numbers], heading).encode()

@@ -5,7 +5,7 @@ from typing import cast
 
 from typing_extensions import NotRequired, TypedDict
 
-from captioning.analysis.notes import Notes
+from captioning.analysis.notes import NoteEdit, Notes
 from captioning.analysis.run import Run
 from captioning.analysis.slices import Filter
 from captioning.core.grid import Grid
@@ -65,15 +65,16 @@ class RunModel(TypedDict):
 
 
 class OpenedRun(TypedDict):
-    id: str  # a browser keeps the notes under it
-    earlierId: str  # under which it kept them for the same run in format 1
+    earlierIds: list[str]  # under which a browser kept this run's notes in the earlier formats
     title: str
     data: str
     pairs: bool
     models: list[RunModel]
     notices: list[str]
-    chairProtocol: str
-    notes: Notes | None  # None on a public host, which keeps none
+    mayBeJudgedAgain: bool  # its verdicts are not today's
+    isOwn: bool  # made on the page
+    isDownloadable: bool
+    minutesLeft: int | None  # on a public host
 
 
 class RowMap(TypedDict):
@@ -87,6 +88,7 @@ class RowMap(TypedDict):
 class ComparedCaption(TypedDict):
     title: str
     caption: str
+    warnings: list[str]
     outcome: str  # "fixed", "broken" or "unchanged"; empty unless both captions were judged
 
 
@@ -94,7 +96,9 @@ class Row(TypedDict):
     """A case as the list shows it."""
 
     id: str
+    noteKey: str
     words: list[str]
+    warnings: list[str]
     marks: Sequence[bool | None]
     reasons: Sequence[str]
     outcome: Outcome
@@ -113,7 +117,10 @@ class Row(TypedDict):
 
 class Ranking(TypedDict):
     summary: Summary
+    breakdown: Summary  # of the cases that a click on a kind of mistake chooses among
     overview: Summary  # of the filter without its facets about the verdict, which would make any rate 0 or 100
+    chairProtocol: str
+    models: int  # how many the run holds now
     page: int  # from 0
     pageSize: int
     rows: list[Row]
@@ -142,12 +149,23 @@ class RunPlan(TypedDict):
     notices: list[str]  # what was guessed or passed over in the files
 
 
-class SavedNotes(TypedDict):
+class Done(TypedDict):
+    """For a request that only does something."""
+
+
+class RunNotes(TypedDict):
     notes: Notes
 
 
-class ImportedNotes(SavedNotes):
-    read: int
+class NoteKey(TypedDict):
+    key: str
+
+
+class ImportedNotes(TypedDict):
+    edits: list[NoteEdit]  # for a browser that keeps its own notes to make
+    total: int  # in the file
+    matching: int  # about this run's cases
+    kept: int  # also those about other runs' pictures
 
 
 class Things(TypedDict):

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, NonNegativeInt
 
-from captioning.analysis.notes import Note, Notes
+from captioning.analysis.notes import NoteEdit, Notes
 from captioning.analysis.slices import Filter
 from captioning.views.figure_options import FigureOptions
 from captioning.views.requests import SceneOrder, WithNotes
@@ -49,11 +49,20 @@ class WantedCases(BaseModel):
     facets: dict[str, str] = {}
     sample: NonNegativeInt = 0
     seed: NonNegativeInt = 0
+    drawn_from: list[str] | None = Field(default=None, alias="drawnFrom")
 
     def filter(self, notes: Notes) -> Filter:
         facets = tuple((facet, value) for facet, value in self.facets.items() if value)
-        word = self.word[:_LONGEST_SEARCH]
-        return Filter(self.model, self.against, word, facets, sample=self.sample, seed=self.seed, notes=notes)
+        return Filter(
+            self.model,
+            self.against,
+            search=self.word[:_LONGEST_SEARCH],
+            facets=facets,
+            sample=self.sample,
+            seed=self.seed,
+            drawn_from=None if self.drawn_from is None else tuple(self.drawn_from),
+            notes=notes,
+        )
 
 
 class FilterRequest(RunRequest):
@@ -71,9 +80,12 @@ class ExportRequest(FilterRequest):
     look: FigureOptions = FigureOptions()
 
 
-class NoteRequest(RunRequest):
+class NoteKeyRequest(RunRequest):
     case: str
-    note: Note
+
+
+class EditNotesRequest(BaseModel):
+    edits: list[NoteEdit]
 
 
 class ImportNotesRequest(RunRequest):

@@ -2,9 +2,10 @@
 
 import json
 
+from captioning.analysis.judging import final_verdict
+from captioning.analysis.notes import note_on
 from captioning.analysis.run import Run
 from captioning.analysis.slices import Filter
-from captioning.analysis.table import final_verdict, row_of
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array, grid_of, regridded
@@ -22,17 +23,22 @@ thumbnails: Recent[list[PictureView]] = Recent(256)
 
 def row_view(run: Run, chosen: Filter, n: int) -> Row:
     """`chosen` names its model."""
-    table = row_of(run.store, chosen, n)
+    table = run.row(chosen, n)
     example = run.store.example(n)
-    verdict = final_verdict(run.store.result(chosen.model, n), example, chosen.notes)
+    verdict = final_verdict(run.store.result(chosen.model, n), note_on(chosen.notes, run.slices.note_keys[n]))
     seen = run.store.record(chosen.model, n)
     compared = None
     if chosen.against:
         compared = ComparedCaption(
-            title=title_of(chosen.against), caption=table["compared caption"], outcome=table["outcome"]
+            title=title_of(chosen.against),
+            caption=table["compared caption"],
+            warnings=table["compared warnings"],
+            outcome=table["outcome"],
         )
     return Row(
         id=example.id,
+        noteKey=run.slices.note_keys[n],
+        warnings=table["warnings"],
         words=table["caption"].split(),
         marks=verdict.marks,
         reasons=verdict.reasons,
@@ -52,7 +58,8 @@ def row_view(run: Run, chosen: Filter, n: int) -> Row:
 
 
 def _thumbnails(run: Run, n: int) -> list[PictureView]:
-    key = json.dumps(run.store.picture_keys(n) or [str(run.store.path), n])
+    picture_keys = run.store.picture_keys(n)
+    key = json.dumps([str(run.store.path), n] if None in picture_keys else picture_keys)
     if known := thumbnails.get(key):
         return known
     side = _PAIR_SIDE if run.about.pairs else _PHOTO_SIDE

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import zipfile
 
 import pytest
 from playwright.sync_api import expect
@@ -10,6 +11,7 @@ from playwright.sync_api import expect
 from captioning import open_run
 from captioning.analysis.slices import Filter
 from captioning.core.storage import ASSETS
+from tests.commands import run_command
 from tests.page.driving import (
     MARKUP,
     PAIRS,
@@ -84,6 +86,47 @@ def test_keys_step_through_the_cases_and_across_pages(page, network, run, ranked
     expect(page.get_by_role("list", name="Cases").get_by_role("button").first).to_be_focused()
 
 
+def test_the_next_case_stays_the_next_after_a_verdict_and_on_another_page(page, ranked):
+    visit(page, f"run=scenes&case={ranked[5]}")
+    heading = case(page).get_by_role("heading").first
+    verdict = page.get_by_role("combobox", name="Verdict on M-VAM + RAF")
+    verdict.select_option("right")
+    expect(case(page)).to_contain_text("Overruled: right")
+    settle(page)
+    verdict.press("ArrowRight")
+    expect(heading).to_have_text(ranked[6])
+    press(page, "Next page")
+    press(page, "Next page")
+    page.keyboard.press("j")
+    expect(heading).to_have_text(ranked[7])
+    expect(listed(page)).to_contain_text("1–12")
+    visit(page, f"run=scenes&case={ranked[5]}")
+    expect(verdict).to_have_value("right")
+    expect(verdict).to_be_in_viewport()
+    expect(note(page)).to_be_in_viewport()
+    verdict.select_option("")
+    expect(case(page)).not_to_contain_text("Overruled")
+
+
+def test_a_bar_of_a_sample_opens_the_cases_that_it_counts(page):
+    visit(page, "run=scenes&sample=100")
+    bar = page.get_by_role("group", name="Kinds of mistake").get_by_role("button").first
+    counted = bar.inner_text().split()[-1]
+    bar.click()
+    settle(page)
+    expect(listed(page)).to_contain_text(f"of {counted},")
+    page.reload()
+    expect(listed(page)).to_contain_text(f"of {counted},")
+    assert bar.inner_text().split()[-1] == counted
+
+
+def test_an_opened_case_shows_what_a_command_has_written_since(page, run, ranked):
+    visit(page, f"run=scenes&case={ranked[-4]}")
+    run_command("note", run.store.path, ranked[-3], "--text", "from the command line")
+    page.keyboard.press("j")
+    expect(note(page)).to_have_value("from the command line")
+
+
 def test_a_case_that_fails_to_open_shows_no_other_in_its_place(page, network, ranked):
     visit(page, f"run=scenes&case={ranked[0]}")
     network.fail("open_case")
@@ -155,7 +198,7 @@ def test_ticks_that_the_filter_hides_are_exported_and_can_be_cleared(page, ranke
 
 def test_a_note_outlives_a_reload_and_a_lost_connection(page, network, run, ranked):
     visit(page, f"run=scenes&case={ranked[-1]}")
-    network.fail("save_note")
+    network.fail("edit_notes")
     note(page).press_sequentially("typed to the end")
     page.reload()
     expect(note(page)).to_have_value("typed to the end")
@@ -163,8 +206,8 @@ def test_a_note_outlives_a_reload_and_a_lost_connection(page, network, run, rank
     network.fail()
     press(page, "Try again")
     expect(page.get_by_text("Saved on this computer")).to_be_visible()
-    assert run.notebook.read()[ranked[-1]]["text"] == "typed to the end"
-    assert network.sent.count("save_note") < len("typed to the end") / 2
+    assert run.notes()[run.note_keys[ranked[-1]]]["text"] == "typed to the end"
+    assert network.sent.count("edit_notes") < len("typed to the end") / 2
 
 
 def test_a_verdict_and_a_tag_reach_the_counts_and_the_exports(page, ranked, tmp_path):
@@ -199,7 +242,7 @@ def test_on_a_public_host_old_notes_open_and_an_import_spares_another_windows(
     first = new_page(base_url=public_address)
     visit(first, "tab=how&chapter=about")
     old = {"format": 1, "notes": {ranked[0]: {"tags": ["old"], "text": "from release 1"}}}
-    key = f"caption-lens-notes-{run.about.earlier_id or run.about.id}"
+    key = f"caption-lens-notes-{run.about.earlier_id}"
     first.evaluate("([key, notes]) => localStorage.setItem(key, notes)", [key, json.dumps(old)])
     visit(first, f"run=scenes&case={ranked[0]}")
     expect(note(first)).to_have_value("from release 1")
@@ -210,11 +253,16 @@ def test_on_a_public_host_old_notes_open_and_an_import_spares_another_windows(
     (tmp_path / "notes.json").write_text(json.dumps({"format": 2, "notes": {ranked[2]: {"tags": [], "text": "new"}}}))
     open_export(first)
     first.get_by_label("Import notes").set_input_files(tmp_path / "notes.json")
-    expect(first.get_by_text("1 note read.")).to_be_visible()
+    expect(first.get_by_text("1 note read, 1 of them about this run's cases.")).to_be_visible()
     second.reload()
     settle(second)
     texts = [kept["text"] for kept in json.loads(download(second, "Export notes"))["notes"].values()]
     assert sorted(texts) == ["from release 1", "from the second window", "new"]
+    note(first).fill("rewritten")
+    expect(first.get_by_text("Saved in this browser")).to_be_visible()
+    first.reload()
+    expect(note(first)).to_have_value("rewritten")  # the old notes are carried over once, and left as they are
+    assert json.loads(first.evaluate("key => localStorage.getItem(key)", key)) == old
 
 
 def test_uploaded_pairs_are_shown_before_they_run_and_the_run_outlives_a_reload(page, change_model, tmp_path):
@@ -236,6 +284,27 @@ def test_uploaded_pairs_are_shown_before_they_run_and_the_run_outlives_a_reload(
     choose(page, "Run", "scenes")
     page.reload()
     expect(page.get_by_role("combobox", name="Run")).to_contain_text("before0.jpg and 1 more")
+
+
+def test_a_public_host_says_that_a_run_expires_and_hands_it_over(new_page, public_address, tmp_path):
+    page = new_page(base_url=public_address)
+    (photo,) = PHOTOS[0].example.pictures
+    (tmp_path / "empty.jpg").touch()
+    visit(page, "tab=errors&section=own")
+    expect(page.get_by_text("deletes your files and their run after 60 minutes")).to_be_visible()
+    page.get_by_label("Choose files").set_input_files([photo, tmp_path / "empty.jpg"])
+    expect(page.get_by_role("alert")).to_contain_text("empty.jpg")
+    press(page, "Remove all")
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+    page.get_by_label("Choose files").set_input_files(photo)
+    press(page, "Run 1 photo")
+    with page.expect_download() as waiting:
+        page.get_by_role("link", name="Download the run").click()
+    assert zipfile.ZipFile(waiting.value.path()).namelist() == ["uploads.run", f"files/{photo.name}"]
+    press(page, "Delete")
+    press(page, "Delete it")
+    expect(page.get_by_role("combobox", name="Run")).to_have_text("scenes")
 
 
 def test_a_visitors_references_and_predictions_stay_text(page, tmp_path):

@@ -37,6 +37,7 @@ export type CaseView = {
 export type ComparedCaption = {
   title: string;
   caption: string;
+  warnings: Array<string>;
   outcome: string;
 };
 export type Comparison = {
@@ -71,9 +72,14 @@ export type Descriptions = {
   tiles: Array<number>;
   tileLegend: Array<LegendEntry>;
 };
+export type Done = {
+};
 export type Download = {
   name: string;
   base64: string;
+};
+export type EditNotesRequest = {
+  edits: Array<NoteEdit>;
 };
 export type Explained = {
   id: string;
@@ -129,6 +135,9 @@ export type Heading = {
   others: Array<string>;
   filter: Array<string>;
   notices: Array<string>;
+  listed: number;
+  isPicked: boolean;
+  scope: Array<string>;
   summary: Summary;
   chairProtocol: string;
 };
@@ -138,8 +147,10 @@ export type ImportNotesRequest = {
   upload: string;
 };
 export type ImportedNotes = {
-  notes: Record<string, Note>;
-  read: number;
+  edits: Array<NoteEdit>;
+  total: number;
+  matching: number;
+  kept: number;
 };
 export type Label = {
   text: string;
@@ -160,6 +171,7 @@ export type LegendEntry = {
   scale?: string;
 };
 export type Limits = {
+  minutes: number;
   bytes: number;
   files: number;
   draws: number;
@@ -238,11 +250,17 @@ export type Note = {
   text: string;
   verdicts?: Record<string, "right" | "wrong" | "not judged">;
 };
-export type NoteRequest = {
+export type NoteEdit = {
+  key: string;
+  change: TagEdit | TextEdit | VerdictEdit;
+};
+export type NoteKey = {
+  key: string;
+};
+export type NoteKeyRequest = {
   notes?: Record<string, Note>;
   run: string;
   case: string;
-  note: Note;
 };
 export type OfferedExample = {
   id: string;
@@ -259,18 +277,16 @@ export type OfferedModel = {
   companion: string | null;
 };
 export type OpenedRun = {
-  id: string;
-  earlierId: string;
+  earlierIds: Array<string>;
   title: string;
   data: string;
   pairs: boolean;
   models: Array<RunModel>;
   notices: Array<string>;
-  chairProtocol: string;
-  notes: Record<string, Note> | null;
-};
-export type OrderRequest = {
-  names: [string, string];
+  mayBeJudgedAgain: boolean;
+  isOwn: boolean;
+  isDownloadable: boolean;
+  minutesLeft: number | null;
 };
 export type OwnPictures = {
   uploads: Array<string>;
@@ -280,10 +296,6 @@ export type OwnPictures = {
 export type OwnPicturesRequest = {
   uploads: Array<string>;
   isInOrder: boolean;
-};
-export type PairOrder = {
-  before: number;
-  after: number;
 };
 export type PairStepsView = {
   case: CaseView;
@@ -368,7 +380,10 @@ export type RankRequest = {
 };
 export type Ranking = {
   summary: Summary;
+  breakdown: Summary;
   overview: Summary;
+  chairProtocol: string;
+  models: number;
   page: number;
   pageSize: number;
   rows: Array<Row>;
@@ -428,7 +443,9 @@ export type Report = {
 };
 export type Row = {
   id: string;
+  noteKey: string;
   words: Array<string>;
+  warnings: Array<string>;
   marks: Array<boolean | null>;
   reasons: Array<string>;
   outcome: "right" | "wrong" | "not judged";
@@ -453,6 +470,9 @@ export type RunModel = {
   name: string;
   title: string;
 };
+export type RunNotes = {
+  notes: Record<string, Note>;
+};
 export type RunPlan = {
   cases: Array<PlannedCase>;
   predictions: Array<string>;
@@ -461,9 +481,6 @@ export type RunPlan = {
 export type RunRequest = {
   notes?: Record<string, Note>;
   run: string;
-};
-export type SavedNotes = {
-  notes: Record<string, Note>;
 };
 export type SceneOrder = {
   seed?: number;
@@ -477,6 +494,7 @@ export type Setup = {
   examples: Array<OfferedExample>;
   models: Array<OfferedModel>;
   runs: Array<string>;
+  keptRuns: Array<[string, string]>;
   suited: Suited;
   noise: NoiseDefaults;
   isWarmingUp: boolean;
@@ -543,6 +561,16 @@ export type SweepRequest = {
   scene: SceneOrder;
   model: string;
 };
+export type TagEdit = {
+  field: "tag";
+  tag: string;
+  present: boolean;
+};
+export type TextEdit = {
+  field: "text";
+  before: string;
+  after: string;
+};
 export type Things = {
   things: Array<string>;
 };
@@ -556,6 +584,11 @@ export type TrueBox = {
 };
 export type UploadRequest = {
   upload: string;
+};
+export type VerdictEdit = {
+  field: "verdict";
+  caption: string;
+  verdict: "right" | "wrong" | "not judged" | null;
 };
 export type ViewDescription = {
   looks: string;
@@ -577,6 +610,7 @@ export type WantedCases = {
   facets?: Record<string, string>;
   sample?: number;
   seed?: number;
+  drawnFrom?: Array<string> | null;
 };
 export type WhatIf = {
   grid?: [number, number] | null;
@@ -604,13 +638,16 @@ export type Actions = {
   plan_run: { request: PlanRequest; reply: RunPlan };
   upload_run: { request: NewRunRequest; reply: NewRun };
   add_predictions: { request: PredictionsRequest; reply: NewRun };
+  judge_again: { request: RunRequest; reply: NewRun };
   setup: { request: NoRequest; reply: Setup };
   readiness: { request: ReadinessRequest; reply: Readiness };
   stop: { request: StopRequest; reply: Stopping };
-  order_pair: { request: OrderRequest; reply: PairOrder };
   open_run: { request: RunRequest; reply: OpenedRun };
   rank: { request: RankRequest; reply: Ranking };
   open_case: { request: CaseRequest; reply: CaseView };
-  save_note: { request: NoteRequest; reply: SavedNotes };
+  delete_run: { request: RunRequest; reply: Done };
+  note_key: { request: NoteKeyRequest; reply: NoteKey };
+  read_notes: { request: RunRequest; reply: RunNotes };
+  edit_notes: { request: EditNotesRequest; reply: Done };
   import_notes: { request: ImportNotesRequest; reply: ImportedNotes };
 };

@@ -8,7 +8,7 @@ import { comparisonFinding, finding, measures } from "./summary.js";
 import { answers, remarks, truth } from "./viewer.js";
 import { chosenWord, newViewing } from "./viewing.js";
 import { wordPanels } from "./word_panels.js";
-import { listed } from "./wording.js";
+import { counted, listed } from "./wording.js";
 
 /** @import { Heading, Report } from "./api.js" */
 
@@ -18,19 +18,24 @@ const viewings = report.cases.map(() => newViewing({ showsBoxes: true }));
 const main = document.body.appendChild(document.createElement("main"));
 
 /** @param {Heading} heading */
-function opening({ model, data, against, others, filter, notices, summary, chairProtocol }) {
-  const narrowed = filter.length ? ` (${filter.join("; ")})` : "";
-  const shown = report.cases.length < summary.cases ? `The worst ${report.cases.length} are shown.` : "All are shown.";
+function opening(heading) {
+  const { model, data, against, others, filter, notices, summary, chairProtocol } = heading;
+  /** @param {string[]} phrases */
+  const bracketed = (phrases) => (phrases.length ? ` (${phrases.join("; ")})` : "");
+  const scope = summary.cases < summary.of ? `${summary.cases} of its ${summary.of} cases` : `All ${summary.of} cases`;
+  const some = `the ${heading.isPicked ? "first" : "worst"} ${report.cases.length} of `;
+  const shown = `${report.cases.length < heading.listed ? some : ""}${counted(heading.listed, "case")}`;
   return h(
     "header.card",
     null,
     h("h1", null, `${model} on ${data}`),
-    h("p", null, `${summary.cases} of ${summary.of} cases${narrowed}. ${shown}`),
+    h("p", null, `${scope}${bracketed(heading.scope)}:`),
     h("p.finding", null, finding(summary, model)),
     summary.comparison && h("p", null, comparisonFinding(summary.comparison, against)),
     measures(summary, chairProtocol),
     others.length > 0 && h("p", null, `Also shown, and not counted: ${listed(others)}.`),
     notices.map(notice),
+    h("p", null, `Shown below: ${shown}${bracketed(filter)}.`),
     small("Point at a word or a cell to see more. Blue words agree with the truth; red ones do not."),
   );
 }

@@ -111,6 +111,8 @@ export function measures(summary, chairProtocol) {
       measure("Difference in pointing", "points", comparison?.pointing, "", true),
     ),
     small(smallPrint.filter(Boolean).join(" ")),
+    summary.slices.warned &&
+      notice(`The model warned of its input in ${counted(summary.slices.warned.yes.cases, "case")}.`),
     summary["not run"] > 0 && notice(`Cases without a result: ${summary["not run"]}. ${summary.errors.join(" ")}`),
   ];
 }

@@ -2,25 +2,23 @@
 
 import { changeSettings, intended, showQuestion } from "../explorer/questions.js";
 import { followExplorer } from "../explorer/view.js";
-import { follow, fresh } from "../fetched.js";
+import { askAgain, follow, fresh } from "../fetched.js";
 import { newFilter, newQuestion, newTask, state } from "../state.js";
-import { countedNotes, openNotebook } from "./notes.js";
+import { countedNotes, openNotes, synchronize } from "./notes.js";
 
 /**
  * @import { NewRun, OpenedRun } from "../../../views/web/api.js"
  * @import { Filter } from "../state.js"
- * @import { Notebook } from "./state.js"
- * @typedef {{run: OpenedRun, notebook: Notebook}} Bench
  */
 
 const OWN_RUNS_KEY = "caption-lens-own-runs";
 const OWN_RUNS_FORMAT = 1;
+const SEARCH = "search"; // stands for the search box, among the facets that a sample was drawn from
 
-/** @returns {Bench | null} Null until the run is open. */
-export function openBench() {
-  const run = fresh(state.errors.opened);
-  const notebook = run && state.errors.notebooks.get(run.id);
-  return run && notebook ? { run, notebook } : null;
+/** @returns {OpenedRun | null} Null until the run is open and its notes are read. */
+export function shownRun() {
+  const { opened, notebook, run } = state.errors;
+  return notebook.readFor === run ? fresh(opened) : null;
 }
 
 /** @param {OpenedRun} run @param {string} name Empty for the run's first. */
@@ -31,37 +29,42 @@ export function titleIn(run, name) {
 export function followBench() {
   const { errors } = state;
   const name = errors.run;
-  follow(errors.opened, { run: name }, (run) => {
-    openNotebook(name, run);
-    if (!state.setup.runs.includes(name)) rememberRun(name, run.title);
+  follow(errors.opened, { run: name }, (opened) => {
+    openNotes(opened);
+    if (opened.isOwn) rememberRun(name, opened.title);
   });
-  const bench = openBench();
-  if (!bench) {
+  const run = shownRun();
+  if (!run) {
     follow(errors.ranking, null);
     return;
   }
 
   const around = errors.seeksCase ? errors.caseId : null;
-  const request = { run: name, filter: errors.filter, notes: countedNotes(bench.notebook), page: errors.page, around };
-  follow(errors.ranking, request, ({ page }) => {
-    Object.assign(errors, { page, seeksCase: false });
+  const request = { run: name, filter: errors.filter, notes: countedNotes(), page: errors.page, around };
+  const filter = JSON.stringify([name, errors.filter]);
+  follow(errors.ranking, request, ({ page, models }) => {
+    Object.assign(errors, { page, seeksCase: false, rankedFilter: filter });
     errors.ranking.key = JSON.stringify({ ...request, page, around: null }); // this reply answers that one too
+    if (models !== run.models.length) askAgain(errors.opened); // a command has added one
   });
-  errors.place = placeOf(errors.caseId) ?? errors.place;
-  if (errors.caseId) followCase(bench);
+  findNeighbours(filter);
+  if (errors.caseId) followCase(run);
 }
 
-/** @param {Bench} bench */
-function followCase({ run, notebook }) {
+/** @param {OpenedRun} run */
+function followCase(run) {
   const { errors } = state;
   const { explorer, filter, caseId } = errors;
   const first = filter.model || run.models[0].name;
   // A photo's case shows every model: people compare several on photos, and each takes little room.
   const others = run.pairs ? [] : run.models.map(({ name }) => name);
   const models = [...new Set([first, filter.against, ...others])].filter(Boolean);
-  const verdicts = Object.entries(countedNotes(notebook)).find(([id]) => id === caseId)?.[1].verdicts;
-  const notes = verdicts ? { [caseId]: { tags: [], text: "", verdicts } } : {};
   const subject = { run: errors.run, case: caseId };
+  // Another tab or a command may have written on this case since the notes were read.
+  follow(errors.noteKey, subject, synchronize);
+  const key = openNoteKey();
+  const verdicts = key && countedNotes()[key]?.verdicts;
+  const notes = verdicts ? { [key]: { tags: [], text: "", verdicts } } : {};
 
   const asked = JSON.stringify([subject, models, notes]);
   if (asked !== errors.askedCase) {
@@ -71,6 +74,12 @@ function followCase({ run, notebook }) {
     else showQuestion(explorer, { ...newQuestion(subject), models, notes });
   }
   followExplorer(explorer);
+}
+
+/** What the open case's note is kept under; empty until that is known. */
+export function openNoteKey() {
+  const { noteKey, ranking, caseId } = state.errors;
+  return fresh(noteKey)?.key ?? ranking.reply?.rows.find(({ id }) => id === caseId)?.noteKey ?? "";
 }
 
 /**
@@ -83,33 +92,60 @@ export function placeOf(caseId) {
   return ranking && index >= 0 ? ranking.firstNearby + index : null;
 }
 
+/** @param {string} filter The run and the filter, as JSON. */
+function findNeighbours(filter) {
+  const { errors } = state;
+  const of = JSON.stringify([errors.caseId, filter]);
+  if (errors.neighbours?.of === of) return;
+  errors.neighbours = null;
+  const ranking = errors.ranking.reply;
+  if (!ranking || errors.rankedFilter !== filter) return;
+  const { nearby, firstNearby, summary } = ranking;
+  const index = nearby.indexOf(errors.caseId);
+  const lacksPrevious = index === 0 && firstNearby > 0;
+  const lacksNext = index === nearby.length - 1 && firstNearby + nearby.length < summary.cases;
+  if (index < 0 || lacksPrevious || lacksNext) return;
+  errors.neighbours = { of, previous: nearby[index - 1], next: nearby[index + 1] };
+}
+
 /**
- * The case before or after the open one. If that has dropped out of the list, the next has taken its place.
+ * The id of the case before or after the open one. After one that is not in the list comes the page's first.
  * @param {-1 | 1} step
  */
 export function neighbour(step) {
-  const { ranking, caseId, place, page } = state.errors;
-  if (!ranking.reply) return null;
-  const { nearby, firstNearby, pageSize } = ranking.reply;
-  const isListed = placeOf(caseId) !== null;
-  const wanted = caseId ? place + (isListed || step < 0 ? step : 0) : page * pageSize;
-  const id = nearby[wanted - firstNearby];
-  return id === undefined ? null : { caseId: id, page: Math.floor(wanted / pageSize) };
+  const { neighbours, ranking, seeksCase } = state.errors;
+  if (neighbours) return step > 0 ? neighbours.next : neighbours.previous;
+  return step > 0 && !seeksCase ? fresh(ranking)?.rows[0]?.id : undefined;
 }
 
 /** @param {-1 | 1} step */
 export function stepToCase(step) {
-  Object.assign(state.errors, neighbour(step));
+  const { errors } = state;
+  const caseId = neighbour(step);
+  if (caseId === undefined) return;
+  const place = placeOf(caseId);
+  const ranking = errors.ranking.reply;
+  Object.assign(errors, { caseId, seeksCase: place === null });
+  if (ranking && place !== null) errors.page = Math.floor(place / ranking.pageSize);
+  findNeighbours(JSON.stringify([errors.run, errors.filter])); // the next key may come before the next drawing
 }
 
 /** @param {Partial<Filter>} changes */
 export function changeFilter(changes) {
   const { errors } = state;
   const filter = { ...errors.filter, ...changes };
-  const firstModel = openBench()?.run.models[0].name;
+  const firstModel = shownRun()?.models[0].name;
   if (filter.against === (filter.model || firstModel)) filter.against = "";
   if (!filter.against) filter.facets = without(filter.facets, "outcome");
-  Object.assign(errors, { filter, page: 0, place: 0, seeksCase: errors.caseId !== "" });
+  // A sample stays the one that was drawn: what is chosen afterwards narrows it.
+  const drawnFrom = errors.filter.sample ? (errors.filter.drawnFrom ?? narrowedBy(errors.filter)) : narrowedBy(filter);
+  filter.drawnFrom = filter.sample ? drawnFrom.filter((name) => narrowedBy(filter).includes(name)) : null;
+  Object.assign(errors, { filter, page: 0, seeksCase: errors.caseId !== "" });
+}
+
+/** @param {Filter} filter */
+function narrowedBy({ facets, word }) {
+  return [...Object.keys(facets), ...(word ? [SEARCH] : [])];
 }
 
 /**
@@ -154,21 +190,33 @@ export function openNewRun({ run, title }) {
 
 /** @param {string} name @param {string} title */
 export function rememberRun(name, title) {
-  const { errors } = state;
-  if (errors.ownRuns.some(([known]) => known === name)) return;
-  errors.ownRuns = [...errors.ownRuns, [name, title]];
-  try {
-    sessionStorage.setItem(OWN_RUNS_KEY, JSON.stringify({ format: OWN_RUNS_FORMAT, runs: errors.ownRuns }));
-  } catch {
-    // Storage is blocked. The address still holds the run that is open.
-  }
+  changeOwnRuns((runs) => (runs.some(([known]) => known === name) ? runs : [...runs, [name, title]]));
 }
 
+/** @param {string} name */
+export function forgetRun(name) {
+  changeOwnRuns((runs) => runs.filter(([known]) => known !== name));
+}
+
+/** At home the server lists them. A public host tells no one which runs it holds, so the browser keeps the list. */
 export function recallOwnRuns() {
+  state.errors.ownRuns = state.setup.keptRuns;
+  changeOwnRuns((runs) => runs);
+}
+
+/** @param {(runs: [string, string][]) => [string, string][]} change */
+function changeOwnRuns(change) {
+  const { errors, setup } = state;
+  errors.ownRuns = change(errors.ownRuns);
+  if (!setup.public) return;
   try {
-    const stored = JSON.parse(sessionStorage.getItem(OWN_RUNS_KEY) ?? "null");
-    if (stored?.format === OWN_RUNS_FORMAT) state.errors.ownRuns = stored.runs;
+    const stored = JSON.parse(localStorage.getItem(OWN_RUNS_KEY) ?? "null"); // another tab may have added to it
+    const isCurrent = stored?.format === OWN_RUNS_FORMAT && Date.now() < stored.expires;
+    errors.ownRuns = change(isCurrent ? stored.runs : []);
+    const hasGrown = errors.ownRuns.length > (isCurrent ? stored.runs.length : 0);
+    const expires = hasGrown ? Date.now() + setup.limits.minutes * 60_000 : stored?.expires;
+    localStorage.setItem(OWN_RUNS_KEY, JSON.stringify({ format: OWN_RUNS_FORMAT, expires, runs: errors.ownRuns }));
   } catch {
-    // As above.
+    // Storage is blocked. The address still holds the run that is open.
   }
 }

@@ -6,18 +6,18 @@ import { listed } from "../../../views/web/wording.js";
 import { problemAt } from "../explorer/messages.js";
 import { isEmpty } from "../explorer/questions.js";
 import { explorerView, figureExports, mapTest, mapTestButton } from "../explorer/view.js";
-import { popUp, problem } from "../parts.js";
+import { popUp, problem, statusOf } from "../parts.js";
 import { state } from "../state.js";
-import { neighbour, placeOf, stepToCase } from "./bench.js";
-import { noteOn, save, writeNote } from "./notes.js";
+import { neighbour, openNoteKey, placeOf, stepToCase } from "./bench.js";
+import { editNote, exportAllNotes, noteOn, synchronize } from "./notes.js";
 
 /**
  * @import { CaseView, Note } from "../../../views/web/api.js"
- * @import { Notebook } from "./state.js"
  * @typedef {NonNullable<Note["verdicts"]>[string] | ""} Verdict Empty leaves it to the judge.
  */
 
 const TAG_CHARACTERS = 500;
+const MOST_NOTE_ROWS = 4;
 /** @type {Record<string, -1 | 1 | undefined>} */
 const STEPS = { j: 1, ArrowRight: 1, k: -1, ArrowLeft: -1 };
 /** @type {[Verdict, string][]} */
@@ -32,7 +32,8 @@ const VERDICTS = [
 export function useCaseKey(event, root) {
   const { tab, errors } = state;
   const [target] = event.composedPath();
-  const isTyping = target instanceof Element && target.matches("textarea, select, input:not([type=checkbox])");
+  // In a menu these keys would change the choice, so they step through the cases there too.
+  const isTyping = target instanceof Element && target.matches("textarea, input:not([type=checkbox])");
   const isTaken = event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey;
   if (tab !== "errors" || errors.section !== "cases" || isTyping || isTaken) return;
   const step = STEPS[event.key];
@@ -51,8 +52,7 @@ function closeCase(root) {
   requestAnimationFrame(() => opener?.focus());
 }
 
-/** @param {Notebook} notebook */
-export function openCase(notebook) {
+export function openCase() {
   const { explorer, caseId, run, ranking } = state.errors;
   const { subject } = explorer.question;
   const isShown = subject.run === run && subject.case === caseId;
@@ -77,9 +77,11 @@ export function openCase(notebook) {
       ),
     h("span.spacer"),
     button(["Previous", h("kbd", { "aria-hidden": true }, "K")], () => stepToCase(-1), {
-      enabled: neighbour(-1) !== null,
+      enabled: neighbour(-1) !== undefined,
     }),
-    button(["Next", h("kbd", { "aria-hidden": true }, "J")], () => stepToCase(1), { enabled: neighbour(1) !== null }),
+    button(["Next", h("kbd", { "aria-hidden": true }, "J")], () => stepToCase(1), {
+      enabled: neighbour(1) !== undefined,
+    }),
     mapTestButton(explorer),
     popUp("Figure of this case", "Figure", () => figureExports(explorer), { enabled: isShown }),
     close,
@@ -90,69 +92,97 @@ export function openCase(notebook) {
     "section.stack.case",
     { "aria-label": "The open case", tabindex: -1, created },
     heading,
+    !hasFailed && noteEditor(openNoteKey(), isShown ? explorer.view : null),
     hasFailed ? problemAt(explorer, "pictures") : explorerView(explorer),
-    isShown && [explorer.view && noteEditor(notebook, explorer.view), mapTest(explorer)],
+    isShown && mapTest(explorer),
   );
 }
 
-/** @param {Notebook} notebook @param {CaseView} view */
-function noteEditor(notebook, view) {
+/**
+ * It stands above the pictures, so that it is in view however long the case is.
+ * @param {string} key @param {CaseView | null} view Null while the case is on its way.
+ */
+function noteEditor(key, view) {
   const { errors, setup } = state;
-  const caseId = view.id;
-  const note = noteOn(notebook, caseId);
+  if (!key) return statusOf(errors.noteKey, "Reading your notes…");
+  const note = noteOn(key);
+  const shownTags = errors.typedTags?.key === key ? errors.typedTags.text : note.tags.join(", ");
   const tags = h("input", {
     type: "text",
     maxlength: TAG_CHARACTERS,
     placeholder: "separated by commas",
-    value: errors.typedTags?.caseId === caseId ? errors.typedTags.text : note.tags.join(", "),
-    oninput({ currentTarget: { value: text } }) {
-      errors.typedTags = { caseId, text };
-      const typed = text.split(",").map((tag) => tag.trim());
-      writeNote(notebook, caseId, { tags: [...new Set(typed)].filter(Boolean) });
+    value: shownTags,
+    oninput({ currentTarget: { value } }) {
+      const before = errors.typedTags?.key === key ? tagsIn(errors.typedTags.text) : note.tags;
+      changeTags(key, before, tagsIn(value));
+      errors.typedTags = { key, text: value };
     },
     onblur() {
       errors.typedTags = null;
     },
   });
+  let shownText = note.text;
   const text = h("textarea", {
-    rows: 2,
+    rows: Math.min(note.text.split("\n").length, MOST_NOTE_ROWS),
     maxlength: setup.limits.note - TAG_CHARACTERS,
-    value: note.text,
-    oninput: (event) => writeNote(notebook, caseId, { text: event.currentTarget.value }),
+    value: shownText,
+    oninput({ currentTarget: { value } }) {
+      editNote(key, { field: "text", before: shownText, after: value });
+      shownText = value; // the next key may come before the next drawing
+    },
   });
   return h(
     "div.card.stack.notes",
-    { key: caseId, role: "group", "aria-label": "Your notes" },
-    row(verdictMenus(notebook, view), field("Tags", tags), h("span.spacer"), savedSign(notebook, caseId)),
-    field("Note", text),
-    problem(notebook.problem, () => save(notebook)),
+    { key, role: "group", "aria-label": "Your notes" },
+    row(view && verdictMenus(key, view), h("span.spacer"), savedSign(key)),
+    row(field("Tags", tags), field("Note", text)),
+    errors.notebook.problem &&
+      row(problem(errors.notebook.problem, synchronize), button("Export the notes", exportAllNotes)),
   );
 }
 
-/** @param {Notebook} notebook @param {string} caseId */
-function savedSign({ saved, unsaved, problem: failure }, caseId) {
+/** @param {string} text */
+function tagsIn(text) {
+  return text
+    .split(",")
+    .map((tag) => tag.trim())
+    .filter(Boolean);
+}
+
+/**
+ * Only those that the visitor added or took away, so that another's stay.
+ * @param {string} key @param {string[]} before @param {string[]} after
+ */
+function changeTags(key, before, after) {
+  for (const tag of before) {
+    if (!after.includes(tag)) editNote(key, { field: "tag", tag, present: false });
+  }
+  for (const tag of after) {
+    if (!before.includes(tag)) editNote(key, { field: "tag", tag, present: true });
+  }
+}
+
+/** @param {string} key */
+function savedSign(key) {
+  const { saved, unsaved, problem: failure } = state.errors.notebook;
   let text = "";
-  if (Object.hasOwn(unsaved, caseId)) text = failure ? "Not saved" : "Saving…";
-  else if (Object.hasOwn(saved, caseId)) text = state.setup.public ? "Saved in this browser" : "Saved on this computer";
+  if (unsaved.some(({ edit }) => edit.key === key)) text = failure ? "Not saved" : "Saving…";
+  else if (key in saved) text = state.setup.public ? "Saved in this browser" : "Saved on this computer";
   return h("span.small", { role: "status" }, text);
 }
 
 /**
  * A verdict belongs to a stored caption, so there is none to give while a what-if's is shown.
- * @param {Notebook} notebook @param {CaseView} view
+ * @param {string} key @param {CaseView} view
  */
-function verdictMenus(notebook, { id, records }) {
+function verdictMenus(key, { records }) {
   if (!isEmpty(state.errors.explorer.question.whatIf))
     return h("span.small", null, "Reset the what-if to give a verdict.");
-  const verdicts = new Map(Object.entries(noteOn(notebook, id).verdicts ?? {}));
+  const verdicts = new Map(Object.entries(noteOn(key).verdicts ?? {}));
   return [...new Set(records.map(({ caption }) => caption))].map((caption) => {
     const label = `Verdict on ${listed(records.filter((record) => record.caption === caption).map(({ title }) => title))}`;
     /** @param {Verdict} verdict */
-    function give(verdict) {
-      if (verdict) verdicts.set(caption, verdict);
-      else verdicts.delete(caption);
-      writeNote(notebook, id, { verdicts: Object.fromEntries(verdicts) });
-    }
+    const give = (verdict) => editNote(key, { field: "verdict", caption, verdict: verdict || null });
     return field(label, menu(label, VERDICTS, verdicts.get(caption) ?? "", give));
   });
 }

@@ -19,7 +19,6 @@ import { FACET_NAMES, narrowing } from "./slices.js";
 
 /**
  * @import { Ranking, Row } from "../../../views/web/api.js"
- * @import { Notebook } from "./state.js"
  */
 
 const LARGEST_SAMPLE = 1e6;
@@ -30,8 +29,8 @@ export function filterBar(ranking) {
   const { filter, ticked } = errors;
   const search = h("input", {
     type: "search",
-    placeholder: "A word in the caption",
-    "aria-label": "A word in the caption",
+    placeholder: "A word, or a case's id",
+    "aria-label": "A word, or a case's id",
     value: filter.word,
     oninput: (event) => changeFilter({ word: event.currentTarget.value }),
   });
@@ -47,7 +46,9 @@ export function filterBar(ranking) {
     popUp("Random sample", "Sample", () => [
       wholeNumber("Cases", [0, LARGEST_SAMPLE], filter.sample, (sample) => changeFilter({ sample })),
       wholeNumber("Seed", [0, LARGEST_SEED], filter.seed, (seed) => changeFilter({ seed })),
-      small("So many cases, drawn at random from those that pass the filter. 0 takes all."),
+      small(
+        "So many cases, drawn at random from those that pass the filter. What you choose next narrows the sample. 0 takes all.",
+      ),
     ]),
     facets.map(([facet, value]) =>
       chip(`${FACET_NAMES[facet] ?? facet}: ${value}`, () => toggleFacets({ [facet]: value })),
@@ -75,18 +76,14 @@ function pager({ page, pageSize, rows, summary }) {
   );
 }
 
-/** @param {Ranking} ranking @param {Notebook} notebook */
-export function caseList({ rows }, notebook) {
+/** @param {Ranking} ranking */
+export function caseList({ rows }) {
   if (!rows.length) return h("p.card.nothing", null, "No case passes the filter.");
-  return h(
-    "ul.cases",
-    { "aria-label": "Cases" },
-    rows.map((found) => listedCase(found, notebook)),
-  );
+  return h("ul.cases", { "aria-label": "Cases" }, rows.map(listedCase));
 }
 
-/** @param {Row} found @param {Notebook} notebook */
-function listedCase(found, notebook) {
+/** @param {Row} found */
+function listedCase(found) {
   const { errors } = state;
   const isOpen = found.id === errors.caseId;
   const isTicked = errors.ticked.includes(found.id);
@@ -98,8 +95,11 @@ function listedCase(found, notebook) {
     found.CIDEr !== null && `CIDEr ${found.CIDEr.toFixed(0)}`,
     found.confidence !== null && `${percent(found.confidence)} sure`,
   ];
-  const tags = noteOn(notebook, found.id).tags.map((tag) => h("span.badge.tag", null, tag));
+  const tags = noteOn(found.noteKey).tags.map((tag) => h("span.badge.tag", null, tag));
+  const theirs = found.compared?.warnings.filter((warning) => !found.warnings.includes(warning)) ?? [];
+  const warnings = [...found.warnings, ...theirs.map((warning) => `${found.compared?.title}: ${warning}`)];
   const isJudgeable = found.outcome !== "not judged" || found.reference !== null;
+  const warned = found.warnings.length > 0 && h("span.badge.tag", null, "warned");
   return h(
     "li.card.listed",
     { key: found.id, class: isOpen && "open" },
@@ -110,9 +110,10 @@ function listedCase(found, notebook) {
       found.words.length ? markedWords(found) : "(an empty caption)",
     ),
     found.compared && small(h("b", null, `${found.compared.title}: `), found.compared.caption),
+    warnings.map((warning) => h("p.small.detail.warning", null, warning)),
     found.outcome !== "right" && isJudgeable && h("p.small.detail", null, found.reason),
     found.reference && h("p.small.detail", null, h("b", null, "Reference: "), found.reference),
-    h("div.badges", null, isJudgeable && verdictBadge(found), flags(found), changeOfOutcome(found), tags),
+    h("div.badges", null, isJudgeable && verdictBadge(found), flags(found), changeOfOutcome(found), warned, tags),
     h("p.small.numbers", null, numbers.filter(Boolean).join(" · ")),
     h(
       "label.ticker",

@@ -1,192 +1,184 @@
-// A run's notes: on the server's disk when the app is the user's own, and in this browser on a public host.
+// The visitor's notes: what is stored, and the edits that are on their way there.
 //
-// Every key press is written to the browser at once. So a reload or a lost connection costs nothing: what the server
-// has not yet saved is sent when the run is next opened.
+// Every key press is also written to localStorage at once. So a reload or a lost connection costs nothing: an edit that
+// the store has not yet acknowledged is sent when the page is next opened.
 
 import { redraw } from "../../../views/web/store.js";
-import { ask, messageOf, upload } from "../server.js";
+import { counted } from "../../../views/web/wording.js";
+import { saveFile } from "../downloads.js";
+import { ask, messageOf, newJob, upload } from "../server.js";
 import { state } from "../state.js";
+import { edited, NOTES_FORMAT, noteStore } from "./note_stores.js";
 
 /**
- * @import { Note, OpenedRun } from "../../../views/web/api.js"
+ * @import { Note, NoteEdit, OpenedRun } from "../../../views/web/api.js"
  * @import { Notes } from "../state.js"
- * @import { Notebook } from "./state.js"
+ * @import { UnsavedEdit } from "./state.js"
  */
 
-export const NOTES_FORMAT = 2;
 const PAUSE_MILLISECONDS = 400;
-
-/** @param {string} id */
-const keptKey = (id) => `caption-lens-notes-${id}`;
-/** @param {string} id */
-const unsavedKey = (id) => `caption-lens-unsaved-notes-${id}`;
-
-/** @param {string[]} keys The first that is there counts. @returns {Notes} */
-function readStored(...keys) {
-  const stored = keys.map((key) => localStorage.getItem(key)).find((text) => text !== null);
-  const { format, notes } = JSON.parse(stored ?? `{"format":${NOTES_FORMAT},"notes":{}}`);
-  if (format > NOTES_FORMAT) throw new Error("This browser holds notes in a newer format. They were left as they are.");
-  return notes;
-}
-
-/** @param {string} key @param {Notes} notes */
-function writeStored(key, notes) {
-  localStorage.setItem(key, JSON.stringify({ format: NOTES_FORMAT, notes }));
-}
+const UNSAVED = "caption-lens-unsaved-edit-";
+/** Formats 1 and 2 kept each run's notes, and those not yet sent to the server, as one text under its id. */
+const EARLIER_PREFIXES = ["caption-lens-notes-", "caption-lens-unsaved-notes-"];
+const CARRIED = "caption-lens-carried-";
+const otherTabs = new BroadcastChannel("caption-lens-notes");
 
 /**
- * Always read afresh: another window may have written since.
- * @param {OpenedRun} run
+ * Where storage is blocked there is no copy, and the edits wait in memory alone.
+ * @template Result
+ * @param {(storage: Storage) => Result} use
  */
-function keptInBrowser({ id, earlierId }) {
-  return readStored(keptKey(id), keptKey(earlierId || id));
-}
-
-/**
- * Changes the browser's copy of what the server has not yet saved. Where storage is blocked, there is no such copy.
- * @param {Notebook} notebook @param {(notes: Notes) => Notes} change
- */
-function changeUnsaved(notebook, change) {
+function withStorage(use) {
   try {
-    const notes = change(readStored(unsavedKey(notebook.run.id)));
-    writeStored(unsavedKey(notebook.run.id), notes);
-    return notes;
+    return use(localStorage);
   } catch {
-    return {};
+    return undefined;
   }
 }
 
-/** @param {string} name @param {OpenedRun} run */
-export function openNotebook(name, run) {
-  const { notebooks } = state.errors;
-  const blank = { unsaved: {}, saving: Promise.resolve(), timer: 0, problem: "" };
-  const notebook = Object.assign(notebooks.get(run.id) ?? blank, { run, name, saved: run.notes ?? {} });
-  notebooks.set(run.id, notebook);
-  if (state.setup.public) {
-    readKept(notebook);
-  } else {
-    notebook.unsaved = { ...changeUnsaved(notebook, (notes) => notes), ...notebook.unsaved };
-    save(notebook);
-  }
-}
-
-/** @param {Notebook} notebook */
-function readKept(notebook) {
-  try {
-    notebook.saved = keptInBrowser(notebook.run);
-  } catch (error) {
-    notebook.problem = messageOf(error);
-  }
-}
-
+/** Takes up the edits that an earlier page left unsaved, and follows what other tabs and commands write. */
 export function watchOtherWindows() {
-  window.addEventListener("storage", () => {
-    if (state.setup.public) state.errors.notebooks.forEach(readKept);
-    redraw();
-  });
+  const left = withStorage((storage) => Object.keys(storage).filter((name) => name.startsWith(UNSAVED))) ?? [];
+  for (const name of left.sort()) {
+    const copy = withStorage((storage) => JSON.parse(storage[name]));
+    if (copy?.format === NOTES_FORMAT) notebook().unsaved.push({ name, edit: copy.edit, isCopied: true, isSent: true });
+  }
+  const refresh = () => state.tab === "errors" && synchronize();
+  otherTabs.onmessage = refresh;
+  window.addEventListener("focus", refresh);
 }
 
-/** @param {Notebook} notebook @returns {Notes} */
-export function allNotes({ saved, unsaved }) {
-  return { ...saved, ...unsaved };
+function notebook() {
+  return state.errors.notebook;
 }
 
-/** @param {Notebook} notebook @param {string} caseId @returns {Note} */
-export function noteOn({ saved, unsaved }, caseId) {
-  const holder = [unsaved, saved].find((notes) => Object.hasOwn(notes, caseId));
-  return holder?.[caseId] ?? { tags: [], text: "" };
+/** @param {string} key @returns {Note} As it will be once every edit is stored. */
+export function noteOn(key) {
+  const { saved, unsaved } = notebook();
+  const changes = unsaved.filter(({ edit }) => edit.key === key).map(({ edit }) => edit.change);
+  return changes.reduce(edited, saved[key] ?? { tags: [], text: "" });
+}
+
+/** @returns {Notes} */
+export function allNotes() {
+  const { saved, unsaved } = notebook();
+  return { ...saved, ...Object.fromEntries(unsaved.map(({ edit }) => [edit.key, noteOn(edit.key)])) };
 }
 
 /**
  * The saved tags and verdicts, which counts depend on. Without the texts, so that typing one asks for nothing.
- * @param {Notebook} notebook
  * @returns {Notes}
  */
-export function countedNotes({ saved }) {
-  const counted = Object.entries(saved).filter(
-    ([, note]) => note.tags.length || Object.keys(note.verdicts ?? {}).length,
-  );
-  return Object.fromEntries(counted.map(([caseId, note]) => [caseId, { ...note, text: "" }]));
+export function countedNotes() {
+  const withTagOrVerdict = Object.entries(notebook().saved).filter(([, note]) => note.tags.length || note.verdicts);
+  return Object.fromEntries(withTagOrVerdict.map(([key, note]) => [key, { ...note, text: "" }]));
 }
 
-/** @param {Notebook} notebook @param {string} caseId @param {Partial<Note>} changes */
-export function writeNote(notebook, caseId, changes) {
-  const note = { ...noteOn(notebook, caseId), ...changes };
-  notebook.unsaved = { ...notebook.unsaved, [caseId]: note };
-  if (state.setup.public) {
-    keepInBrowser(notebook);
-    return;
+/** @param {string} key @param {NoteEdit["change"]} change */
+export function editNote(key, change) {
+  const { unsaved, timer } = notebook();
+  const last = unsaved.at(-1);
+  const typed = last && !last.isSent && last.edit.key === key && last.edit.change;
+  if (typed && typed.field === "text" && change.field === "text" && typed.after === change.before) {
+    typed.after = change.after;
+    copyToStorage(last);
+  } else {
+    // The names sort in the order of the edits.
+    const name = `${UNSAVED}${Date.now()}-${String(unsaved.length).padStart(6, "0")}-${newJob()}`;
+    const added = { name, edit: { key, change }, isCopied: false, isSent: false };
+    unsaved.push(added);
+    copyToStorage(added);
   }
-  changeUnsaved(notebook, (notes) => ({ ...notes, [caseId]: note }));
-  clearTimeout(notebook.timer);
-  notebook.timer = setTimeout(() => save(notebook), PAUSE_MILLISECONDS);
+  clearTimeout(timer);
+  notebook().timer = setTimeout(synchronize, change.field === "verdict" ? 0 : PAUSE_MILLISECONDS);
 }
 
-/**
- * Saves go one after another, so that an earlier text never lands on a later one.
- * @param {Notebook} notebook
- */
-export function save(notebook) {
-  if (state.setup.public) keepInBrowser(notebook);
-  else notebook.saving = notebook.saving.then(() => sendToServer(notebook));
-  return notebook.saving;
+/** @param {UnsavedEdit} unsaved */
+function copyToStorage(unsaved) {
+  withStorage((storage) => {
+    storage.setItem(unsaved.name, JSON.stringify({ format: NOTES_FORMAT, edit: unsaved.edit }));
+    unsaved.isCopied = true;
+  });
 }
 
-/** @param {Notebook} notebook */
-function keepInBrowser(notebook) {
-  if (!Object.keys(notebook.unsaved).length) return;
+/** Stores the waiting edits, then reads what is stored. One call follows another, so no older reply lands last. */
+export function synchronize() {
+  notebook().turn = notebook().turn.then(sendAndRead);
+  return notebook().turn;
+}
+
+async function sendAndRead() {
+  const { run } = state.errors;
+  const sending = [...notebook().unsaved];
+  // An edit whose copy is gone has been stored already, by this tab or by another.
+  const toStore = sending.filter(({ name, isCopied }) => !isCopied || withStorage((storage) => storage.getItem(name)));
+  for (const unsaved of sending) unsaved.isSent = true;
+  let failure = "Not saved yet";
   try {
-    const all = Object.entries({ ...keptInBrowser(notebook.run), ...notebook.unsaved });
-    const saved = Object.fromEntries(all.filter(([, note]) => !isBlank(note)));
-    writeStored(keptKey(notebook.run.id), saved);
-    Object.assign(notebook, { saved, unsaved: {}, problem: "" });
+    if (toStore.length) await storeEdits(toStore.map(({ edit }) => edit));
+    for (const { name } of sending) withStorage((storage) => storage.removeItem(name));
+    failure = "The notes could not be read";
+    const saved = await noteStore().read(run);
+    const unsaved = notebook().unsaved.filter((edit) => !sending.includes(edit));
+    Object.assign(notebook(), { saved, unsaved, problem: "" });
   } catch (error) {
-    notebook.problem = `Not saved: ${messageOf(error)} Export the notes before you leave.`;
+    notebook().problem = `${failure}: ${messageOf(error)}`;
   }
-}
-
-/** @param {Note} note */
-function isBlank({ tags, text, verdicts }) {
-  return !(text || tags.length || Object.keys(verdicts ?? {}).length);
-}
-
-/** @param {Notebook} notebook */
-async function sendToServer(notebook) {
-  let problem = "";
-  for (const [caseId, note] of Object.entries(notebook.unsaved)) {
-    /** @param {Notes} notes Any that was typed on since stays. */
-    const withoutSent = (notes) =>
-      Object.fromEntries(
-        Object.entries(notes).filter(([id, held]) => id !== caseId || JSON.stringify(held) !== JSON.stringify(note)),
-      );
-    try {
-      notebook.saved = (await ask("save_note", { run: notebook.name, case: caseId, note })).notes;
-      notebook.unsaved = withoutSent(notebook.unsaved);
-      changeUnsaved(notebook, withoutSent);
-    } catch (error) {
-      problem = `Not saved yet: ${messageOf(error)}`;
-    }
-  }
-  notebook.problem = problem;
+  notebook().readFor = run;
   redraw();
 }
 
+/** @param {NoteEdit[]} edits */
+async function storeEdits(edits) {
+  await noteStore().edit(edits);
+  otherTabs.postMessage("edited");
+}
+
 /**
- * The server merges them. Gives the number of notes that the file held.
- * @param {Notebook} notebook @param {File} file
+ * Reads the run's notes, with any that this browser kept for it in an earlier format. Those are left as they are.
+ * @param {OpenedRun} run
  */
-export async function importNotes(notebook, file) {
-  const [path] = await upload([file]);
-  await save(notebook);
-  for (;;) {
-    const ours = state.setup.public ? keptInBrowser(notebook.run) : {};
-    const { notes, read } = await ask("import_notes", { run: notebook.name, upload: path, notes: ours });
-    if (state.setup.public) {
-      const wasWrittenMeanwhile = JSON.stringify(keptInBrowser(notebook.run)) !== JSON.stringify(ours);
-      if (wasWrittenMeanwhile) continue;
-      writeStored(keptKey(notebook.run.id), notes);
+export async function openNotes({ earlierIds }) {
+  const { run, importing } = state.errors;
+  for (const name of earlierIds.flatMap((id) => EARLIER_PREFIXES.map((prefix) => prefix + id))) {
+    const text = withStorage((storage) => !storage.getItem(CARRIED + name) && storage.getItem(name));
+    if (!text) continue;
+    try {
+      await merge(run, new File([text], "earlier-notes.json"));
+      withStorage((storage) => storage.setItem(CARRIED + name, String(NOTES_FORMAT)));
+    } catch (error) {
+      importing.problem = `This browser's earlier notes were not read, and are still kept: ${messageOf(error)}`;
     }
-    notebook.saved = notes;
-    return read;
   }
+  await synchronize();
+}
+
+/** @param {string} run @param {File} file */
+async function merge(run, file) {
+  const [path] = await upload([file]);
+  await synchronize();
+  const imported = await ask("import_notes", { run, upload: path, notes: state.setup.public ? allNotes() : {} });
+  await storeEdits(imported.edits);
+  return imported;
+}
+
+/** @param {File} file @returns {Promise<string>} What became of its notes. */
+export async function importNotes(file) {
+  const { total, matching, kept } = await merge(state.errors.run, file);
+  await synchronize();
+  const sentences = [
+    `${counted(total, "note")} read, ${matching || "none"} of them about this run's cases.`,
+    kept > matching && `${kept - matching} will show in any run of their own pictures.`,
+    total > kept && `${total - kept} left out: import the file in the run that it came from.`,
+  ];
+  return sentences.filter(Boolean).join(" ");
+}
+
+/** For when the server cannot help: it needs no run, so the notes go by their pictures and not by case ids. */
+export function exportAllNotes() {
+  const notes = Object.entries(allNotes()).map(([key, note]) => [key, { ...note, pictures: key }]);
+  saveFile(
+    "caption-lens-notes.json",
+    JSON.stringify({ format: NOTES_FORMAT, notes: Object.fromEntries(notes) }, null, 1),
+  );
 }

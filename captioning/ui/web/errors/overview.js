@@ -4,19 +4,23 @@ import { bars, button, field, menu, notice, row, small } from "../../../views/we
 import { h } from "../../../views/web/dom.js";
 import { setter } from "../../../views/web/store.js";
 import { comparisonFinding, finding, measures, mistakeKinds, wrongCases } from "../../../views/web/summary.js";
+import { counted } from "../../../views/web/wording.js";
 import { perform } from "../fetched.js";
-import { fileButton, taskStatus } from "../parts.js";
-import { ask, upload } from "../server.js";
+import { fileButton, popUp, problem, taskStatus } from "../parts.js";
+import { addressOf, ask, upload } from "../server.js";
 import { state } from "../state.js";
-import { changeFilter, openNewRun, openRun, rememberRun, titleIn } from "./bench.js";
+import { changeFilter, forgetRun, openNewRun, openRun, rememberRun, shownRun, titleIn } from "./bench.js";
 import { narrowing, slicePanels } from "./slices.js";
 
-/** @import { OpenedRun, Ranking, Summary } from "../../../views/web/api.js" */
+/**
+ * @import { NewRun, OpenedRun, Ranking, Summary } from "../../../views/web/api.js"
+ * @import { Filter } from "../state.js"
+ */
 
 const LEADING_KINDS = 5;
 const OUTCOMES = /** @type {const} */ (["fixed", "broken", "unchanged"]);
 
-/** @param {OpenedRun | undefined} run */
+/** @param {OpenedRun | null} run */
 export function runChoices(run) {
   const { errors, setup } = state;
   /** @type {Map<string, string>} */
@@ -47,26 +51,71 @@ function modelChoices(run) {
   ];
 }
 
-/**
- * They go into a copy of the run, which opens with them set against its first model.
- * @param {File[]} files COCO results, and any .npy files that they name.
- */
+/** @param {File[]} files COCO results, and any .npy files that they name. */
 function addPredictions(files) {
-  const { errors } = state;
-  const { run, adding } = errors;
-  if (adding.isRunning) return;
-  perform(adding, "Adding the predictions…", async () => {
+  openCopy("Adding the predictions…", async (run, job) => {
     const most = state.setup.limits.files;
     if (files.length > most) throw new Error(`Choose up to ${most} files, not ${files.length}.`);
     const uploads = [];
     for (const file of files) uploads.push(...(await upload([file])));
-    const made = await ask("add_predictions", { run, uploads }, { job: adding.job });
+    const isComparable = !shownRun()?.mayBeJudgedAgain;
+    const made = await ask("add_predictions", { run, uploads }, { job });
+    return { made, filter: { model: made.models.at(-1), against: isComparable ? made.models[0] : "" } };
+  });
+}
+
+function judgeAgain() {
+  openCopy("Judging it again…", async (run, job) => ({ made: await ask("judge_again", { run }, { job }), filter: {} }));
+}
+
+/**
+ * The page never changes a run: it makes a copy, and opens that.
+ * @param {string} message
+ * @param {(run: string, job: string) => Promise<{made: NewRun, filter: Partial<Filter>}>} make
+ */
+function openCopy(message, make) {
+  const { errors } = state;
+  const { run, adding } = errors;
+  if (adding.isRunning) return;
+  perform(adding, message, async () => {
+    const { made, filter } = await make(run, adding.job);
     rememberRun(made.run, made.title);
     if (errors.run !== run) return "";
     openNewRun(made);
-    Object.assign(errors.filter, { model: made.models.at(-1), against: made.models[0] });
+    Object.assign(errors.filter, filter);
     return "";
   });
+}
+
+function deleteRun() {
+  const { run, adding } = state.errors;
+  state.popUp = "";
+  perform(adding, "Deleting the run…", async () => {
+    await ask("delete_run", { run });
+    forgetRun(run);
+    if (state.errors.run === run) openRun(state.setup.runs[0]);
+    return "";
+  });
+}
+
+/**
+ * How long a run that was made on the page is kept, and the ways to keep it or be rid of it.
+ * @param {OpenedRun} run
+ */
+function keeping({ isDownloadable, minutesLeft }) {
+  const href = addressOf(`lens/runs/${state.errors.run}`);
+  return row(
+    small(
+      minutesLeft === null
+        ? "This run is kept on this computer."
+        : `This host deletes the run in about ${counted(minutesLeft, "minute")}. Your notes stay in this browser.`,
+    ),
+    isDownloadable && h("a.button", { href, download: "" }, "Download the run"),
+    popUp("Delete the run", "Delete", () => [
+      small("The run and its copies of your files are deleted. Your notes are kept."),
+      button("Delete it", deleteRun),
+    ]),
+  );
 }
 
 /** @param {OpenedRun} run @param {Ranking} ranking */
@@ -81,6 +130,7 @@ export function overview(run, ranking) {
   const toggle = () => setter(errors, "showsSlices")(!errors.showsSlices);
   return [
     taskStatus(errors.adding),
+    state.popUp === "" && problem(errors.importing.problem),
     h(
       "div.overview",
       null,
@@ -89,14 +139,16 @@ export function overview(run, ranking) {
         null,
         small(scope),
         h("h2.finding", null, finding(summary, titleIn(run, filter.model))),
-        summary.comparison && comparison(summary.comparison, titleIn(run, filter.against)),
-        measures(summary, run.chairProtocol),
+        summary.comparison && comparison(summary.comparison, ranking.breakdown, titleIn(run, filter.against)),
+        measures(summary, ranking.chairProtocol),
         run.notices.map(notice),
+        run.mayBeJudgedAgain && row(button("Judge a copy again", judgeAgain)),
+        run.isOwn && keeping(run),
       ),
       h(
         "div.stack",
         null,
-        leadingKinds(summary),
+        leadingKinds(ranking.breakdown),
         button([errors.showsSlices ? "Hide the slices" : "All slices", h("span.icon.down")], toggle, {
           class: "quiet",
           "aria-expanded": errors.showsSlices,
@@ -107,10 +159,10 @@ export function overview(run, ranking) {
   ];
 }
 
-/** @param {NonNullable<Summary["comparison"]>} counts @param {string} other */
-function comparison(counts, other) {
+/** @param {NonNullable<Summary["comparison"]>} counts @param {Summary} breakdown @param {string} other */
+function comparison(counts, breakdown, other) {
   const buttons = OUTCOMES.map((outcome) =>
-    h("button.button.chip", narrowing({ outcome }), `${counts[outcome]} ${outcome}`),
+    h("button.button.chip", narrowing({ outcome }), `${breakdown.comparison?.[outcome]} ${outcome}`),
   );
   return row(h("p", null, comparisonFinding(counts, other)), buttons);
 }

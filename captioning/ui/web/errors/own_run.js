@@ -75,10 +75,19 @@ function addFiles(files) {
         refusals.push(/** @type {Error} */ (error).message);
       }
     }
-    ownRun.files = [...new Map([...ownRun.files, ...added].map((file) => [file.name, file])).values()];
+    keepFiles([...new Map([...ownRun.files, ...added].map((file) => [file.name, file])).values()]);
     if (refusals.length) throw new Error(refusals.join(" "));
     return "";
   });
+}
+
+/** @param {typeof state.ownRun.files} files */
+function keepFiles(files) {
+  const { ownRun } = state;
+  ownRun.files = files;
+  for (const task of [ownRun.uploading, ownRun.running]) {
+    if (!task.isRunning) Object.assign(task, { problem: "", message: "" }); // it was about the files as they were
+  }
 }
 
 function run() {
@@ -101,7 +110,7 @@ export function ownRunView() {
   const options = Object.entries(all).map(([key, { label }]) => [key, label]);
   const plan = fresh(ownRun.plan);
   const fileChips = ownRun.files.map(({ name }) => {
-    const remove = () => setter(ownRun, "files")(ownRun.files.filter((file) => file.name !== name));
+    const remove = () => keepFiles(ownRun.files.filter((file) => file.name !== name));
     return button(`${name} ✕`, remove, { key: name, class: "chip", "aria-label": `Remove ${name}` });
   });
   return h(
@@ -122,6 +131,11 @@ export function ownRunView() {
         "To rank another model too, add its COCO results file. With words, probabilities and maps, it gets the same viewer as ours.",
       ),
     ),
+    small(
+      state.setup.public
+        ? `This host deletes your files and their run after ${state.setup.limits.minutes} minutes. You can download the run before then.`
+        : "The run is kept on this computer, with copies of your files, until you delete it.",
+    ),
     row(
       field("They are", menu("They are", options, ownRun.kind, setter(ownRun, "kind"))),
       all[ownRun.kind].pairs && [
@@ -141,7 +155,7 @@ export function ownRunView() {
         "div.chips",
         null,
         fileChips,
-        button("Remove all", () => setter(ownRun, "files")([]), { class: "quiet" }),
+        button("Remove all", () => keepFiles([]), { class: "quiet" }),
       ),
     statusOf(ownRun.plan, "Reading the files…"),
     plan && planView(plan, all[ownRun.kind]),

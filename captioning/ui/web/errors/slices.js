@@ -23,6 +23,7 @@ export const FACET_NAMES = {
   confidence: "Confidence",
   looked: "Where it looked",
   map: "Map",
+  warned: "The model warned",
   outcome: "Outcome",
   said: "Said",
 };

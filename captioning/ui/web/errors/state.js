@@ -6,14 +6,16 @@ import { newExplorer, newFetched, newFilter, newTask } from "../state.js";
  * @import * as Api from "../../../views/web/api.js"
  * @import { Notes, Section } from "../state.js"
  *
- * @typedef {object} Notebook A run's notes; see errors/notes.js.
- * @property {Api.OpenedRun} run
- * @property {string} name The run's, on the server.
- * @property {Notes} saved
- * @property {Notes} unsaved
- * @property {Promise<void>} saving
- * @property {number} timer
- * @property {string} problem
+ * @typedef {object} UnsavedEdit
+ * @property {Api.NoteEdit} edit
+ * @property {string} name That of its copy in localStorage.
+ * @property {boolean} isCopied
+ * @property {boolean} isSent It may have been stored, so it is no longer changed.
+ *
+ * @typedef {object} Neighbours Of the open case, as they were when it was opened: a verdict may have moved it since.
+ * @property {string} of The case and the filter, as JSON.
+ * @property {string | undefined} previous
+ * @property {string | undefined} next
  */
 
 export function newErrors() {
@@ -29,16 +31,26 @@ export function newErrors() {
     showsSlices: false,
     ticked: /** @type {string[]} */ ([]),
     caseId: "",
-    /** Where the open case last stood in the ranking. A verdict of the visitor's may have moved it since. */
-    place: 0,
+    neighbours: /** @type {Neighbours | null} */ (null),
+    /** The filter that `ranking` answers, as JSON. */
+    rankedFilter: "",
     /** Whether the page that holds the open case has yet to be found. */
     seeksCase: false,
     /** What the explorer was last told to show, as JSON. */
     askedCase: "",
     explorer: newExplorer({ showsBoxes: true }),
-    /** By the run's id. */
-    notebooks: /** @type {Map<string, Notebook>} */ (new Map()),
-    typedTags: /** @type {{caseId: string, text: string} | null} */ (null),
+    noteKey: newFetched("note_key"),
+    /** See notes.js. */
+    notebook: {
+      /** The run for which `saved` was read. */
+      readFor: "",
+      saved: /** @type {Notes} */ ({}),
+      unsaved: /** @type {UnsavedEdit[]} */ ([]),
+      turn: Promise.resolve(),
+      timer: 0,
+      problem: "",
+    },
+    typedTags: /** @type {{key: string, text: string} | null} */ (null),
     adding: newTask(),
     importing: newTask(),
   };

@@ -7,20 +7,20 @@ import { counted } from "../../../views/web/wording.js";
 import { downloadButtons, FIGURE_FORMATS, figureLayout, figureOptions, saveFile } from "../downloads.js";
 import { figureExports } from "../explorer/view.js";
 import { perform } from "../fetched.js";
-import { fileButton, statusOf, taskStatus } from "../parts.js";
+import { fileButton, statusOf, taskStatus, waiting } from "../parts.js";
 import { ask } from "../server.js";
 import { state } from "../state.js";
-import { followBench, openBench } from "./bench.js";
+import { followBench, shownRun } from "./bench.js";
 import { openCase } from "./case.js";
 import { caseList, filterBar } from "./list.js";
-import { allNotes, importNotes, NOTES_FORMAT, save } from "./notes.js";
+import { allNotes, exportAllNotes, importNotes, synchronize } from "./notes.js";
 import { overview, runChoices } from "./overview.js";
 import { followOwnRun, ownRunView } from "./own_run.js";
 import { followPlayground, playgroundView } from "./playground.js";
 
 /**
  * @import { Section } from "../state.js"
- * @import { Bench } from "./bench.js"
+ * @import { OpenedRun } from "../../../views/web/api.js"
  */
 
 /** @type {[Section, string][]} */
@@ -46,15 +46,19 @@ export function errorsTab() {
   const top = row(
     segments("Section", SECTIONS, errors.section, setter(errors, "section")),
     h("span.spacer"),
-    errors.section === "cases" && runChoices(openBench()?.run),
+    errors.section === "cases" && runChoices(shownRun()),
   );
   return h("div.stack", null, top, h("div.stack", { key: errors.section }, views[errors.section]()));
 }
 
 function rankedCases() {
   const { opened, ranking, caseId } = state.errors;
-  const bench = openBench();
-  if (!bench) return h("div.card.blank", null, statusOf(opened, "Opening the run…"));
+  const run = shownRun();
+  if (!run) {
+    const hasFailed = opened.status === "failed";
+    const rescue = hasFailed && state.setup.public && button("Export this browser's notes", rescueNotes);
+    return h("div.card.blank", null, hasFailed ? statusOf(opened, "") : waiting("Opening the run…"), rescue);
+  }
   const { reply } = ranking;
   // What is shown answers an earlier filter, until the new reply is here.
   const isStale = ranking.status === "waiting";
@@ -63,42 +67,54 @@ function rankedCases() {
     h(
       "section.card.stack.summary",
       { "aria-label": "Summary", class: reply ? isStale && "stale" : "blank" },
-      reply ? [overview(bench.run, reply), h("div.floating", null, status)] : status,
+      reply ? [overview(run, reply), h("div.floating", null, status)] : status,
     ),
     h(
       "div.bench",
       { class: caseId && "with-case" },
       filterBar(reply),
-      h("div.listing", { class: isStale && "stale" }, reply && caseList(reply, bench.notebook)),
-      caseId && openCase(bench.notebook),
+      h("div.listing", { class: isStale && "stale" }, reply && caseList(reply)),
+      caseId && openCase(),
     ),
   ];
+}
+
+/** A run on a public host expires, but the notes on its pictures do not. */
+async function rescueNotes() {
+  await synchronize();
+  exportAllNotes();
 }
 
 export function errorsExports() {
   const { section } = state.errors;
   if (section === "playground") return () => figureExports(state.playground.explorer);
-  const bench = section === "cases" && openBench();
-  return bench ? () => runExports(bench) : null;
+  const run = section === "cases" && shownRun();
+  return run ? () => runExports(run) : null;
 }
 
-/** @param {Bench} bench */
-function runExports({ run, notebook }) {
+/** @param {OpenedRun} run */
+function runExports(run) {
   const { errors } = state;
   const { filter, ticked, importing } = errors;
   const request = { run: errors.run, filter, ticked, look: figureOptions(errors.explorer.viewing) };
   /** @param {string} format */
   async function fetchFile(format) {
-    await save(notebook);
-    if (!state.setup.public && notebook.problem) throw new Error(notebook.problem);
-    return ask("export_run", { ...request, format, notes: state.setup.public ? allNotes(notebook) : {} });
+    await synchronize();
+    if (!state.setup.public && errors.notebook.unsaved.length && errors.notebook.problem) {
+      throw new Error(errors.notebook.problem);
+    }
+    return ask("export_run", { ...request, format, notes: state.setup.public ? allNotes() : {} });
   }
   function exportNotes() {
-    saveFile("caption-lens-notes.json", JSON.stringify({ format: NOTES_FORMAT, notes: allNotes(notebook) }, null, 1));
+    perform(importing, "Exporting the notes…", async () => {
+      const { name, base64 } = await fetchFile("notes");
+      saveFile(name, atob(base64)); // the JSON is all ASCII
+      return "";
+    });
   }
   /** @param {File[]} files */
   function bringNotes([file]) {
-    perform(importing, "Reading the notes…", async () => `${counted(await importNotes(notebook, file), "note")} read.`);
+    perform(importing, "Reading the notes…", () => importNotes(file));
   }
   return [
     h("h3", null, ticked.length ? counted(ticked.length, "ticked case") : "The cases that pass the filter"),
