@@ -11,6 +11,7 @@ from PIL import Image
 import captioning
 from captioning.analysis.cases import Case
 from captioning.analysis.slices import Filter
+from captioning.datasets.instances import COCO_CLASSES
 from captioning.ui.registry import Registry
 from tests.commands import answer, run_command
 from tests.conftest import predictions_file
@@ -33,7 +34,8 @@ def run(tmp_path, monkeypatch):
     captions = [{"image_id": n, "caption": text} for n in range(5) for text in ("a dog runs", "a puppy plays")]
     boxes = [{"image_id": n, "category_id": 18, "bbox": [0, 0, 18, 30]} for n in range(5)]
     (folder / "captions_val.json").write_text(json.dumps({"images": images, "annotations": captions}))
-    instances = {"images": images, "annotations": boxes, "categories": [{"id": 18, "name": "dog"}]}
+    categories = [{"id": n, "name": name} for n, name in enumerate(COCO_CLASSES, 2)]  # a dog is 18
+    instances = {"images": images, "annotations": boxes, "categories": categories}
     (folder / "instances_val.json").write_text(json.dumps(instances))
     for name, texts in SAID.items():
         cells = [[1, 0]] if name == "new" else [[0, 1]]

@@ -15,7 +15,7 @@ from captioning.core.explanation import Explanation
 from captioning.core.grid import Array
 from captioning.core.protocol import Query
 from captioning.datasets.example import Example
-from captioning.datasets.outlines import Polygon
+from captioning.datasets.outlines import Outline
 from captioning.scoring.judges import boxes_of, thing_positions
 from captioning.scoring.judges.english.phrases import parse
 from captioning.scoring.outlines import outlined_names, peaks_on
@@ -25,7 +25,7 @@ OWN_MAP = "its own map"  # the one method of a model that has no choice
 CENTRE, RANDOM = "the centre cell", "a random map"
 HIDDEN_SHARE = 0.1  # of the cells
 
-Outlines = Mapping[str, Sequence[Polygon]]  # of one photo, by class
+Outlines = Mapping[str, Sequence[Outline]]  # of one photo, by class
 
 
 @dataclass(frozen=True)

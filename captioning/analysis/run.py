@@ -150,7 +150,8 @@ class Run:
         return [f"The verdicts on {', '.join(names)} are as they were stored, by {cause}. To have new ones: {command}"]
 
     def chair_protocol(self, model: str = "") -> str:
-        return chair_protocol(self.about.models[self.slices.model_named(model)].judge.synonyms)
+        judge = self.about.models[self.slices.model_named(model)].judge
+        return " ".join([chair_protocol(judge.synonyms), *self.about.unchecked])
 
     def __repr__(self) -> str:
         return f"<Run {self.store.path.name}: {', '.join(self.models)} on {self.about.data}, {len(self.ids)} cases>"

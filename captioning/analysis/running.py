@@ -22,7 +22,7 @@ from captioning.core.pictures import Picture, PictureFile
 from captioning.core.progress import report_progress
 from captioning.datasets.example import Example
 from captioning.datasets.predictions import Predictions
-from captioning.scoring.judges.photos.chair import Synonyms
+from captioning.scoring.judges.photos.chair import Synonyms, unchecked_protocol
 from captioning.scoring.metrics import caption_ciders
 
 CURVES = 200  # the cases of a run that get deletion curves, which cost ten explanations or more each
@@ -44,6 +44,8 @@ class Plan:
 
     def answerers(self, data: str, examples: Sequence[Example]) -> dict[str, Answerer]:
         """Whatever does not fit the examples is refused here, before a file is touched."""
+        if (self.beam or 1) > 1 and not any(model.accepts("beam") for model in self.models.values()):
+            raise InputError("None of these models can search with a beam. Leave out --beam.")
         tested = set(np.random.default_rng(0).permutation(len(examples))[: self.curves].tolist())
         answerers: dict[str, Answerer] = {
             name: AskedModel(model, data, examples, self.beam, tested) for name, model in self.models.items()
@@ -72,6 +74,7 @@ def make_run(path: Path, data: str, examples: Sequence[Example], plan: Plan) -> 
             with_new_truth, has_new_references = _put_cases(store, examples, keys, plan)
             plan = replace(plan, judge_again=plan.judge_again or has_new_references)
             store.about.data = data
+            store.about.unchecked = unchecked_protocol(examples)
             _add_models(store, answerers, plan, with_new_truth)
         _fill(store, answerers, lambda n: tuple(map(PictureFile, examples[n].pictures)), len(examples), plan)
 

@@ -77,6 +77,7 @@ class About(BaseModel):
     data: str
     pairs: bool
     models: dict[str, ModelEntry] = {}
+    unchecked: list[str] = []  # a sentence, if the data's labels leave out some of CHAIR's classes
     synonyms: Synonyms | None = None  # CHAIR's own, where they were given
 
     @property

@@ -14,8 +14,10 @@ from captioning.cli.figure_options import (
     Figure,
     Ids,
     Opacity,
+    Pin,
     Rows,
     Smooth,
+    Style,
     Truth,
     View,
     Width,
@@ -149,6 +151,8 @@ def errors(
     rows: Rows = None,
     words: Words = None,
     view: View = None,
+    style: Style = None,
+    pin: Pin = None,
     opacity: Opacity = None,
     smooth: Smooth = None,
     boxes: Boxes = None,
@@ -165,9 +169,11 @@ def errors(
     if any(path and path.resolve() == run.resolve() for path in (figure, arrays, report, csv)):
         raise InputError(f"{run.name} is the run itself. Name another file to write to.")
     layout = {"width": width, "columns": columns, "rows": rows, "ids": ids, "truth": truth}
-    options = figure_options(words=words, view=view, opacity=opacity, smooth=smooth, boxes=boxes, **layout)
+    options = figure_options(
+        words=words, view=view, style=style, pin=pin, opacity=opacity, smooth=smooth, boxes=boxes, **layout
+    )
     if options.view in ("perturbed", "difference"):
-        raise InputError("A run holds no noise to draw. Use --view changed or unchanged, or `change --gamma`.")
+        raise InputError("A run holds no noise to draw. Use another --view, or `change --gamma`.")
     file_format = figure and figure_format(figure)
     opened = Run(run)
     slices = opened.slices

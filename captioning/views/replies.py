@@ -24,8 +24,6 @@ from captioning.views.clauses import choice_at, clauses_of
 from captioning.views.descriptions import Descriptions, TrueBox, describe_views, labelled_boxes, maps_of, shown_grid
 from captioning.views.matches import best_matches
 
-__all__ = ["TrueBox", "labelled_boxes"]
-
 _CONCEPTS_OF_A_WORD = 5
 DETECTED_CONCEPTS = 14
 

@@ -11,7 +11,8 @@ from captioning.analysis.slices import Filter
 from captioning.core.grid import Grid
 from captioning.scoring.judges.verdict import Outcome
 from captioning.views.case_replies import DeletionCurves
-from captioning.views.replies import PictureView, TrueBox
+from captioning.views.descriptions import TrueBox
+from captioning.views.replies import PictureView
 
 Estimate = tuple[int, float, float, float]  # n, the value, and the ends of its 95% interval
 

@@ -12,7 +12,8 @@ from captioning.core.grid import Array, grid_of, regridded
 from captioning.core.recent import Recent
 from captioning.core.shipped import title_of
 from captioning.scoring.judges import Verdict, thing_positions
-from captioning.views.replies import PictureView, labelled_boxes, picture_view
+from captioning.views.descriptions import labelled_boxes
+from captioning.views.replies import PictureView, picture_view
 from captioning.views.run_replies import ComparedCaption, Row, RowMap
 
 _PHOTO_SIDE = 320  # pixels

@@ -166,7 +166,7 @@ def test_reload_back_and_a_copied_link_return_to_the_same_place(new_page):
     assert_back_in_place(page)
     (other := new_page()).goto(link)
     assert_back_in_place(other)
-    assert "__theme=dark" in link
+    assert "__theme" not in link and "__theme=dark" in page.url
 
 
 def test_a_change_of_model_reaches_the_counts_and_the_open_case_and_keeps_its_what_if(page, run, ranked):
