@@ -103,8 +103,9 @@ def test_a_comparison_says_what_differs_and_offers_only_models_that_fit(page):
     visit(page, "model=mvam&model=mine")  # a copy of the same checkpoint
     expect(comparison).to_have_text("M-VAM and mine agree, word for word. So do their changed maps.")
     visit(page, "model=mvam&model=counting")
-    ours, theirs = load("mvam").explain(*PAIR).caption, "0 painted 0 hidden"
-    expect(comparison).to_have_text(f"Where M-VAM says “{ours}”, counting says “{theirs}”.")
+    expect(comparison).to_have_text("M-VAM and counting differ from the first word on.")
+    send(page, "Type a caption", "0 painted nothing hidden")  # only M-VAM takes it
+    expect(comparison).to_have_text("Where M-VAM says “nothing”, counting says “0”.")
 
 
 def test_two_files_keep_their_order_unless_their_names_give_another(page, change_model, tmp_path):
