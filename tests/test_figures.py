@@ -23,7 +23,7 @@ from captioning.analysis.cases import Case
 from captioning.cli.main import cli
 from captioning.core.explanation import BackOff, Rival
 from captioning.core.pictures import Picture
-from captioning.datasets.example import Example
+from captioning.datasets.example import Example, Instance
 from captioning.views.figure_options import FigureOptions, checked_figure_options
 from captioning.views.figures import draw_cases, figure_of_cases, fonts
 from captioning.views.figures.drawing import paper_settings
@@ -67,11 +67,15 @@ def pictures_in(drawn):
     return [image.get_extent() for image, (red, green, blue) in corners if blue > 90 and max(red, green) < 30]
 
 
+def parts_named(drawn, name):
+    return drawn.findobj(lambda artist: (artist.get_gid() or "").rpartition("-")[0] == name)
+
+
 def marks_on(drawn, mark, extent):
     """Left, top, right and bottom of each such mark on a picture, as shares of the picture."""
     left, right, bottom, top = extent
     found = []
-    for patch in drawn.findobj(lambda artist: artist.get_gid() == mark):
+    for patch in parts_named(drawn, mark):
         inches = (patch.get_transform() - drawn.axes[0].transData).transform_path(patch.get_path())
         shares = (inches.get_extents().get_points() - (left, top)) / (right - left, bottom - top)
         if shares.min() > -1e-6 and shares.max() < 1 + 1e-6:
@@ -127,7 +131,7 @@ def test_hidden_cells_are_hatched_on_each_tile():
     photo, *tiles = pictures_in(drawn)
     assert [marks_on(drawn, "hidden", tile) for tile in tiles] == [[(6 / 9, 1 / 7, 1, 3 / 7)]] * 3
     assert not marks_on(drawn, "hidden", photo)
-    assert all(patch.get_hatch() for patch in drawn.findobj(lambda artist: artist.get_gid() == "hidden"))
+    assert all(patch.get_hatch() for patch in parts_named(drawn, "hidden"))
     assert {"What if: 6 of 63 cells were hidden.", "hidden"} <= set(texts(drawn))
 
 
@@ -376,6 +380,10 @@ def test_an_even_spread_is_at_the_bottom_of_the_attention_scale():
         ({"words": "dog"}, "list of words"),
         ({"words": [3]}, "list of words"),
         ({"words": ["zebra"]}, "'zebra'"),
+        ({"style": "neon"}, "style.*'spotlight'"),
+        ({"pin": "zebra"}, "'zebra' to pin"),
+        ({"pin": 9}, "9 to pin"),
+        ({"view": "matches"}, "no matches to draw"),
         ({"colour": "red"}, "no option 'colour'"),
     ],
 )
@@ -421,3 +429,104 @@ def test_both_pictures_are_dimmed_when_only_one_has_a_ring():
     (axes,) = figure(case_of(record(pair=True, changed=changed), pair=True), style="spotlight").axes
     plain, _, before, after = (image.get_array()[0, 0, 2] for image in axes.images[:4])
     assert before == after < plain
+
+
+# Views
+
+
+def written(drawn):
+    return " ".join(texts(drawn))
+
+
+def test_the_unchanged_maps_legend_says_that_the_dimmed_part_has_no_match():
+    changed = np.zeros((2, 4, 6), np.float32)
+    changed[:, 1:3, 2:4] = 1
+    matched = record(pair=True, changed=changed, matches=np.zeros((2, 4, 6, 2), np.int64))
+    drawn = figure(case_of(matched, pair=True), view="unchanged", style="spotlight")
+    blue = parts_named(drawn, "picture")[2].get_array()[..., 2]
+    assert blue[len(blue) // 2, blue.shape[1] // 2] < blue[0, 0] == 255
+    assert "What is dimmed has none." in written(drawn) and "Inside the line" not in written(drawn)
+
+
+@pytest.mark.parametrize("pin", ["Something", 6])
+def test_a_pinned_clause_keeps_its_own_ring_and_name(pin):
+    drawn = figure(case_of(two_changes(), pair=True), style="spotlight", pin=pin)
+    assert [label.get_text() for label in parts_named(drawn, "label")] == ["something (egg?)"]
+    assert len(parts_named(drawn, "ring")) == 1 and "Only the cells that “something appeared”" in written(drawn)
+
+
+def test_a_map_that_is_off_has_no_colour_bar_ring_or_name():
+    drawn = figure(case_of(two_changes(), pair=True), style="off")
+    assert not [part for name in ("colour-bar", "ring", "label") for part in parts_named(drawn, name)]
+    assert all((picture.get_array() == (0, 0, 255)).all() for picture in parts_named(drawn, "picture"))
+
+
+def test_a_legend_names_the_model_of_what_is_not_true_of_all():
+    matched = record("ours", pair=True, matches=np.zeros((2, 4, 6, 2), np.int64))
+    legend = written(figure(case_of(matched, record("theirs", pair=True), pair=True), style="spotlight"))
+    assert "ours: Inside the line, the model found no match" in legend
+    assert "theirs: Inside the line, the changed map is above 0.5." in legend
+
+
+def test_the_overview_rings_each_noun_where_it_leads():
+    spatial = np.zeros((5, 4, 6), np.float32)
+    spatial[:, 0, 0] = 0.4  # every word looks here, and "dog" the most
+    spatial[1, 0, 0], spatial[4, 3, 5] = 1, 0.6
+    case = case_of(record(caption="a dog and a ball", spatial=spatial))
+    drawn = figure(case, view="overview", style="spotlight", words=[])
+    (photo,) = parts_named(drawn, "picture")
+    rings = [ring.expected for ring in marks_on(drawn, "ring", photo.get_extent())]
+    assert rings == [pytest.approx(box, abs=0.02) for box in [(0, 0, 1 / 6, 1 / 4), (5 / 6, 3 / 4, 1, 1)]]
+    assert [label.get_text() for label in parts_named(drawn, "label")] == ["dog", "ball"]
+
+
+def test_each_tile_has_its_own_words_true_boxes():
+    dog, ball = (0.1, 0.1, 0.4, 0.5), (0.6, 0.6, 0.8, 0.9)
+    case = case_of(record())
+    case = replace(case, example=replace(case.example, instances=(Instance("dog", dog), Instance("sports ball", ball))))
+    drawn = figure(case, boxes=True, opacity=0)
+    assert [marks_on(drawn, "box", place) for place in pictures_in(drawn)] == [[dog, ball], [dog], [], [ball], []]
+
+
+@pytest.mark.parametrize(("width", "inches"), [("one", 3.3), ("two", 6.9)])
+@pytest.mark.parametrize("view", ["changed", "overview"])
+def test_a_long_caption_has_a_tile_for_each_noun(width, inches, view):
+    things = "man dog horse bench kite ball tree fence bus lamp chair table".split()
+    caption = " ".join(f"A {thing} is standing near the {thing}." for thing in things)
+    drawn = figure(case_of(record(caption=caption)), width=width, view=view, style="off")
+    assert_fit_for_a_page(drawn, inches)
+    assert [text for text in texts(drawn) if text in things] == things
+
+
+@pytest.mark.parametrize(
+    ("sizes", "pair", "options"),
+    [
+        ([(120, 80)], True, {"columns": 3}),
+        ([(80, 130)], True, {}),
+        ([(80, 130), (120, 80), (80, 130)], True, {}),
+        ([(80, 130)], False, {}),
+        ([(80, 130)], False, {"view": "overview"}),
+        ([(120, 80)], False, {"view": "overview"}),
+    ],
+)
+def test_pictures_fill_most_of_a_figure(sizes, pair, options):
+    drawn = figure(*[case_of(record(pair=pair), size=size, pair=pair) for size in sizes], style="off", **options)
+    area = sum((right - left) * (bottom - top) for left, right, bottom, top in pictures_in(drawn))
+    assert area > 0.6 * drawn.get_figwidth() * drawn.get_figheight()
+
+
+def test_the_command_draws_a_pinned_word_in_a_style(cat, tmp_path):
+    options = ["--view", "overview", "--pin", "1", "--style", "spotlight", "--figure-words", "none"]
+    arguments = [
+        "describe",
+        str(cat),
+        "--model",
+        TOY,
+        "--caption",
+        "a green thing",
+        "--figure",
+        str(tmp_path / "f.svg"),
+    ]
+    assert CliRunner().invoke(cli, [*arguments, *options]).exit_code == 0
+    content = (tmp_path / "f.svg").read_bytes()
+    assert content.count(b'id="picture') == 1 and "forced. green Inside the line" in svg_text(content)

@@ -88,6 +88,9 @@ def drawn(layout: Block, options: FigureOptions) -> Figure:
             last_place = place
         elif content is not None:
             _draw_sample(axes, content, place)
+    for number, artist in enumerate(axes.get_children()):
+        if name := artist.get_gid():
+            artist.set_gid(f"{name}-{number}")  # an SVG may hold each id once
     return figure
 
 
