@@ -79,7 +79,7 @@ def draw_threads(axes: Axes, overlay: Overlay, before: Place, after: Place) -> N
             bend = (x, max(y - _BOW * before.height, before.top))
         thread = Path([start, bend, end], [Path.MOVETO, Path.CURVE3, Path.CURVE3])
         draw_outline(axes, thread, axes.transData, colour, "thread")
-        axes.scatter(*zip(start, end, strict=True), s=_THREAD_END, color=colour, linewidths=0, zorder=2)
+        axes.scatter([start[0], end[0]], [start[1], end[1]], s=_THREAD_END, color=colour, linewidths=0, zorder=2)
 
 
 def draw_label(axes: Axes, label: Label, place: Place) -> None:

@@ -36,7 +36,7 @@ _SIDES = ("Before", "After")
 @dataclass(frozen=True)
 class _Pair:
     panels: Sequence[Panel]
-    maps: dict[str, Sequence[Panel]]  # by the model's name; only of those that have maps
+    maps: dict[str, list[Panel]]  # by the model's name; only of those that have maps
     headings: dict[str, list[Text]]  # likewise
     remarks: dict[str, list[Text]]  # likewise; they stand under the maps
     captions: Captions
