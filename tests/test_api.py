@@ -242,7 +242,7 @@ def test_limits_on_the_pages_requests(registry, cat):
         action="noise", subject={"example": "color"}, noise={"gamma": 0.1, "c": 0.1, "seed": 0, "draws": 129}
     )
     assert "1 to 40 files" in error(action="upload_run", pairs=False, models=["wwt"], uploads=[upload(cat)] * 41)
-    assert "keeps no notes" in error(action="save_note", run="scenes", case="x", note={"tags": [], "text": "a"})
+    assert "keeps no notes" in error(action="edit_notes", run="scenes", edits=[])
     assert len(json.dumps(answer(registry, {"action": "rank", "run": "scenes"}))) < 200_000
 
 

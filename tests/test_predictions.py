@@ -76,13 +76,14 @@ def test_predictions_join_a_finished_run_and_are_compared_by_pointing(pairs, tmp
 
     hit, miss, out = (0, 1), (4, 7), tmp_path / "a.run"
     first, second = written(tmp_path / "first.json", *entries(hit, miss, miss, miss)), tmp_path / "second.json"
-    captioning.analyze(pairs, predictions=first, out=out).notebook.write("a", {"tags": [], "text": "mine"})
+    captioning.analyze(pairs, predictions=first, out=out)
+    run_command("note", out, "a", "--text", "mine")
     assert run_command("analyze", out, "--predictions", written(second, *entries(hit, hit, hit, miss))).exit_code == 0
 
     run = captioning.open_run(out)
     summary = run.slices.summary(Filter("second", against="first"))
     assert (summary["pointing"].value, summary["comparison"]["pointing"].value) == (75, 50)
-    assert run.models == ["first", "second"] and run.notebook.read()["a"]["text"] == "mine"
+    assert run.models == ["first", "second"] and run.notes()[run.note_keys["a"]]["text"] == "mine"
     monkeypatch.setenv("PATH", "")
     assert json.loads(run_command("score", second, pairs, "--json").stdout)["pointing"] == 75
 

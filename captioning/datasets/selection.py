@@ -33,8 +33,6 @@ def select_examples(
     """
     if limit is not None and limit < 1:
         raise InputError(f"limit is a whole number, 1 or more, not {limit}.")
-    if not isinstance(options, ReadOptions):
-        options = ReadOptions(options)
     if data == OUR_SCENES and not Path(data).exists():
         name, examples = _our_scenes(split or "val", limit)
     else:

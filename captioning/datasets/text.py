@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -38,35 +37,13 @@ class Misfit(TypeError):
     """Something in a file is not as its layout has it. The message is for the user, and `expecting` names the file."""
 
 
-_named_encoding: ContextVar[str | None] = ContextVar("encoding", default=None)
-
-
-@contextmanager
-def assuming_encoding(encoding: str | None) -> Iterator[None]:
-    """It takes the place of a guess. Files in UTF-8, which a command may read beside the others, still read as such."""
-    try:
-        "a".encode(encoding or "ascii")
-    except (LookupError, ValueError):
-        raise InputError(f"{encoding!r} is not an encoding. Examples: cp1251, gbk, shift_jis, latin-1.") from None
-    token = _named_encoding.set(encoding or _named_encoding.get())
-    try:
-        yield
-    finally:
-        _named_encoding.reset(token)
-
-
 def read_text(path: Path, options: ReadOptions = NO_OPTIONS, *, may_be_empty: bool = False) -> str:
     try:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
     record_file(path)
-    text = (
-        _decoded(content, path, options.encoding or _named_encoding.get())
-        .lstrip("\ufeff")
-        .rstrip("\x1a")
-        .replace("\0", "")
-    )
+    text = _decoded(content, path, options.encoding).lstrip("\ufeff").rstrip("\x1a").replace("\0", "")
     if not (text.strip() or may_be_empty):
         raise InputError(f"{path.name}: the file is empty.")
     return _FENCE.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from captioning.core.errors import InputError
 from captioning.datasets.example import Example
-from captioning.datasets.instances import COCO_CLASSES as COCO_CLASSES
+from captioning.datasets.instances import COCO_CLASSES
 from captioning.datasets.text import read_text
 from captioning.scoring.judges.english import wordnet
 from captioning.scoring.judges.english.lexicon import look_up
