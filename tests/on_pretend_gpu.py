@@ -4,6 +4,7 @@ Its tensors say that they are on cuda:0, and follow CUDA's autocast rules. So th
 and an operation that refuses half precision. It says nothing of real kernels, of cuDNN or NCCL, or of speed.
 """
 
+import ctypes
 import json
 import os
 import runpy
@@ -52,7 +53,30 @@ def captions(device):
     return {name: load(name, device=device).explain(*shown).caption for name, shown in pictures.items()}
 
 
+def lend_a_device_guard():
+    """A CPU-only build has no guard for CUDA, and torch asks for one at every move to a device.
+
+    Python may register a guard only for the spare device type, so ours goes there and is then moved to CUDA's place.
+    """
+    kinds = torch._C._autograd.DeviceType
+
+    class Guard(torch._C._acc.DeviceGuard):
+        def type_(self):
+            return kinds.CUDA
+
+    guard = Guard()
+    torch._C._acc.register_python_privateuseone_device_guard(guard)
+    c10 = ctypes.CDLL(str(next(Path(torch.__file__).parent.glob("lib/libc10.*"))))
+    spare, cuda = int(kinds.PrivateUse1), int(kinds.CUDA)
+    guards = (ctypes.c_void_p * (spare + 1)).in_dll(c10, "_ZN3c104impl26device_guard_impl_registryE")
+    guards[cuda], guards[spare] = guards[spare], None
+    return guard
+
+
 found = {"cpu": captions("cpu")}
+if not torch.version.cuda:
+    kept_alive = lend_a_device_guard()
+    torch.version.cuda = "pretend"
 unasked = {"manual_seed_all": None, "set_device": None, "get_device_name": "pretend"}
 with (
     tool["pretend_cuda"](),

@@ -2,6 +2,7 @@
 
 import filecmp
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -124,7 +125,7 @@ class PublicData:
             raise InputError(f"Nothing was trained. {self.folder} lacks:{lines}\nUnpack them there; see docs/data.md.")
 
 
-def _examples_in(copies: list[Path]) -> list[Example]:
+def _examples_in(copies: list[Path]) -> Sequence[Example]:
     """Of the files of one name."""
     first, *others = copies
     for other in others:
