@@ -30,10 +30,10 @@ _TILE_HEIGHTS = (2.2, 1.8, 1.5, 1.3, 1.1, 0.95, 0.8, 0.7, 0.6, 0.52, 0.46, 0.4, 
 # The narrowest that a case is made, unless the user asks for more columns.
 _NARROWEST_WITH_TILES = 3.2
 _NARROWEST_TEXT = 1.5
-_ALONE_IN_ITS_ROW = 1.6  # how many times its size such a picture may then be tall
 _MODEL_GAP = 0.05
 _LARGE_VIEW_SIZE = 1.8  # that labels need; a picture's size is the side of a square of the same area
 _LARGE_VIEW_TILES = 3  # where room is short, it is so many tiles tall
+_ALONE_IN_ITS_ROW = 1.6  # with its tiles under it, it may be so many times its size tall
 
 
 @dataclass(frozen=True)

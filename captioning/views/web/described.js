@@ -42,7 +42,7 @@ export function viewedWord(viewer, index) {
   const { view, pictures, viewing, tools } = viewer;
   const word = chosenWord(viewing, view.records);
   const record = view.records[index];
-  if (word.record !== index || !record.words.length || !(viewing.isPinned || viewing.isOnWord)) return null;
+  if (word.record !== index || !record?.words.length || !(viewing.isPinned || viewing.isOnWord)) return null;
   // A clause is a part of the changed map, and a brush needs the whole of that.
   if (pictures.length === 2 && (shownMap(viewer) !== "changed" || tools?.brush(record, 0))) return null;
   return word.position;
