@@ -78,3 +78,29 @@ def test_other_validation_captions_train_again(steps_of, tmp_path):
     assert steps_of("tiny-wwt", data=copy) == 0
     (copy / "photos.csv").write_text((copy / "photos.csv").read_text().replace("a red ball,val", "a cube,val"))
     assert steps_of("tiny-wwt", data=copy) == 4
+
+
+@pytest.mark.parametrize(
+    ("preset", "file", "settings"),
+    [
+        (
+            "mvam-relations",
+            "pairs.csv",
+            "change.width=4 change.hidden=4 change.refinement=2 entropy.epochs=1 entropy.validations=1 "
+            "balance.epochs=2 balance.validations=2",
+        ),
+        (
+            "wwt-grounded",
+            "photos.csv",
+            "theme.hidden=4 theme.attention=2 data.min_count=1 detector.epochs=1 detector.validations=1 "
+            "entropy.epochs=2 entropy.validations=2",
+        ),
+    ],
+)
+def test_stages_that_the_second_release_began_go_on(preset, file, settings, tmp_path, steps_taken):
+    """That release finished the first stage, and took one of the second's two steps."""
+    shutil.copytree(DATA.parent / "stages-2", tmp_path / "stages")
+    small = ["precision=no", "data.backbone=random", "data.reduced=0", "reinforce.epochs=0"]
+    recipe = with_settings(presets.preset(preset), [*small, *settings.split()])
+    Trainer(recipe, [DATA / file], tmp_path).train("x", recipe)
+    assert len(steps_taken) == 1 and len(list((tmp_path / "stages").iterdir())) == 4
