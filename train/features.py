@@ -71,7 +71,6 @@ class Features:
 # ── The reduction ─────────────────────────────────────────────────────────────────────────────────────────────────────
 # A fixed PCA makes a wide backbone's features cheap to cache and to train on.
 
-
 FITTED_PICTURES = 400
 
 

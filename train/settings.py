@@ -89,11 +89,18 @@ def with_settings(recipe: S, assignments: Sequence[str]) -> S:
             value = TypeAdapter(kind).validate_python(text)
         except ValidationError as error:
             raise InputError(f"{name} cannot be {text!r}. {cause_of(error)}.") from None
-        section = replace(section, **{key: value})
-        if hasattr(section, "architecture"):  # a switch such as change.pooling leaves the preset's architecture
-            section = replace(section, architecture=architecture_of_switches(recipe.model, asdict(section)))
+        section = _with_value(section, key, value, recipe.model)
         recipe = replace(recipe, **{section_name: section}) if section_name else section
     return recipe
+
+
+def _with_value(section: Any, key: str, value: object, model: str) -> Any:
+    """A switch, such as change.pooling, leaves the preset's architecture for another one or for an ablation."""
+    changed = replace(section, **{key: value})
+    if not hasattr(section, "architecture"):
+        return changed
+    before, after = (architecture_of_switches(model, asdict(each)) for each in (section, changed))
+    return changed if after == before else replace(changed, architecture=after)
 
 
 def _require_known(name: str, recipe: Settings) -> None:

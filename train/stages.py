@@ -30,7 +30,6 @@ from train.settings import Schedule
 # ── Progress ──────────────────────────────────────────────────────────────────────────────────────────────────────────
 # A stage's state is one file, replaced whole, from which a killed run goes on to the same weights.
 
-
 PROGRESS_FORMAT = 1
 
 
@@ -83,7 +82,6 @@ def load_progress(path: Path) -> Progress:
 # It is the objective's loss terms and gradient sizes on one made-up batch. An edit that changes the numbers changes
 # the probe. A comment, a renaming or a new release of the same architecture does not.
 
-
 Probe = dict[str, list[float]]
 
 _GROUPS = 4
@@ -131,7 +129,6 @@ def _made_up_features(pictures: int, rows: int, channels: int) -> torch.Tensor:
 
 
 # ── Folders ───────────────────────────────────────────────────────────────────────────────────────────────────────────
-
 
 IDENTITY_FORMAT = 1
 _IDENTITY = "identity.json"

@@ -199,7 +199,6 @@ def _note_long_captions(corpus: Corpus) -> None:
 # ── Validation ────────────────────────────────────────────────────────────────────────────────────────────────────────
 # It also shows a few captions and maps in TensorBoard.
 
-
 _SHOWN = 4
 _SIDE = 168
 _WATCHED = ("caption right", "CIDEr", "type right", "thing named", "pointing", "own theme dominates")

@@ -69,9 +69,7 @@ class Dino(nn.Module):
     def __init__(self, files: Files) -> None:
         super().__init__()
         from transformers import Dinov2Config, Dinov2Model
-        from transformers.utils.logging import disable_progress_bar
 
-        disable_progress_bar()
         config = Dinov2Config.from_json_file(files["config.json"])
         weights = load_file(files["model.safetensors"])
         # Resampled once here; transformers would do it for every batch.
@@ -79,7 +77,7 @@ class Dino(nn.Module):
         trained_grid = config.image_size // config.patch_size
         weights["embeddings.position_embeddings"] = _positions_on_our_grid(positions, trained_grid)
         config.image_size = GRID * config.patch_size
-        self.model = Dinov2Model.from_pretrained(None, config=config, state_dict=weights)
+        self.model = with_weights(Dinov2Model, config, weights)
 
     def forward(self, pixels: Tensor) -> Tensor:
         return _class_token_last(self.model(pixels).last_hidden_state)
@@ -109,6 +107,19 @@ class RandomFilters(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         responses = F.conv2d(pixels, self.filters, stride=4).relu()
         return _rows(torch.cat([responses, _thumbnails(pixels)], 1))
+
+
+def with_weights(architecture: Any, config: Any, weights: dict[str, Tensor]) -> Any:
+    """A model of transformers. Its progress bars are off for so long, and then as the user's program had them."""
+    from transformers.utils import logging
+
+    had_bars = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        return architecture.from_pretrained(None, config=config, state_dict=weights)
+    finally:
+        if had_bars:
+            logging.enable_progress_bar()
 
 
 def _class_token_last(tokens: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from safetensors import safe_open
 from torch import Tensor, nn
 
 from captioning.backbones import CELLS
-from captioning.backbones.networks import Files
+from captioning.backbones.networks import Files, with_weights
 
 SIGLIP_CHANNELS = 768
 _PHRASE_TOKENS = 64  # the text tower was trained on phrases padded to this length, and reads its last place
@@ -83,9 +83,7 @@ class SigLipText(nn.Module):
 def _tower(files: Files, kind: str) -> Any:
     """`kind` is "vision" or "text". The other tower's half of the file is never read."""
     from transformers import SiglipTextModel, SiglipVisionModel
-    from transformers.utils.logging import disable_progress_bar
 
-    disable_progress_bar()
     tower = SiglipVisionModel if kind == "vision" else SiglipTextModel
     settings = json.loads(Path(files["config.json"]).read_bytes())[f"{kind}_config"]
     # The default tokens are CLIP's, of which transformers would warn.
@@ -93,12 +91,11 @@ def _tower(files: Files, kind: str) -> Any:
     with safe_open(files["model.safetensors"], framework="pt") as stored:
         names = stored.keys()
         weights = {name: stored.get_tensor(name) for name in names if name.startswith(f"{kind}_model.")}
-    return tower.from_pretrained(None, config=config, state_dict=weights)
+    return with_weights(tower, config, weights)
 
 
 # ── SigLIP with DINOv2 ────────────────────────────────────────────────────────────────────────────────────────────────
 # SigLIP knows what is in a photo, and DINOv2 knows where one thing ends. This joins their rows into one grid.
-
 
 _LIKENESS_TEMPERATURE = 0.15  # of the cosine of two cells; the lower, the fewer cells are averaged
 

@@ -103,7 +103,6 @@ class Slots:
 # ── A user's own words ────────────────────────────────────────────────────────────────────────────────────────────────
 # A fine-tuned model prefers its user's word for a thing: "kitten", where SigLIP would say "cat".
 
-
 _CASES_OF_A_NOUN = 8  # each costs a pass of SigLIP
 _WANTED = 0.8  # the probability that a noun should have in three of four of its cases
 _GREATEST_RISE = 8.0  # of a logit. More would give the name to things that look nothing like it

@@ -30,7 +30,6 @@ SHOWN_IN = {"color": (1, 1), "material": (1, 1), "move": (1, 1), "drop": (1, 0),
 # ── mvam-relations ────────────────────────────────────────────────────────────────────────────────────────────────────
 # Captions teach it the thing's attributes, its landmark, and any twin.
 
-
 _VALUES = [(attribute, value) for attribute in ATTRIBUTE_VALUES for value in WORDS[attribute]]
 _OTHER_RELATION = -1e4  # a log probability that rules a relation out
 _OF_EACH_CELL = 0.5  # the weight of naming the thing from single cells, against naming it from their mean
@@ -142,7 +141,6 @@ def read_as_told(pool: ThingPooling, matching: Matching, examples: Sequence[Exam
 
 # ── mvam-photos ───────────────────────────────────────────────────────────────────────────────────────────────────────
 # It learns on pairs with one known change. What it learns there also serves pairs with two.
-
 
 _SORTED_AS = {"drop": "only here", "add": "only here", "move": "moved", "color": "recoloured"}
 

@@ -154,7 +154,6 @@ def covered_share(a: Pasted, b: Pasted) -> float:
 # ── A photo's own things ──────────────────────────────────────────────────────────────────────────────────────────────
 # One is taken out of it, so that some changes show a thing that was never pasted.
 
-
 _RIM = 5  # pixels around the thing's box, over which the cover fades out
 _CANDIDATES = 40
 

@@ -120,7 +120,6 @@ def _exposed(pixels: np.typing.NDArray[np.uint8], rng: Random) -> Image.Image:
 # ── Shadows and patches of light ──────────────────────────────────────────────────────────────────────────────────────
 # They differ from shot to shot, and are never a change.
 
-
 _UNEVEN_LIGHT = 0.5  # the chance of each of these in a shot
 _PATCH = 0.35
 _DIM = 0.12

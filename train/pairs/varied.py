@@ -146,7 +146,6 @@ def _overlap(first: Pasted, second: Pasted) -> bool:
 # ── Hidden things ─────────────────────────────────────────────────────────────────────────────────────────────────────
 # Where things overlap, two shots may not prove a change: what seems gone may only be hidden.
 
-
 _MOST_HIDDEN = 0.5  # of a changed thing, or of the place where the other shot shows it
 _MUCH_LARGER = 2  # in area. A thing of a like size has rather taken the other's place
 

@@ -95,8 +95,7 @@ def root_of(word: str, known: Collection[str]) -> str:
 # ── COCO's classes ────────────────────────────────────────────────────────────────────────────────────────────────────
 # Each of the 80 gets a concept of its own name, be that rare ("toaster") or two words long ("hot dog").
 
-
-# What captions say for a class, where that is neither its name nor one of that name's synonyms in concepts.py.
+# What captions say for a class, where that is neither its name nor one of that name's synonyms above.
 _OTHER_NAMES = {
     "traffic light": ("stop light", "traffic signal", "stoplight"),
     "fire hydrant": ("hydrant",),
@@ -155,7 +154,6 @@ def concepts_with_classes(photos: Photos, vocabulary: Vocabulary, count: int) ->
 
 # ── A user's words ────────────────────────────────────────────────────────────────────────────────────────────────────
 # A trained "wwt-grounded" gets a concept for each new word that the captions keep using.
-
 
 FEWEST_PHOTOS = 3  # whose captions must use a word
 _MOST_NEW = 64

@@ -39,7 +39,6 @@ class Detection(Objective):
 # ── The detector of "wwt-grounded" ────────────────────────────────────────────────────────────────────────────────────
 # It learns from captions, and from the boxes of the photos that have any.
 
-
 _FLOOR = 1e-6  # keeps a logarithm finite
 
 
@@ -117,7 +116,6 @@ def _classes_of(concept: str) -> set[str]:
 # ── Missed concepts ───────────────────────────────────────────────────────────────────────────────────────────────────
 # A concept that is not detected cannot be said. So where a user's captions keep using an old concept that the
 # detector does not see, such as "photo" in "survey photo of a dog", it must be learned like a new one.
-
 
 _MOST_PHOTOS = 256  # that are looked at
 

@@ -38,7 +38,6 @@ def _principal_coordinates(vectors: Tensor, most: int) -> tuple[Tensor, Tensor]:
 
 # ── New concepts of a trained model ───────────────────────────────────────────────────────────────────────────────────
 
-
 _ORDINARY_PHRASES = 16  # of old concepts. What they have in common is taken out of a new one's phrase
 
 

@@ -34,7 +34,6 @@ FAMILIES = {
 # ── Attention ─────────────────────────────────────────────────────────────────────────────────────────────────────────
 # It replaces the language model's own, so that it can be read, be blindfolded, and give every word's gradient.
 
-
 _ATTENTION = "caption_lens"  # under which transformers knows `attend`
 
 KeysAndValues = tuple[torch.Tensor, torch.Tensor]  # each [batch, heads, tokens, width]

@@ -15,7 +15,6 @@ from captioning.models.hf.decoder import Context, Decoder
 
 # ── Tokens and words ──────────────────────────────────────────────────────────────────────────────────────────────────
 
-
 _RIVALS = 4
 _CANDIDATES = 24  # of the likeliest tokens; many only lengthen the word before
 
@@ -98,7 +97,6 @@ def _is_punctuation(text: str) -> bool:
 
 # ── Decoding ──────────────────────────────────────────────────────────────────────────────────────────────────────────
 # It shows its words as they come, and can be stopped.
-
 
 MAX_NEW_TOKENS = 64
 

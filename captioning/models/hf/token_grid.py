@@ -14,7 +14,6 @@ from captioning.core.grid import Array, Box, Grid
 # ── Each token's box ──────────────────────────────────────────────────────────────────────────────────────────────────
 # [tokens, 4], as shares of the picture's width and height. A box that reaches beyond 0 to 1 holds padding.
 
-
 _SMALLEST_RULER = 512  # pixels on its longer side
 _FULL = 255
 _NOT_PADDING = 250  # of blue
@@ -99,7 +98,6 @@ def _cut_up(box: Box, grid: Grid) -> Array:
 
 
 # ── The grid ──────────────────────────────────────────────────────────────────────────────────────────────────────────
-
 
 Mask = NDArray[np.bool_]
 

@@ -85,7 +85,6 @@ def by_pair(per_picture: Tensor, pairs: Tensor) -> Tensor:
 # ── The camera's move ─────────────────────────────────────────────────────────────────────────────────────────────────
 # Where each cell should be in the other picture, judged from the matches that are beyond doubt.
 
-
 ANCHORS = 48  # the most confident matches, to which the camera's move is fitted
 MATCH_SHARPNESS = 20  # a match's odds fall by e for each 1/20 that its cosine lacks of 1
 FAR_MATCH_DOUBT = 24  # squared cells over which the odds fall by e: far matches are doubted from the start
@@ -149,7 +148,6 @@ def homogeneous(points: Tensor) -> Tensor:
 # ── The corrected map ─────────────────────────────────────────────────────────────────────────────────────────────────
 # A cell without a match need not have changed. The other picture may show a nearer thing in its place, or end
 # before it.
-
 
 BLEND_SHARPNESS = 8.0  # gentle, so that a match between two cells lands between them
 BLEND_REACH = 1.5  # squared cells around a match over which a cell's part in that blend falls by e

@@ -196,7 +196,6 @@ def _differ_in_aspect(first: tuple[int, int], second: tuple[int, int]) -> bool:
 # ── Intermediate values ───────────────────────────────────────────────────────────────────────────────────────────────
 # One pair is taken through the network's own parts, and what passes between them is kept.
 
-
 _VECTORS = 3  # of one change; an architecture that tells several has more
 
 

@@ -22,7 +22,10 @@ from captioning.models.mvam import paper
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class MvamConfig:
-    architecture: str = "mvam-scenes"
+    """Checkpoints store these fields, and `--set change.NAME` sets them. A default never changes."""
+
+    architecture: str = "mvam-scenes"  # a key of ARCHITECTURES in model.py
+    # The next three describe the architecture. Only "mvam-ablation" is built from them.
     similarity: Literal["cosine", "dot"] = "cosine"
     viewpoint_prior: bool = True  # without it a moved thing matches itself, and an added one its twin
     pooling: Literal["weighted", "mean", "sorting", "relations", "things"] = "weighted"
@@ -58,7 +61,6 @@ AS_PRINTED = MvamConfig(
 
 
 # ── The network ───────────────────────────────────────────────────────────────────────────────────────────────────────
-
 
 # (the word before each step [pairs, captions, steps], state) → what is read at each step, and the new state
 Decode = Callable[[Tensor, State], tuple[paper.Readout, State]]
@@ -102,7 +104,6 @@ def build_paper(config: MvamConfig, channels: int, vocabulary: Vocabulary) -> Ch
 
 # ── Pooling through the changed map ───────────────────────────────────────────────────────────────────────────────────
 
-
 HALF_PRESENT = 0.5  # the sum of C at which a change counts as half there
 HALF_A_PICTURE = GRID / 2  # cells; places run from −1 to 1
 PLACE_GAIN = 3  # brings a place to about the size of a feature
@@ -127,7 +128,6 @@ def two_layers(inputs: int, outputs: int) -> nn.Module:
 # ── A faint map says that nothing changed ─────────────────────────────────────────────────────────────────────────────
 # The map's peak is the chance of a change. Under one half, a fixed sentence takes the rest of that chance at each of
 # its words. So an empty map gives that sentence with certainty, whatever the decoder has learned.
-
 
 FAINT_PEAK = 0.5
 _LEFT = -1  # stands for the position of a caption that has left the sentence
@@ -179,7 +179,6 @@ class GatedNetwork(ChangeNetwork):
 
 # ── Back-off: a vague word beats a guess ──────────────────────────────────────────────────────────────────────────────
 # The decoder commits to "a" or "the" before it meets the choice of a name, so it cannot back off by itself.
-
 
 UNNAMED = "something"
 PERSON = "person"

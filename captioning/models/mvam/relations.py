@@ -34,7 +34,6 @@ def build_relations(config: MvamConfig, channels: int, vocabulary: Vocabulary) -
 
 # ── Twins and landmarks ───────────────────────────────────────────────────────────────────────────────────────────────
 
-
 ATTRIBUTE_VALUES = {"size": 2, "color": 8, "material": 2, "shape": 3}
 RELATIONS = ("left", "right", "front", "behind")  # where the changed thing stands, seen from the landmark
 _VALUES = tuple(ATTRIBUTE_VALUES.values())
@@ -136,7 +135,6 @@ def _scorer(inputs: int, outputs: int) -> nn.Module:
 
 
 # ── Pooling ───────────────────────────────────────────────────────────────────────────────────────────────────────────
-
 
 NAME_GAIN = 4.0  # a few probabilities among hundreds of features would otherwise be overlooked
 _LEAST_PRESENCE = 1e-4

@@ -64,7 +64,6 @@ class PhotoCorrection(Correction):
 # ── From the map to changes ───────────────────────────────────────────────────────────────────────────────────────────
 # Each picture's changed map is parted into blobs, and the two pictures' blobs are joined into changes.
 
-
 KINDS = ("add", "drop", "move", "color")  # in the order in which a caption tells them
 LINKS = ("unrelated", "move", "color")  # what a blob of before and a blob of after can be to each other
 MOST_CHANGES = 3
@@ -140,7 +139,6 @@ def changes_of(changed: Array, blobs: Cells, links: Array) -> list[Change]:
 
 
 # ── Three vectors for each change ─────────────────────────────────────────────────────────────────────────────────────
-
 
 IDENTITY_CHANNELS = 48
 LINK_WIDTH = 96
@@ -291,7 +289,6 @@ class ThingNetwork(GatedNetwork):
 # ── Names ─────────────────────────────────────────────────────────────────────────────────────────────────────────────
 # SigLIP looks at a crop around a thing's blob. Its pooling head attends by the changed map, so the name follows the
 # map. Of hundreds of nouns, none of which the decoder learned, the one that agrees best takes the place of "thing".
-
 
 BACKBONE = "siglip-base"
 SLOT = "thing"

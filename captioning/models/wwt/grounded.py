@@ -1,6 +1,9 @@
-"""The concept detector of "wwt-grounded". It is frozen.
+"""The architecture "wwt-grounded", of the checkpoints `wwt` and `wwt-rl`. It is frozen.
 
-Cells and concepts meet in one narrow space, so that what is learned of where one concept lies helps all the others.
+It keeps the paper's four LSTMs and two attentions, and adds three things:
+- Ties. α^t goes only to concepts that were detected, and a concept's words are as likely as it is attended to.
+- A concept that has been said loses its pull, so that a caption moves on to what it has not yet named.
+- Each word is read through a map of its own: α^c, narrowed to where the detector saw that word's concept.
 """
 
 import math
@@ -18,7 +21,6 @@ from captioning.models.wwt.paper import for_each_word, weighted_sum
 
 # ── The concept detector ──────────────────────────────────────────────────────────────────────────────────────────────
 # Cells and concepts meet in one narrow space, so that what is learned of where one concept lies helps all the others.
-
 
 FIRST_BIAS = -4.0  # a photo has about one concept in fifty
 FIRST_WEIGHT_OF_CELLS = 0.3
@@ -49,7 +51,6 @@ def pooled(cell_scores: Tensor) -> Tensor:
 
 
 # ── The network ───────────────────────────────────────────────────────────────────────────────────────────────────────
-
 
 LOG_FLOOR = 1e-6  # keeps a logarithm finite
 SUMMARY_SHRINK = 2  # v_f is larger than T, and would saturate the tanh that joins them

@@ -17,13 +17,19 @@ Concepts = dict[str, tuple[str, ...]]  # name → its words, the commonest first
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class WwtConfig:
-    architecture: str = "wwt-tied"
-    themes: Count = 512  # also the channels of V_c, which the gate after Eq. 5 multiplies by T
+    """Checkpoints store these fields, and `--set theme.NAME` sets them. A default never changes.
+
+    "Theme" is the paper's word for a concept. It stays in the names of settings and in stored files.
+    """
+
+    architecture: str = "wwt-tied"  # a key of ARCHITECTURES in model.py
+    themes: Count = 512  # how many concepts; also the channels of V_c, which the gate after Eq. 5 multiplies by T
     hidden: Count = 256  # the size of the LSTMs' states
     attention: Count = 32  # l in Eq. 4
+    # The next three, and `grounded`, describe the architecture. Only "wwt-ablation" is built from them.
     concept_attention: bool = True
     spatial_attention: bool = True
-    tied: bool = True  # the architecture "wwt-tied"; otherwise "wwt-paper"
+    tied: bool = True  # α^t follows T, and decides the words
     tie_strength: Amount = 1.5  # the power of α in a concept word's probability
     dropout: Share = 0.3
     max_words: Count = 20
@@ -31,7 +37,8 @@ class WwtConfig:
     # The next two apply only to a finished model.
     final_tie_strength: Amount = 3.0
     caution: Amount = 1.0  # the power of T in a concept word's probability, against naming what was hardly detected
-    grounded: bool = False  # the architecture "wwt-grounded", which alone reads the next two settings
+    grounded: bool = False
+    # The next two apply only to "wwt-grounded".
     fade: Amount = 0.02  # the share of its pull that a concept keeps each time that it is said
     doubt: Amount = 0.0  # in a finished model, the power of 2T that further weakens the pull of a concept under ½
 

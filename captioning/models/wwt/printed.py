@@ -21,6 +21,8 @@ FIRST_BIAS = -9.0  # so that 196 cells together start at T ≈ 0.02
 
 
 class ConceptDetector(nn.Module):
+    """Multiple-instance learning (Fang et al., 2015): a photo has a concept if any of its cells does."""
+
     def __init__(self, channels: int, concepts: int) -> None:
         super().__init__()
         self.score = nn.Linear(channels, concepts)

@@ -1,4 +1,8 @@
-"""Puts M-VAM together: match, pool, decode. The maps pass between the parts, where they can be replaced."""
+"""The architecture "mvam-scenes". It is frozen.
+
+The paper adds each picture's mean to the pooled vectors, which lets a change reach the decoder around the map. Here
+an empty map gives the same vectors for every pair.
+"""
 
 from typing import NamedTuple
 
@@ -40,7 +44,6 @@ def build_scenes(config: MvamConfig, channels: int, vocabulary: Vocabulary) -> C
 
 
 # ── Matching under a viewpoint prior ──────────────────────────────────────────────────────────────────────────────────
-
 
 # A cell fades out of the other picture's view as its nearest cell there goes from 0.8 to 1.3 cells away.
 OUT_OF_VIEW = 1.3
@@ -114,7 +117,6 @@ class SceneMatcher(PriorMatcher):
 
 
 # ── Pooling ───────────────────────────────────────────────────────────────────────────────────────────────────────────
-
 
 ATTENTION_HEADS = 2  # on the unchanged things: enough for a neighbour and a twin
 NEARNESS_WIDTH = 16
