@@ -228,6 +228,7 @@ def test_a_verdict_and_a_tag_reach_the_counts_and_the_exports(page, ranked, tmp_
     choose(page, "Verdict on M-VAM + RAF", "")
     expect(case(page)).not_to_contain_text("Overruled")
 
+    settle(page)
     requests = requests_from_now(page)
     page.goto((tmp_path / "report.html").as_uri())
     expect(page.get_by_role("note")).to_contain_text(MARKUP)
