@@ -102,6 +102,20 @@ def test_caption_and_overlay_are_whole_on_the_first_screen(new_page, screen, tmp
         assert_whole()
 
 
+def test_on_a_phone_an_upright_photo_leads_and_the_sheet_shows_its_concepts(phone, tmp_path):
+    load_image(PHOTOS[0].example.pictures[0]).resize((300, 500)).save(tmp_path / "upright.png")
+    visit(phone, "tab=photo")
+    phone.get_by_label("Your own photo").set_input_files(tmp_path / "upright.png")
+    expect(picture(phone, "The photo")).to_have_css("aspect-ratio", "0.6 / 1")
+    photo = picture(phone, "The photo").bounding_box()
+    assert photo["width"] > 230
+    for sign in (phone.locator(".answer .name-tag"), phone.locator(".answer .corner span")):
+        box = sign.bounding_box()
+        assert box["y"] + box["height"] <= photo["y"]
+    words(phone).nth(1).tap()
+    expect(phone.get_by_role("group", name="Concept in mind").locator(".bars")).to_be_in_viewport(ratio=0.999)
+
+
 def test_the_keyboard_alone(page):
     def use(control, key="Enter"):
         for _ in range(60):
