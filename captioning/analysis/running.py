@@ -44,8 +44,6 @@ class Plan:
 
     def answerers(self, data: str, examples: Sequence[Example]) -> dict[str, Answerer]:
         """Whatever does not fit the examples is refused here, before a file is touched."""
-        if (self.beam or 1) > 1 and not any(model.accepts("beam") for model in self.models.values()):
-            raise InputError("None of these models can search with a beam. Leave out --beam.")
         tested = set(np.random.default_rng(0).permutation(len(examples))[: self.curves].tolist())
         answerers: dict[str, Answerer] = {
             name: AskedModel(model, data, examples, self.beam, tested) for name, model in self.models.items()
