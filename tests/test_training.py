@@ -71,16 +71,26 @@ def test_tiny_wwt_learns(out):
     assert stages["detector"]["log"][-1]["detection"] < 0.8 * stages["detector"]["log"][0]["detection"]
     halfway, final = (row["cross-entropy"] for row in stages["entropy"]["log"])
     assert final < halfway < 16  # guessing seven words among 18 would cost 20
-    assert record.scores["val"]["BLEU-1"] > 80 and stages["self-critical"]["log"][-1]["sampled CIDEr"] > 0
+    assert record.scores["val"]["BLEU-1"] > 80
+    # A sample earns a fair part of what the finished model's caption does. The reward is not multiplied by 100.
+    assert 100 * stages["self-critical"]["log"][-1]["sampled CIDEr"] > record.scores["val"]["CIDEr"] / 3 > 20
 
 
 def test_both_papers_tables(out):
-    assert train("table", "wwt", "--preset", "tiny-wwt", "--out", out, settings=BRIEF).exit_code == 0
+    learned = [*BRIEF, "entropy.epochs=2"]
+    assert train("table", "wwt", "--preset", "tiny-wwt", "--out", out, settings=learned).exit_code == 0
     rows = [
         line.strip("| ").split(" | ") for line in (out / "table-wwt.md").read_text().splitlines() if line[:1] == "|"
     ]
     assert [row[0] for row in rows[2:8]] == ["LSTM-ATT", "LSTM+TATT", "LSTM+RATT", "WWT", "WWT+D", "WWT+DW"]
-    assert all(float(row[column]) >= 0 for row in rows[2:] for column in (1, 2, 4, 6, 7, 9))
+    # The full model's row holds the scores of that preset trained by itself, and the variants are other models.
+    for columns, stage in (((1, 2, 4), ["reinforce.epochs=0"]), ((6, 7, 9), [])):
+        arguments = ["run", "tiny-wwt", "--out", out, "--name", "row", "--replace"]
+        assert train(*arguments, settings=[*learned, *stage]).exit_code == 0
+        alone = read_metadata(out / "row").scores["test"]
+        expected = [alone[name] for name in ("BLEU-3", "BLEU-4", "CIDEr")]
+        assert [float(rows[7][column]) for column in columns] == pytest.approx(expected, abs=0.06)
+        assert min(alone["BLEU-3"], alone["CIDEr"]) > 20 and len({row[columns[-1]] for row in rows[2:8]}) > 1
     assert train("table", "mvam", "--preset", "tiny-mvam", "--out", out, settings=BRIEF).exit_code == 0
     text = (out / "table-mvam.md").read_text()
     assert "| Table 3 | Metric | C | T | A | D | M | DI |" in text and "not comparable" in text
@@ -338,3 +348,18 @@ def test_the_learning_rate_warms_up_and_decays():
     schedule = presets.preset("mvam").entropy
     rates = [loop.learning_rate(schedule, step, 2000) / schedule.learning_rate for step in (0, 1000, 1999)]
     assert rates == pytest.approx([0.01, 0.505, 0.01], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("preset", "setting", "architecture"),
+    [
+        ("mvam", "change.hidden=8", "mvam-relations"),
+        ("mvam", "change.similarity=dot", "mvam-ablation"),
+        ("mvam", "change.pooling=things", "mvam-things"),
+        ("wwt", "theme.grounded=false", "wwt-tied"),
+        ("wwt", "theme.spatial_attention=false", "wwt-ablation"),
+    ],
+)
+def test_only_a_switch_leaves_the_presets_architecture(preset, setting, architecture):
+    section = setting.partition(".")[0]
+    assert with_settings(presets.preset(preset), [setting]).settings()[f"{section}.architecture"] == architecture
