@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +18,7 @@ _BLOCK_BYTES = 1 << 20
 class HubWeights:
     repository: str
     revision: str  # a commit
-    checksums: Mapping[str, str]  # each file's name → the start of its SHA-256
+    checksums: Mapping[str, str] = field(hash=False)  # each file's name → the start of its SHA-256
 
     @property
     def files(self) -> list[str]:
