@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.timing import Rows, median_seconds, ratio
-from captioning.datasets.layouts import open_dataset
+from captioning.data.layouts import open_dataset
 
 _FEW, _MANY = 2_000, 20_000  # captions
 _OF_A_PHOTO = 5

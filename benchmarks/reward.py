@@ -6,7 +6,7 @@ import numpy as np
 from pycocoevalcap.cider.cider import Cider as TheirCider
 
 from benchmarks.timing import Rows, median_seconds, ratio
-from captioning.scoring.cider import Cider
+from captioning.judges.cider import Cider
 
 PHOTOS, SAMPLES, CORPUS = 24, 4, 8000
 

@@ -10,11 +10,10 @@ from pathlib import Path
 from benchmarks.timing import Rows, median_seconds, ratio
 from captioning.core.recent import Recent
 from captioning.core.storage import ASSETS
-from captioning.ui import run_actions
-from captioning.ui.registry import Registry
-from captioning.views import run_rows
-from captioning.views.requests import CaseRequest
-from captioning.views.run_requests import RankRequest
+from captioning.server import run_actions, run_rows
+from captioning.server.registry import Registry
+from captioning.server.requests import CaseRequest
+from captioning.server.run_requests import RankRequest
 
 _BUNDLED = 600
 

@@ -7,13 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from captioning.analysis.run import open_run
-    from captioning.analyzing import analyze
     from captioning.core.errors import InputError
     from captioning.core.explanation import ChangeExplanation, Explanation, ThemeExplanation
     from captioning.core.images import load_image
     from captioning.core.protocol import ModelInfo, Perturbation, Query
     from captioning.models.registry import ChangeCaptioner, ThemeCaptioner, load
+    from captioning.runs.analyze import analyze
+    from captioning.runs.run import open_run
 
 __all__ = [
     "ChangeCaptioner",

@@ -3,8 +3,8 @@
 That release kept notes under an id that depended on the checkpoints, so new checkpoints cannot give it again.
 """
 
-from captioning.analysis.store import Store
 from captioning.core.storage import ASSETS
+from captioning.runs.store import Store
 
 FIRST_ID = "a514f19db0367ac0"
 

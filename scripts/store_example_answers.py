@@ -8,7 +8,7 @@ from captioning.core.captioner import Captioner
 from captioning.core.explanation import Explanation
 from captioning.core.pictures import Picture
 from captioning.models.choice import suited_to
-from captioning.ui.examples import bundled_examples, store_answers
+from captioning.server.examples import bundled_examples, store_answers
 
 
 def answers() -> Iterator[tuple[str, Captioner, Explanation]]:

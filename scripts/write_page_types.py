@@ -6,8 +6,8 @@ from typing import Any, Literal, get_type_hints
 
 from pydantic import TypeAdapter
 
-from captioning.ui.actions import ACTIONS
-from captioning.views.report import WEB, Report
+from captioning.figures.report import WEB, Report
+from captioning.server.actions import ACTIONS
 
 TYPES = WEB / "api.d.ts"
 _HEADER = "// Written by scripts/write_page_types.py. Edit the Python types, and run that again.\n"

@@ -9,8 +9,8 @@ from uuid import uuid4
 from typer.testing import CliRunner
 
 from captioning.cli.main import cli
-from captioning.ui import actions
-from captioning.ui.request_limiter import RequestLimiter
+from captioning.server import actions
+from captioning.server.request_limiter import RequestLimiter
 
 
 def run_command(*arguments, command=cli):

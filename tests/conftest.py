@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 from benchmarks.launching import serving
 from captioning import ChangeCaptioner, ThemeCaptioner
 from captioning.core.storage import ASSETS
-from captioning.datasets.predictions import Predictions
+from captioning.data.predictions import Predictions
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)

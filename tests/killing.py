@@ -10,7 +10,7 @@ from tests.commands import run_command
 
 KILLED = -signal.SIGKILL
 _processes = multiprocessing.get_context("forkserver")
-_processes.set_forkserver_preload(["tests.killing", "captioning.analyzing"])  # so that a command starts at once
+_processes.set_forkserver_preload(["tests.killing", "captioning.runs.analyze"])  # so that a command starts at once
 
 
 def start(*arguments, killed_at=None):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import captioning
-from captioning.datasets.layouts import open_dataset
+from captioning.data.layouts import open_dataset
 from tests.commands import run_command
 from tests.pasting import pasted
 from train.cli import cli

@@ -12,17 +12,17 @@ import numpy as np
 import pytest
 
 from captioning import ChangeCaptioner, InputError
-from captioning.analysis import running
-from captioning.analysis.arrays import arrays_npz
-from captioning.analysis.case_pictures import rendered_again
-from captioning.analysis.run import Run
-from captioning.analysis.running import Plan, make_run
-from captioning.analysis.schema import FORMAT
-from captioning.analysis.slices import Filter
 from captioning.core.storage import ASSETS, format_of
-from captioning.datasets.example import Example
-from captioning.datasets.generated import scene_examples
-from captioning.views.report import report_html
+from captioning.data.example import Example
+from captioning.data.generated import scene_examples
+from captioning.figures.arrays import arrays_npz
+from captioning.figures.report import report_html
+from captioning.runs import running
+from captioning.runs.case_pictures import rendered_again
+from captioning.runs.run import Run
+from captioning.runs.running import Plan, make_run
+from captioning.runs.schema import FORMAT
+from captioning.runs.slices import Filter
 from tests.conftest import predictions_file
 
 BUNDLED = ASSETS / "runs" / "scenes.run"
@@ -83,7 +83,7 @@ def test_comparing(planted):
 
 
 def test_a_stopped_run_resumes_and_a_bad_picture_costs_one_case(change_model, pair, tmp_path, monkeypatch):
-    monkeypatch.setattr("captioning.analysis.running.BATCH", 2)
+    monkeypatch.setattr("captioning.runs.running.BATCH", 2)
     examples = [
         Example(str(n), (tmp_path / "gone.png", pair[1]) if n == 4 else pair, ("the cube turned red",))
         for n in range(6)

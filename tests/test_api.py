@@ -17,13 +17,13 @@ from gradio_client.exceptions import AppError
 
 from benchmarks.launching import serving
 from captioning import Explanation, InputError, ModelInfo, load
-from captioning.ui import visitor_runs
-from captioning.ui.api import CALLS_AT_ONCE, add_routes
-from captioning.ui.examples import bundled_examples
-from captioning.ui.page import build_page
-from captioning.ui.registry import Registry
-from captioning.ui.request_limiter import BUSY, WAITING, RequestLimiter
-from captioning.ui.uploads import sweep_empty_folders
+from captioning.server import visitor_runs
+from captioning.server.api import CALLS_AT_ONCE, add_routes
+from captioning.server.examples import bundled_examples
+from captioning.server.page import build_page
+from captioning.server.registry import Registry
+from captioning.server.request_limiter import BUSY, WAITING, RequestLimiter
+from captioning.server.uploads import sweep_empty_folders
 from tests.commands import answer, upload
 
 OF_EVERY_RECORD = "caption model words probabilities rivals cut_off notices map_method edits back_offs".split()

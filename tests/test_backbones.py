@@ -9,10 +9,10 @@ import pytest
 import torch
 
 from captioning import InputError, load
-from captioning.backbones import backbone
-from captioning.backbones.feature_cache import FeatureCache
-from captioning.backbones.specs import BACKBONES
-from captioning.backbones.weights import HubWeights, TorchvisionWeights, intact_files
+from captioning.models.backbones import backbone
+from captioning.models.backbones.feature_cache import FeatureCache
+from captioning.models.backbones.specs import BACKBONES
+from captioning.models.backbones.weights import HubWeights, TorchvisionWeights, intact_files
 
 CPU = torch.device("cpu")
 

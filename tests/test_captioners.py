@@ -14,17 +14,17 @@ from PIL import Image
 
 import captioning
 from captioning import ChangeCaptioner, InputError, Perturbation, ThemeCaptioner, load_image
-from captioning.backbones import backbone as backbones
-from captioning.backbones import features
 from captioning.core.captioner import Captioner
 from captioning.core.pictures import Picture
 from captioning.core.protocol import Query
 from captioning.core.storage import ASSETS
-from captioning.datasets.generated import HELD_OUT_LOOK, scene_examples
-from captioning.datasets.layouts import open_dataset
+from captioning.data.generated import HELD_OUT_LOOK, scene_examples
+from captioning.data.layouts import open_dataset
+from captioning.data.scenes.claims import kind_of
+from captioning.models.backbones import backbone as backbones
+from captioning.models.backbones import features
 from captioning.models.choice import suited_to
 from captioning.models.wwt.ensemble import Ensemble
-from captioning.scenes.claims import kind_of
 from tests.frozen import FROZEN, PAIR
 
 EXAMPLES = ASSETS / "examples"

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from captioning import InputError
-from captioning.datasets.check import check
-from captioning.datasets.clevr_change import write_clevr_change
-from captioning.datasets.layouts import open_dataset
-from captioning.scenes.claims import kind_of
+from captioning.data.check import check
+from captioning.data.clevr_change import write_clevr_change
+from captioning.data.layouts import open_dataset
+from captioning.data.scenes.claims import kind_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::captioning.core.notices.InputNotice")
 

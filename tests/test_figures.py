@@ -19,16 +19,16 @@ from typer.testing import CliRunner
 
 import captioning
 from captioning import Explanation, InputError
-from captioning.analysis.cases import Case
 from captioning.cli.main import cli
 from captioning.core.explanation import BackOff, Rival
 from captioning.core.pictures import Picture
-from captioning.datasets.example import Example, Instance
-from captioning.views.figure_options import FigureOptions, checked_figure_options
-from captioning.views.figures import draw_cases, figure_of_cases, fonts
-from captioning.views.figures.drawing import paper_settings
-from captioning.views.notebook import figure_of
-from captioning.views.scales import RIGHT, SCALES, WRONG
+from captioning.data.example import Example, Instance
+from captioning.figures import draw_cases, figure_of_cases, fonts
+from captioning.figures.cases import Case
+from captioning.figures.drawing import paper_settings
+from captioning.figures.notebook import figure_of
+from captioning.figures.options import FigureOptions, checked_figure_options
+from captioning.figures.views.scales import RIGHT, SCALES, WRONG
 
 CAPTION = "a dog is chasing a ball on the grass"
 AWKWARD = "a <b>dog</b> & $5 for_$x^2$ \\alpha"
@@ -393,7 +393,7 @@ def test_a_bad_option_is_an_input_error(options, message):
 
 
 def test_options_and_commands_load_without_matplotlib_or_torch():
-    code = "import sys, captioning.cli.main, captioning.views.figure_options; print(*sys.modules)"
+    code = "import sys, captioning.cli.main, captioning.figures.options; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "typer" in modules and not {"matplotlib", "torch"} & set(modules)
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from captioning import InputError
-from captioning.backbones import backbone, features
+from captioning.models.backbones import backbone, features
 from tests.frozen import FROZEN, NAMES, answers
 
 TOLERANCE = 1e-4
@@ -18,7 +18,7 @@ TOLERANCE = 1e-4
 @pytest.fixture(autouse=True)
 def _in_float32(monkeypatch):
     """With backbones and remembered features of its own, as other tests' may be in bfloat16."""
-    monkeypatch.setattr("captioning.backbones.devices.has_fast_bfloat16", lambda device: False)
+    monkeypatch.setattr("captioning.models.backbones.devices.has_fast_bfloat16", lambda device: False)
     monkeypatch.setattr(backbone, "_shared", {})
     monkeypatch.setattr(features, "_encoders", {})
 

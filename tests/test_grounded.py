@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import torch
 
-from captioning.analysis.evaluation import has_a_content_word_twice
 from captioning.core.decoding import previous_words
 from captioning.core.explanation import Explanation
 from captioning.core.vocabulary import SPECIAL, Vocabulary
-from captioning.datasets.outlines import read_outlines
+from captioning.data.outlines import read_outlines
 from captioning.models.wwt.model import build_network
 from captioning.models.wwt.network import Edits, WwtConfig
+from captioning.runs.evaluation import has_a_content_word_twice
 from train.wwt.concepts import concepts_with_classes, with_class_names
 from train.wwt.detection import covered_by
 from train.wwt.outlines import peaks_and_masses

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import captioning
-from captioning.ui.registry import Registry
+from captioning.server.registry import Registry
 from tests import tiny_vlms
 from tests.commands import answer, run_command
 

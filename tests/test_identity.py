@@ -14,9 +14,9 @@ from PIL import Image
 
 import captioning
 from captioning import InputError, Perturbation
-from captioning.backbones.feature_cache import FeatureCache
-from captioning.backbones.specs import BACKBONES
-from captioning.ui.registry import Registry
+from captioning.models.backbones.feature_cache import FeatureCache
+from captioning.models.backbones.specs import BACKBONES
+from captioning.server.registry import Registry
 from tests.commands import answer, run_command
 from tests.frozen import FROZEN, PAIR
 

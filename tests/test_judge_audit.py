@@ -7,10 +7,10 @@ from random import Random
 from typer.testing import CliRunner
 
 from captioning.cli.main import cli
-from captioning.datasets.example import Example, Instance
-from captioning.scoring.judges.audit.rewording import reworded_change
-from captioning.scoring.judges.audit.swaps import false_changes, with_absent_thing
-from captioning.scoring.judges.audit.trials import figures_of, trials_of
+from captioning.data.example import Example, Instance
+from captioning.judges.audit.rewording import reworded_change
+from captioning.judges.audit.swaps import false_changes, with_absent_thing
+from captioning.judges.audit.trials import figures_of, trials_of
 
 
 def audit(*arguments):

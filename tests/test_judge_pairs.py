@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from captioning.core.tokens import tokenize
-from captioning.datasets.example import Example
-from captioning.scenes.claims import judge, kind_of
-from captioning.scenes.language import describe
-from captioning.scenes.world import Camera, Change, Thing
-from captioning.scoring.judges import LOOKED, SEVERAL, judge_caption, reported_kind, where_it_looked
-from captioning.scoring.judges.changes.scenes import judge_scene
+from captioning.data.example import Example
+from captioning.data.scenes.claims import judge, kind_of
+from captioning.data.scenes.language import describe
+from captioning.data.scenes.world import Camera, Change, Thing
+from captioning.judges import LOOKED, SEVERAL, judge_caption, reported_kind, where_it_looked
+from captioning.judges.changes.scenes import judge_scene
 
 LEFT, RIGHT = (0.1, 0.4, 0.3, 0.6), (0.7, 0.4, 0.9, 0.6)
 WRONG_PLACE, MISNAMED = LOOKED

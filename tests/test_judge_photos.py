@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 
 from captioning.core.errors import InputError
 from captioning.core.tokens import tokenize
-from captioning.datasets.example import Example, Instance, Mention
-from captioning.datasets.instances import COCO_CLASSES
-from captioning.datasets.layouts import open_dataset
-from captioning.datasets.manifest import example_from_json, example_to_json
-from captioning.scoring.judges import (
+from captioning.data.example import Example, Instance, Mention
+from captioning.data.instances import COCO_CLASSES
+from captioning.data.layouts import open_dataset
+from captioning.data.manifest import example_from_json, example_to_json
+from captioning.judges import (
     LOOKED,
     MISTAKES,
     Chair,
@@ -28,7 +28,7 @@ from captioning.scoring.judges import (
     thing_positions,
     where_it_looked,
 )
-from captioning.scoring.judges.photos.chair import classes_of, noun_for, read_synonyms
+from captioning.judges.photos.chair import classes_of, noun_for, read_synonyms
 
 TOP_LEFT, BOTTOM_RIGHT = (0.0, 0.0, 0.4, 0.4), (0.6, 0.6, 1.0, 1.0)
 WRONG_PLACE, MISNAMED = LOOKED
@@ -282,7 +282,7 @@ def test_the_tagger_loads_late_and_once_for_many_threads():
     script = """
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from captioning.scoring.judges import thing_positions
+from captioning.judges import thing_positions
 assert not {"textblob", "lemminflect", "nltk", "torch"} & set(sys.modules)
 captions = [["the", noun, "sleeps"] for noun in "cat dog horse sheep cow bear zebra bird".split()]
 print(*ThreadPoolExecutor(8).map(thing_positions, captions))

@@ -10,17 +10,17 @@ from PIL import Image
 
 import captioning
 from captioning import Explanation, ModelInfo, Perturbation
-from captioning.analysis import intervals
-from captioning.analysis.asking import query_about
-from captioning.analysis.deletion import deletion_curves, has_flat_map
-from captioning.analysis.flips import count_flips
-from captioning.analysis.slices import Filter
 from captioning.core.checkpoints import read_metadata
 from captioning.core.edits import checked_query
 from captioning.core.storage import ASSETS
-from captioning.datasets.example import Example
-from captioning.datasets.selection import select_examples
-from captioning.datasets.trained_on import marks_of, overlap_notice
+from captioning.data.example import Example
+from captioning.data.selection import select_examples
+from captioning.data.trained_on import marks_of, overlap_notice
+from captioning.runs import intervals
+from captioning.runs.deletion import deletion_curves, has_flat_map
+from captioning.runs.flips import count_flips
+from captioning.runs.inference import query_about
+from captioning.runs.slices import Filter
 from tests.commands import run_command
 from tests.frozen import PAIR
 from train.cli import cli as train_cli

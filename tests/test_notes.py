@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 import captioning
-from captioning.analysis.notes import Notebook, edited, merging_edits
-from captioning.ui.registry import Registry
+from captioning.runs.notes import Notebook, edited, merging_edits
+from captioning.server.registry import Registry
 from tests.commands import answer, run_command, upload
 from tests.conftest import predictions_file
 

@@ -13,9 +13,9 @@ import yaml
 from packaging.requirements import Requirement
 
 import captioning
-from captioning.backbones.specs import BACKBONES
 from captioning.core.checkpoints import read_metadata, shipped_names
 from captioning.core.storage import ASSETS
+from captioning.models.backbones.specs import BACKBONES
 from scripts import write_tables
 
 ROOT = ASSETS.parent
@@ -56,7 +56,7 @@ def test_a_wheel_runs_outside_the_checkout_and_offline(tmp_path, change_model, p
     )
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site"), "HF_HUB_OFFLINE": "1"}
     script = (
-        "from captioning.ui.page import *; import captioning; registry = Registry(); "
+        "from captioning.server.page import *; import captioning; registry = Registry(); "
         "build_page(registry, RequestLimiter()); "
         "pair = bundled_examples()['color'].example.pictures; "
         "print(captioning.__file__, registry.model('mvam-raf').explain(*pair).caption)"
@@ -130,7 +130,7 @@ def test_the_upload_against_a_mock_hub(tmp_path):
     assert (created["type"], created["sdk"], created["hardware"]) == ("space", "gradio", "zero-a10g")
     commit = [json.loads(line) for line in received["/api/spaces/me/lens/commit/main"].splitlines()]
     sent = {line["value"]["path"] for line in commit if line["key"] == "file"}
-    assert {"app.py", "README.md", "requirements.txt", "assets/runs/scenes.run", "captioning/ui/web/page.css"} <= sent
+    assert {"app.py", "README.md", "requirements.txt", "assets/runs/scenes.run", "captioning/web/page.css"} <= sent
     assert sum(path.endswith(".safetensors") for path in sent) == 5 and not any(
         path.startswith((".", "tests")) for path in sent
     )

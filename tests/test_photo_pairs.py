@@ -9,8 +9,8 @@ import torch
 from PIL import Image
 
 from captioning import load_image
-from captioning.datasets.entities import Entities
-from captioning.scoring.judges import judge_caption
+from captioning.data.entities import Entities
+from captioning.judges import judge_caption
 from train.pairs.cutouts import Cutout, Photo, _cut, things_in
 from train.pairs.dataset import PhotoPairs
 from train.pairs.families import lifted, make_family

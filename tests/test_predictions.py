@@ -8,11 +8,11 @@ from PIL import Image
 
 import captioning
 from captioning import InputError
-from captioning.analysis.slices import Filter
-from captioning.datasets.example import Example
-from captioning.datasets.manifest import write_manifest
-from captioning.datasets.predictions import Predictions
-from captioning.ui.registry import Registry
+from captioning.data.example import Example
+from captioning.data.manifest import write_manifest
+from captioning.data.predictions import Predictions
+from captioning.runs.slices import Filter
+from captioning.server.registry import Registry
 from tests.commands import answer, run_command, upload
 
 TOP_LEFT = ((0.0, 0.0, 0.3, 0.3),)

@@ -14,7 +14,7 @@ from PIL import Image
 import captioning
 from captioning import Explanation, InputError, ModelInfo, Perturbation
 from captioning.core.storage import ASSETS
-from captioning.ui.registry import Registry
+from captioning.server.registry import Registry
 from tests.commands import answer, run_command
 
 TOY = "examples.toy_model:model"

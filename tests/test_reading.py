@@ -18,19 +18,19 @@ from pycocotools import mask as coco_masks
 from captioning import InputError
 from captioning.core.notices import notices_to
 from captioning.core.tokens import tokenize
-from captioning.datasets.caption_files import Content, content_of
-from captioning.datasets.check import check
-from captioning.datasets.entities import read_entities
-from captioning.datasets.example import Instance
-from captioning.datasets.layouts import open_dataset
-from captioning.datasets.manifest import example_from_json, example_to_json
-from captioning.datasets.options import read_options
-from captioning.datasets.outlines import covered_shares, read_outlines
-from captioning.datasets.selection import select_examples
-from captioning.datasets.text import read_text
-from captioning.datasets.trained_on import marks_of
-from captioning.ui.pairing import before_first
-from captioning.ui.uploaded_data import examples_among
+from captioning.data.caption_files import Content, content_of
+from captioning.data.check import check
+from captioning.data.entities import read_entities
+from captioning.data.example import Instance
+from captioning.data.layouts import open_dataset
+from captioning.data.manifest import example_from_json, example_to_json
+from captioning.data.options import read_options
+from captioning.data.outlines import covered_shares, read_outlines
+from captioning.data.selection import select_examples
+from captioning.data.text import read_text
+from captioning.data.trained_on import marks_of
+from captioning.server.pairing import before_first
+from captioning.server.uploaded_data import examples_among
 from tests.commands import run_command
 from train.cli import cli as train_cli
 

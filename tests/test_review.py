@@ -9,10 +9,10 @@ import pytest
 from PIL import Image
 
 import captioning
-from captioning.analysis.cases import Case
-from captioning.analysis.slices import Filter
-from captioning.datasets.instances import COCO_CLASSES
-from captioning.ui.registry import Registry
+from captioning.data.instances import COCO_CLASSES
+from captioning.figures.cases import Case
+from captioning.runs.slices import Filter
+from captioning.server.registry import Registry
 from tests.commands import answer, run_command
 from tests.conftest import predictions_file
 

@@ -12,10 +12,10 @@ from PIL import Image
 
 import captioning
 from captioning import Explanation, InputError, ModelInfo
-from captioning.analysis import judging
-from captioning.ui import page, visitor_runs
-from captioning.ui.registry import Registry
-from captioning.ui.request_limiter import RequestLimiter
+from captioning.runs import judging
+from captioning.server import page, visitor_runs
+from captioning.server.registry import Registry
+from captioning.server.request_limiter import RequestLimiter
 from tests.commands import answer, run_command, upload
 from tests.conftest import predictions_file
 

@@ -8,12 +8,12 @@ from pycocoevalcap.cider.cider import Cider as TheirCider
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 from typer.testing import CliRunner
 
-from captioning.analysis.evaluation import is_garbled
 from captioning.cli.main import cli
 from captioning.core.tokens import tokenize
-from captioning.scoring import java
-from captioning.scoring.metrics import caption_ciders, score_captions
-from captioning.scoring.pointing import change_pointing, points_at
+from captioning.judges import java
+from captioning.judges.metrics import caption_ciders, score_captions
+from captioning.judges.pointing import change_pointing, points_at
+from captioning.runs.evaluation import is_garbled
 
 needs_java = pytest.mark.skipif(not shutil.which("java"), reason="METEOR and the reference tokenizer need Java")
 TRUTHS = [["a dog runs on the grass"], ["two cats sleep on a sofa"], ["a red bus in the street"]]
@@ -85,7 +85,7 @@ def test_spice_on_a_new_java_is_skipped_before_any_download(tmp_path, monkeypatc
     (tmp_path / "java").write_text("#!/bin/sh\necho 'openjdk version \"17.0.2\" 2022-01-18' >&2\n")
     (tmp_path / "java").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr("captioning.scoring.java._SPICE", "raise SystemExit('it was started')")
+    monkeypatch.setattr("captioning.judges.java._SPICE", "raise SystemExit('it was started')")
     skipped = score_captions(TRUTHS[0], TRUTHS[:1], metrics=["SPICE"]).skipped
     assert skipped == {"SPICE": "it needs Java 14 or older, and the `java` on the PATH is 17"}
 

@@ -7,10 +7,10 @@ import pytest
 
 from captioning import ChangeCaptioner, ThemeCaptioner
 from captioning.core.storage import ASSETS
-from captioning.datasets.instances import COCO_CLASSES
-from captioning.scenes.claims import has_true_relation, kind_of
-from captioning.scenes.language import has_twin
-from captioning.ui.examples import bundled_examples
+from captioning.data.instances import COCO_CLASSES
+from captioning.data.scenes.claims import has_true_relation, kind_of
+from captioning.data.scenes.language import has_twin
+from captioning.server.examples import bundled_examples
 from tests.pasting import pasted
 
 EXAMPLES = ASSETS / "examples"

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import captioning
-from captioning.analysis.raf_rounds import DRAWS, ROUNDS, Attempt, Round, next_map
 from captioning.core.pictures import Picture
 from captioning.models.steps import steps_for_pair
-from captioning.ui.registry import Registry
-from captioning.views.step_replies import subtracted
+from captioning.runs.raf_rounds import DRAWS, ROUNDS, Attempt, Round, next_map
+from captioning.server.registry import Registry
+from captioning.server.step_replies import subtracted
 from examples.toy_model import ColourModel
 from scripts.write_page_types import TYPES, page_types
 from tests.commands import answer, upload

@@ -13,12 +13,12 @@ import pytest
 from PIL import Image
 
 import captioning
-from captioning.analysis.arrays import arrays_npz
-from captioning.analysis.notes import read_notes_file
-from captioning.analysis.slices import Filter
 from captioning.core.storage import data_folder
-from captioning.datasets import generated
-from captioning.scenes.sampling import sample_family
+from captioning.data import generated
+from captioning.data.scenes.sampling import sample_family
+from captioning.figures.arrays import arrays_npz
+from captioning.runs.notes import read_notes_file
+from captioning.runs.slices import Filter
 from tests.commands import run_command
 from train import presets
 from train.settings import with_settings
@@ -206,8 +206,8 @@ def test_training_that_the_release_began_goes_on_to_the_releases_weights(
     preset, data, settings, steps_left, tmp_path, monkeypatch, steps_taken
 ):
     monkeypatch.setenv("CAPTION_LENS_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr("captioning.backbones.devices.has_fast_bfloat16", lambda device: False)
-    monkeypatch.setattr("captioning.backbones.backbone._shared", {})
+    monkeypatch.setattr("captioning.models.backbones.devices.has_fast_bfloat16", lambda device: False)
+    monkeypatch.setattr("captioning.models.backbones.backbone._shared", {})
     folder = shutil.copytree(STORED / "training", tmp_path / "training")
     recipe = with_settings(presets.preset(preset), ["precision=no", *settings.split()])
     checkpoint = Trainer(recipe, [folder / data], folder).train("x", recipe)

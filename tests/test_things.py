@@ -13,13 +13,13 @@ from PIL import Image
 from captioning import InputError
 from captioning.core.decoding import previous_words
 from captioning.core.vocabulary import SPECIAL, Vocabulary
-from captioning.datasets.example import Example
-from captioning.datasets.instances import COCO_CLASSES
-from captioning.datasets.layouts import open_dataset
+from captioning.data.example import Example
+from captioning.data.instances import COCO_CLASSES
+from captioning.data.layouts import open_dataset
+from captioning.judges import judge_caption
 from captioning.models.mvam.model import build_network
 from captioning.models.mvam.network import MvamConfig, stepper
 from captioning.models.mvam.things import as_slots, blobs_of, changes_of, with_names
-from captioning.scoring.judges import judge_caption
 from train.mvam.nouns import NOUNS, PHRASES
 from train.mvam.pooling_losses import true_changes
 from train.pairs.cutouts import Cutout, Photo

@@ -14,10 +14,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from typer.testing import CliRunner
 
 from captioning import ChangeCaptioner, InputError, ThemeCaptioner, load
-from captioning.backbones import backbone as backbones
 from captioning.cli.main import cli as captioning_cli
 from captioning.core.checkpoints import load_checkpoint, read_metadata
-from captioning.datasets.generated import scene_examples
+from captioning.data.generated import scene_examples
+from captioning.models.backbones import backbone as backbones
 from train import loop, presets
 from train.batches import Batches, Corpus
 from train.cli import cli
@@ -320,7 +320,7 @@ def test_the_papers_backbones_give_the_grid(name, channels, monkeypatch, cat, tm
     file = tmp_path / "hub" / "checkpoints" / get_model_weights(name).IMAGENET1K_V1.url.rpartition("/")[2]
     file.parent.mkdir(parents=True)
     torch.save(get_model(name).state_dict(), file)
-    monkeypatch.setattr("captioning.backbones.weights.require_intact", lambda *_: None)
+    monkeypatch.setattr("captioning.models.backbones.weights.require_intact", lambda *_: None)
     from captioning import load_image
 
     assert backbones.Backbone(name, torch.device("cpu"))([load_image(cat)]).shape == (1, 197, channels)

@@ -8,12 +8,12 @@ from dataclasses import replace
 import pytest
 
 from captioning import InputError, load
-from captioning.backbones import backbone, features, progress
-from captioning.backbones.weights import HubWeights, NoWeights
-from captioning.ui import actions
-from captioning.ui.examples import bundled_examples, stored_answer
-from captioning.ui.registry import Registry
-from captioning.ui.request_limiter import WORKING, RequestLimiter
+from captioning.models.backbones import backbone, features, progress
+from captioning.models.backbones.weights import HubWeights, NoWeights
+from captioning.server import actions
+from captioning.server.examples import bundled_examples, stored_answer
+from captioning.server.registry import Registry
+from captioning.server.request_limiter import WORKING, RequestLimiter
 from examples.toy_model import ColourModel
 from tests.commands import answer, upload
 from tests.frozen import FROZEN

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from captioning.analysis.asking import explain_examples
 from captioning.cli.reporting import printable
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.notices import notify
 from captioning.core.wording import counted
-from captioning.datasets.account import some_of
-from captioning.datasets.example import Example
-from captioning.scoring.metrics import Scores, score_captions
+from captioning.data.example import Example
+from captioning.data.read_log import some_of
+from captioning.judges.metrics import Scores, score_captions
+from captioning.runs.inference import explain_examples
 from train.destinations import CheckpointFolder, command_of
 from train.presets import recipe_of
 from train.scoring import BEFORE_ADAPTING

@@ -13,8 +13,8 @@ from captioning.core.decoding import padded
 from captioning.core.tokens import tokenize
 from captioning.core.transfer import to_device
 from captioning.core.vocabulary import END, UNKNOWN, Vocabulary
-from captioning.datasets.example import Example
-from captioning.scoring.cider import Cider, Numbering
+from captioning.data.example import Example
+from captioning.judges.cider import Cider, Numbering
 from train.features import Features
 from train.settings import Schedule
 

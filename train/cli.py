@@ -7,7 +7,7 @@ import typer
 
 from captioning.cli.reporting import Column, Encoding, Unseen, command_line, named_columns, reported, say
 from captioning.core.errors import InputError
-from captioning.datasets.options import read_options
+from captioning.data.options import read_options
 
 if TYPE_CHECKING:
     from train.settings import Options
@@ -134,9 +134,9 @@ def check(
     column: Column = None,
 ) -> None:
     """Say what is read and what is left, and list faulty pictures, captions and splits. Any give status 1."""
-    from captioning.datasets.check import check as check_examples
-    from captioning.datasets.check import counted_by_split, what_was_read
-    from captioning.datasets.layouts import open_dataset
+    from captioning.data.check import check as check_examples
+    from captioning.data.check import counted_by_split, what_was_read
+    from captioning.data.layouts import open_dataset
 
     dataset = open_dataset(data, read_options(encoding, named_columns(column)))
     say("\n".join(what_was_read(dataset, data)))
@@ -153,7 +153,7 @@ def scenes(
     seed: int = 0,
 ) -> None:
     """Write generated scenes in CLEVR-Change's layout."""
-    from captioning.datasets.clevr_change import write_clevr_change
+    from captioning.data.clevr_change import write_clevr_change
 
     write_clevr_change(folder, count, seed)
 
@@ -167,8 +167,8 @@ def pairs(
     replace: Replace = False,
 ) -> None:
     """Write the edited photo pairs as a data set, for `python -m captioning analyze` and `evaluate`."""
-    from captioning.datasets.example import split_name
-    from captioning.datasets.manifest import write_manifest
+    from captioning.data.example import split_name
+    from captioning.data.manifest import write_manifest
     from train.devices import start_accelerator
     from train.public_data import PublicData
     from train.sources import photo_pairs_in

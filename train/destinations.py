@@ -27,7 +27,7 @@ from captioning.core.checkpoints import (
 from captioning.core.errors import InputError
 from captioning.core.pictures import content_key
 from captioning.core.storage import replacing
-from captioning.datasets.example import Example
+from captioning.data.example import Example
 from train.settings import Options
 
 _TABLES_ORIGIN = re.compile(r"\n\nMade by `(.*)`\. <!-- inputs: (\w*), text: (\w+) -->\n\Z")

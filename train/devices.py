@@ -11,10 +11,10 @@ import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, PartialState
 from accelerate.state import AcceleratorState
 
-from captioning.backbones.devices import device_named, has_fast_bfloat16
 from captioning.core.errors import InputError
 from captioning.core.notices import notify
 from captioning.core.wording import counted
+from captioning.models.backbones.devices import device_named, has_fast_bfloat16
 
 AUTOMATIC = "auto"
 _PRECISIONS = {"no": "float32", "bf16": "bfloat16", "fp16": "float16"}

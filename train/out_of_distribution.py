@@ -6,14 +6,14 @@ import torch
 from more_itertools import chunked
 from torch import Tensor
 
-from captioning.analysis.asking import explain_examples
-from captioning.backbones import CELLS, GRID
 from captioning.core.captioner import Captioner
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.notices import notify
-from captioning.datasets.example import Example
-from captioning.datasets.generated import scene_examples
+from captioning.data.example import Example
+from captioning.data.generated import scene_examples
+from captioning.models.backbones import CELLS, GRID
 from captioning.models.out_of_distribution import STORED_AS, OutOfDistribution, agreement, summary_likeness
+from captioning.runs.inference import explain_examples
 from train.features import Features
 from train.sources import Splits
 from train.wwt.first_weights import BACKBONE as FUSED_BACKBONE

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from captioning.core.errors import InputError
 from captioning.core.notices import notify
-from captioning.datasets.entities import entities_in
-from captioning.datasets.example import Example
-from captioning.datasets.flickr import with_mentions
-from captioning.datasets.layouts import open_dataset
+from captioning.data.entities import entities_in
+from captioning.data.example import Example
+from captioning.data.flickr import with_mentions
+from captioning.data.layouts import open_dataset
 
 COCO_PHOTOS = Path(__file__).with_name("coco_photos.json")  # the val2014 ids that the shipped checkpoints used
 COCO_VALIDATION = Path(__file__).with_name("coco_validation.json")  # the training ids that "more-photos" holds out

@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 from typing_extensions import Self
 
-from captioning.backbones.features import Reduction
 from captioning.core.captioner import Captioner
 from captioning.core.checkpoints import Checkpoint, Metadata
 from captioning.core.errors import InputError
 from captioning.core.tokens import tokenize
 from captioning.core.vocabulary import SPECIAL, Vocabulary
-from captioning.datasets.example import Example
+from captioning.data.example import Example
+from captioning.models.backbones.features import Reduction
 from train.batches import Corpus
 from train.objective import Objective
 from train.settings import Schedule, Settings

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.notices import notify
-from captioning.datasets.example import Example
+from captioning.data.example import Example
 from train import presets
 from train.destinations import CheckpointFolder, command_of
 from train.devices import start_accelerator

@@ -7,9 +7,6 @@ from pathlib import Path
 
 from accelerate import Accelerator
 
-from captioning.analysis.evaluation import evaluate
-from captioning.backbones.feature_cache import FeatureCache
-from captioning.backbones.features import reduction_of
 from captioning.core.checkpoints import (
     Checkpoint,
     CheckpointSource,
@@ -19,11 +16,14 @@ from captioning.core.checkpoints import (
     save_metadata,
 )
 from captioning.core.errors import InputError
-from captioning.datasets.example import Example
-from captioning.datasets.selection import select_examples
-from captioning.datasets.trained_on import GENERATED, marks_of
+from captioning.data.example import Example
+from captioning.data.selection import select_examples
+from captioning.data.trained_on import GENERATED, marks_of
+from captioning.judges.metrics import Scores
+from captioning.models.backbones.feature_cache import FeatureCache
+from captioning.models.backbones.features import reduction_of
 from captioning.models.registry import captioner_of
-from captioning.scoring.metrics import Scores
+from captioning.runs.evaluation import evaluate
 from train.destinations import checksum_of
 from train.devices import start_accelerator
 from train.features import Features

@@ -12,12 +12,12 @@ from captioning.cli.reporting import printable
 from captioning.core.errors import InputError
 from captioning.core.protocol import KINDS_OF_INPUT
 from captioning.core.wording import counted
-from captioning.datasets.check import check, counted_by_split, what_was_read
-from captioning.datasets.example import Dataset, Example
-from captioning.datasets.generated import CLOSE_TEST, HELD_OUT_LOOK, MIXED_TRAINING, family_named, scene_examples
-from captioning.datasets.layouts import open_dataset
-from captioning.datasets.options import ReadOptions
-from captioning.datasets.splits import missing_splits, shuffled_families, with_made_splits
+from captioning.data.check import check, counted_by_split, what_was_read
+from captioning.data.example import Dataset, Example
+from captioning.data.generated import CLOSE_TEST, HELD_OUT_LOOK, MIXED_TRAINING, family_named, scene_examples
+from captioning.data.layouts import open_dataset
+from captioning.data.options import ReadOptions
+from captioning.data.splits import missing_splits, shuffled_families, with_made_splits
 from train.devices import workers_for_one_process
 from train.pairs.dataset import PhotoPairs
 from train.presets import RECIPES

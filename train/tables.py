@@ -7,14 +7,14 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from captioning.analysis import intervals
-from captioning.analysis.evaluation import OWN_SCENES, evaluate
 from captioning.core.captioner import Captioner
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.errors import InputError
-from captioning.datasets.example import Example
+from captioning.data.example import Example
+from captioning.judges.metrics import DEFAULT_METRICS, Scores, caption_ciders
 from captioning.models.wwt.ensemble import Ensemble
-from captioning.scoring.metrics import DEFAULT_METRICS, Scores, caption_ciders
+from captioning.runs import intervals
+from captioning.runs.evaluation import OWN_SCENES, evaluate
 from train import presets
 from train.destinations import TableFile, command_of
 from train.mvam.recipe import MvamRecipe

@@ -8,12 +8,12 @@ from more_itertools import chunked
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from captioning.backbones.devices import has_fast_bfloat16
-from captioning.backbones.feature_cache import features_folder
-from captioning.backbones.siglip import SigLipText
-from captioning.backbones.specs import SIGLIP_WITH_TOKENIZER
-from captioning.backbones.weights import intact_files
 from captioning.core.storage import replacing
+from captioning.models.backbones.devices import has_fast_bfloat16
+from captioning.models.backbones.feature_cache import features_folder
+from captioning.models.backbones.siglip import SigLipText
+from captioning.models.backbones.specs import SIGLIP_WITH_TOKENIZER
+from captioning.models.backbones.weights import intact_files
 
 _PHRASES_IN_A_BATCH = 24
 

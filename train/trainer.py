@@ -12,20 +12,20 @@ from accelerate.utils import broadcast_object_list
 from PIL import Image
 from torch.utils.tensorboard import SummaryWriter
 
-from captioning.analysis.asking import explain_examples
-from captioning.analysis.evaluation import evaluate
-from captioning.backbones.backbone import squash
-from captioning.backbones.feature_cache import FeatureCache
-from captioning.backbones.features import Reduction, reduction_of
-from captioning.backbones.specs import backbone_spec
 from captioning.core.captioner import Captioner
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.errors import InputError
 from captioning.core.images import load_image
 from captioning.core.notices import notify
-from captioning.datasets.example import Example
-from captioning.datasets.trained_on import marks_of
+from captioning.data.example import Example
+from captioning.data.trained_on import marks_of
+from captioning.models.backbones.backbone import squash
+from captioning.models.backbones.feature_cache import FeatureCache
+from captioning.models.backbones.features import Reduction, reduction_of
+from captioning.models.backbones.specs import backbone_spec
 from captioning.models.registry import captioner_of
+from captioning.runs.evaluation import evaluate
+from captioning.runs.inference import explain_examples
 from train import sources
 from train.batches import Batches, Corpus
 from train.destinations import CheckpointFolder, Destination

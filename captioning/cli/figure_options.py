@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from captioning.views.figure_options import FigureOptions
+    from captioning.figures.options import FigureOptions
 
 Figure = Annotated[Path | None, typer.Option("--figure", help="Draw the figure to this .png, .svg or .pdf file.")]
 Width = Annotated[
@@ -50,7 +50,7 @@ def figure_options(
     *, words: str | None = None, pin: str | None = None, **others: str | float | bool | None
 ) -> "FigureOptions":
     """The keywords are the fields of FigureOptions. A bad value raises an InputError."""
-    from captioning.views.figure_options import checked_figure_options
+    from captioning.figures.options import checked_figure_options
 
     chosen: dict[str, object] = {name: value for name, value in others.items() if value is not None}
     if words is not None:

@@ -41,8 +41,8 @@ from captioning.cli.summary import case_lines, summary_lines
 from captioning.core.errors import InputError
 
 if TYPE_CHECKING:
-    from captioning.analysis.run import Run
-    from captioning.analysis.slices import Filter
+    from captioning.runs.run import Run
+    from captioning.runs.slices import Filter
 
 RunFile = Annotated[Path, typer.Argument(help="A run from `analyze`.")]
 
@@ -78,8 +78,8 @@ def analyze(
     ] = False,
 ) -> None:
     """Run models over a data set, and store the run for `errors` and the Errors tab."""
-    from captioning import analyzing
     from captioning.models.registry import load_all
+    from captioning.runs import analyze as analyzing
 
     models = load_all(model or (), device=device, prompt=prompt, map=map_method)
     files = [file.expanduser() for file in predictions or ()]
@@ -109,7 +109,7 @@ def analyze(
 
 
 def _summarize(run: "Run", model: str, against: str) -> None:
-    from captioning.analysis.slices import Filter
+    from captioning.runs.slices import Filter
 
     chosen = Filter(model, against, notes=run.notes())
     say("\n".join([_heading(run, chosen), *summary_lines(run.slices.summary(chosen), run.chair_protocol(model))]))
@@ -160,11 +160,11 @@ def errors(
     truth: Truth = None,
 ) -> None:
     """Rank, slice, compare and export a run's cases, worst first."""
-    from captioning.analysis.arrays import arrays_npz
-    from captioning.analysis.run import Run
-    from captioning.analysis.slices import Filter
-    from captioning.views.figures import draw_cases, figure_format
-    from captioning.views.report import report_html
+    from captioning.figures import draw_cases, figure_format
+    from captioning.figures.arrays import arrays_npz
+    from captioning.figures.report import report_html
+    from captioning.runs.run import Run
+    from captioning.runs.slices import Filter
 
     if any(path and path.resolve() == run.resolve() for path in (figure, arrays, report, csv)):
         raise InputError(f"{run.name} is the run itself. Name another file to write to.")
@@ -222,10 +222,10 @@ def note(
     text: Annotated[str | None, typer.Option(help="Add a line to the note's text.")] = None,
 ) -> None:
     """Tag cases of a run, write on them, or overrule their verdicts. `errors` and the page then count by these."""
-    from captioning.analysis.notes import NoteEdit, TagEdit, TextEdit, VerdictEdit
-    from captioning.analysis.run import Run
-    from captioning.analysis.slices import Filter
-    from captioning.scoring.judges.verdict import Outcome
+    from captioning.judges.verdict import Outcome
+    from captioning.runs.notes import NoteEdit, TagEdit, TextEdit, VerdictEdit
+    from captioning.runs.run import Run
+    from captioning.runs.slices import Filter
 
     if verdict not in (None, "judge", *get_args(Outcome)):
         raise InputError(f'A verdict is right, wrong, "not judged" or judge, not {verdict!r}.')

@@ -23,9 +23,9 @@ from captioning.cli.reporting import (
 from captioning.core.errors import InputError
 
 if TYPE_CHECKING:
-    from captioning.datasets.example import Example
-    from captioning.datasets.options import ReadOptions
-    from captioning.scoring.metrics import Scores
+    from captioning.data.example import Example
+    from captioning.data.options import ReadOptions
+    from captioning.judges.metrics import Scores
 
 Spice = Annotated[bool, typer.Option("--spice", help="Add SPICE. It needs Java, and downloads CoreNLP the first time.")]
 DataName = Annotated[str, typer.Argument(metavar="DATA", help='A data set\'s folder or file, or "scenes" for our own.')]
@@ -50,11 +50,11 @@ def score(
     column: Column = None,
 ) -> None:
     """Score captions against references: BLEU-1 to 4, METEOR, ROUGE-L and CIDEr, ×100; the judge; pointing."""
-    from captioning.analysis.evaluation import add_verdicts_on_predictions
-    from captioning.datasets.options import read_options
-    from captioning.datasets.predictions import Predictions
-    from captioning.scoring.judges.photos.chair import read_synonyms
-    from captioning.scoring.metrics import DEFAULT_METRICS, score_captions
+    from captioning.data.options import read_options
+    from captioning.data.predictions import Predictions
+    from captioning.judges.metrics import DEFAULT_METRICS, score_captions
+    from captioning.judges.photos.chair import read_synonyms
+    from captioning.runs.evaluation import add_verdicts_on_predictions
 
     listed_synonyms = read_synonyms(synonyms) if synonyms else None
     options = read_options(encoding, named_columns(column))
@@ -106,15 +106,15 @@ def evaluate(
     map_method: MapMethod = "",
 ) -> None:
     """Score a model on a split: the caption metrics, and pointing where boxes are known."""
-    from captioning.analysis import evaluation
-    from captioning.analysis.asking import beam_of
     from captioning.core.edits import checked_beam
-    from captioning.datasets.options import read_options
-    from captioning.datasets.selection import select_examples
+    from captioning.data.options import read_options
+    from captioning.data.selection import select_examples
+    from captioning.judges.metrics import DEFAULT_METRICS
+    from captioning.judges.photos.chair import read_synonyms
     from captioning.models.registry import load, load_all
     from captioning.models.wwt.ensemble import Ensemble
-    from captioning.scoring.judges.photos.chair import read_synonyms
-    from captioning.scoring.metrics import DEFAULT_METRICS
+    from captioning.runs import evaluation
+    from captioning.runs.inference import beam_of
 
     listed_synonyms = read_synonyms(synonyms) if synonyms else None
     options = read_options(encoding, named_columns(column))
@@ -138,7 +138,7 @@ def evaluate(
 
 
 def _references(path: Path, split: str, options: "ReadOptions") -> list["Example"]:
-    from captioning.datasets.selection import select_examples
+    from captioning.data.selection import select_examples
 
     return [example for example in select_examples(path, split, None, options)[1] if example.captions]
 

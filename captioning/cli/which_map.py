@@ -25,8 +25,8 @@ from captioning.cli.score import DataName, Limit, Split
 from captioning.core.errors import InputError
 
 if TYPE_CHECKING:
-    from captioning.analysis.intervals import Estimate
-    from captioning.analysis.map_ranking import Ranking, Row
+    from captioning.runs.intervals import Estimate
+    from captioning.runs.map_ranking import Ranking, Row
 
 
 @reported()
@@ -49,15 +49,15 @@ def which_map(
     as_json: AsJson = False,
 ) -> None:
     """Score a model's map methods by pointing and by deletion, beside maps that know nothing of the word."""
-    from captioning.analysis.map_ranking import PROTOCOL, rank_maps
-    from captioning.analysis.map_trials import OWN_MAP, try_maps
     from captioning.core.images import PictureError
-    from captioning.datasets.options import read_options
-    from captioning.datasets.outlines import read_outlines
-    from captioning.datasets.selection import select_examples
-    from captioning.datasets.trained_on import overlap_notice
+    from captioning.data.options import read_options
+    from captioning.data.outlines import read_outlines
+    from captioning.data.selection import select_examples
+    from captioning.data.trained_on import overlap_notice
+    from captioning.judges import outlines as outline_scoring
     from captioning.models.registry import load
-    from captioning.scoring import outlines as outline_scoring
+    from captioning.runs.map_ranking import PROTOCOL, rank_maps
+    from captioning.runs.map_trials import OWN_MAP, try_maps
 
     options = read_options(encoding, named_columns(column))
     load_once = cache(partial(load, model, device=device, prompt=prompt))  # bad data is reported before a slow load

@@ -13,8 +13,8 @@ from captioning.core.pictures import Picture
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from captioning.datasets.example import Example
-    from captioning.scoring.judges import Verdict
+    from captioning.data.example import Example
+    from captioning.judges import Verdict
 
 DERIVED = "Derived from the model"  # a figure prints a `map_method` that starts so
 _UNKNOWN_METHOD = "As the model gave it."
@@ -137,12 +137,12 @@ class Explanation:
 
     def figure(self, **options: Any) -> "Figure":
         """The caption and its maps on the pictures, as a Matplotlib figure. docs/figures.md lists the options."""
-        from captioning.views.notebook import figure_of  # Matplotlib is slow to import
+        from captioning.figures.notebook import figure_of  # Matplotlib is slow to import
 
         return figure_of(self, **options)
 
     def _repr_html_(self) -> str:
-        from captioning.views.notebook import viewer_of
+        from captioning.figures.notebook import viewer_of
 
         return viewer_of(self)
 

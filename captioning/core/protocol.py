@@ -42,7 +42,7 @@ class ModelInfo:
     is_slow: bool = field(default=False, repr=False)  # the app then gives it a queue of its own
     settings: Mapping[str, str] = field(default_factory=dict, repr=False)  # such as its prompt; a run records them
     concepts: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)  # name → its words
-    trained_on: Collection[str] = field(default=(), repr=False)  # of our checkpoints: see datasets/trained_on.py
+    trained_on: Collection[str] = field(default=(), repr=False)  # of our checkpoints: see data/trained_on.py
 
     def __post_init__(self) -> None:
         if self.pictures not in KINDS_OF_INPUT:

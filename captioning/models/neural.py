@@ -11,8 +11,6 @@ from more_itertools import map_reduce
 from numpy.typing import NDArray
 from torch import Tensor
 
-from captioning.backbones.features import Encode, Encoded, reduction_of, shared_encoder
-from captioning.backbones.specs import backbone_spec
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.decoding import Decoded, Rules, Step, padded, previous_words, search
 from captioning.core.errors import InputError
@@ -20,6 +18,8 @@ from captioning.core.explanation import Explanation, Rival
 from captioning.core.pictures import Picture
 from captioning.core.protocol import ModelInfo, Query
 from captioning.core.vocabulary import END, SPECIAL, START, UNKNOWN, Vocabulary
+from captioning.models.backbones.features import Encode, Encoded, reduction_of, shared_encoder
+from captioning.models.backbones.specs import backbone_spec
 from captioning.models.out_of_distribution import STORED_AS, OutOfDistribution
 
 T = TypeVar("T")

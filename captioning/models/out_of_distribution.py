@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from captioning.backbones import CELLS
+from captioning.models.backbones import CELLS
 
 STORED_AS = "guard"  # the part of a checkpoint that holds the numbers
 UNFAMILIAR = 1.0  # the whitening is scaled so that the limit lies here

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from benchmarks.launching import PATIENCE, settle
-from captioning.ui.examples import bundled_examples
+from captioning.server.examples import bundled_examples
 
 DESK = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}

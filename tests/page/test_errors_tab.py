@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 from captioning import open_run
-from captioning.analysis.slices import Filter
 from captioning.core.storage import ASSETS
+from captioning.runs.slices import Filter
 from tests.commands import run_command
 from tests.page.driving import (
     MARKUP,

@@ -10,11 +10,11 @@ from matplotlib.transforms import Bbox
 from playwright.sync_api import expect
 
 from captioning import Explanation, load
-from captioning.analysis.cases import Case
 from captioning.core.pictures import Picture
-from captioning.datasets.example import Example, Instance
-from captioning.views.replies import stored_view
-from captioning.views.report import standalone_page
+from captioning.data.example import Example, Instance
+from captioning.figures.cases import Case
+from captioning.figures.report import standalone_page
+from captioning.figures.views.answers import stored_view
 from tests.page.driving import PHOTOS, picture, requests_from_now, words
 
 (PHOTO,) = PHOTOS[0].example.pictures

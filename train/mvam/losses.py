@@ -9,21 +9,21 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from captioning.backbones import CELLS, GRID
 from captioning.core.checkpoints import Amount, Share
 from captioning.core.decoding import previous_words, search
 from captioning.core.grid import Box
 from captioning.core.protocol import Perturbation
 from captioning.core.transfer import to_device, to_device_of
 from captioning.core.vocabulary import END
+from captioning.data.scenes.claims import kind_of
+from captioning.judges import SEVERAL
+from captioning.judges.pointing import true_map
+from captioning.models.backbones import CELLS, GRID
 from captioning.models.mvam import paper
 from captioning.models.mvam.network import ChangeNetwork, stepper
 from captioning.models.mvam.relations import RelationPooling
 from captioning.models.mvam.retired.photos import SortingPooling
 from captioning.models.mvam.things import ThingPooling
-from captioning.scenes.claims import kind_of
-from captioning.scoring.judges import SEVERAL
-from captioning.scoring.pointing import true_map
 from train.batches import Batch, Corpus
 from train.mvam.names import Slots
 from train.mvam.pooling_losses import SHOWN_IN, read_as_told, read_captions, relation_losses, sorting_loss

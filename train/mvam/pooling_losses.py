@@ -9,19 +9,19 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from captioning.backbones import CELLS, GRID
 from captioning.core.tokens import tokenize
 from captioning.core.transfer import to_device, to_device_of
 from captioning.core.vocabulary import CONJUNCTION, Vocabulary
-from captioning.datasets.example import Example
+from captioning.data.example import Example
+from captioning.data.scenes.claims import kind_of, read_claim
+from captioning.data.scenes.language import WORDS, Description
+from captioning.judges.pointing import true_map
+from captioning.models.backbones import CELLS, GRID
 from captioning.models.mvam.network import UNNAMED
 from captioning.models.mvam.paper import Matching
 from captioning.models.mvam.relations import ATTRIBUTE_VALUES, RELATIONS, Found
 from captioning.models.mvam.retired.photos import CHANGE_TYPES, Sorted
 from captioning.models.mvam.things import KINDS, LINKS, MOST_CHANGES, Change, Changes, ThingPooling
-from captioning.scenes.claims import kind_of, read_claim
-from captioning.scenes.language import WORDS, Description
-from captioning.scoring.pointing import true_map
 
 # Which of before and after shows the thing, for each verb of a caption.
 SHOWN_IN = {"color": (1, 1), "material": (1, 1), "move": (1, 1), "drop": (1, 0), "add": (0, 1)}

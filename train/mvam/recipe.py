@@ -12,10 +12,10 @@ from captioning.core.captioner import Captioner
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.tokens import tokenize
 from captioning.core.vocabulary import Vocabulary
-from captioning.datasets.example import Example
+from captioning.data.example import Example
+from captioning.judges.changes.clauses import reported_kind
 from captioning.models.mvam.model import build_network
 from captioning.models.mvam.network import ChangeNetwork, MvamConfig
-from captioning.scoring.judges.changes.clauses import reported_kind
 from train.mvam.losses import BalancedCrossEntropy, MvamCrossEntropy, MvamLoss, Raf
 from train.mvam.names import name_tensors, own_nouns, with_fitted_priors, with_nouns, with_own_nouns
 from train.mvam.nouns import NOUNS

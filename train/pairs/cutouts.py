@@ -13,16 +13,16 @@ import torch.nn.functional as F
 from PIL import Image
 from tqdm import tqdm
 
-from captioning.backbones import CELLS, GRID
-from captioning.backbones.feature_cache import FeatureCache
 from captioning.core.grid import Box
 from captioning.core.images import load_image
 from captioning.core.pictures import content_key
 from captioning.core.storage import replacing
-from captioning.datasets.entities import PHRASE, Entities
-from captioning.datasets.example import Instance
+from captioning.data.entities import PHRASE, Entities
+from captioning.data.example import Instance
+from captioning.judges.pointing import cells_inside
+from captioning.models.backbones import CELLS, GRID
+from captioning.models.backbones.feature_cache import FeatureCache
 from captioning.models.mvam.network import UNNAMED
-from captioning.scoring.pointing import cells_inside
 
 _NAMES = {
     "man": "man guy gentleman",

@@ -10,9 +10,9 @@ from tqdm import tqdm
 
 from captioning.core.errors import InputError
 from captioning.core.storage import cache_folder
-from captioning.datasets.entities import Entities, read_entities
-from captioning.datasets.example import Example
-from captioning.datasets.manifest import read_manifest, write_manifest
+from captioning.data.entities import Entities, read_entities
+from captioning.data.example import Example
+from captioning.data.manifest import read_manifest, write_manifest
 from train.pairs.cutouts import Photo, cut_out, entities_to_cut, instances_to_cut
 from train.pairs.families import make_family
 from train.pairs.staging import APART, CROWDED, Style

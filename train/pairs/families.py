@@ -14,10 +14,10 @@ from PIL import Image, ImageDraw, ImageFilter, ImageOps
 from captioning.core.grid import Box
 from captioning.core.images import load_image
 from captioning.core.storage import replacing
-from captioning.datasets.example import Example
+from captioning.data.example import Example
+from captioning.data.scenes.world import PICTURE_SIZE
+from captioning.judges import SEVERAL
 from captioning.models.mvam.network import UNNAMED
-from captioning.scenes.world import PICTURE_SIZE
-from captioning.scoring.judges import SEVERAL
 from train.pairs.cutouts import Cutout, Photo, things_in
 from train.pairs.shots import TINTS, Pasted, Shot, take_shot
 from train.pairs.wording import Event, describe

@@ -10,9 +10,9 @@ from random import Random
 from PIL import ImageFilter
 
 from captioning.core.storage import replacing
-from captioning.datasets.example import Example
+from captioning.data.example import Example
+from captioning.judges import SEVERAL
 from captioning.models.mvam.things import MOST_CHANGES
-from captioning.scoring.judges import SEVERAL
 from train.pairs.cutouts import Cutout, Photo
 from train.pairs.families import covered_share
 from train.pairs.shots import Pasted, Shot, relit, take_shot, with_shadows_of

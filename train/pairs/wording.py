@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from random import Random
 
 from captioning.core.grid import Box
+from captioning.data.scenes.language import NO_CHANGE, VERBS
 from captioning.models.mvam.network import PEOPLE, PERSON, UNNAMED
 from captioning.models.mvam.things import KINDS
-from captioning.scenes.language import NO_CHANGE, VERBS
 
 _VAGUE = 0.1  # the share of captions that say "something" of a thing that has a name
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 
 from captioning.core.vocabulary import DANGLING, Vocabulary
-from captioning.datasets.instances import COCO_CLASSES
+from captioning.data.instances import COCO_CLASSES
 from captioning.models.wwt.network import Concepts
 
 Photos = Sequence[Sequence[Sequence[str]]]  # each one's tokenized captions

@@ -7,14 +7,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from captioning.backbones import CELLS, GRID
+from captioning.core.english.phrases import parse
 from captioning.core.grid import Array, Box
 from captioning.core.transfer import to_device, to_device_of
-from captioning.datasets.instances import COCO_CLASSES
+from captioning.data.instances import COCO_CLASSES
+from captioning.judges.photos.chair import object_mentions
+from captioning.models.backbones import CELLS, GRID
 from captioning.models.wwt.grounded import DOUBTFUL, FIRST_BIAS, EmbeddingDetector, GroundedNetwork, pooled
 from captioning.models.wwt.printed import PrintedNetwork, noisy_or
-from captioning.scoring.judges.english.phrases import parse
-from captioning.scoring.judges.photos.chair import object_mentions
 from train.batches import Batch, Corpus
 from train.objective import Objective, Terms, working_precision
 from train.wwt.concepts import FEWEST_PHOTOS

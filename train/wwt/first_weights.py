@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from captioning.backbones.siglip import SIGLIP_CHANNELS
+from captioning.models.backbones.siglip import SIGLIP_CHANNELS
 from captioning.models.wwt.grounded import GroundedNetwork
 from train.text_vectors import text_vectors
 

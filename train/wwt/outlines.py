@@ -5,17 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from captioning.analysis.asking import ask_all, query_about
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.grid import grid_of
 from captioning.core.tokens import tokenize
-from captioning.datasets.example import Example
-from captioning.datasets.outlines import Outline, read_outlines
-from captioning.datasets.trained_on import overlap_notice
-from captioning.scoring.metrics import Scores
-from captioning.scoring.outlines import PROTOCOL, outlined_names, peaks_on
+from captioning.data.example import Example
+from captioning.data.outlines import Outline, read_outlines
+from captioning.data.trained_on import overlap_notice
+from captioning.judges.metrics import Scores
+from captioning.judges.outlines import PROTOCOL, outlined_names, peaks_on
+from captioning.runs.inference import ask_all, query_about
 
 PEAK, MASS = "peak on the outline", "mass on the outline"
 _PROTOCOL = (

@@ -7,12 +7,12 @@ from typing import Any
 
 from typing_extensions import Self
 
-from captioning.backbones.features import Reduction
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.errors import InputError
 from captioning.core.tokens import tokenize
 from captioning.core.vocabulary import Vocabulary
-from captioning.datasets.example import Example
+from captioning.data.example import Example
+from captioning.models.backbones.features import Reduction
 from captioning.models.wwt.grounded import GroundedNetwork
 from captioning.models.wwt.model import build_network
 from captioning.models.wwt.network import PhotoNetwork, WwtConfig

@@ -11,9 +11,9 @@ from typing import Any
 
 import torch
 
-from captioning.backbones.weights import require_intact
 from captioning.core.errors import InputError, cause_of
 from captioning.core.pictures import content_key
+from captioning.models.backbones.weights import require_intact
 from captioning.models.hf.prompts import show_whole_picture_once
 
 PREFIX = "hf:"

@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from captioning.backbones import CELLS, GRID
 from captioning.core.transfer import to_device
+from captioning.models.backbones import CELLS, GRID
 from captioning.models.mvam import paper
 from captioning.models.mvam.network import HALF_A_PICTURE, MvamConfig
 from captioning.models.mvam.paper import Matching

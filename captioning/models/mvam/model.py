@@ -8,8 +8,6 @@ import torch
 from pydantic import TypeAdapter
 from torch import Tensor
 
-from captioning.backbones import CELLS, GRID
-from captioning.backbones.features import Encode, Encoded
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.explanation import ChangeExplanation
 from captioning.core.grid import Array
@@ -17,6 +15,8 @@ from captioning.core.pictures import Picture
 from captioning.core.protocol import ModelInfo, Query
 from captioning.core.steps import Departures, PairSteps
 from captioning.core.vocabulary import Vocabulary
+from captioning.models.backbones import CELLS, GRID
+from captioning.models.backbones.features import Encode, Encoded
 from captioning.models.mvam import paper
 from captioning.models.mvam.ablations import build_ablation
 from captioning.models.mvam.matching import ViewpointMatcher

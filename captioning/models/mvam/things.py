@@ -17,15 +17,15 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
 
-from captioning.backbones import CELLS, GRID
-from captioning.backbones.backbone import Backbone, shared_backbone, squash
-from captioning.backbones.siglip import SigLip
-from captioning.backbones.specs import backbone_spec
 from captioning.core.decoding import State
 from captioning.core.grid import Array, Box
 from captioning.core.pictures import Picture
 from captioning.core.transfer import to_device, to_device_of
 from captioning.core.vocabulary import ARTICLES, CONJUNCTION, START, Vocabulary
+from captioning.models.backbones import CELLS, GRID
+from captioning.models.backbones.backbone import Backbone, shared_backbone, squash
+from captioning.models.backbones.siglip import SigLip
+from captioning.models.backbones.specs import backbone_spec
 from captioning.models.mvam import paper
 from captioning.models.mvam.matching import (
     Correction,

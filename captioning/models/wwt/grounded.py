@@ -12,9 +12,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from captioning.backbones import CELLS
 from captioning.core.decoding import State
 from captioning.core.vocabulary import Vocabulary
+from captioning.models.backbones import CELLS
 from captioning.models.wwt import paper
 from captioning.models.wwt.network import Concepts, Edits, Memory, PhotoNetwork, Readout, WwtConfig
 from captioning.models.wwt.paper import for_each_word, weighted_sum

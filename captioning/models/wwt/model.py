@@ -7,8 +7,6 @@ import torch
 from pydantic import TypeAdapter
 from torch import Tensor
 
-from captioning.backbones import CELLS, GRID
-from captioning.backbones.features import Encode
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.decoding import padded
 from captioning.core.errors import InputError
@@ -17,6 +15,8 @@ from captioning.core.pictures import Picture
 from captioning.core.protocol import ModelInfo, Query
 from captioning.core.steps import Departures, PhotoSteps
 from captioning.core.vocabulary import Vocabulary
+from captioning.models.backbones import CELLS, GRID
+from captioning.models.backbones.features import Encode
 from captioning.models.neural import NeuralModel, architecture_named, by_cell
 from captioning.models.wwt.ablations import (
     build_ablation,

@@ -11,8 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from captioning.backbones import CELLS, GRID
 from captioning.core.vocabulary import Vocabulary
+from captioning.models.backbones import CELLS, GRID
 from captioning.models.mvam import paper
 from captioning.models.mvam.matching import (
     CosineSimilarity,

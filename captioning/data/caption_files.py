@@ -1,0 +1,160 @@
+"""Finds the files in a folder that hold its captions, by name and by content, and those that were not read."""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from enum import Enum, auto
+from pathlib import Path, PurePosixPath
+
+from captioning.core.errors import InputError
+from captioning.core.notices import notices_to
+from captioning.data.columns import column_key, role_of
+from captioning.data.example import split_in
+from captioning.data.options import NO_OPTIONS, ReadOptions
+from captioning.data.pictures import SUFFIXES
+from captioning.data.read_log import keeping_account
+from captioning.data.text import JSON_SUFFIXES, parse_json, read_text
+
+_TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
+_MIGHT_HOLD_CAPTIONS = (
+    *_TABLES,
+    ".txt",
+    ".token",
+    ".caption",
+    ".xls",
+    ".xlsm",
+    ".ods",
+    ".arrow",
+    ".tar",
+    ".zip",
+    ".gz",
+)
+_DEPTH = 2  # of folders below the data set's own
+_ONLY_OF_PREDICTIONS = {"probabilities", "spatial", "changed"}
+
+# In lower case. The first group with a match gives a folder's caption files.
+_PATTERNS = (
+    ("levircccaptions.json",),
+    ("dataset_*.json",),
+    tuple(
+        f"{'*/' * depth}metadata{suffix}" for depth in range(_DEPTH + 1) for suffix in (".jsonl", ".csv", ".parquet")
+    ),
+    ("flickr8k.token.txt", "*_text/flickr8k.token.txt"),  # its download also has the same captions as lemmas
+    ("*.token.txt", "*.token", "*_text/*.token.txt", "flickr*.caption.txt"),
+    ("captions_*.json", "annotations/captions_*.json"),
+    ("annotations/train.json", "annotations/val.json", "annotations/test.json"),
+    ("captions.txt", "results.csv", "*_images/results.csv"),
+    tuple(f"*{suffix}" for suffix in _TABLES if suffix not in (".parquet", ".xlsx")),
+    ("*.parquet", "*.xlsx"),  # beside a table in text, these are taken for its source or its copy
+    (*(f"annotations/*{suffix}" for suffix in _TABLES), "data/*.parquet"),
+)
+_NEVER_CAPTIONS = (
+    "instances_*",  # spares reading a large file to learn so
+    "person_keypoints_*",
+    "entities.jsonl",
+    "dataset_info*.json",  # these two are Hugging Face's
+    "dataset_dict.json",
+    "[0-9]*_stats.json",  # and these are img2dataset's, whose captions also lie beside its photos
+    "[0-9][0-9][0-9][0-9][0-9].parquet",
+)
+
+
+class Content(Enum):
+    INSTANCES = auto()
+    PREDICTIONS = auto()
+    OTHER = auto()  # which may be captions
+
+
+def content_of(file: Path, options: ReadOptions = NO_OPTIONS) -> Content:
+    """A file that cannot be read is OTHER, so that whoever takes it for captions reports the cause."""
+    if file.suffix.lower() not in JSON_SUFFIXES:
+        return Content.OTHER
+    try:
+        with keeping_account(), notices_to(lambda _: None):  # a look at a file is no use of it
+            text = read_text(file, options)
+        content = parse_json(text, file) if '"image_id"' in text or '"categories"' in text else None
+    except InputError:
+        return Content.OTHER
+    if holds_instances(content):
+        return Content.INSTANCES
+    return Content.PREDICTIONS if _holds_predictions(content) else Content.OTHER
+
+
+def holds_instances(content: object) -> bool:
+    if not (isinstance(content, dict) and "categories" in content and isinstance(content.get("annotations"), list)):
+        return False
+    entries = [entry for entry in content["annotations"] if isinstance(entry, dict)]
+    return bool(content["categories"]) and all("category_id" in entry and "caption" not in entry for entry in entries)
+
+
+def _holds_predictions(content: object) -> bool:
+    """COCO's results name no file, and give each image one caption. References give most images several."""
+    if not (isinstance(content, list) and content and all(isinstance(entry, dict) for entry in content)):
+        return False
+    first = content[0]
+    if "image_id" not in first:
+        return False
+    if not _ONLY_OF_PREDICTIONS.isdisjoint(first):
+        return True
+    roles = {name: role_of(column_key(name), {}) for name in first}
+    if not {"image", "before", "after"}.isdisjoint(roles.values()):
+        return False
+    caption_keys = [name for name, role in roles.items() if role == "caption"]
+    if any(isinstance(first[key], list) for key in caption_keys):
+        return False
+    captions = {(str(entry.get("image_id")), str([entry.get(key) for key in caption_keys])) for entry in content}
+    return len(captions) == len({image for image, _ in captions})
+
+
+def json_files_beside(caption_file: Path) -> list[Path]:
+    """Without those that belong to one picture, and without COCO's keypoints, which label only people."""
+    files = _files_in(caption_file.parent, depth=0)
+    others = [file for file in files if file.suffix.lower() == ".json" and file.name != caption_file.name]
+    return [file for file in others if not file.name.startswith("person_keypoints_")]
+
+
+def caption_files(folder: Path, options: ReadOptions) -> list[Path]:
+    """Several are read together only if each is named after a split."""
+    candidates = {file: PurePosixPath("/", file.relative_to(folder).as_posix().lower()) for file in _files_in(folder)}
+    for patterns in _PATTERNS:
+        matching = (file for file, name in candidates.items() if any(name.match(f"/{each}") for each in patterns))
+        files = [file for file in matching if not any(map(candidates[file].match, _NEVER_CAPTIONS))]
+        files = [file for file in files if content_of(file, options) is Content.OTHER]
+        if len(files) > 1 and not all(map(split_of_file, files)):
+            names = ", ".join(str(file.relative_to(folder)) for file in files)
+            raise InputError(f"{folder}: several files could hold the captions ({names}). Name the one you mean.")
+        if files:
+            return files
+    return []
+
+
+def split_of_file(file: Path) -> str:
+    return split_in(file.resolve().parent.name if file.stem.lower() == "metadata" else file.stem)
+
+
+def unread_files(folder: Path, read: Collection[Path]) -> list[str]:
+    """Those near the top that could hold captions or splits, by their paths from the folder."""
+    files = (file for file in _files_in(folder, with_sidecars=True) if file not in read)
+    return [file.relative_to(folder).as_posix() for file in files]
+
+
+def _files_in(folder: Path, *, depth: int = _DEPTH, with_sidecars: bool = False) -> list[Path]:
+    files = []
+    for parent, names in _listings(folder, depth):
+        parts = [os.path.splitext(name) for name in names]  # noqa: PTH122 (a folder may hold 100,000 photos)
+        of_pictures = set() if with_sidecars else {stem for stem, suffix in parts if suffix.lower() in SUFFIXES}
+        of_text = [stem + suffix for stem, suffix in parts if suffix.lower() in _MIGHT_HOLD_CAPTIONS]
+        files += [parent / name for name in of_text if not _is_sidecar(name, of_pictures)]
+    return sorted(files)
+
+
+def _is_sidecar(name: str, picture_stems: Collection[str]) -> bool:
+    stem, _, suffix = name.rpartition(".")
+    return suffix.lower() in ("txt", "json") and stem in picture_stems
+
+
+def _listings(folder: Path, depth: int) -> Iterator[tuple[Path, Sequence[str]]]:
+    """Each folder with its files' names, without hidden ones and the lock files of office programs."""
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        is_deepest = len(Path(parent).relative_to(folder).parts) == depth
+        folders[:] = [] if is_deepest else [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        yield Path(parent), [name for name in names if not name.startswith((".", "~"))]

@@ -1,0 +1,51 @@
+"""COCO's caption files, and Karpathy's splits."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from captioning.core.notices import notify
+from captioning.core.wording import counted
+from captioning.data.example import Example, split_in, split_name
+from captioning.data.pictures import find_pictures
+from captioning.data.text import clean, expecting, identifier
+
+
+def read_coco(path: Path, content: dict[str, Any]) -> list[Example]:
+    split = split_in(path.stem)
+    with expecting("COCO", path):
+        captions = _captions_by_image(content["annotations"], path)
+        listed = {identifier(image["id"]): image.get("file_name") for image in content.get("images", ())}
+        names = {key: name or f"{key}.jpg" for key, name in (dict.fromkeys(captions) | listed).items()}
+        pictures = find_pictures(names.values(), path, split)
+        return [Example(key, (pictures[name],), tuple(captions.get(key, ())), split) for key, name in names.items()]
+
+
+def read_karpathy(path: Path, content: dict[str, Any]) -> list[Example]:
+    with expecting("Karpathy", path):
+        names = [str(Path(image.get("filepath", ""), image["filename"])) for image in content["images"]]
+        pictures = find_pictures(names, path)
+        return [
+            Example(
+                identifier(image.get("cocoid", image["filename"])),
+                (pictures[name],),
+                sentences_of(image),
+                split_name(image["split"], path.name),
+            )
+            for image, name in zip(content["images"], names, strict=True)
+        ]
+
+
+def sentences_of(image: dict[str, Any]) -> tuple[str, ...]:
+    return tuple(clean(sentence.get("raw") or " ".join(sentence.get("tokens", ()))) for sentence in image["sentences"])
+
+
+def _captions_by_image(entries: list[dict[str, Any]], path: Path) -> dict[str, list[str]]:
+    """VizWiz marks spam as rejected, and its stock sentence for a poor picture as precanned. Its scorer drops both."""
+    kept = [entry for entry in entries if not (entry.get("is_rejected") or entry.get("is_precanned"))]
+    if marked := len(entries) - len(kept):
+        notify(f"{path.name}: marked is_rejected or is_precanned, so left out: {counted(marked, 'caption')}.")
+    captions = defaultdict(list)
+    for entry in kept:
+        captions[identifier(entry["image_id"])].append(clean(entry["caption"]))
+    return dict(captions)

@@ -1,0 +1,108 @@
+"""The one record that every reader returns."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from captioning.core.errors import InputError
+from captioning.core.grid import Box
+from captioning.data.read_log import Account
+from captioning.data.scenes.world import Change
+
+_SPLITS = {
+    **dict.fromkeys(("train", "training", "restval"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
+    **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),  # as Hugging Face has it
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    """A phrase of a caption, and where the thing that it names is."""
+
+    caption: str
+    start: int  # word positions in the tokenized caption; `stop` is one past the last
+    stop: int
+    boxes: tuple[Box, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Instance:
+    """A labelled thing in a photo."""
+
+    name: str  # its class
+    box: Box
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    id: str
+    pictures: tuple[Path, ...]  # a photo, or before and after
+    captions: tuple[str, ...] = ()
+    split: str = ""  # empty where the files name none
+    group: str = ""  # examples that share pictures, which stay together in batches and splits
+    change: str = ""  # the kind of change, where known
+    thing: str = ""  # the name of what changed, where known
+    boxes: tuple[tuple[Box, ...], ...] = ()  # for each picture, around what changed
+    shift: float | None = None  # of the viewpoint, in pixels of a 480×320 picture
+    truth: Change | None = None  # for our own scenes
+    mentions: tuple[Mention, ...] = ()
+    instances: tuple[Instance, ...] | None = (
+        None  # None where the photo was not labelled; empty where nothing was found
+    )
+    other_things: tuple[str, ...] = ()  # where several things changed alike, and naming any of them is right
+    unlisted_classes: tuple[str, ...] = ()  # those of COCO's that the labels do not cover, so any may be there
+
+    @property
+    def things(self) -> tuple[str, ...]:
+        return (self.thing, *self.other_things) if self.thing else ()
+
+    @property
+    def scene(self) -> str:
+        """The same for examples that are no independent samples: a group, or pairs with one before picture."""
+        return self.group or str(self.pictures[0])
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    layout: str
+    examples: Sequence[Example]
+    account: Account = field(default_factory=Account)
+
+    @property
+    def is_pairs(self) -> bool:
+        return len(self.examples[0].pictures) == 2
+
+    def split(self, name: str) -> list[Example]:
+        """The examples of one split; "all" gives every one."""
+        chosen = [example for example in self.examples if name in (example.split, "all")]
+        if not chosen:
+            present = sorted({example.split for example in self.examples} - {""})
+            raise InputError(f"{self.name}: there is no {name!r} split. Choose from: {', '.join([*present, 'all'])}.")
+        return chosen
+
+
+def without_empty_captions(example: Example) -> Example:
+    """A blank cell is no reference. Scored as one, it would lower CIDEr and shorten BLEU's reference length."""
+    return example if all(example.captions) else replace(example, captions=tuple(filter(None, example.captions)))
+
+
+def split_name(written: str, where: str) -> str:
+    """ "train", "val" or "test" for any usual spelling; "" stays ""."""
+    name = written.strip().lower()
+    if name and name not in _SPLITS:
+        raise InputError(f"{where}: {written!r} is not a split. Use train, val or test.")
+    return _SPLITS.get(name, "")
+
+
+def split_of_folder(path: Path, root: Path) -> str:
+    """The split that one of the folders between `root` and a picture is called by, or ""."""
+    folders = path.parent.relative_to(root).parts if path.is_relative_to(root) else ()
+    return next((_SPLITS[name.lower()] for name in folders if name.lower() in _SPLITS), "")
+
+
+def split_in(file_name: str) -> str:
+    """The split that a name like captions_val2014 tells, or ""."""
+    return next((_SPLITS[word] for word in re.findall("[a-z]+", file_name.lower()) if word in _SPLITS), "")

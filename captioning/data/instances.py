@@ -1,0 +1,143 @@
+"""COCO's instances files: which things are in each photo, and where."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from captioning.core.errors import InputError
+from captioning.core.grid import Box
+from captioning.core.notices import notify
+from captioning.data.caption_files import Content, content_of, json_files_beside
+from captioning.data.example import Example, Instance, split_in
+from captioning.data.options import NO_OPTIONS, ReadOptions
+from captioning.data.pictures import is_telling_name
+from captioning.data.read_log import record_choice
+from captioning.data.text import Misfit, clean, expecting, identifier, read_json
+
+COCO_CLASSES = tuple(
+    name.strip()
+    for name in """person, bicycle, car, motorcycle, airplane, bus, train, truck, boat, traffic light, fire hydrant,
+    stop sign, parking meter, bench, bird, cat, dog, horse, sheep, cow, elephant, bear, zebra, giraffe, backpack,
+    umbrella, handbag, tie, suitcase, frisbee, skis, snowboard, sports ball, kite, baseball bat, baseball glove,
+    skateboard, surfboard, tennis racket, bottle, wine glass, cup, fork, knife, spoon, bowl, banana, apple, sandwich,
+    orange, broccoli, carrot, hot dog, pizza, donut, cake, chair, couch, potted plant, bed, dining table, toilet, tv,
+    laptop, mouse, remote, keyboard, cell phone, microwave, oven, toaster, sink, refrigerator, book, clock, vase,
+    scissors, teddy bear, hair drier, toothbrush""".split(",")
+)
+LAYOUT = "COCO instances"
+_COCO_NAME = re.compile(r"(?:coco_[a-z]+\d{4}_)?(\d+)")  # its editions differ in what stands before the number
+
+Entry = dict[str, Any]  # a photo or an annotation, as the file has it
+
+
+class InstancesFile:
+    """Its photos, and each one's annotations with their classes."""
+
+    def __init__(self, path: Path, options: ReadOptions = NO_OPTIONS) -> None:
+        content = read_json(path, options)
+        with expecting(LAYOUT, path):
+            class_by_id = {identifier(entry["id"]): _class_name(entry) for entry in content["categories"]}
+            self.classes = set(class_by_id.values())
+            self.photos: dict[str, Entry] = {identifier(photo["id"]): photo for photo in content["images"]}
+            self.annotations: dict[str, list[tuple[str, Entry]]] = defaultdict(list)  # by the photo's id
+            for entry in content["annotations"]:
+                category = identifier(entry["category_id"])
+                if category not in class_by_id:
+                    raise Misfit(f"category {category} is not among its categories")
+                self.annotations[identifier(entry["image_id"])].append((class_by_id[category], entry))
+            self._names = {key: _bare_name(photo.get("file_name") or "") for key, photo in self.photos.items()}
+        self._ids_by_name = defaultdict(list)
+        for key, name in self._names.items():
+            self._ids_by_name[name].append(key)
+
+    def id_of(self, example: Example) -> str | None:
+        """What this file calls the example's photo. Each file numbers for itself, so a file name outweighs an id."""
+        picture = example.pictures[0]
+        name = _bare_name(picture.name)
+        if self._names.get(example.id) in (name, ""):
+            return example.id
+        namesakes = [key for key in self._ids_by_name.get(name, ()) if _may_be(picture, self.photos[key]["file_name"])]
+        if namesakes:
+            return namesakes[0] if len(namesakes) == 1 else None
+        has_only_an_id = picture.stem == example.id and not picture.exists()  # the captions gave no file name
+        return example.id if has_only_an_id and example.id in self.photos else None
+
+
+def with_instances(examples: Sequence[Example], caption_file: Path, options: ReadOptions) -> list[Example]:
+    """Adds the instances that lie beside the captions. A photo that no such file lists keeps None."""
+    labelled = list(examples)
+    source_of: dict[int, Path] = {}
+    for path in _instance_files(caption_file, options):
+        found = _labelled_by(path, examples, options)
+        record_choice(f"Instances: for {len(found)} of {len(examples)} photos, from {path.name}.")
+        if not found:
+            notify(f"{path.name} labels no photo of {caption_file.name}, going by their file names, so it is not used.")
+        for position, example in found.items():
+            if position in source_of and example != labelled[position]:
+                raise InputError(
+                    f"{source_of[position].name} and {path.name} label {example.pictures[0].name} differently. "
+                    f"Keep one of them beside {caption_file.name}."
+                )
+            labelled[position], source_of[position] = example, path
+    return labelled
+
+
+def _labelled_by(path: Path, examples: Sequence[Example], options: ReadOptions) -> Mapping[int, Example]:
+    """The examples that the file lists, by their positions. It may have found nothing in one."""
+    file = InstancesFile(path, options)
+    unlisted = tuple(name for name in COCO_CLASSES if name not in file.classes)
+    labelled = {}
+    with expecting(LAYOUT, path):
+        for position, example in enumerate(examples):
+            if (key := file.id_of(example)) is not None:
+                photo = file.photos[key]
+                things = tuple(Instance(name, _box(entry["bbox"], photo)) for name, entry in file.annotations[key])
+                labelled[position] = replace(example, instances=things, unlisted_classes=unlisted)
+    return labelled
+
+
+def _instance_files(caption_file: Path, options: ReadOptions) -> list[Path]:
+    """captions_val2014.json has instances_val2014.json. Without such a twin, all but those of other splits."""
+    twin = caption_file.with_name(caption_file.name.replace("captions", "instances"))
+    if twin != caption_file and twin.suffix == ".json" and twin.is_file():
+        return [twin]
+    split = split_in(caption_file.stem)
+    beside = [path for path in json_files_beside(caption_file) if not split or split_in(path.stem) in (split, "")]
+    named = [path for path in beside if path.name.lower().startswith("instances")]
+    return named or [path for path in beside if content_of(path, options) is Content.INSTANCES]
+
+
+def _class_name(category: Entry) -> str:
+    return clean(category["name"].replace("_", " ")).lower()
+
+
+def _bare_name(file_name: str) -> str:
+    stem = PureWindowsPath(file_name).stem.casefold()  # this splits at either kind of slash
+    numbered = _COCO_NAME.fullmatch(stem)
+    return str(int(numbered[1])) if numbered else stem
+
+
+def _may_be(picture: Path, file_name: str) -> bool:
+    """Of two files with one name. Many folders have a 0.jpg."""
+    return PureWindowsPath(file_name).parent.name in ("", picture.parent.name) or is_telling_name(picture.stem)
+
+
+def size_of(photo: Entry) -> tuple[float, float]:
+    if not (photo["width"] > 0 and photo["height"] > 0):
+        raise Misfit(f"image {photo['id']} has no size")
+    return photo["width"], photo["height"]
+
+
+def _box(bbox: Sequence[float], photo: Entry) -> Box:
+    """COCO gives x, y, width and height in pixels."""
+    if len(bbox) != 4 or not all(isinstance(edge, int | float) and math.isfinite(edge) for edge in bbox):
+        raise Misfit(f"a bbox of image {photo['id']} is not four numbers: x, y, width and height")
+    x, y, width, height = bbox
+    photo_width, photo_height = size_of(photo)
+    edges = (x / photo_width, y / photo_height, (x + width) / photo_width, (y + height) / photo_height)
+    left, top, right, bottom = (round(min(max(edge, 0.0), 1.0), 4) for edge in edges)
+    return left, top, right, bottom

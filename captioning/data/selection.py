@@ -1,0 +1,64 @@
+"""From what a user names (data, split, limit) to the examples to work on."""
+
+import math
+import os
+from collections.abc import Collection
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from captioning.core.errors import InputError
+from captioning.data.example import Dataset, Example, without_empty_captions
+from captioning.data.ids import with_unique_ids
+from captioning.data.layouts import open_dataset
+from captioning.data.options import NO_OPTIONS, ReadOptions
+from captioning.data.scenes.world import CHANGES
+from captioning.data.splits import with_made_splits
+from captioning.data.trained_on import unseen_among
+
+OUR_SCENES = "scenes"
+
+
+def select_examples(
+    data: str | os.PathLike[str],
+    split: str | None,
+    limit: int | None,
+    options: ReadOptions = NO_OPTIONS,
+    *,
+    trained_on: Collection[str] | None = None,
+) -> tuple[str, list[Example]]:
+    """A name to show, and the examples. Without a split it takes val, or everything where there is no val.
+
+    Given the marks of what models were `trained_on`, it leaves those examples out, and the limit counts the rest.
+    """
+    if limit is not None and limit < 1:
+        raise InputError(f"limit is a whole number, 1 or more, not {limit}.")
+    if data == OUR_SCENES and not Path(data).exists():
+        name, examples = _our_scenes(split or "val", limit)
+    else:
+        name, examples = _split_of(open_dataset(Path(data).expanduser(), options), split)
+    if trained_on is None:
+        return name, examples[:limit]
+    if unseen := list(islice(unseen_among(examples, trained_on), limit)):
+        return f"{name}, without what was trained on", unseen
+    raise InputError(f"{name}: all {len(examples)} cases were trained on, so --unseen leaves none. Use other data.")
+
+
+def _split_of(dataset: Dataset, split: str | None) -> tuple[str, list[Example]]:
+    split = split or ("val" if any(example.split == "val" for example in dataset.examples) else "all")
+    present = {example.split for example in dataset.examples}
+    if split in ("train", "val", "test") and split not in present and not present.isdisjoint(("", "train")):
+        dataset = replace(dataset, examples=with_made_splits(dataset))
+        name = f"{dataset.name} ({split}, as training sets it aside)"
+    else:
+        name = f"{dataset.name} ({split})"
+    return name, with_unique_ids([without_empty_captions(example) for example in dataset.split(split)])
+
+
+def _our_scenes(split: str, limit: int | None) -> tuple[str, list[Example]]:
+    from captioning.data.generated import HELD_OUT_SCENES, SCENE_SPLITS, scene_examples  # numba is slow to import
+
+    if split not in SCENE_SPLITS:
+        raise InputError(f"scenes: there is no {split!r} split. Choose from: {', '.join(SCENE_SPLITS)}.")
+    scenes = math.ceil(limit / len(CHANGES)) if limit else HELD_OUT_SCENES  # a scene gives a pair of each kind
+    return f"our scenes ({split})", scene_examples(split, scenes)

@@ -1,0 +1,130 @@
+"""Reads text and JSON however people and Windows saved them."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import chardet
+
+from captioning.core.errors import InputError
+from captioning.core.notices import notify
+from captioning.data.options import NO_OPTIONS, ReadOptions
+from captioning.data.read_log import record_file
+
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_EVIDENT = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")  # the last three have a byte-order mark
+_ADVICE = "Save it as UTF-8, or name its encoding with --encoding."
+_FENCE = re.compile(r"\A```\w*$|^```\s*\Z", re.MULTILINE)  # around text copied from a chat or a README
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]")
+_INVISIBLE = re.compile(r"\x00|\x1b\[[\d;]*m")  # the padding of fixed-width exports, and a terminal's colours
+_EXCERPT = 20  # characters on either side
+_MISSING_VALUES = {"nan", "NaN", "<NA>", "#N/A", "null", "NULL"}  # as pandas, spreadsheets and databases write them
+_SHAPES = {
+    "COCO": '{"images": [{"id": 1, "file_name": "a.jpg"}], "annotations": [{"image_id": 1, "caption": "A cat."}]}',
+    "COCO results": '[{"image_id": "a.jpg", "caption": "A cat."}]',
+    "COCO instances": '{"images": [{"id": 1, "width": 640, "height": 480}], "categories": [{"id": 1, "name": "cat"}], '
+    '"annotations": [{"image_id": 1, "category_id": 1, "bbox": [0, 0, 64, 48]}]}',
+    "Karpathy": '{"images": [{"filename": "a.jpg", "split": "val", "sentences": [{"raw": "A cat."}]}]}',
+    "table": '{"image": "a.jpg", "caption": "A cat."}, for each row',
+    "id → captions": '{"a.jpg": ["A cat."]}',
+}
+
+
+class Misfit(TypeError):
+    """Something in a file is not as its layout has it. The message is for the user, and `expecting` names the file."""
+
+
+def read_text(path: Path, options: ReadOptions = NO_OPTIONS, *, may_be_empty: bool = False) -> str:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None
+    record_file(path)
+    text = _decoded(content, path, options.encoding).lstrip("\ufeff").rstrip("\x1a").replace("\0", "")
+    if not (text.strip() or may_be_empty):
+        raise InputError(f"{path.name}: the file is empty.")
+    return _FENCE.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def _decoded(content: bytes, path: Path, named: str | None) -> str:
+    """A named encoding takes the place of a guess. Files in UTF-8 beside the others still read as such."""
+    found = chardet.detect(
+        content,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=len(content) + 1,
+        compat_names=False,
+    )
+    encoding = found["encoding"] if found["encoding"] in _EVIDENT else named or found["encoding"]
+    if encoding is None:
+        raise InputError(f"{path.name}: this is not text ({found['mime_type']}). Unpack it, or save it as CSV.")
+    try:
+        text = content.decode(encoding)
+    except UnicodeError:
+        raise InputError(f"{path.name}: this is not text in {encoding}. {_ADVICE}") from None
+    if encoding not in _EVIDENT and not named:
+        notify(f"{path.name}: its encoding was guessed to be {encoding}, giving {_excerpt(text)!r}. Garbled? {_ADVICE}")
+    return text
+
+
+def _excerpt(text: str) -> str:
+    found = _BEYOND_ASCII.search(text)
+    place = found.start() if found else 0
+    return " ".join(text[max(0, place - _EXCERPT) : place + _EXCERPT].split())
+
+
+def read_json(path: Path, options: ReadOptions = NO_OPTIONS) -> Any:
+    return parse_json(read_text(path, options), path)
+
+
+def parse_json(text: str, path: Path) -> Any:
+    """A file of JSON lines reads as the list of them."""
+    values, end = [], 0
+    decoder, gap = json.JSONDecoder(strict=False), re.compile(r"[\s\ufeff]*")
+    while (end := gap.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        try:
+            value, end = decoder.raw_decode(text, end)
+        except json.JSONDecodeError as error:
+            raise InputError(f"{path.name}, line {error.lineno}: not valid JSON ({error.msg}).") from None
+        except (RecursionError, ValueError):
+            raise InputError(f"{path.name}: the JSON is nested too deeply, or holds an endless number.") from None
+        values.append(value)
+    is_lines = len(values) != 1 or (path.suffix.lower() in (".jsonl", ".ndjson") and isinstance(values[0], dict))
+    return values if is_lines else values[0]
+
+
+@contextmanager
+def expecting(layout: str, path: Path) -> Iterator[None]:
+    """Turns a missing key or a wrong type into a sentence about the file, in which Python's own words have no part."""
+    advice = f" It should read like {_SHAPES[layout]}." if layout in _SHAPES else ""
+    try:
+        yield
+    except InputError:
+        raise
+    except Misfit as misfit:
+        raise InputError(f"{path.name}: not in the {layout} layout: {misfit}.{advice}") from None
+    except KeyError as error:
+        raise InputError(f"{path.name}: an entry has no {error}, which the {layout} layout needs.{advice}") from None
+    except (TypeError, ValueError, AttributeError, IndexError, ArithmeticError):
+        raise InputError(f"{path.name}: not in the {layout} layout: a value is of the wrong kind.{advice}") from None
+
+
+def _in_words(value: object) -> str:
+    return "null" if value is None else "a list" if isinstance(value, list) else "a record"
+
+
+def clean(caption: object) -> str:
+    """One line with single spaces: a stray line break makes the Java tools lose their place."""
+    if not isinstance(caption, str | int | float | None):
+        raise Misfit(f"a caption must be text, not {_in_words(caption)}")
+    text = " ".join(_INVISIBLE.sub("", str(caption)).split())
+    return "" if caption is None or text in _MISSING_VALUES else text
+
+
+def identifier(value: object) -> str:
+    """7, 7.0 and "7" are one id."""
+    if not isinstance(value, str | int | float):
+        raise Misfit(f"an id must be text or a number, not {_in_words(value)}")
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()

@@ -1,0 +1,38 @@
+"""One explanation by itself, as Python and Jupyter show it."""
+
+import html
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from captioning.core.answers import checked_answer
+from captioning.core.errors import InputError
+from captioning.core.explanation import Explanation
+from captioning.figures import figure_of_cases
+from captioning.figures.cases import Case
+from captioning.figures.options import checked_figure_options
+from captioning.figures.report import standalone_page
+from captioning.figures.views.answers import stored_view
+
+_PICTURE_SIDE = 480  # pixels; a notebook keeps every picture that it has shown
+# The frame keeps the viewer's styles and names apart from the notebook's. Its page then sets its height.
+_FRAME = '<iframe title="Explanation" srcdoc="{page}" style="width:100%;height:620px;border:0"></iframe>'
+
+
+def figure_of(seen: Explanation, **options: Any) -> Figure:
+    """The keywords are the fields of FigureOptions."""
+    if not seen.pictures:
+        raise InputError("This explanation has no pictures to draw on. Get one from `explain` or from a run.")
+    return figure_of_cases([_case_of(seen)], checked_figure_options(**options))
+
+
+def viewer_of(seen: Explanation) -> str:
+    """HTML that needs no server."""
+    if not seen.pictures:
+        return f"<pre>{html.escape(repr(seen))}</pre>"
+    page = standalone_page([stored_view(_case_of(seen), _PICTURE_SIDE)], [None])
+    return _FRAME.format(page=html.escape(page))
+
+
+def _case_of(seen: Explanation) -> Case:
+    return Case.of(seen.pictures, [checked_answer(seen, len(seen.pictures))], seen.example)

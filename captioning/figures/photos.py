@@ -1,0 +1,192 @@
+"""Lays out photos, each with its captions and tiles. Lengths are inches."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from statistics import median
+
+from captioning.core.batching import batches
+from captioning.figures.blocks import Block, Panel, Text, beside, fitted, share, stacked
+from captioning.figures.captions import PARAGRAPH_GAP, Captions
+from captioning.figures.cases import Case
+from captioning.figures.options import FigureOptions
+from captioning.figures.page import (
+    CASE_GAP,
+    COMFORTABLE_SIZE,
+    PICTURE_GAP,
+    Layout,
+    chosen_columns,
+    fitting,
+    legible_width,
+    usable_width,
+    ways_to_shorten,
+)
+from captioning.figures.panels import answers_of, plain_panels
+from captioning.figures.text import GREY, SMALL, one_line, paragraph, words_in
+from captioning.figures.tiles import Tile, TileGrid, check_words, grid_for, grids_beside, laid_out, tiles_of
+
+_TILE_HEIGHTS = (2.2, 1.8, 1.5, 1.3, 1.1, 0.95, 0.8, 0.7, 0.6, 0.52, 0.46, 0.4, 0.35, 0.3)  # those that are tried
+# The narrowest that a case is made, unless the user asks for more columns.
+_NARROWEST_WITH_TILES = 3.2
+_NARROWEST_TEXT = 1.5
+_MODEL_GAP = 0.05
+_LARGE_VIEW_SIZE = 1.8  # that labels need; a picture's size is the side of a square of the same area
+_LARGE_VIEW_TILES = 3  # where room is short, it is so many tiles tall
+_ALONE_IN_ITS_ROW = 1.6  # with its tiles under it, it may be so many times its size tall
+
+
+@dataclass(frozen=True)
+class _LargeView:
+    """The overview, or the pinned word."""
+
+    title: list[Text]
+    panel: Panel
+    remark: list[Text]
+
+    def fitted(self, width: float, height: float) -> Block:
+        picture = fitted(self.panel, width, height - one_line(self.title).height)
+        return stacked([paragraph(self.title, picture.width, centred=True), picture])
+
+
+@dataclass(frozen=True)
+class _Photo:
+    panel: Panel
+    tiles: dict[str, list[Tile]]  # by the model's name; perhaps none
+    views: dict[str, _LargeView]  # likewise
+    captions: Captions
+
+
+def photos_layout(cases: Sequence[Case], options: FigureOptions) -> Block:
+    check_words(cases, options)
+    photos = [_photo_of(case, options) for case in cases]
+    answers = [tiles for photo in photos for tiles in photo.tiles.values()]
+    most_tiles = max(map(len, answers), default=0)
+    tile_columns = chosen_columns(most_tiles, "tiles", options) if len(cases) == 1 and most_tiles else None
+
+    layouts = []
+    for columns, height in product(_case_columns(len(cases), most_tiles > 0, options), _TILE_HEIGHTS):
+        width = share(usable_width(options), columns, CASE_GAP)
+        cards = [_card(photo, width, height, tile_columns) for photo in photos]
+        if columns > 1:
+            cards = [card.widened(width) for card in cards]
+        body = stacked((beside(row, CASE_GAP) for row in batches(cards, columns)), CASE_GAP)
+        layouts.append(Layout.of(body, columns, options))
+
+    models = max(len(case.records) for case in cases)
+    remedies = ways_to_shorten(len(cases), models, any(photo.captions.reference for photo in photos))
+    if most_tiles > 1:
+        remedies.append("choose fewer words")
+    possible = fitting(layouts, options, remedies)
+    if any(photo.views for photo in photos):  # then the large pictures matter most
+        largest = max(max(layout.sizes) for layout in possible)
+        possible = [layout for layout in possible if math.isclose(max(layout.sizes), largest)]
+    return max(possible, key=_merit).block
+
+
+def _photo_of(case: Case, options: FigureOptions) -> _Photo:
+    answers = answers_of(case, options)
+    (panel,) = plain_panels(case, answers, options)
+    views, colours = {}, {}
+    for name, answer in answers.items():
+        view = answer.chosen_view()
+        if options.view == "overview" or answer.pinned is not None:
+            title, remark = words_in(view.get("title", "")), words_in(answer.remark(view), SMALL, GREY)
+            views[name] = _LargeView(title, answer.panels(view)[0], remark)
+            colours[name] = answer.word_colours(view)
+    tiles = {name: tiles_of(answer) for name, answer in answers.items()}
+    return _Photo(panel, tiles, views, Captions.of(case, options, colours))
+
+
+def _case_columns(cases: int, has_tiles: bool, options: FigureOptions) -> Sequence[int]:
+    """The numbers of cases side by side that are worth trying."""
+    if cases == 1:
+        return [1]
+    if chosen := chosen_columns(cases, "cases", options):
+        return [chosen]
+    narrowest = _NARROWEST_WITH_TILES if has_tiles else _NARROWEST_TEXT
+    return range(1, min(cases, int(usable_width(options) / narrowest)) + 1)
+
+
+def _merit(layout: Layout) -> tuple[float, float]:
+    """First, pictures that are easy to read. Then the largest pictures for the space that the figure takes."""
+    size = median(layout.sizes)
+    return min(size, COMFORTABLE_SIZE), size / layout.height
+
+
+def _card(photo: _Photo, width: float, height: float, tile_columns: int | None) -> Block:
+    """One case: each model's caption over its tiles, with the photo at the start of the first."""
+    if photo.views:
+        return _card_with_views(photo, width, height, tile_columns)
+    if not any(photo.tiles.values()):
+        return _card_without_tiles(photo, width, height)
+    grid = grid_for(list(photo.tiles.values()), width, height, tile_columns, with_photo=True)
+    tiles = {name: laid_out(of_a_model, grid) for name, of_a_model in photo.tiles.items() if of_a_model}
+    above = Block()
+    if grid.is_photo_beside:
+        tiles = _with_photo_beside(tiles, photo.panel, grid, width)
+    else:
+        above = Block(grid.tile_width, grid.tile_width / photo.panel.aspect, photo.panel)
+
+    answers = []
+    for name in photo.tiles:
+        answers.append(stacked([photo.captions.of_model(name, width), tiles.get(name, Block())], PARAGRAPH_GAP))
+    head = [paragraph(photo.captions.id, width), above, paragraph(photo.captions.reference, width)]
+    return stacked([*head, stacked(answers, _MODEL_GAP)], PARAGRAPH_GAP)
+
+
+def _card_with_views(photo: _Photo, width: float, height: float, tile_columns: int | None) -> Block:
+    """As on the page: each model's caption, over a large picture with its view and then its tiles."""
+    size = min(_LARGE_VIEW_SIZE, _LARGE_VIEW_TILES * height)
+    answers = []
+    for name, tiles in photo.tiles.items():
+        view = photo.views.get(name, _LargeView([], photo.panel, []))
+        pictures = _beside_its_tiles(view, tiles, width, size, tile_columns)
+        if pictures is None:
+            pictures = view.fitted(width, _ALONE_IN_ITS_ROW * size)
+            if tiles:
+                grid = laid_out(tiles, grid_for([tiles], width, height, tile_columns, with_photo=False))
+                pictures = stacked([pictures.centred(width), grid.centred(width)], PICTURE_GAP)
+        parts = [photo.captions.of_model(name, width), pictures, paragraph(view.remark, width)]
+        answers.append(stacked(parts, _MODEL_GAP))
+    head = [paragraph(photo.captions.id, width), paragraph(photo.captions.reference, width)]
+    return stacked([*head, stacked(answers, CASE_GAP)], PARAGRAPH_GAP)
+
+
+def _beside_its_tiles(
+    view: _LargeView, tiles: list[Tile], width: float, size: float, columns: int | None
+) -> Block | None:
+    """The lowest way to set them that fills the width and gives the picture its `size`, if there is one."""
+    ways = []
+    for grid in grids_beside(tiles, width - CASE_GAP, columns) if tiles else ():
+        of_tiles = laid_out(tiles, grid)
+        picture = view.fitted(width - CASE_GAP - of_tiles.width, of_tiles.height)
+        if math.sqrt(picture.width * picture.height) >= size:
+            ways.append(beside([picture, of_tiles], CASE_GAP))
+    return min(ways, key=lambda way: way.height, default=None)
+
+
+def _with_photo_beside(tiles: dict[str, Block], panel: Panel, grid: TileGrid, width: float) -> dict[str, Block]:
+    """The photo starts level with the first tile. Beside several rows of tiles it grows, if it has room."""
+    first, *others = tiles
+    places = tiles[first].panels()
+    top = places[0][1]
+    _, last_top, last = places[-1]
+    room = width - grid.columns * (grid.column_width + PICTURE_GAP)
+    picture = fitted(panel, room, last_top + last.height - top)
+
+    indented = {first: beside([picture.at_bottom(top + picture.height), tiles[first]], PICTURE_GAP)}
+    for name in others:
+        indented[name] = beside([Block(picture.width), tiles[name]], PICTURE_GAP)
+    return indented
+
+
+def _card_without_tiles(photo: _Photo, width: float, height: float) -> Block:
+    aspect = photo.panel.aspect
+    picture = fitted(photo.panel, width, max(height, legible_width(aspect) / aspect))
+    rest = width - picture.width - CASE_GAP
+    if rest >= _NARROWEST_TEXT:
+        card = beside([picture, photo.captions.of_all(rest)], CASE_GAP)
+    else:
+        card = stacked([picture, photo.captions.of_all(width)], PARAGRAPH_GAP)
+    return stacked([paragraph(photo.captions.id, width), card], PARAGRAPH_GAP)

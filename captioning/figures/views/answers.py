@@ -1,0 +1,208 @@
+"""A case as the viewer's scripts draw it: rounded, with maps as flat lists, and with only the leading concepts."""
+
+import base64
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import NotRequired, TypedDict
+
+from captioning.core.english.phrases import parse
+from captioning.core.errors import InputError
+from captioning.core.explanation import Explanation
+from captioning.core.grid import Array, Grid, regridded
+from captioning.core.pictures import Picture
+from captioning.core.shipped import DESCRIPTIONS, title_of
+from captioning.figures.cases import Case
+from captioning.figures.views.clauses import choice_at, clauses_of
+from captioning.figures.views.descriptions import (
+    Descriptions,
+    TrueBox,
+    describe_views,
+    labelled_boxes,
+    maps_of,
+    shown_grid,
+)
+from captioning.figures.views.matches import best_matches
+from captioning.judges import content_positions
+from captioning.judges.verdict import Outcome
+from captioning.runs.deletion import has_flat_map
+from captioning.runs.judging import where_it_looked
+
+_CONCEPTS_OF_A_WORD = 5
+DETECTED_CONCEPTS = 14
+
+Shares = list[tuple[str, float]]
+Cells = list[list[float]]  # a map for each word or picture, row by row
+
+
+class Concept(TypedDict):
+    name: str
+    attention: float  # α
+    detected: float | None  # T
+    pull: float | None  # what is left of T at this word
+
+
+class RecordView(TypedDict):
+    name: str
+    title: str
+    description: str  # its title, spelt out
+    accepts: list[str]
+    caption: str
+    words: Sequence[str]
+    probabilities: list[float] | None
+    rivals: list[Shares]
+    choices: list[tuple[int, str]]  # for each word, where the choice that it belongs to starts, and its words
+    edits: Sequence[str]
+    remarks: list[str]  # back-offs and notices
+    marks: Sequence[bool | None]
+    reasons: Sequence[str]
+    outcome: Outcome
+    reason: str
+    mistakes: Sequence[str]
+    looked: str
+    flat: bool
+    things: list[Sequence[int]]  # the positions of each noun that names one; "hot dog" has two
+    contentWords: list[int]
+    mapMethod: str
+    described: Descriptions
+    grid: NotRequired[Grid]
+    changed: NotRequired[Cells]
+    unchanged: NotRequired[Cells]
+    difference: NotRequired[Cells]  # what noise added to `changed`
+    spatial: NotRequired[Cells]  # in even shares: 1 everywhere is a flat map
+    matches: NotRequired[list[list[int]]]
+    attention: NotRequired[list[list[float]]]
+    clauses: NotRequired[int]  # how many, where the map shows several changes
+    concepts: NotRequired[list[list[Concept]]]  # for each word, those that it attended to most
+    detected: NotRequired[Shares]
+    pull: NotRequired[list[list[float]]]  # for each word, what is left of each of `detected`
+
+
+class PictureView(TypedDict):
+    url: str  # empty if the picture is gone
+    aspect: float  # width ÷ height
+
+
+class CaseView(TypedDict):
+    id: str
+    references: Sequence[str]
+    change: str
+    boxes: list[list[TrueBox]]  # for each picture
+    records: list[RecordView]
+    pictures: NotRequired[list[PictureView]]
+    problem: NotRequired[str]  # why the pictures cannot be shown
+
+
+def picture_view(picture: Picture, side: int) -> PictureView:
+    """Our own decoding of it: browsers show neither HEIC nor TIFF."""
+    preview, buffer = picture.preview(side), io.BytesIO()
+    preview.save(buffer, "JPEG", quality=88)
+    url = "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+    return PictureView(url=url, aspect=preview.width / preview.height)
+
+
+def case_view(case: Case, side: int | None) -> CaseView:
+    """Without `side`, the pictures are left out."""
+    example = case.example
+    records = [record_view(case, name) for name in case.records]
+    view = CaseView(
+        id=example.id,
+        references=example.captions,
+        change=example.change,
+        boxes=labelled_boxes(example),
+        records=records,
+    )
+    if side:
+        view["pictures"] = [picture_view(picture, side) for picture in case.pictures]
+    return view
+
+
+def stored_view(case: Case, side: int) -> CaseView:
+    """A stored case still opens when its pictures are gone or replaced, and is then drawn on none."""
+    try:
+        return case_view(case, side)
+    except InputError as error:
+        view = case_view(case, None)
+        view["pictures"] = [PictureView(url="", aspect=1)] * len(case.pictures)
+        view["problem"] = str(error)
+        return view
+
+
+def record_view(case: Case, name: str) -> RecordView:
+    seen, example, verdict = case.records[name], case.example, case.verdict(name)
+    view = RecordView(
+        name=name,
+        title=title_of(name),
+        description=DESCRIPTIONS.get(name, ""),
+        accepts=sorted(case.accepts.get(name, ())),
+        caption=seen.caption,
+        words=seen.words,
+        probabilities=None if seen.probabilities is None else rounded(seen.probabilities),
+        rivals=[[(word, round(chance, 4)) for word, chance in rivals] for rivals in seen.rivals],
+        choices=[choice_at(seen, position) for position in range(len(seen.words))],
+        edits=seen.edits,
+        remarks=seen.remarks(with_edits=False),
+        marks=verdict.marks,
+        reasons=verdict.reasons,
+        outcome=verdict.outcome,
+        reason=verdict.all_reasons,
+        mistakes=verdict.mistakes,
+        looked=where_it_looked(verdict, seen, example),
+        flat=has_flat_map(seen),
+        things=[thing.positions for phrase in parse(seen.words).shown for thing in phrase.things[-1:]],
+        contentWords=content_positions(seen.words),
+        mapMethod=seen.map_method,
+        described=describe_views(case, name),
+    )
+    for map_name, maps in maps_of(seen).items():
+        view["grid"] = shown_grid(maps)
+        view[map_name] = pair_cells(maps, digits=2 if map_name == "spatial" else 4)
+    if seen.matches is not None and seen.grid == view.get("grid"):  # a coarser grid has other cells
+        view["matches"] = best_matches(seen.matches).tolist()
+    if clauses := clauses_of(seen):
+        view["clauses"] = len(clauses)
+    if seen.attention is not None:
+        view["attention"] = rounded(seen.attention)
+    if seen.concepts is not None and seen.concept_names:
+        view["concepts"] = _concepts_of_words(seen, seen.concepts, seen.concept_names)
+    if seen.detected is not None and seen.concept_names:
+        leading = highest(seen.detected, DETECTED_CONCEPTS)
+        view["detected"] = [(seen.concept_names[n], rounded(seen.detected[n])) for n in leading]
+        if seen.pull is not None:
+            view["pull"] = rounded(seen.pull[:, leading])
+    return view
+
+
+def pair_cells(maps: Array, digits: int = 4) -> Cells:
+    """Or those of a photo's words."""
+    rows, columns = grid = shown_grid(maps)
+    cells: Cells = rounded(regridded(maps, grid).reshape(len(maps), rows * columns), digits)
+    return cells
+
+
+def _concepts_of_words(seen: Explanation, attention: Array, names: Sequence[str]) -> list[list[Concept]]:
+    def concept(word: int, number: int) -> Concept:
+        return Concept(
+            name=names[number],
+            attention=rounded(attention[word, number]),
+            detected=None if seen.detected is None else rounded(seen.detected[number]),
+            pull=None if seen.pull is None else rounded(seen.pull[word, number]),
+        )
+
+    return [
+        [concept(word, number) for number in highest(of_a_word, _CONCEPTS_OF_A_WORD)]
+        for word, of_a_word in enumerate(attention)
+    ]
+
+
+def highest(values: Array, count: int) -> list[int]:
+    """The positions of the highest values, from the top down."""
+    positions: list[int] = np.argsort(-values, kind="stable")[:count].tolist()
+    return positions
+
+
+def rounded(array: NDArray[Any], digits: int = 4) -> Any:
+    return array.astype(float).round(digits).tolist()

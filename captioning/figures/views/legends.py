@@ -1,0 +1,131 @@
+"""How each kind of view is painted in each style, and the words that say how to read it."""
+
+from typing import Literal
+
+from typing_extensions import NotRequired, TypedDict
+
+from captioning.figures.options import Style
+from captioning.figures.views.scales import SCALES, SPOTLIGHT_LEVEL, SPOTLIGHT_LINE
+
+MarkKind = Literal["hidden", "painted", "erased", "drawn", "box"]
+Paint = Literal["spotlight", "heat", "cells", "line", "off"]  # "line" is a spotlight's line without its shade
+Origin = Literal["matched", "edited", "given"]  # of a changed map: by matching cells, by a what-if, or in another way
+
+_LEVEL = f"{SPOTLIGHT_LEVEL:g}"
+_TIMES = SCALES["attention"].ticks[1]  # the middle of that scale
+_TINT, _HEAT_TINT = 0.45, 0.9
+
+
+class LegendEntry(TypedDict):
+    key: Literal["", "line", "bar"] | MarkKind  # the sample that stands before the text
+    text: str
+    colour: NotRequired[str]  # of a line or a mark
+    scale: NotRequired[str]  # of a bar
+
+
+class Look(TypedDict):
+    paint: Paint
+    legend: list[LegendEntry]
+    hint: NotRequired[str]  # small print for a reader who can point and click, or who has the paper at hand
+    tint: NotRequired[float]  # how far a layer's own colour covers the picture, at full opacity
+
+
+Looks = dict[Style, Look]
+
+MARKS: dict[MarkKind, LegendEntry] = {
+    "drawn": LegendEntry(key="drawn", text="noise added", colour="#5ee6f5"),
+    "painted": LegendEntry(key="painted", text="painted", colour="#ffffff"),
+    "erased": LegendEntry(key="erased", text="erased", colour="#ff8fa3"),
+    "hidden": LegendEntry(key="hidden", text="hidden", colour="#ffffff"),
+    "box": LegendEntry(key="box", text="true box", colour="#7dffb2"),
+}
+CONCEPT_UNDER_A_TILE = LegendEntry(key="", text="Under a tile: its top concept and weight.")
+_OFF = Look(paint="off", legend=[LegendEntry(key="", text="The map is off.")], hint="Point at a cell for its value.")
+
+
+def changed_looks(origin: Origin, method: str) -> Looks:
+    if origin == "given":  # another model's map need not be what its caption was read from
+        return _looks("changed", f"Inside the line, the changed map is above {_LEVEL}.", "The changed map.", method)
+    is_read = "The caption is read through this map."
+    if origin == "edited":
+        lit = f"Inside the line, the edited map is above {_LEVEL}. {is_read}"
+        return _looks("changed", lit, f"The changed map, as it was edited. {is_read}")
+    return _looks(
+        "changed",
+        f"Inside the line, the model found no match in the other picture. {is_read}",
+        f"The chance that a cell has no match in the other picture. {is_read}",
+        "C, Eq. 4",
+    )
+
+
+def unchanged_looks(origin: Origin) -> Looks:
+    if origin != "matched":
+        lit = f"Where the picture stays lit, one minus the changed map is above {_LEVEL}."
+        return _looks("unchanged", lit, "One minus the changed map.")
+    return _looks(
+        "unchanged",
+        "What stays lit has a match in the other picture, wherever the camera has moved it. What is dimmed has none.",
+        "The chance that a cell has a match in the other picture.",
+        "U, Eq. 3",
+    )
+
+
+def perturbed_looks() -> Looks:
+    lit = f"Inside the line, the changed map is above {_LEVEL} after the noise."
+    return _looks("perturbed", lit, "The changed map, after the noise.", "1 − Û, Eq. 17")
+
+
+def difference_looks() -> Looks:
+    """A signed map has no "more" and "less" to light up, so it is always in colours."""
+    text = f"What the noise added to the changed map, or took from it: {SCALES['difference'].label}."
+    looks = _looks("difference", "", text, "U − Û")
+    return looks | {"spotlight": looks["cells"]}
+
+
+def matches_looks() -> Looks:
+    """The same in every style."""
+    legend = [
+        LegendEntry(key="", text="Cells that found each other share a colour, and threads join a few."),
+        _line(f"Inside the line, the changed map is above {_LEVEL}."),
+    ]
+    look = Look(paint="line", legend=legend, hint="Eq. 1–2")
+    return {"spotlight": look, "heat": look, "cells": look, "off": look}
+
+
+def word_looks(method: str) -> Looks:
+    lit = f"Inside the line, a word got over {_TIMES} an even share of attention."
+    return _looks("attention", lit, "Where the model looked for a word, against an even share.", method)
+
+
+def overview_looks() -> Looks:
+    low, _, high = SCALES["attention"].ticks
+    meaning = "A noun's colour shows where the model looked for it"
+    lit = [LegendEntry(key="", text=f"{meaning}: over {_TIMES} an even share.")]
+    coloured = [LegendEntry(key="", text=f"{meaning}: clear at {low} an even share, and full at {high}.")]
+    hint = "Choose a word or a spot."
+    return {
+        "spotlight": Look(paint="spotlight", legend=lit, hint=hint, tint=_TINT),
+        "heat": Look(paint="heat", legend=coloured, hint=hint, tint=_HEAT_TINT),
+        "cells": Look(paint="cells", legend=coloured, hint=hint, tint=_HEAT_TINT),
+        "off": _OFF,
+    }
+
+
+def plain_looks() -> Looks:
+    look = Look(paint="off", legend=[])
+    return {"spotlight": look, "heat": look, "cells": look, "off": look}
+
+
+def _looks(scale: str, lit: str, coloured: str, hint: str = "") -> Looks:
+    """`lit` reads the map as a spotlight, and `coloured` reads it in the colours of its scale."""
+    bar = [LegendEntry(key="bar", text=coloured, scale=scale)]
+    return {
+        "spotlight": Look(paint="spotlight", legend=[_line(lit)], hint=hint),
+        "heat": Look(paint="heat", legend=bar, hint=hint),
+        "cells": Look(paint="cells", legend=bar, hint=hint),
+        "off": _OFF,
+    }
+
+
+def _line(text: str) -> LegendEntry:
+    return LegendEntry(key="line", text=text, colour=SPOTLIGHT_LINE)

@@ -1,0 +1,84 @@
+"""The cells of a pair that found each other, and the few of them that are worth a thread."""
+
+import colorsys
+import math
+
+import numpy as np
+from matplotlib.colors import to_hex
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from PIL import Image
+
+from captioning.core.errors import InputError
+from captioning.core.grid import Array, Grid, grid_of
+from captioning.core.pictures import Picture
+from captioning.core.recent import Recent
+from captioning.figures.views.scales import SPOTLIGHT_LEVEL
+
+_THREADS = 9  # one for every match would hide the pictures
+_SPACING = 2  # cells, along a row or a column
+_FAINTEST = 0.2  # of the strongest contrast; anything fainter is bare floor or sky
+_PREVIEW_SIDE = 256  # pixels
+_LIGHTNESS, _SATURATION = 0.68, 0.95
+_contrasts: Recent[Array] = Recent(64)
+
+Match = tuple[int, int, str]  # a cell of before, one of after, and the colour that they share
+
+
+def best_matches(matches: NDArray[np.int64]) -> NDArray[np.int64]:
+    """[2, cells]: for each cell, the number of a cell in the other picture."""
+    columns = matches.shape[2]
+    return (matches[..., 0] * columns + matches[..., 1]).reshape(2, -1)
+
+
+def mutual_matches(matches: NDArray[np.int64], changed: Array) -> list[Match]:
+    """The unchanged cells that are each other's best match."""
+    forward, backward = best_matches(matches).tolist()
+    has_stayed = changed.reshape(2, -1) <= SPOTLIGHT_LEVEL
+    return [
+        (before, after, _colour_of_place(before, grid_of(changed)))
+        for before, after in enumerate(forward)
+        if backward[after] == before and has_stayed[0, before] and has_stayed[1, after]
+    ]
+
+
+def striking_matches(matches: list[Match], before: Picture, grid: Grid) -> list[Match]:
+    """Those whose cells catch the eye, the most striking first, and no two of them neighbours."""
+    try:
+        contrasts = _contrasts_of(before, grid)
+    except InputError:  # the picture is gone, which its case says
+        return []
+    least = _FAINTEST * max((contrasts[cell] for cell, _, _ in matches), default=0)
+    chosen: list[Match] = []
+    for match in sorted(matches, key=lambda match: -contrasts[match[0]]):
+        is_apart = all(_distance(match[0], other[0], grid) >= _SPACING for other in chosen)
+        if len(chosen) < _THREADS and is_apart and contrasts[match[0]] >= least:
+            chosen.append(match)
+    return chosen
+
+
+def _colour_of_place(cell: int, grid: Grid) -> str:
+    """A colour wheel laid over the before picture, so that a dot's colour says where it came from."""
+    rows, columns = grid
+    row, column = divmod(cell, columns)
+    turn = math.atan2((row + 0.5) / rows - 0.5, (column + 0.5) / columns - 0.5) / math.tau
+    return to_hex(colorsys.hls_to_rgb(turn % 1, _LIGHTNESS, _SATURATION))
+
+
+def _contrasts_of(picture: Picture, grid: Grid) -> Array:
+    """How far each cell's colour is from that of the cells around it. Kept, as each what-if asks again."""
+    key = f"{picture.key()} {grid}"
+    if (known := _contrasts.get(key)) is not None:
+        return known
+    colours = np.asarray(picture.preview(_PREVIEW_SIDE).resize(grid[::-1], Image.Resampling.BOX), np.float32)
+    padded = np.pad(colours, ((_SPACING, _SPACING), (_SPACING, _SPACING), (0, 0)), mode="reflect")
+    side = 2 * _SPACING + 1
+    usual = np.median(sliding_window_view(padded, (side, side), axis=(0, 1)), axis=(-2, -1))
+    return _contrasts.put(key, np.linalg.norm(colours - usual, axis=-1).ravel())
+
+
+def _distance(first: int, second: int, grid: Grid) -> int:
+    """In cells, along a row or a column."""
+    first_row, first_column = divmod(first, grid[1])
+    second_row, second_column = divmod(second, grid[1])
+    return max(abs(first_row - second_row), abs(first_column - second_column))

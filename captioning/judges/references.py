@@ -1,0 +1,48 @@
+"""Chooses the judge by what the example knows, never by the model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from captioning.core.english.lexicon import Tag
+from captioning.core.english.phrases import parse
+from captioning.data.example import Example
+from captioning.judges.changes.pairs import judge_pair
+from captioning.judges.changes.scenes import is_template, judge_scene, judge_template
+from captioning.judges.photos.chair import Synonyms
+from captioning.judges.photos.judging import has_chair, judge_photo
+from captioning.judges.verdict import Chair, Verdict, unsure, verdict_from, wrong
+
+_MOST_WORDS = 600  # reading takes time that grows with the square of the length
+
+
+def judge_caption(words: Sequence[str], example: Example, synonyms: Synonyms | None = None) -> Verdict:
+    """`words` are a model's words as it shows them."""
+    if example.truth and is_template(words):
+        return judge_template(words, example.truth)
+    if len(words) > _MOST_WORDS:
+        return _not_judged(len(words), f"The caption is longer than the {_MOST_WORDS} words that the judge reads.")
+    caption = parse(words)
+    if all(token.tag is Tag.PUNCTUATION for token in caption.tokens):
+        return _empty(len(words), example)
+    if not caption.is_english:
+        return _not_judged(len(words), "The caption is not in English, and only English is judged.")
+    if example.truth:
+        return judge_scene(words, example.truth)
+    if len(example.pictures) == 2:
+        return judge_pair(words, example)
+    return judge_photo(caption, len(words), example, synonyms)
+
+
+def _not_judged(length: int, reason: str) -> Verdict:
+    return verdict_from([], length, unsure((), reason))
+
+
+def _empty(length: int, example: Example) -> Verdict:
+    """It mentions no object, names no changed thing, and reports no kind of change."""
+    finding = wrong((), "empty caption", "The caption is empty.")
+    return replace(
+        verdict_from([finding], length, finding),
+        chair=Chair((), ()) if has_chair(example) else None,
+        type_right=False if len(example.pictures) == 2 else None,
+        named=False if example.thing else None,
+    )

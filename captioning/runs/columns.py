@@ -1,0 +1,180 @@
+"""One model's results as arrays, worst first, so that a filter never reads the run's file."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from captioning.core.tokens import tokenize
+from captioning.data.scenes.world import CHANGES
+from captioning.judges import LOOKED, MISTAKES, SEVERAL, Verdict, lemma
+from captioning.runs.deletion import Curves
+from captioning.runs.judging import BY_THE_RESEARCHER
+from captioning.runs.notes import Notes, own_verdict
+from captioning.runs.schema import Result
+from captioning.runs.store import Store
+
+Mask = NDArray[np.bool_]
+Rows = NDArray[np.int64]
+
+KINDS = (*CHANGES, SEVERAL)
+QUARTERS = ("lowest", "low", "high", "highest")
+NO_MISTAKE = "none"
+IN_NO_REFERENCE = "in no reference"
+# The slices whose values are known beforehand. "tag" and "hallucinated" take any word.
+FACETS = {
+    "verdict": ("wrong", "right", "not judged"),
+    "overruled": ("yes", "no"),
+    "mistake": (*MISTAKES, BY_THE_RESEARCHER, NO_MISTAKE),
+    "change": KINDS,
+    "said": (*KINDS, "other"),
+    "things": (IN_NO_REFERENCE, "all in a reference"),
+    "looked": LOOKED,
+    "shift": QUARTERS,
+    "confidence": QUARTERS,
+    "map": ("flat", "peaked"),
+    "warned": ("yes", "no"),
+    "outcome": ("fixed", "broken", "unchanged"),
+}
+
+
+class Columns:
+    """Mistakes come first, then the rest by CIDEr and by confidence. A case may be in several of a facet's slices."""
+
+    def __init__(self, store: Store, model: str, changes: Sequence[str], shifts: NDArray[np.float64]) -> None:
+        everything = store.results(model)
+        self.errors = list(dict.fromkeys(result.error for result in everything if result.error))
+        with store.damage_reported():
+            judged = [(result, result.judges_verdict()) for result in everything if not result.error]
+        judged.sort(key=lambda pair: (not pair[1].mistake, pair[0].cider or 0, pair[0].confidence or 0))
+        results = [result for result, _ in judged]
+        verdicts = [verdict for _, verdict in judged]
+
+        self.n = np.array([result.n for result in results], np.int64)
+        self.captions = [result.caption for result in results]
+        self.cider = np.array([result.cider for result in results], np.float64)
+        self.pointing = 100 * np.array([result.pointing for result in results], np.float64)
+        chairs = [verdict.chair for verdict in verdicts]
+        self.mentioned = np.array([len(chair.mentioned) if chair else -1 for chair in chairs])  # −1 without instances
+        self.hallucinated = np.array([len(chair.hallucinated) if chair else 0 for chair in chairs])
+        self.curves = {
+            row: Curves(**json.loads(result.deletion)) for row, result in enumerate(results) if result.deletion
+        }
+        self.rows_with_word = _rows_by_value(tokenize(caption) for caption in self.captions)
+        self.rows_with_hallucinated = _rows_by_value(map(_hallucinated_words, self.captions, verdicts))
+
+        confidences = np.array([result.confidence for result in results], np.float64)
+        self.edges = {"shift": _quartiles(shifts[self.n]), "confidence": _quartiles(confidences)}
+        labels = [_labels(result, verdict, store.about.pairs) for result, verdict in judged]
+        self.slices = {facet: _masks(facet, [of_a_row.get(facet, ()) for of_a_row in labels]) for facet in FACETS}
+        self.slices["change"] = _masks("change", [[changes[n]] for n in self.n])
+        self.slices["shift"] = _quarters(shifts[self.n], self.edges["shift"])
+        self.slices["confidence"] = _quarters(confidences, self.edges["confidence"])
+        self.slices["tag"] = {}
+        self._row_of = {int(n): row for row, n in enumerate(self.n)}
+
+    @property
+    def wrong(self) -> Mask:
+        return self.slices["verdict"]["wrong"]
+
+    @property
+    def judged(self) -> Mask:
+        return ~self.slices["verdict"]["not judged"]
+
+    def with_notes(self, notes: Notes, numbers_by_key: Mapping[str, Sequence[int]]) -> "Columns":
+        """With the researcher's tags, and their verdicts in place of the judge's. CHAIR stays the judge's own count."""
+        noted = {
+            self._row_of[n]: note
+            for key, note in notes.items()
+            for n in numbers_by_key.get(key, ())
+            if n in self._row_of
+        }
+        if not noted:
+            return self
+        columns = copy(self)
+        slices = columns.slices = dict(self.slices)
+        for facet in ("verdict", "overruled", "mistake", "looked"):
+            slices[facet] = {value: mask.copy() for value, mask in slices[facet].items()}
+        slices["tag"] = {}
+
+        def put(row: int, facet: str, value: str) -> None:
+            for name, mask in slices[facet].items():
+                mask[row] = name == value
+
+        for row, note in noted.items():
+            for tag in note["tags"]:
+                slices["tag"].setdefault(tag, np.zeros(len(self.n), bool))[row] = True
+            outcome = own_verdict(note, self.captions[row])
+            if outcome and not slices["verdict"][outcome][row]:
+                put(row, "verdict", outcome)
+                put(row, "overruled", "yes")
+                put(row, "mistake", {"wrong": BY_THE_RESEARCHER, "right": NO_MISTAKE}.get(outcome, ""))
+                put(row, "looked", "")
+        columns.rows_with_hallucinated = {
+            word: rows[columns.wrong[rows]] for word, rows in self.rows_with_hallucinated.items()
+        }
+        return columns
+
+
+def _labels(result: Result, verdict: Verdict, is_pair: bool) -> dict[str, Sequence[str]]:
+    labels: dict[str, Sequence[str]] = {"verdict": [verdict.outcome], "overruled": ["no"], "looked": [result.looked]}
+    labels["mistake"] = [NO_MISTAKE] if verdict.outcome == "right" else verdict.mistakes
+    if is_pair:
+        labels["said"] = [verdict.said or "other"]
+    elif verdict.unreferenced or verdict.outcome != "not judged":
+        labels["things"] = [FACETS["things"][0 if verdict.unreferenced else 1]]
+    labels["warned"] = ["yes" if result.warnings else "no"]
+    if result.has_map:
+        labels["map"] = ["flat" if result.flat else "peaked"]
+    return labels
+
+
+def _hallucinated_words(caption: str, verdict: Verdict) -> list[str]:
+    """In the singular, with the words of one name joined: "hot dogs" gives "hot dog"."""
+    if not verdict.hallucinated:
+        return []
+    words = caption.split()
+    names: list[list[str]] = []
+    for position in verdict.hallucinated:
+        goes_on = position - 1 in verdict.hallucinated and verdict.reasons[position] == verdict.reasons[position - 1]
+        if not goes_on:
+            names.append([])
+        names[-1] += tokenize(" ".join(words[position : position + 1]))
+    return [" ".join([*name[:-1], lemma(name[-1])]) for name in names if name]
+
+
+def _rows_by_value(values_of_rows: Iterable[Iterable[str]]) -> dict[str, Rows]:
+    rows = defaultdict(list)
+    for row, values in enumerate(values_of_rows):
+        for value in set(values):
+            rows[value].append(row)
+    return {value: np.array(found) for value, found in rows.items()}
+
+
+def _masks(facet: str, values_of_rows: Sequence[Sequence[str]]) -> dict[str, Mask]:
+    rows = _rows_by_value(values_of_rows)
+    values = dict.fromkeys(FACETS[facet])
+    if facet == "mistake":  # an earlier judge had kinds of its own
+        values |= dict.fromkeys(rows)
+    return {value: mask_of(rows.get(value, []), len(values_of_rows)) for value in values}
+
+
+def mask_of(rows: Any, length: int) -> Mask:
+    mask = np.zeros(length, bool)
+    mask[rows] = True
+    return mask
+
+
+def _quartiles(values: NDArray[np.float64]) -> list[float]:
+    """With the lowest and the highest value."""
+    known = values[~np.isnan(values)]
+    return [float(edge) for edge in np.quantile(known, np.linspace(0, 1, 5))] if len(known) else []
+
+
+def _quarters(values: NDArray[np.float64], edges: Sequence[float]) -> dict[str, Mask]:
+    numbers = np.digitize(values, edges[1:4])
+    return {name: (numbers == number) & ~np.isnan(values) for number, name in enumerate(QUARTERS)}

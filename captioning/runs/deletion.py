@@ -1,0 +1,124 @@
+"""The deletion test: does a caption lose its probability with its map's top cells, and how does a control fare?"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from captioning.core.captioner import Captioner
+from captioning.core.explanation import Explanation
+from captioning.core.grid import Array
+from captioning.core.protocol import Query
+from captioning.judges import reported_kind, thing_positions
+from captioning.runs.inference import ask_all
+
+DELETED = (0, 1, 3, 10, 30)  # cells
+PROTOCOL = (
+    "Deletion: the model's own caption is forced. For a photo, cells of a noun's map are hidden from the model and "
+    "that noun's probability is read; the control hides random cells. For a change, cells of the two changed maps are "
+    "set to 0 and the mean word probability is read; the control moves their values to a random place, which keeps the "
+    "map's mass. Captions that report no change do not count."
+)
+_FLAT_CHANGE = 0.1  # the least by which a peak stands above the median
+_FLAT_ATTENTION = 3  # the least peak, in even shares
+_BATCH = 30
+
+Mask = NDArray[np.bool_]
+# Random cells are deleted, or the top cells' values are moved. On a changed map, random cells are 0 already.
+Control = Literal["deleted", "moved"]
+Trial = tuple[Query, int | slice]  # with the words whose probability is read
+
+
+@dataclass(frozen=True)
+class Curves:
+    probabilities: list[list[list[float]]]  # [maps][top cells deleted, the control][counts]
+    control: Control = "deleted"
+
+
+def can_delete(model: Captioner, seen: Explanation) -> bool:
+    has_what_it_takes = seen.grid is not None and seen.probabilities is not None and bool(seen.words)
+    return has_what_it_takes and (model.accepts("caption", "changed") or model.accepts("caption", "hidden"))
+
+
+def deletion_curves(
+    model: Captioner, query: Query, seen: Explanation, seed: int = 0, counts: Sequence[int] = DELETED
+) -> Curves:
+    """`seen` is the answer to `query`, whose edits stay in force.
+
+    A photo has a map for each noun. There are none if the model cannot be asked, or its caption names nothing.
+    """
+    rng = np.random.default_rng(seed)
+    forced = replace(query, caption=seen.words, prefix=(), typed=seen.caption, needs_map=False)
+    trials: list[Trial] = []
+    control: Control = "deleted"
+    if can_delete(model, seen) and seen.changed is not None and reported_kind(seen.words) != "none":
+        if model.accepts("changed"):
+            control = "moved"
+            maps = _deleted_and_moved(seen.changed, counts, rng)  # any noise is in `seen.changed` already
+            trials = [(replace(forced, changed=changed, perturb=None), slice(None)) for changed in maps]
+        else:
+            trials = [(hiding, slice(None)) for hiding in _hiding(forced, seen.changed, counts, rng)]
+    elif can_delete(model, seen) and seen.spatial is not None:
+        for noun in thing_positions(seen.words):
+            trials += [(hiding, noun) for hiding in _hiding(forced, seen.spatial[noun], counts, rng)]
+
+    answers = ask_all(model, (trial for trial, _ in trials), _BATCH)
+    probabilities = [
+        0.0 if answer.probabilities is None else float(answer.probabilities[words].mean())
+        for answer, (_, words) in zip(answers, trials, strict=True)
+    ]
+    return Curves(np.reshape(probabilities, (-1, 2, len(counts))).round(4).tolist(), control)
+
+
+def _first_cells(order: NDArray[Any], shape: tuple[int, ...], count: int) -> Mask:
+    mask = np.zeros(shape, bool)
+    mask.flat[order[:count]] = True
+    return mask
+
+
+def _highest_first(cells: Array) -> NDArray[np.int64]:
+    return np.argsort(-cells, axis=None, kind="stable")
+
+
+def _hiding(query: Query, cells: Array, counts: Sequence[int], rng: np.random.Generator) -> Iterator[Query]:
+    """The top cells for each count, and then random ones, on top of what the query hides. One cell is always left."""
+    already = np.zeros(cells.shape, bool) if query.hidden is None else query.hidden
+    for order in (_highest_first(cells), rng.permutation(cells.size)):
+        visible = order[~already.flat[order]]
+        for count in counts:
+            yield replace(query, hidden=already | _first_cells(visible[:-1], cells.shape, count))
+
+
+def _deleted_and_moved(changed: Array, counts: Sequence[int], rng: np.random.Generator) -> list[Array]:
+    """The maps without their top cells for each count, and then with those cells' values somewhere else."""
+    # One shift for all, of a quarter to three quarters of the grid, so a blob keeps its shape and leaves its place.
+    shift = [round(side * rng.uniform(0.25, 0.75)) for side in changed.shape[1:]]
+    tops = [_first_cells(_highest_first(changed), changed.shape, count) for count in counts]
+    deleted = [changed * ~top for top in tops]
+    moved = [rest + np.roll(changed * top, shift, (1, 2)) for rest, top in zip(deleted, tops, strict=True)]
+    return [*deleted, *(maps.clip(max=1) for maps in moved)]
+
+
+def curve_summary(cases: Sequence[Curves]) -> dict[str, Any] | None:
+    """The mean curves. A run of format 1 that was taken up again may hold both controls; the better one then counts."""
+    control = "moved" if any(case.control == "moved" for case in cases) else "deleted"
+    counted = [case for case in cases if case.control == control and case.probabilities]
+    if not counted:
+        return None
+    curves = np.concatenate([case.probabilities for case in counted])
+    top, random = curves.mean(0).round(4).tolist()
+    sizes = {"cases": len(counted), "maps": len(curves)}
+    return {**sizes, "deleted": DELETED, "top": top, "random": random, "control": control}
+
+
+def has_flat_map(seen: Explanation) -> bool:
+    """Whether the caption names something for which its map singles out no place."""
+    if seen.changed is not None:
+        is_flat = seen.changed.max() - np.median(seen.changed) < _FLAT_CHANGE
+        return bool(is_flat) and reported_kind(seen.words) != "none"
+    if seen.spatial is not None:
+        nouns = seen.spatial[list(thing_positions(seen.words))]
+        return any(cells.max() * cells.size < _FLAT_ATTENTION for cells in nouns)
+    return False

@@ -1,0 +1,201 @@
+"""Scores a model on a split: the caption metrics, and whatever else the data's truth allows. All in per cent."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+from tqdm import tqdm
+
+from captioning.core.captioner import Captioner
+from captioning.core.errors import InputError
+from captioning.core.explanation import Explanation
+from captioning.core.grid import grid_of
+from captioning.core.vocabulary import DANGLING
+from captioning.data.example import Example
+from captioning.data.instances import COCO_CLASSES
+from captioning.data.predictions import Predictions
+from captioning.data.scenes.language import has_twin
+from captioning.data.scenes.world import CHANGES
+from captioning.data.trained_on import overlap_notice
+from captioning.judges import Verdict, content_positions, judge_caption, lemma, pointing, thing_positions
+from captioning.judges.metrics import DEFAULT_METRICS, Scores, score_captions
+from captioning.judges.photos.chair import Synonyms, chair_protocol, unchecked_protocol
+from captioning.runs import deletion
+from captioning.runs.controls import SAMPLED, Outcomes, controls
+from captioning.runs.inference import explain_examples
+from captioning.runs.judging import pointing_of
+
+OWN_SCENES = "Scores on our own scenes and pairs are not comparable with any paper's."
+_PEOPLE_AND_CARS = ("person", "man", "woman", "child", "car")
+
+
+def evaluate(
+    model: Captioner,
+    examples: Sequence[Example],
+    *,
+    beam: int | None = None,
+    metrics: Collection[str] = DEFAULT_METRICS,
+    thorough: bool = True,
+    progress: bool = False,
+    synonyms: Synonyms | None = None,
+) -> tuple[Scores, list[str]]:
+    """The scores, and the captions that earned them. `thorough` adds the controls, and pointing for photos."""
+    outcomes = defaultdict(list)
+    captions = []
+    shifts = [example.shift for example in examples if example.shift is not None]
+    large_shift = float(np.quantile(shifts, 0.75)) if shifts else 0.0
+    concept_of = {word: concept for concept, words in model.info.concepts.items() for word in words}
+    shown = tqdm(examples, "Scoring", unit="case", disable=not progress)
+    for example, seen in zip(shown, explain_examples(model, examples, beam), strict=True):
+        captions.append(seen.caption)
+        outcomes["warned"].append(float(bool(seen.notices)))
+        verdict = judge_caption(seen.words, example, synonyms)
+        if len(example.pictures) == 2:
+            found = _change_outcomes(seen, verdict, example, large_shift)
+        else:
+            found = _photo_outcomes(seen, verdict, example, concept_of)
+        for name, value in (*_verdict_outcomes(verdict), *found):
+            outcomes[name].append(value)
+    for name, value in controls(model, examples, beam) if thorough else ():
+        outcomes[name].append(value)
+
+    scores = score_against(captions, examples, metrics)
+    _add_rates(scores, outcomes, examples, synonyms)
+    scores.values |= {"distinct captions": 100 * len(set(captions)) / len(captions), "cases": len(captions)}
+    if model.info.concepts and "CHAIRs" in outcomes:
+        scores.values["COCO classes with a concept"] = sum(name in model.info.concepts for name in COCO_CLASSES)
+    if "pointing" in outcomes:
+        scores.protocol.append(pointing.PROTOCOL)
+    if "pointing (own caption)" in outcomes:
+        scores.protocol.append(pointing.OWN_CAPTION_PROTOCOL)
+    if "deletion drop (ten top cells)" in outcomes:
+        scores.protocol.append(f"{deletion.PROTOCOL} This and the other controls use the first {SAMPLED} cases.")
+    if thorough and (notice := overlap_notice(model.name, model.info.trained_on, examples)):
+        scores.protocol.append(f"Warning: {notice}")
+    if shifts:
+        scores.protocol.append(OWN_SCENES)
+    return scores, captions
+
+
+def score_against(captions: Sequence[str], examples: Sequence[Example], metrics: Collection[str]) -> Scores:
+    scored = [(caption, example) for caption, example in zip(captions, examples, strict=True) if example.captions]
+    if not scored:
+        return Scores(skipped=dict.fromkeys(metrics, "the data has no reference captions"))
+    groups = {kind: [n for n, (_, example) in enumerate(scored) if example.change == kind] for kind in CHANGES}
+    scores = score_captions(
+        [caption for caption, _ in scored],
+        [example.captions for _, example in scored],
+        metrics=metrics,
+        groups={kind: group for kind, group in groups.items() if group},
+    )
+    if len(scored) < len(examples):
+        scores.protocol.append(
+            f"The caption metrics are on the {len(scored)} of {len(examples)} cases with references."
+        )
+    return scores
+
+
+def add_verdicts_on_predictions(
+    scores: Scores, predictions: Predictions, examples: Mapping[str, Example], synonyms: Synonyms | None
+) -> None:
+    """`examples` are by image id. A map that cannot be used costs pointing and no other measure."""
+    outcomes = defaultdict(list)
+    for key, example in examples.items():
+        for name, value in _verdict_outcomes(judge_caption(predictions.captions[key].split(), example, synonyms)):
+            outcomes[name].append(value)
+    try:
+        for key, example in examples.items() if predictions.has_maps else ():
+            if (hit := pointing_of(predictions.explanation(key, "", len(example.pictures)), example)) is not None:
+                outcomes["pointing"].append(hit)
+    except InputError as error:
+        outcomes.pop("pointing", None)
+        scores.skipped["pointing"] = str(error)
+    _add_rates(scores, outcomes, examples.values(), synonyms)
+    if "pointing" in outcomes:
+        scores.protocol.append(pointing.OWN_CAPTION_PROTOCOL)
+    elif predictions.has_maps:
+        scores.skipped.setdefault("pointing", "the references have no box for anything that a caption names")
+
+
+def _add_rates(
+    scores: Scores, outcomes: Mapping[str, Sequence[float]], examples: Iterable[Example], synonyms: Synonyms | None
+) -> None:
+    for name, values in sorted(outcomes.items()):
+        scores.values[name] = 100 * float(np.mean(values))
+        scores.counts[name] = len(values)
+    if "CHAIRs" in outcomes:
+        scores.protocol.append(chair_protocol(synonyms.name if synonyms else ""))
+        scores.protocol += unchecked_protocol(examples)
+
+
+def _verdict_outcomes(verdict: Verdict) -> Outcomes:
+    yield "not judged", verdict.outcome == "not judged"
+    if verdict.outcome != "not judged":
+        yield "with a mistake", verdict.outcome == "wrong"
+    if chair := verdict.chair:
+        yield "CHAIRs", bool(chair.hallucinated)
+        yield from (("CHAIRi", mention < len(chair.hallucinated)) for mention in range(len(chair.mentioned)))
+
+
+def _change_outcomes(seen: Explanation, verdict: Verdict, example: Example, large_shift: float) -> Outcomes:
+    """These pick checkpoints, so a caption that is vague or not judged does not count as right."""
+    if example.change:
+        right = bool(verdict.type_right)
+        yield "type right", right
+        yield f"type right ({example.change})", right
+        if example.shift is not None and example.shift >= large_shift:
+            yield "type right (largest shifts)", right
+    if example.truth or example.thing:
+        yield "caption right", verdict.outcome == "right" and verdict.named is not False
+    if example.truth and has_twin(example.truth):
+        yield "caption right (twins)", verdict.outcome == "right"
+    if example.thing:
+        yield "thing named", bool(verdict.named)
+        group = "people and cars" if example.thing in _PEOPLE_AND_CARS else "other things"
+        yield f"thing named ({group})", bool(verdict.named)
+    if seen.changed is None or (hit := pointing.change_pointing(seen.changed, example.boxes)) is None:
+        return
+    grid = grid_of(seen.changed)
+    centres = np.stack([pointing.centre_map(grid)] * 2)
+    inside = np.stack([pointing.true_map(boxes, grid) for boxes in example.boxes])
+    yield "pointing", hit
+    yield "pointing (centre cell)", pointing.change_pointing(centres, example.boxes) or 0
+    yield "map on the thing", float((seen.changed * inside).sum() / max(seen.changed.sum(), 1e-9))
+
+
+def _photo_outcomes(seen: Explanation, verdict: Verdict, example: Example, concept_of: Mapping[str, str]) -> Outcomes:
+    yield "garbled", is_garbled(seen.words) or seen.cut_off
+    yield "with a content word twice", has_a_content_word_twice(seen.words)
+    if seen.concepts is not None and seen.concept_names:
+        for own, attention in zip(own_concepts(seen.words, concept_of), seen.concepts, strict=True):
+            if own:
+                yield "own theme dominates", seen.concept_names[attention.argmax()] == own
+    if example.captions:
+        yield "with a repeat", "repeat" in verdict.mistakes
+        # Things in no reference, which alone is no mistake. Programs know these two by their first names.
+        yield "captions with an unsupported thing", bool(verdict.unreferenced)
+        yield from (("unsupported things", noun in verdict.unreferenced) for noun in thing_positions(seen.words))
+    if example.instances and (hit := pointing_of(seen, example)) is not None:
+        yield "pointing (own caption)", hit
+
+
+def own_concepts(words: Sequence[str], concept_of: Mapping[str, str]) -> list[str]:
+    """Each word's concept, or "". Both words of a name like "hot dog" have that name's."""
+    own = [concept_of.get(word, "") for word in words]
+    for position, pair in enumerate(pairwise(words)):
+        if concept := concept_of.get(" ".join(pair)):
+            own[position] = own[position + 1] = concept
+    return own
+
+
+def has_a_content_word_twice(words: Sequence[str]) -> bool:
+    """In any form, and whether or not that is a mistake: "a tennis player on a tennis court" counts."""
+    lemmas = [lemma(words[position]) for position in content_positions(words)]
+    return len(set(lemmas)) < len(lemmas)
+
+
+def is_garbled(words: Sequence[str]) -> bool:
+    """Whether a caption ends mid-phrase or says three words in a row twice: what tidy decoding forbids."""
+    triples = list(zip(words, words[1:], words[2:], strict=False))
+    return not words or words[-1] in DANGLING or len(set(triples)) < len(triples)

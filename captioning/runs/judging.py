@@ -1,0 +1,81 @@
+"""The judge's verdict on an explanation, with what its maps add: as it is stored, and as it is overruled."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from captioning import judges
+from captioning.core.explanation import Explanation
+from captioning.data.example import Example
+from captioning.judges import Verdict, boxes_of, judge_caption, thing_positions
+from captioning.judges.photos.chair import Synonyms
+from captioning.judges.pointing import change_pointing, points_at
+from captioning.judges.verdict import Outcome
+from captioning.runs.deletion import has_flat_map
+from captioning.runs.notes import Note, own_verdict
+from captioning.runs.schema import Result, verdict_json
+from captioning.runs.store import Store
+
+BY_THE_RESEARCHER = "overruled"  # the kind of a mistake that the judge did not find
+
+
+def judged_result(result: Result, explanation: Explanation, example: Example, synonyms: Synonyms | None) -> Result:
+    """With every field that follows from the explanation and the truth."""
+    verdict = judge_caption(explanation.words, example, synonyms)
+    probabilities = explanation.probabilities if explanation.words else None
+    own_confidence = None if probabilities is None else float(probabilities.mean())
+    return replace(
+        result,
+        caption=explanation.caption,
+        confidence=result.confidence or own_confidence,  # the first one was taken in full precision
+        looked=where_it_looked(verdict, explanation, example),
+        flat=has_flat_map(explanation),
+        has_map=explanation.grid is not None,
+        pointing=pointing_of(explanation, example),
+        verdict=verdict_json(verdict),
+        warnings="\n".join(explanation.notices),
+    )
+
+
+def judge_stored(store: Store, model: str, numbers: Iterable[int]) -> None:
+    """By today's judge, against the truth that the run now holds. Call it inside a transaction."""
+    results = [
+        judged_result(store.result(model, n), explanation, store.example(n), store.about.synonyms)
+        for n in numbers
+        if (explanation := store.record(model, n))
+    ]
+    for result in results:  # all at the end, as writing may shut out the run's readers
+        store.put_result(result)
+
+
+def final_verdict(result: Result, note: Note) -> Verdict:
+    """The one source of a run's verdicts, for page, figure, table, report and Python."""
+    return overruled(result.judges_verdict(), own_verdict(note, result.caption))
+
+
+def overruled(verdict: Verdict, outcome: Outcome | None) -> Verdict:
+    """The researcher has the last word. The judge's marks stay only as far as they agree with it."""
+    if outcome is None or outcome == verdict.outcome:
+        return verdict
+    reason = f"Overruled: {outcome}. The judge had said {verdict.outcome}: {verdict.reason}"
+    if outcome == "wrong":
+        return replace(verdict, outcome=outcome, reason=reason, mistakes=(BY_THE_RESEARCHER,))
+    marks = tuple(True if mark and outcome == "right" else None for mark in verdict.marks)
+    reasons = tuple(why if mark else "" for why, mark in zip(verdict.reasons, marks, strict=True))
+    return replace(
+        verdict, outcome=outcome, reason=reason, marks=marks, reasons=reasons, mistakes=(), misnamed=(), hallucinated=()
+    )
+
+
+def where_it_looked(verdict: Verdict, seen: Explanation, example: Example) -> str:
+    return judges.where_it_looked(verdict, seen.words, example, spatial=seen.spatial, changed=seen.changed)
+
+
+def pointing_of(seen: Explanation, example: Example) -> float | None:
+    """The share of the things with a known box on which the caption's own maps peak."""
+    if seen.changed is not None:
+        return change_pointing(seen.changed, example.boxes)
+    if seen.spatial is None or not (example.instances or example.mentions):
+        return None
+    named = [(position, boxes_of(seen.words, position, example)) for position in thing_positions(seen.words)]
+    hits = [points_at(seen.spatial[position], boxes) for position, boxes in named if boxes]
+    return sum(hits) / len(hits) if hits else None

@@ -1,0 +1,135 @@
+"""What a run's SQLite file holds. docs/analysis.md describes it, and migrations.py reads the earlier formats."""
+
+import hashlib
+import json
+import sqlite3
+from dataclasses import dataclass, fields
+
+from pydantic import BaseModel, TypeAdapter
+
+from captioning.core.protocol import ModelInfo
+from captioning.judges import JUDGE_VERSION, Verdict
+from captioning.judges.photos.chair import Synonyms
+
+FORMAT = 3
+APPLICATION = 0x434C454E  # "CLEN", so that another program's database is not mistaken for a run
+
+TABLES = {
+    "about": "(json TEXT)",
+    "cases": """(
+        n INTEGER PRIMARY KEY, id TEXT, change TEXT, shift REAL, example BLOB, keys TEXT, scene INTEGER,
+        note_key TEXT, former_note_key TEXT
+    )""",
+    "results": """(
+        model TEXT, n INTEGER, caption TEXT, cider REAL, confidence REAL, looked TEXT, flat INTEGER, deletion TEXT,
+        error TEXT, has_map INTEGER, pointing REAL, verdict TEXT, warnings TEXT, PRIMARY KEY (model, n)
+    ) WITHOUT ROWID""",
+    "records": "(model TEXT, n INTEGER, record BLOB, PRIMARY KEY (model, n))",
+    "pictures": "(key TEXT PRIMARY KEY, content BLOB)",
+}
+_VERDICT = TypeAdapter(Verdict)
+
+
+class Judge(BaseModel):
+    """All that a verdict depends on, beside the caption and the truth."""
+
+    version: int
+    synonyms: str = ""  # the name of the file; empty for our own
+    synonyms_checksum: str = ""
+
+    @classmethod
+    def of_today(cls, synonyms: Synonyms | None) -> "Judge":
+        if not synonyms:
+            return cls(version=JUDGE_VERSION)
+        checksum = hashlib.sha256(json.dumps(synonyms.class_of, sort_keys=True).encode()).hexdigest()
+        return cls(version=JUDGE_VERSION, synonyms=synonyms.name, synonyms_checksum=checksum)
+
+    @property
+    def fingerprint(self) -> tuple[int, str]:
+        return self.version, self.synonyms_checksum
+
+
+class ModelEntry(BaseModel):
+    """A model or a predictions file whose answers the run holds."""
+
+    weights: str  # a checksum of a checkpoint's weights; for any other model, its fingerprint
+    fingerprint: str = ""  # with its settings too; the earlier formats did not keep it
+    file_checksum: str = ""  # of a predictions file's bytes
+    judge: Judge = Judge.of_today(None)  # who gave all of its verdicts
+    source: str | None = None  # what it was loaded from; predictions have none
+    beam: int | None = None
+    settings: dict[str, str] = {}  # such as its prompt
+    accepts: list[str] = []
+    concepts: list[str] = []
+    notices: list[str] = []
+
+    def is_of(self, weights: str, fingerprint: str) -> bool:
+        return self.fingerprint == fingerprint if self.fingerprint else self.weights == weights
+
+
+def weights_of(info: ModelInfo) -> str:
+    return info.weights_checksum or str(info.fingerprint)
+
+
+class About(BaseModel):
+    id: str  # from its cases' ids and pictures; format 2 kept the notes under it
+    earlier_id: str = ""  # under which format 1 kept them
+    data: str
+    pairs: bool
+    models: dict[str, ModelEntry] = {}
+    unchecked: list[str] = []  # a sentence, if the data's labels leave out some of CHAIR's classes
+    synonyms: Synonyms | None = None  # CHAIR's own, where they were given
+
+    @property
+    def judge(self) -> Judge:
+        """Who would give a new verdict."""
+        return Judge.of_today(self.synonyms)
+
+    def judged_otherwise(self) -> list[str]:
+        """The models whose verdicts are not those that the run would give today."""
+        today = self.judge.fingerprint
+        return [name for name, entry in self.models.items() if entry.judge.fingerprint != today]
+
+
+@dataclass(frozen=True)
+class Result:
+    """One model on one case. The fields are the columns of `results`, in order."""
+
+    model: str
+    n: int
+    caption: str = ""
+    cider: float | None = None  # ×100
+    confidence: float | None = None  # the mean word probability
+    looked: str = ""
+    flat: bool = False
+    deletion: str = ""  # JSON of its deletion curves, if it has any
+    error: str = ""  # why there is no caption
+    has_map: bool = False
+    pointing: float | None = None  # the share of its things with a known box on which the maps peak
+    verdict: str = ""  # JSON of all that the judge said
+    warnings: str = ""  # what the model said of its input, one sentence to a line
+
+    def judges_verdict(self) -> Verdict:
+        if not self.verdict:
+            return Verdict("not judged", self.error, (), ())
+        return _VERDICT.validate_json(self.verdict)
+
+
+PUT_RESULT = f"REPLACE INTO results VALUES ({', '.join('?' for _ in fields(Result))})"
+
+
+def verdict_json(verdict: Verdict) -> str:
+    return _VERDICT.dump_json(verdict, exclude_defaults=True).decode()
+
+
+def create_tables(db: sqlite3.Connection) -> None:
+    """Those that are not there yet."""
+    for name, columns in TABLES.items():
+        db.execute(f"CREATE TABLE IF NOT EXISTS {name} {columns}")
+    db.execute(f"PRAGMA application_id = {APPLICATION}")
+    db.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def write_about(db: sqlite3.Connection, about: About) -> None:
+    db.execute("DELETE FROM about")
+    db.execute("INSERT INTO about VALUES (?)", [json.dumps(about.model_dump())])

@@ -1,0 +1,292 @@
+"""Ranks, filters, samples, slices and compares a run."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from more_itertools import map_reduce
+from numpy.typing import NDArray
+
+from captioning.core.errors import InputError
+from captioning.core.tokens import tokenize
+from captioning.core.wording import counted
+from captioning.data.ids import match_ids
+from captioning.runs import intervals
+from captioning.runs.columns import FACETS, KINDS, Columns, Mask, Rows, mask_of
+from captioning.runs.deletion import curve_summary
+from captioning.runs.intervals import Estimate
+from captioning.runs.notes import Notes
+from captioning.runs.store import Store
+
+_MOST_HALLUCINATED = 10  # words in the table
+_ABOUT_THE_VERDICT = ("verdict", "mistake", "hallucinated", "looked", "outcome")
+SEARCH = "search"
+
+
+@dataclass(frozen=True)
+class Filter:
+    model: str = ""  # the run's first if empty
+    against: str = ""  # the model from which "fixed" and "broken" are counted
+    word: str = ""  # every word given must be in the caption
+    search: str = ""  # as `word`, but the start of a word or a part of a case's id will do if nothing else is found
+    facets: tuple[tuple[str, str], ...] = ()  # from FACETS, or ("tag", …) and ("hallucinated", …)
+    cases: tuple[str, ...] | None = None  # only these ids, in this order
+    sample: int = 0  # only so many of the rest, drawn at random; 0 takes all
+    seed: int = 0
+    # The facets, and SEARCH, that narrow the run before the sample is drawn; the others narrow the sample. None is all.
+    drawn_from: tuple[str, ...] | None = None
+    notes: Notes = field(default_factory=dict)  # the researcher's tags and verdicts
+
+    def in_words(self) -> list[str]:
+        """A phrase for each way in which it narrows the run."""
+        phrases = [f"{facet}: {value}" for facet, value in self.facets]
+        if self.word or self.search:
+            phrases.append(f"word: {self.word or self.search}")
+        if self.cases is not None:
+            phrases.append(counted(len(self.cases), "chosen case"))
+        if self.sample:
+            phrases.append(f"a random sample of {self.sample}, seed {self.seed}")
+        return phrases
+
+    def narrows_the_sample(self, name: str) -> bool:
+        return bool(self.sample) and self.drawn_from is not None and name not in self.drawn_from
+
+    def across_verdicts(self) -> "Filter":
+        """Without what picks cases by their verdict, but with the same sample: the cases that a reader may step to."""
+        if self.sample:
+            facets = [pair for pair in self.facets if not self._picks_by_verdict_in_the_sample(pair[0])]
+        else:
+            facets = [pair for pair in self.facets if pair[0] not in _ABOUT_THE_VERDICT]
+        return replace(self, facets=tuple(facets))
+
+    def _picks_by_verdict_in_the_sample(self, facet: str) -> bool:
+        return facet in _ABOUT_THE_VERDICT and self.narrows_the_sample(facet)
+
+    def for_a_rate(self) -> "Filter":
+        """Without all that picks cases by their verdict or by hand, which would say nothing true of the model."""
+        wider = self.across_verdicts()
+        facets = tuple(pair for pair in wider.facets if pair[0] not in _ABOUT_THE_VERDICT)
+        is_fair_sample = facets == wider.facets and self.cases is None
+        return replace(wider, facets=facets, cases=None, sample=self.sample if is_fair_sample else 0)
+
+
+class Slices:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        cases = store.query("SELECT id, change, shift, scene, note_key FROM cases ORDER BY n")
+        self.ids: list[str] = [case[0] for case in cases]
+        self._numbers = {key: n for n, key in enumerate(self.ids)}
+        self._changes = [case[1] for case in cases]
+        self._shifts = np.array([case[2] for case in cases], np.float64)
+        self._scenes = np.array([case[3] for case in cases], np.int64)
+        self.note_keys: list[str] = [case[4] for case in cases]
+        self.numbers_by_note_key = map_reduce(range(len(cases)), self.note_keys.__getitem__)
+        self._stored_columns = cache(self._read_columns)
+
+    def model_named(self, model: str) -> str:
+        """The run's first for no name."""
+        models = list(self._store.about.models)
+        if model and model not in models:
+            raise InputError(f"The run has no model {model!r}. Choose from: {', '.join(models)}.")
+        return model or models[0]
+
+    def number_of(self, case_id: str) -> int:
+        """A picture's file name will do for its case's id."""
+        if case_id in self._numbers:
+            return self._numbers[case_id]
+        if by_file_name := match_ids([case_id], self._store.examples(), self._store.path.name):
+            return by_file_name[case_id]
+        raise InputError(f"The run has no case {case_id!r}. Its first is {self.ids[0]!r}.")
+
+    def ranked(self, chosen: Filter) -> NDArray[np.int64]:
+        """The numbers of the chosen cases, worst first unless they were named one by one."""
+        columns, _, rows = self._select(chosen)
+        if chosen.cases is not None:
+            passing = set(columns.n[rows].tolist())
+            named = dict.fromkeys(self._numbers.get(key, -1) for key in chosen.cases)
+            return np.array([n for n in named if n in passing], np.int64)
+        return columns.n[rows[np.argsort(~columns.wrong[rows], kind="stable")]]  # an overruled case changes sides
+
+    def summary(self, chosen: Filter) -> dict[str, Any]:
+        """Of the chosen cases. Every rate is over those that were judged, and has their number as its n."""
+        columns, slices, rows = self._select(chosen)
+        scenes, wrong, judged = self._scenes[columns.n[rows]], columns.wrong[rows], columns.judged[rows]
+        chosen_slices = {facet: {value: mask[rows] for value, mask in masks.items()} for facet, masks in slices.items()}
+
+        def counted(inside: Mask) -> dict[str, Any]:
+            rated = np.flatnonzero(inside & judged)
+            return {"cases": int(np.count_nonzero(inside)), "wrong": intervals.share(wrong[rated], scenes[rated])}
+
+        tables = {
+            facet: {value: counted(inside) for value, inside in masks.items() if inside.any()}
+            for facet, masks in chosen_slices.items()
+        }
+        for facet in ("overruled", "warned"):
+            if "yes" not in tables[facet]:
+                del tables[facet]
+        is_chosen = mask_of(rows, len(columns.n))
+        summary = {
+            "cases": len(rows),
+            "of": len(self.ids),
+            "not run": len(self.ids) - len(columns.n),
+            "errors": columns.errors[:5],
+            "not judged": int(np.count_nonzero(~judged)),
+            "wrong": intervals.share(wrong[judged], scenes[judged]),
+            "CIDEr": _mean_of_known(columns.cider[rows], scenes, within=(0, np.inf)),
+            "pointing": _mean_of_known(columns.pointing[rows], scenes, within=(0, 100)),
+            **_chair(columns, rows, scenes),
+            "hallucinated": _most_hallucinated(columns, is_chosen),
+            "slices": {facet: table for facet, table in tables.items() if table},
+            "quarters": columns.edges,
+            "confusion": _confusion(chosen_slices["change"], chosen_slices["said"]),
+            "deletion": curve_summary([curves for row, curves in columns.curves.items() if is_chosen[row]]),
+        }
+        if chosen.against:
+            summary["comparison"] = self._comparison(chosen, columns, rows, chosen_slices["outcome"])
+        return summary
+
+    def _read_columns(self, model: str) -> Columns:
+        return Columns(self._store, model, self._changes, self._shifts)
+
+    def _columns(self, model: str, notes: Notes) -> Columns:
+        return self._stored_columns(self.model_named(model)).with_notes(notes, self.numbers_by_note_key)
+
+    def _select(self, chosen: Filter) -> tuple[Columns, dict[str, dict[str, Mask]], Rows]:
+        """The model's columns, its slices with those of the comparison, and the rows that pass the filter."""
+        columns = self._columns(chosen.model, chosen.notes)
+        slices = dict(columns.slices)
+        if chosen.against:
+            self._require_one_judge(chosen)
+            theirs = self._columns(chosen.against, chosen.notes)
+            gains = self._gains(columns, _rightness(columns), theirs, _rightness(theirs))
+            slices["outcome"] = {"fixed": gains > 0, "broken": gains < 0, "unchanged": gains == 0}
+
+        if not chosen.against and any(facet == "outcome" for facet, _ in chosen.facets):
+            raise InputError("Cannot filter by 'outcome': name a model to compare against.")
+        conditions = [(facet, _slice(columns, slices, facet, value)) for facet, value in chosen.facets]
+        conditions += [("word", _with_words(columns, [word])) for word in tokenize(chosen.word)]
+        if chosen.search.strip():
+            conditions.append((SEARCH, self._found(columns, chosen.search.strip())))
+        if chosen.cases is not None:
+            conditions.append(("cases", np.isin(columns.n, [self._numbers.get(key, -1) for key in chosen.cases])))
+
+        drawn_from = np.ones(len(columns.n), bool)
+        wanted = np.ones(len(columns.n), bool)
+        for name, mask in conditions:
+            wanted &= mask
+            if not chosen.narrows_the_sample(name):
+                drawn_from &= mask
+        if not chosen.sample:
+            return columns, slices, np.flatnonzero(wanted)
+        sample = self._sampled(columns, np.flatnonzero(drawn_from), chosen)
+        return columns, slices, sample[wanted[sample]]
+
+    def _require_one_judge(self, chosen: Filter) -> None:
+        names = [self.model_named(name) for name in (chosen.model, chosen.against)]
+        ours, theirs = (self._store.about.models[name].judge for name in names)
+        if ours.fingerprint != theirs.fingerprint:
+            raise InputError(
+                f"{names[0]} and {names[1]} had different judges, so a comparison would be one of the judges too. "
+                "Have the run judged again first: `python -m captioning analyze RUN --judge-again`."
+            )
+
+    def _found(self, columns: Columns, text: str) -> Mask:
+        if text in self._numbers:
+            return np.asarray(columns.n == self._numbers[text])
+        found = np.ones(len(columns.n), bool)
+        words = tokenize(text)
+        for word in words:
+            begun = (known for known in columns.rows_with_word if known.startswith(word))
+            found &= _with_words(columns, [word] if word in columns.rows_with_word else begun)
+        if words and found.any():
+            return found
+        return np.isin(columns.n, [n for n, case_id in enumerate(self.ids) if text.lower() in case_id.lower()])
+
+    def _sampled(self, columns: Columns, rows: Rows, chosen: Filter) -> Rows:
+        """By one shuffle of the run's cases, so that every model gets the same sample, and a larger holds a smaller."""
+        if chosen.sample < 0 or chosen.seed < 0:
+            raise InputError("A sample's size and its seed are whole numbers, 0 or more.")
+        places = np.random.default_rng(chosen.seed).permutation(len(self.ids))
+        return np.sort(rows[np.argsort(places[columns.n[rows]])[: chosen.sample]])
+
+    def _gains(self, ours: Columns, own: NDArray[Any], theirs: Columns, other: NDArray[Any]) -> NDArray[np.float64]:
+        """For each of our rows, our value less theirs on the same case; NaN where either has none."""
+        by_case = np.full(len(self.ids), np.nan)
+        by_case[theirs.n] = other
+        return np.asarray(own - by_case[ours.n], np.float64)
+
+    def _comparison(self, chosen: Filter, ours: Columns, rows: Rows, outcomes: dict[str, Mask]) -> dict[str, Any]:
+        theirs = self._columns(chosen.against, {})
+        scenes = self._scenes[ours.n[rows]]
+        both_judged = outcomes["fixed"] | outcomes["broken"] | outcomes["unchanged"]
+        more_right = outcomes["fixed"].astype(np.int8) - outcomes["broken"]
+        pointing = self._gains(ours, ours.pointing, theirs, theirs.pointing)
+        return {
+            **{outcome: int(np.count_nonzero(inside)) for outcome, inside in outcomes.items()},
+            "right": intervals.paired_share(more_right[both_judged], scenes[both_judged]),
+            "CIDEr": _mean_of_known(self._gains(ours, ours.cider, theirs, theirs.cider)[rows], scenes),
+            "pointing": _mean_of_known(pointing[rows], scenes, within=(-100, 100)),
+        }
+
+
+def _with_words(columns: Columns, words: Iterable[str]) -> Mask:
+    """The captions that hold any of them."""
+    mask = np.zeros(len(columns.n), bool)
+    for word in words:
+        mask[columns.rows_with_word.get(word, [])] = True
+    return mask
+
+
+def _slice(columns: Columns, slices: dict[str, dict[str, Mask]], facet: str, value: str) -> Mask:
+    if facet == "hallucinated":
+        return mask_of(columns.rows_with_hallucinated.get(value.lower(), []), len(columns.n))
+    if facet == "tag":
+        return slices["tag"].get(value, mask_of([], len(columns.n)))
+    if facet not in FACETS:
+        raise InputError(f"Cannot filter by {facet!r}. Choose from: {', '.join(FACETS)}, tag, hallucinated.")
+    if value not in slices[facet]:
+        raise InputError(f"{facet} is one of: {', '.join(slices[facet])}; not {value!r}.")
+    return slices[facet][value]
+
+
+def _rightness(columns: Columns) -> NDArray[np.float64]:
+    return np.where(columns.judged, ~columns.wrong, np.nan)
+
+
+def _chair(columns: Columns, rows: Rows, scenes: intervals.Scenes) -> dict[str, Estimate]:
+    """CHAIRs is over captions, and CHAIRi over the objects that they mention (Rohrbach et al. 2018)."""
+    is_labelled = columns.mentioned[rows] >= 0
+    if not is_labelled.any():
+        return {}
+    mentioned, hallucinated = columns.mentioned[rows][is_labelled], columns.hallucinated[rows][is_labelled]
+    scenes = scenes[is_labelled]
+    true_mentions = mentioned - hallucinated
+    is_false = np.repeat([True, False], [hallucinated.sum(), true_mentions.sum()])
+    scene_of_mention = np.concatenate([np.repeat(scenes, hallucinated), np.repeat(scenes, true_mentions)])
+    return {"CHAIRs": intervals.share(hallucinated > 0, scenes), "CHAIRi": intervals.share(is_false, scene_of_mention)}
+
+
+def _most_hallucinated(columns: Columns, is_chosen: Mask) -> dict[str, int]:
+    """Each word with the number of the chosen captions in which it is one."""
+    counts = {word: int(is_chosen[rows].sum()) for word, rows in columns.rows_with_hallucinated.items()}
+    commonest = sorted(counts, key=lambda word: (-counts[word], word))[:_MOST_HALLUCINATED]
+    return {word: counts[word] for word in commonest if counts[word]}
+
+
+def _confusion(true: dict[str, Mask], said: dict[str, Mask]) -> dict[str, dict[str, int]]:
+    return {
+        kind: {reported: int(np.count_nonzero(true[kind] & inside)) for reported, inside in said.items()}
+        for kind in KINDS
+        if true[kind].any()
+    }
+
+
+def _mean_of_known(
+    values: NDArray[np.float64], scenes: intervals.Scenes, within: tuple[float, float] = (-np.inf, np.inf)
+) -> Estimate | None:
+    is_known = ~np.isnan(values)
+    if not (mean := intervals.mean(values[is_known], scenes[is_known])):
+        return None
+    return Estimate(mean.n, mean.value, max(mean.low, within[0]), min(mean.high, within[1]))

@@ -1,1 +1,0 @@
-"""Caption metrics and the pointing game."""

@@ -1,0 +1,122 @@
+"""The models and runs that one app offers. Visitors choose among them by name, and can add none."""
+
+import shlex
+import threading
+from collections.abc import Collection, Sequence
+from itertools import count
+from pathlib import Path
+
+from captioning.core.captioner import Captioner
+from captioning.core.errors import InputError
+from captioning.core.pictures import Picture
+from captioning.core.protocol import KINDS_OF_INPUT
+from captioning.core.recent import Recent
+from captioning.core.shipped import AUTOMATIC, FOR_PHOTOS, TITLES
+from captioning.core.storage import ASSETS
+from captioning.core.watching import Watcher, show_words
+from captioning.models.choice import suited_to
+from captioning.models.hf.files import names_hf_model
+from captioning.models.imported import names_code
+from captioning.models.registry import ModelSource, load, load_trained
+from captioning.runs.notes import Notes
+from captioning.runs.run import Run
+from captioning.runs.schema import weights_of
+from captioning.server.request_limiter import move_to_the_lane_of
+from captioning.server.visitor_runs import VisitorRuns
+
+BUNDLED_RUN = "scenes"
+_JOBS = 64
+
+
+class Registry:
+    def __init__(self, models: Sequence[ModelSource] = (), runs: Sequence[Path] = (), *, public: bool = False) -> None:
+        """`models` come from whoever starts the app. A damaged model or run is refused here, before the page opens."""
+        self.public = public
+        self.is_warming_up = False
+        self.warm_up_problem = ""
+        self.jobs: Recent[tuple[int, int]] = Recent(_JOBS)  # how far each slow request is
+        self.visitor_runs = VisitorRuns(public=public)
+        self.watchers: dict[str, Watcher] = {}  # of the requests that are under way
+        # For every model on offer, the numbers of pictures that it reads.
+        self.pictures_of = {name: [1 if name in FOR_PHOTOS else 2] for name in TITLES}
+        self.maps_of: dict[str, Sequence[str]] = {}
+        self.slow: set[str] = set()  # the names of the models that have a lane of their own
+        self._lock = threading.Lock()
+        self._loaded: dict[str, Captioner] = {}
+        self._of_runs: dict[str, Captioner] = {}  # checkpoints that only a run names, by fingerprint
+        for source in models:
+            model = load(source)
+            model.name = _unused(model.name, [*self.pictures_of, AUTOMATIC])
+            self._loaded[model.name] = model
+            self.pictures_of[model.name] = [count for count in KINDS_OF_INPUT if model.info.reads(count)]
+            self.maps_of[model.name] = model.info.maps
+            if model.info.is_slow:
+                self.slow.add(model.name)
+        self.runs: dict[str, Run] = {}
+        for path in runs:
+            self.runs[_unused(path.stem, [*self.runs, BUNDLED_RUN])] = Run(path, with_notes=not public)
+        self.runs[BUNDLED_RUN] = Run(ASSETS / "runs" / f"{BUNDLED_RUN}.run", with_notes=not public)
+
+    def model(self, name: str, pictures: int | None = None) -> Captioner:
+        offered = [known for known, reads in self.pictures_of.items() if pictures in (None, *reads)]
+        if name not in offered:
+            raise InputError(f"There is no model {str(name)[:40]!r} for this. Choose from: {', '.join(offered)}.")
+        with self._lock:
+            if name not in self._loaded:
+                self._loaded[name] = load_trained(name)
+            return _in_its_lane(self._loaded[name])
+
+    def model_for(self, name: str, pictures: Sequence[Picture]) -> Captioner:
+        """`name` may be `AUTOMATIC`."""
+        return self.model(suited_to(pictures, self.model)[0] if name == AUTOMATIC else name, len(pictures))
+
+    def model_of_run(self, run: Run, name: str) -> Captioner:
+        """The very model that made a run's records, or a message. A run is a file, so nothing that it names is run or
+        downloaded.
+        """
+        entry = run.about.models[name]
+        if entry.source in TITLES:
+            self.model(entry.source)
+        with self._lock:
+            known = [*self._loaded.values(), *self._of_runs.values()]
+        for model in known:
+            is_namesake = entry.source == model.source or name == model.info.name
+            if is_namesake and entry.is_of(weights_of(model.info), str(model.info.fingerprint)):
+                return _in_its_lane(model)
+
+        if not entry.source or names_code(entry.source) or names_hf_model(entry.source):
+            options = {"model": entry.source or "package.module:object", **entry.settings}
+            how = " ".join(f"--{option} {shlex.quote(value)}" for option, value in options.items())
+            raise InputError(f"To ask {name} a what-if, start the app with {how}, as it was when the run was made.")
+        model = load_trained(entry.source)
+        if not entry.is_of(weights_of(model.info), str(model.info.fingerprint)):
+            raise InputError(f"{name} has changed since this run was made, so only its stored records can be shown.")
+        with self._lock:
+            return self._of_runs.setdefault(str(model.info.fingerprint), model)
+
+    def run(self, name: str) -> Run:
+        """As it is now: a command may have added to it since the app began."""
+        if name not in self.runs:
+            return self.visitor_runs.get(name)
+        if self.runs[name].is_outdated():
+            self.runs[name] = Run(self.runs[name].store.path, with_notes=not self.public)
+        return self.runs[name]
+
+    def title_of_run(self, name: str) -> str:
+        return name if name in self.runs else self.visitor_runs.label(name).title
+
+    def notes(self, run: Run, in_the_browser: Notes) -> Notes:
+        return run.own_among(in_the_browser) if self.public else run.notes()
+
+
+def _in_its_lane(model: Captioner) -> Captioner:
+    if model.info.is_slow:
+        show_words(())  # the page offers to stop it from now on, while it waits too
+        move_to_the_lane_of(model.name)
+    return model
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    if name not in taken:
+        return name
+    return next(numbered for number in count(2) if (numbered := f"{name} ({number})") not in taken)

@@ -1,0 +1,143 @@
+// How pictures get into a demo tab: an example, a new scene, or the visitor's own files.
+
+import { intended, refuse, showSubject } from "../explorer/questions.js";
+import { ask, messageOf, upload } from "../server.js";
+import { redraw, setter } from "../viewer/store.js";
+import { percent } from "../viewer/wording.js";
+
+/**
+ * @import { OwnPictures, Subject } from "../viewer/api.js"
+ * @import { Demo, Slot } from "../state.js"
+ */
+
+const CHANGE_KINDS = ["color", "material", "add", "drop", "move", "none"];
+// The ranges of a new scene.
+const SEEDS = 1e6;
+const THINGS = 10;
+const MOST_TURN = 10;
+const MOST_TILT = 3;
+const MOST_OWN = 50; // tiles; their thumbnails must fit into the browser's storage
+
+/** @param {Demo} demo @param {Subject} subject */
+export function show(demo, subject) {
+  stopBringing(demo);
+  showSubject(demo.explorer, subject);
+}
+
+/**
+ * The visitor has moved on. A whole photo or pair that is still on its way gets its tile, but is not shown.
+ * @param {Demo} demo
+ */
+export function stopBringing(demo) {
+  demo.upload = null;
+  demo.slots = null;
+}
+
+/**
+ * Whether the subject is this photo or pair, in either order.
+ * @param {OwnPictures} own @param {Subject} subject
+ */
+export function isOf(own, { uploads }) {
+  return JSON.stringify(own.uploads.toSorted()) === JSON.stringify(uploads?.toSorted());
+}
+
+/** @param {Demo} demo */
+export function showNewScene(demo) {
+  /** @param {number} count */
+  const below = (count) => Math.floor(Math.random() * count);
+  /** @param {number} most */
+  const around = (most) => below(2 * most + 1) - most;
+  const kind = CHANGE_KINDS[below(CHANGE_KINDS.length)];
+  show(demo, {
+    scene: { seed: below(SEEDS), kind, thing: below(THINGS), turn: around(MOST_TURN), tilt: around(MOST_TILT) },
+  });
+}
+
+/** @param {Demo} demo */
+export function swap(demo) {
+  const { subject } = intended(demo.explorer);
+  const uploads = subject.uploads?.toReversed();
+  if (uploads) demo.own = demo.own.map((own) => (isOf(own, subject) ? { ...own, uploads } : own));
+  show(demo, uploads ? { uploads } : { ...subject, swapped: !subject.swapped });
+}
+
+/** @param {Demo} demo @param {File[]} files @param {number} [side] Where one of a pair was put. */
+export function bring(demo, files, side) {
+  if (files.length > demo.pictures) {
+    const wanted = demo.pictures === 2 ? "two pictures" : "one photo";
+    const message = `This tab takes ${wanted}, and got ${files.length} files. For more, use “Run your own files” under Errors.`;
+    refuse(demo.explorer, "files", message);
+  } else if (files.length === demo.pictures) {
+    bringAll(demo, files);
+  } else {
+    bringOne(demo, files[0], side ?? (isFilled(demo.slots?.[0]) ? 1 : 0), side !== undefined);
+  }
+}
+
+/** @param {Slot | null | undefined} slot */
+function isFilled(slot) {
+  return Boolean(slot && !slot.problem);
+}
+
+/** @param {Demo} demo @param {File[]} files */
+function bringAll(demo, files) {
+  demo.slots = null;
+  showOwn(demo, { isInOrder: false }, (report) => upload(files, (share) => report(`Uploading: ${percent(share)}`)));
+}
+
+/**
+ * Gives a whole photo or pair its tile, and shows it.
+ * @param {Demo} demo
+ * @param {{isInOrder: boolean}} order If a pair is not, the server goes by its names.
+ * @param {(report: (message: string) => void) => Promise<string[]>} getUploads
+ */
+async function showOwn(demo, { isInOrder }, getUploads) {
+  const mine = { message: "Uploading…" };
+  demo.upload = mine;
+  demo.explorer.problem = null;
+  try {
+    const uploads = await getUploads(setter(mine, "message"));
+    const own = await ask("own_pictures", { uploads, isInOrder });
+    demo.own = [own, ...demo.own.filter((earlier) => !isOf(earlier, own))].slice(0, MOST_OWN);
+    if (demo.upload === mine) show(demo, { uploads: own.uploads });
+  } catch (error) {
+    if (demo.upload !== mine) return;
+    demo.upload = null;
+    refuse(demo.explorer, "files", messageOf(error));
+  }
+  redraw();
+}
+
+/**
+ * The other picture of the visitor's own pair stays. Half an example would only make a false pair.
+ * @param {Demo} demo @param {File} file @param {number} side @param {boolean} replaces
+ */
+async function bringOne(demo, file, side, replaces) {
+  const { question, pictures } = demo.explorer;
+  const own = replaces ? question.subject.uploads : null;
+  demo.upload = null;
+  demo.explorer.problem = null;
+  demo.slots ??= own?.map((path, n) => ({ name: "", path, picture: pictures[n], problem: "" })) ?? [null, null];
+  const { slots } = demo;
+  const replaced = slots[side];
+  /** @type {Slot} */
+  const slot = { name: file.name, path: "", picture: null, problem: "" };
+  slots[side] = slot;
+  try {
+    const [path] = await upload([file]);
+    Object.assign(slot, { picture: await ask("preview", { upload: path }), path });
+  } catch (error) {
+    slot.problem = messageOf(error);
+  }
+
+  if (demo.slots !== slots || slots[side] !== slot) return;
+  if (slot.problem && replaced?.path) {
+    // A refused file costs nothing that was there.
+    slots[side] = replaced;
+    if (slots.every((each) => each?.path)) demo.slots = null;
+    refuse(demo.explorer, "files", slot.problem);
+  } else if (slots.every((each) => each?.path)) {
+    showOwn(demo, { isInOrder: true }, async () => slots.map((each) => each?.path ?? ""));
+  }
+  redraw();
+}

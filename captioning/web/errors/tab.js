@@ -1,0 +1,132 @@
+// The Errors tab: a run's ranked cases, the playground, and runs of the visitor's own files.
+
+import { downloadButtons, FIGURE_FORMATS, figureLayout, figureOptions, saveFile } from "../downloads.js";
+import { figureExports } from "../explorer/view.js";
+import { perform } from "../fetched.js";
+import { fileButton, statusOf, taskStatus, waiting } from "../parts.js";
+import { ask } from "../server.js";
+import { state } from "../state.js";
+import { button, row, segments, small } from "../viewer/controls.js";
+import { h } from "../viewer/dom.js";
+import { setter } from "../viewer/store.js";
+import { counted } from "../viewer/wording.js";
+import { followBench, shownRun } from "./bench.js";
+import { openCase } from "./case.js";
+import { caseList, filterBar } from "./list.js";
+import { allNotes, exportAllNotes, importNotes, synchronize } from "./notes.js";
+import { overview, runChoices } from "./overview.js";
+import { followOwnRun, ownRunView } from "./own_run.js";
+import { followPlayground, playgroundView } from "./playground.js";
+
+/**
+ * @import { Section } from "../state.js"
+ * @import { OpenedRun } from "../viewer/api.js"
+ */
+
+/** @type {[Section, string][]} */
+const SECTIONS = [
+  ["cases", "Ranked cases"],
+  ["playground", "Playground"],
+  ["own", "Run your own files"],
+];
+/** @type {[string, string][]} */
+const TABLE_FORMATS = [
+  ["csv", "CSV"],
+  ["html", "HTML report"],
+];
+
+export function followErrors() {
+  const follows = { cases: followBench, playground: followPlayground, own: followOwnRun };
+  follows[state.errors.section]();
+}
+
+export function errorsTab() {
+  const { errors } = state;
+  const views = { cases: rankedCases, playground: playgroundView, own: ownRunView };
+  const top = row(
+    segments("Section", SECTIONS, errors.section, setter(errors, "section")),
+    h("span.spacer"),
+    errors.section === "cases" && runChoices(shownRun()),
+  );
+  return h("div.stack", null, top, h("div.stack", { key: errors.section }, views[errors.section]()));
+}
+
+function rankedCases() {
+  const { opened, ranking, caseId } = state.errors;
+  const run = shownRun();
+  if (!run) {
+    const hasFailed = opened.status === "failed";
+    const rescue = hasFailed && state.setup.public && button("Export this browser's notes", rescueNotes);
+    return h("div.card.blank", null, hasFailed ? statusOf(opened, "") : waiting("Opening the run…"), rescue);
+  }
+  const { reply } = ranking;
+  // What is shown answers an earlier filter, until the new reply is here.
+  const isStale = ranking.status === "waiting";
+  const status = statusOf(ranking, "Ranking the cases…");
+  return [
+    h(
+      "section.card.stack.summary",
+      { "aria-label": "Summary", class: reply ? isStale && "stale" : "blank" },
+      reply ? [overview(run, reply), h("div.floating", null, status)] : status,
+    ),
+    h(
+      "div.bench",
+      { class: caseId && "with-case" },
+      filterBar(reply),
+      h("div.listing", { class: isStale && "stale" }, reply && caseList(reply)),
+      caseId && openCase(),
+    ),
+  ];
+}
+
+/** A run on a public host expires, but the notes on its pictures do not. */
+async function rescueNotes() {
+  await synchronize();
+  exportAllNotes();
+}
+
+export function errorsExports() {
+  const { section } = state.errors;
+  if (section === "playground") return () => figureExports(state.playground.explorer);
+  const run = section === "cases" && shownRun();
+  return run ? () => runExports(run) : null;
+}
+
+/** @param {OpenedRun} run */
+function runExports(run) {
+  const { errors } = state;
+  const { filter, ticked, importing } = errors;
+  const request = { run: errors.run, filter, ticked, look: figureOptions(errors.explorer.viewing) };
+  /** @param {string} format */
+  async function fetchFile(format) {
+    await synchronize();
+    if (!state.setup.public && errors.notebook.unsaved.length && errors.notebook.problem) {
+      throw new Error(errors.notebook.problem);
+    }
+    return ask("export_run", { ...request, format, notes: state.setup.public ? allNotes() : {} });
+  }
+  function exportNotes() {
+    perform(importing, "Exporting the notes…", async () => {
+      const { name, base64 } = await fetchFile("notes");
+      saveFile(name, atob(base64)); // the JSON is all ASCII
+      return "";
+    });
+  }
+  /** @param {File[]} files */
+  function bringNotes([file]) {
+    perform(importing, "Reading the notes…", () => importNotes(file));
+  }
+  return [
+    h("h3", null, ticked.length ? counted(ticked.length, "ticked case") : "The cases that pass the filter"),
+    small(
+      ticked.length
+        ? "In the order of ticking, whatever the filter."
+        : "A figure takes the top three. Tick cases to choose.",
+    ),
+    downloadButtons([...FIGURE_FORMATS, ...TABLE_FORMATS], fetchFile),
+    figureLayout(!run.pairs),
+    h("h3", null, "Notes"),
+    row(button("Export notes", exportNotes), fileButton("Import notes", bringNotes)),
+    taskStatus(importing),
+  ];
+}

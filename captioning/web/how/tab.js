@@ -1,0 +1,131 @@
+// The How it works tab. It follows the pictures of the two demo tabs through each model.
+
+import { bring } from "../demo/bringing.js";
+import { exampleStrip } from "../demo/examples.js";
+import { pairInTheMaking } from "../demo/own_pictures.js";
+import { problemAt } from "../explorer/messages.js";
+import { intended } from "../explorer/questions.js";
+import { follow } from "../fetched.js";
+import { dropTarget, waiting } from "../parts.js";
+import { state } from "../state.js";
+import { segments } from "../viewer/controls.js";
+import { h } from "../viewer/dom.js";
+import { forgetSelection } from "../viewer/viewing.js";
+import { aboutChapter, citation, PAPERS } from "./about.js";
+import { mvamSteps } from "./mvam.js";
+import { followRaf, rafChapter, watch } from "./raf.js";
+import { awaited, introduction, whichModel } from "./step.js";
+import { wwtSteps } from "./wwt.js";
+
+/**
+ * @import { CaseView } from "../viewer/api.js"
+ * @import { Child } from "../viewer/dom.js"
+ * @import { Chapter, Demo } from "../state.js"
+ */
+
+/** @type {[Chapter, string][]} */
+const CHAPTERS = [
+  ["mvam", "M-VAM"],
+  ["raf", "RAF"],
+  ["wwt", "WWT"],
+  ["about", "About"],
+];
+
+export function followHow() {
+  const { how } = state;
+  if (how.chapter === "raf") followRaf();
+  if (how.chapter === "mvam") {
+    const { subject, models } = intended(state.change.explorer);
+    follow(how.mvam.steps, { subject, models }, () => {
+      how.mvam.cell = null;
+      forgetSelection(how.viewing);
+    });
+  }
+  if (how.chapter === "wwt") {
+    const { subject, models, beam } = intended(state.photo.explorer);
+    follow(how.wwt.steps, { subject, models, beam }, () => {
+      how.wwt.concept = 0;
+      forgetSelection(how.viewing);
+    });
+  }
+}
+
+export function howTab() {
+  const { how } = state;
+  const chapters = { mvam: mvamChapter, raf: rafWithIntroduction, wwt: wwtChapter, about: aboutChapter };
+  /** @param {Chapter} chapter */
+  function open(chapter) {
+    how.chapter = chapter;
+    forgetSelection(how.viewing);
+  }
+  return h(
+    "div.stack.how",
+    null,
+    segments("Chapter", CHAPTERS, how.chapter, open),
+    h("div.stack", { key: how.chapter }, chapters[how.chapter]()),
+  );
+}
+
+/**
+ * The choice of pictures, above what a chapter makes of them.
+ * @param {Demo} demo @param {Child} content @param {() => void} [onPick]
+ */
+function withPictures(demo, content, onPick) {
+  return h(
+    "div.stack",
+    dropTarget("tab", (files) => bring(demo, files)),
+    exampleStrip(demo, { onPick }),
+    problemAt(demo.explorer, "files"),
+    demo.slots ? pairInTheMaking(demo, demo.slots) : [demo.upload && waiting(demo.upload.message), content],
+  );
+}
+
+/**
+ * @template {{case: CaseView}} Steps
+ * @param {Demo} demo
+ * @param {{reply: Steps | null, status: string, problem: string, job: string, key: string}} fetched
+ * @param {(steps: Steps) => Child} draw
+ */
+function followed(demo, fetched, draw) {
+  const steps = awaited(fetched, "Following the pictures through the model…", (reply) => [
+    whichModel(demo, fetched, reply.case, "does not show its steps"),
+    draw(reply),
+  ]);
+  return withPictures(demo, steps);
+}
+
+function mvamChapter() {
+  return [
+    introduction(
+      "M-VAM",
+      "Mirrored Viewpoint-Adapted Matching",
+      "When the camera moves, everything in the picture changes place. How can a model tell the one thing that really changed?",
+    ),
+    followed(state.change, state.how.mvam.steps, mvamSteps),
+    citation(PAPERS.mvam),
+  ];
+}
+
+function rafWithIntroduction() {
+  return [
+    introduction(
+      "RAF",
+      "Reinforcement Attention Fine-tuning",
+      "The training data holds captions, and no maps. Can the map be improved by trial and error, with the caption as its only judge?",
+    ),
+    withPictures(state.change, rafChapter(), () => watch("auto")),
+    citation(PAPERS.mvam),
+  ];
+}
+
+function wwtChapter() {
+  return [
+    introduction(
+      "WWT",
+      "What and Where the Themes dominate",
+      "People notice what a photo holds before they describe it. This model does too: each word comes from a concept and a region.",
+    ),
+    followed(state.photo, state.how.wwt.steps, wwtSteps),
+    citation(PAPERS.wwt),
+  ];
+}

@@ -1,0 +1,155 @@
+// The link to the server: questions, uploads, and how far it is with whatever is slow.
+
+import { state } from "./state.js";
+import { redraw } from "./viewer/store.js";
+
+/** @import { Actions } from "./viewer/api.js" */
+
+const SLOW_MILLISECONDS = 1000; // a request that takes longer is asked after, at this interval
+const WRITING_MILLISECONDS = 250; // the interval while a slow model's words come in
+const TOO_LARGE = 413;
+
+/** Trying again may help, as it would not with a request that was refused. */
+export class Unreachable extends Error {
+  constructor(message = "The server cannot be reached. Check the connection and try again.") {
+    super(message);
+  }
+}
+
+/** The visitor stopped it, and may want it after all. */
+export class Stopped extends Error {}
+
+let root = "";
+/** @type {Set<string>} */
+const stoppedJobs = new Set();
+/** @type {Set<string>} */
+const slowJobs = new Set();
+/** @type {Promise<void> | null} */
+let watching = null;
+
+/** @param {string} address The app's, without a slash at its end. */
+export function connect(address) {
+  root = address;
+}
+
+/** @param {string} path Within the app. */
+export function addressOf(path) {
+  return `${root}/${path}`;
+}
+
+export function newJob() {
+  return crypto.getRandomValues(new Uint32Array(2)).join("-");
+}
+
+/** @param {unknown} error */
+export function messageOf(error) {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/**
+ * @template {keyof Actions} Action
+ * @param {Action} action
+ * @param {Actions[Action]["request"]} request
+ * @param {{signal?: AbortSignal, job?: string}} [options]
+ * @returns {Promise<Actions[Action]["reply"]>}
+ */
+export async function ask(action, request, { signal, job = newJob() } = {}) {
+  const becomingSlow = setTimeout(() => {
+    slowJobs.add(job);
+    watchProgress();
+  }, SLOW_MILLISECONDS);
+  // Nobody will read the reply, so a slow model need not finish it.
+  const abandon = () => slowJobs.has(job) && stop(job);
+  signal?.addEventListener("abort", abandon);
+  try {
+    return await post({ ...request, action, job }, signal);
+  } catch (error) {
+    throw isStopping(job) ? new Stopped(messageOf(error)) : error;
+  } finally {
+    stoppedJobs.delete(job);
+    signal?.removeEventListener("abort", abandon);
+    clearTimeout(becomingSlow);
+    slowJobs.delete(job);
+  }
+}
+
+/**
+ * The job's own request then fails with "Stopped.".
+ * @param {string} job
+ */
+export function stop(job) {
+  stoppedJobs.add(job);
+  post({ action: "stop", stopped: job }).catch(() => null);
+}
+
+/**
+ * A model stops at its next token, so not while it is encoding a picture.
+ * @param {string} job
+ */
+export function isStopping(job) {
+  return stoppedJobs.has(job);
+}
+
+/** @param {object} body @param {AbortSignal} [signal] */
+async function post(body, signal) {
+  const options = {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify(body),
+    signal,
+  };
+  const response = await fetch(`${root}/lens/ask`, options).catch(() => null);
+  if (response?.status === TOO_LARGE) throw new Error("The request is too large for the server.");
+  const reply = response?.ok ? await response.json().catch(() => null) : null;
+  if (!reply) throw new Unreachable();
+  if (reply.error) throw new Error(reply.error);
+  return reply;
+}
+
+/** Keeps `state.readiness` up to date. It is done when no backbone is loading and no request is slow. */
+export function watchProgress() {
+  watching ??= pollUntilIdle().finally(() => {
+    watching = null;
+  });
+  return watching;
+}
+
+async function pollUntilIdle() {
+  for (;;) {
+    const idle = { isWarmingUp: false, backbones: [], jobs: {}, words: {} };
+    state.readiness = await post({ action: "readiness", jobs: [...slowJobs] }).catch(() => idle);
+    redraw();
+    const pause = Object.keys(state.readiness.words).length ? WRITING_MILLISECONDS : SLOW_MILLISECONDS;
+    await new Promise((resolve) => setTimeout(resolve, pause));
+    if (!(state.readiness.isWarmingUp || state.readiness.backbones.length || slowJobs.size)) return;
+  }
+}
+
+/**
+ * Sends the files untouched, in one request, and gives their paths on the server.
+ * @param {File[]} files
+ * @param {(share: number) => void} [onProgress]
+ * @returns {Promise<string[]>}
+ */
+export async function upload(files, onProgress) {
+  const limit = state.setup.limits.bytes;
+  const form = new FormData();
+  for (const file of files) {
+    if (file.size > limit) throw new Error(`${file.name}: more than the limit of ${limit / 1e6} MB.`);
+    if (!file.size) throw new Error(`${file.name}: the file is empty.`);
+    form.append("files", file);
+  }
+  const request = new XMLHttpRequest(); // fetch cannot tell how far an upload is
+  request.open("POST", `${root}/gradio_api/upload`);
+  request.responseType = "json";
+  request.upload.onprogress = ({ loaded, total }) => {
+    onProgress?.(loaded / total);
+    redraw();
+  };
+  await new Promise((resolve) => {
+    request.onloadend = resolve;
+    request.send(form);
+  });
+  if (Array.isArray(request.response)) return request.response;
+  throw new Unreachable(`${files.map(({ name }) => name).join(" and ")}: the upload failed. Try again.`);
+}

@@ -1,0 +1,154 @@
+// What stands around every tab: the header, and the note on backbones that are still on their way.
+
+import { leftOutOfLink, link } from "./address.js";
+import { demoTab, followDemo } from "./demo/tab.js";
+import { webcamDialog } from "./demo/webcam.js";
+import { errorsExports, errorsTab, followErrors } from "./errors/tab.js";
+import { figureExports } from "./explorer/view.js";
+import { perform } from "./fetched.js";
+import { followHow, howTab } from "./how/tab.js";
+import { popUp, problem } from "./parts.js";
+import { newTask, state } from "./state.js";
+import { button } from "./viewer/controls.js";
+import { h } from "./viewer/dom.js";
+import { redraw } from "./viewer/store.js";
+
+/**
+ * @import { Backbone } from "./viewer/api.js"
+ * @import { Child } from "./viewer/dom.js"
+ * @import { Tab } from "./state.js"
+ * @typedef {object} TabParts
+ * @property {string} title
+ * @property {() => void} follow Asks for whatever replies the state now calls for.
+ * @property {() => Child} view
+ * @property {() => (() => Child) | null} exports
+ */
+
+const COPIED_MILLISECONDS = 5000;
+const MEGABYTE = 1e6;
+
+/** @param {"change" | "photo"} name @param {string} title @returns {TabParts} */
+function demoParts(name, title) {
+  return {
+    title,
+    follow: () => followDemo(state[name]),
+    view: () => demoTab(state[name]),
+    exports: () => () => figureExports(state[name].explorer),
+  };
+}
+
+/** @type {Record<Tab, TabParts>} */
+export const TABS = {
+  change: demoParts("change", "What changed?"),
+  photo: demoParts("photo", "What and where"),
+  errors: { title: "Errors", follow: followErrors, view: errorsTab, exports: errorsExports },
+  how: { title: "How it works", follow: followHow, view: howTab, exports: () => null },
+};
+const TAB_NAMES = /** @type {Tab[]} */ (Object.keys(TABS));
+
+export function page() {
+  const { view, exports } = TABS[state.tab];
+  const exportsOfTab = exports();
+  return [
+    h(
+      "header.top",
+      null,
+      h("h1", null, "Caption Lens"),
+      h("div.tabs", { role: "tablist", "aria-label": "Caption Lens" }, TAB_NAMES.map(tabButton)),
+      h("p.tagline", null, "See why a captioning model said what it said"),
+      h(
+        "div.row.actions",
+        null,
+        copyLink(),
+        exportsOfTab && popUp("Export", "Export", exportsOfTab, { class: "primary" }),
+      ),
+    ),
+    h(
+      "div.content",
+      { key: state.tab, role: "tabpanel", "aria-labelledby": `tab-${state.tab}` },
+      problem(state.readiness.problem ?? ""),
+      view(),
+    ),
+    backboneNote(),
+    webcamDialog(),
+  ];
+}
+
+/** @param {Tab} name @param {number} place */
+function tabButton(name, place) {
+  const isSelected = name === state.tab;
+  /** @param {KeyboardEvent & {currentTarget: Element}} event */
+  function onkeydown(event) {
+    const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if (!step) return;
+    event.preventDefault();
+    const next = (place + step + TAB_NAMES.length) % TAB_NAMES.length;
+    state.tab = TAB_NAMES[next];
+    event.currentTarget.parentElement?.querySelectorAll("button")[next].focus();
+  }
+  function onclick() {
+    state.tab = name;
+  }
+  const attributes = { role: "tab", id: `tab-${name}`, "aria-selected": isSelected, tabindex: isSelected ? 0 : -1 };
+  return h("button", { ...attributes, onclick, onkeydown }, TABS[name].title);
+}
+
+function copyLink() {
+  async function copy() {
+    const task = newTask();
+    state.copying = task;
+    await perform(task, "", async () => {
+      try {
+        await navigator.clipboard.writeText(link());
+      } catch {
+        throw new Error("This browser does not let the page copy. Here is the link:");
+      }
+      return `Link copied. ${leftOutOfLink()}`;
+    });
+    if (task.problem) return;
+    setTimeout(() => {
+      task.message = "";
+      redraw();
+    }, COPIED_MILLISECONDS);
+  }
+  const { message, problem: failure } = state.copying;
+  /** @param {HTMLElement} input */
+  const select = (input) => /** @type {HTMLInputElement} */ (input).select();
+  const byHand =
+    failure &&
+    h("input", {
+      type: "text",
+      readonly: true,
+      "aria-label": "Link",
+      value: link(),
+      created: select,
+      onblur: () => Object.assign(state.copying, newTask()),
+    });
+  return h(
+    "div.pop-up",
+    null,
+    button("Copy link", copy),
+    (message || failure) && h("div.card.sheet.brief", { role: "status" }, message || failure, byHand),
+  );
+}
+
+/** @param {Backbone} backbone */
+function backboneLine({ name, downloaded, size }) {
+  const megabytes = `${Math.round(downloaded / MEGABYTE)} of ${Math.round(size / MEGABYTE)} MB`;
+  const text = size ? `Downloading the backbone ${name}: ${megabytes}` : `Loading the backbone ${name}…`;
+  const amount = size ? { max: size, value: downloaded } : {};
+  return h("div.row", { key: `${name} ${size}` }, h("progress", { "aria-label": text, ...amount }), text);
+}
+
+function backboneNote() {
+  const { backbones, isWarmingUp } = state.readiness;
+  if (!backbones.length && !isWarmingUp) return null;
+  return h(
+    "div.card.readiness",
+    { role: "group", "aria-label": "The models are getting ready" },
+    backbones.length
+      ? backbones.map(backboneLine)
+      : h("div.row", null, h("progress", { "aria-label": "Starting" }), "Starting the models…"),
+    h("span.small", null, "The examples and Errors work meanwhile. Your own pictures wait their turn."),
+  );
+}

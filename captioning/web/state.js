@@ -1,0 +1,271 @@
+// The page's one store. Every view is drawn from it, and every request is worked out from it.
+// saved.js lists the part that outlasts a reload, and address.js the part that a link carries.
+
+import { newErrors, newOwnRun } from "./errors/state.js";
+import { newViewing } from "./viewer/viewing.js";
+
+/**
+ * @import * as Api from "./viewer/api.js"
+ * @import { Grid } from "./viewer/grid.js"
+ * @import { Viewing } from "./viewer/viewing.js"
+ * @typedef {Record<string, Api.Note>} Notes By the key of a case's pictures.
+ */
+
+/**
+ * A reply that the state calls for; see fetched.js.
+ * @template {keyof Api.Actions} Action
+ * @typedef {object} Fetched
+ * @property {Action} action
+ * @property {string} key The request that is wanted, as JSON.
+ * @property {Api.Actions[Action]["reply"] | null} reply The last one, perhaps to an earlier request.
+ * @property {"idle" | "waiting" | "fresh" | "failed"} status
+ * @property {string} problem
+ * @property {string} job
+ * @property {AbortController | null} asking
+ */
+
+/**
+ * Something that the visitor set going, such as a download.
+ * @typedef {object} Task
+ * @property {boolean} isRunning
+ * @property {string} message What it is doing, or how it ended.
+ * @property {string} problem
+ * @property {string} job
+ */
+
+/**
+ * @typedef {object} Question All that an answer depends on. One is never changed, only replaced.
+ * @property {Api.Subject} subject
+ * @property {string[]} models
+ * @property {number | null} beam
+ * @property {string} map The map method, for a model that has a choice; empty for its default.
+ * @property {Api.WhatIf} whatIf
+ * @property {Api.WhatIf[]} past The what-ifs that Undo goes back through.
+ * @property {Notes} notes
+ *
+ * @typedef {"files" | "pictures" | "model" | "rival" | "brush" | "typed" | "concepts" | "history"} Place Where an edit's message belongs.
+ * @typedef {"paint" | "erase" | "hide" | "show"} BrushName
+ * @typedef {{brush: BrushName, grid: Grid, cells: number[]}} Stroke Cells count through before, then after.
+ *
+ * @typedef {object} Edit
+ * @property {Place} place
+ * @property {(question: Question) => Question} apply
+ * @property {boolean} [hasNewPictures]
+ * @property {Stroke} [stroke] Is drawn until the model has answered.
+ *
+ * @typedef {object} Explorer One photo or pair, with all that is tried on it; see explorer/questions.js.
+ * @property {Question} question The one that `view` answers.
+ * @property {Record<string, Pick<Question, "whatIf" | "past">>} tried On each subject so far, by its `keyOf`.
+ * @property {Api.Explained | Api.CaseView | null} view
+ * @property {Api.PictureView[]} pictures
+ * @property {Edit[]} pending
+ * @property {string} job That of the first edit in line.
+ * @property {AbortController | null} asking
+ * @property {{place: Place, message: string, retry?: Edit} | null} problem
+ * @property {number} standIns How often these pictures' answer has come from the stored ones.
+ * @property {Viewing} viewing
+ * @property {BrushName | null} brush
+ * @property {Stroke | null} stroke
+ * @property {{caption: string, concept: string}} typed
+ * @property {Required<Api.Noise>} noiseSettings
+ * @property {Fetched<"noise">} noise
+ * @property {boolean} isTestingMap
+ * @property {Fetched<"deletion_test">} mapTest
+ * @property {{key: string, records: import("./viewer/api.js").RecordView[]} | null} unedited The last answer without a what-if.
+ * @property {{layers: string | null, hasOcclusion: boolean}} mapChoice
+ * @property {Fetched<"named_maps">} namedMaps
+ *
+ * @typedef {object} Slot One picture of a pair that the visitor is putting together.
+ * @property {string} name
+ * @property {string} path Empty until it has been uploaded and read.
+ * @property {Api.PictureView | null} picture
+ * @property {string} problem
+ *
+ * @typedef {object} Demo
+ * @property {1 | 2} pictures
+ * @property {Explorer} explorer
+ * @property {Api.OwnPictures[]} own The photos or pairs that the visitor has brought, the latest first.
+ * @property {{message: string} | null} upload Of a whole photo or pair.
+ * @property {(Slot | null)[] | null} slots
+ *
+ * @typedef {Required<Api.WantedCases> & {drawnFrom: string[] | null}} Filter
+ * @typedef {"change" | "photo" | "errors" | "how"} Tab
+ * @typedef {"cases" | "playground" | "own"} Section
+ * @typedef {"mvam" | "raf" | "wwt" | "about"} Chapter
+ */
+
+export const AUTOMATIC = "auto"; // in place of a model's name: the one that suits the pictures
+
+/**
+ * @template {keyof Api.Actions} Action
+ * @param {Action} action
+ * @returns {Fetched<Action>}
+ */
+export function newFetched(action) {
+  return { action, key: "", reply: null, status: "idle", problem: "", job: "", asking: null };
+}
+
+/** @returns {Task} */
+export function newTask() {
+  return { isRunning: false, message: "", problem: "", job: "" };
+}
+
+/** @param {Api.Subject} subject @returns {Question} */
+export function newQuestion(subject) {
+  return { subject, models: [AUTOMATIC], beam: null, map: "", whatIf: {}, past: [], notes: {} };
+}
+
+/**
+ * The same for any two ways of naming the same pictures.
+ * @param {Api.Subject} subject
+ */
+export function keyOf({ uploads, scene, run, case: caseId, example, swapped }) {
+  const ofScene = scene && [scene.seed, scene.kind, scene.thing, scene.turn, scene.tilt];
+  return JSON.stringify([uploads, ofScene, run, caseId, example, Boolean(swapped)]);
+}
+
+/** @returns {Filter} */
+export function newFilter() {
+  return { model: "", against: "", word: "", facets: {}, sample: 0, seed: 0, drawnFrom: null };
+}
+
+/** @returns {Required<Api.SceneOrder>} */
+export function newScene() {
+  return { seed: 1, kind: "move", thing: 0, turn: 8, tilt: 0 };
+}
+
+/** @returns {Explorer} */
+export function newExplorer({ showsBoxes = false } = {}) {
+  return {
+    question: newQuestion({}),
+    tried: {},
+    view: null,
+    pictures: [],
+    pending: [],
+    job: "",
+    asking: null,
+    problem: null,
+    standIns: 0,
+    viewing: newViewing({ showsBoxes }),
+    brush: null,
+    stroke: null,
+    typed: { caption: "", concept: "" },
+    noiseSettings: { gamma: 0, c: 0, seed: 0, draws: 1 },
+    noise: newFetched("noise"),
+    isTestingMap: false,
+    mapTest: newFetched("deletion_test"),
+    unedited: null,
+    mapChoice: { layers: null, hasOcclusion: false },
+    namedMaps: newFetched("named_maps"),
+  };
+}
+
+/** @param {1 | 2} pictures @returns {Demo} */
+function newDemo(pictures) {
+  return { pictures, explorer: newExplorer(), own: [], upload: null, slots: null };
+}
+
+export const state = {
+  /** What the app offers. Nothing else is drawn until it is here. */
+  setup: /** @type {Api.Setup} */ ({}),
+  readiness: /** @type {Api.Readiness} */ ({ isWarmingUp: false, backbones: [], jobs: {}, words: {} }),
+  tab: /** @type {Tab} */ ("change"),
+  /** The name of the pop-up that is open. */
+  popUp: "",
+  copying: newTask(),
+  figure: /** @type {Api.FigureOptions} */ ({ width: "two", columns: null, rows: null, ids: false, truth: true }),
+  figureWords: "",
+  downloads: /** @type {Task[]} */ ([]),
+  /** Takes the webcam's photo, while its dialog is open. */
+  webcam: /** @type {{use: (file: File) => void, isPlaying: boolean, problem: string} | null} */ (null),
+  /** The place over which a file is being dragged. */
+  dropTarget: "",
+
+  change: newDemo(2),
+  photo: newDemo(1),
+
+  errors: newErrors(),
+
+  playground: {
+    scene: newScene(),
+    /** Until a slider has come to rest. */
+    timer: 0,
+    explorer: newExplorer(),
+    things: newFetched("things"),
+    /** The request whose sweep was asked for, as JSON. */
+    sweepAsked: "",
+    sweep: newFetched("sweep"),
+  },
+
+  ownRun: newOwnRun(),
+
+  how: {
+    chapter: /** @type {Chapter} */ ("mvam"),
+    viewing: newViewing(),
+    mvam: {
+      steps: newFetched("pair_steps"),
+      /** The last one pointed at. It stays, so that every step speaks of the same cell. */
+      cell: /** @type {{side: number, cell: number} | null} */ (null),
+      showsFeatures: false,
+      showsWeights: false,
+      movedTo: 0,
+      method: /** @type {"matching" | "features" | "pixels"} */ ("matching"),
+      showsEmptyMap: false,
+    },
+    raf: {
+      /** The visitor's pair is always run. */
+      own: newFetched("raf_rounds"),
+      /** A pair of the bundled run on which there is learning to watch. */
+      standIn: newFetched("raf_rounds"),
+      /** Whose rounds are shown. Until the visitor chooses, their own pair's if it learns. */
+      watched: /** @type {"auto" | "own" | "stand-in"} */ ("auto"),
+      /** The place among that run's mistakes from which the stand-in is sought. */
+      searchFrom: 0,
+      isStrong: false,
+      seed: 0,
+      typedReference: "",
+      /** What the visitor says of each pair that came without references, by its `keyOf`. */
+      references: /** @type {Record<string, string>} */ ({}),
+      round: 0,
+      player: /** @type {number | null} */ (null),
+    },
+    wwt: { steps: newFetched("photo_steps"), concept: 0 },
+  },
+};
+
+/** @param {Api.Setup} setup */
+export function adoptSetup(setup) {
+  state.setup = setup;
+  state.readiness.isWarmingUp = setup.isWarmingUp;
+  state.errors.run = setup.runs[0];
+  for (const demo of [state.change, state.photo]) demo.explorer.question = newQuestion(firstExample(demo));
+  for (const { explorer } of [state.change, state.photo, state.errors, state.playground]) {
+    Object.assign(explorer.noiseSettings, setup.noise);
+  }
+}
+
+/** @param {Demo} demo */
+export function examplesOf(demo) {
+  return state.setup.examples.filter(({ pair }) => pair === (demo.pictures === 2));
+}
+
+/** @param {Demo} demo @returns {Api.Subject} */
+export function firstExample(demo) {
+  return { example: examplesOf(demo)[0].id };
+}
+
+/** The demo whose pictures the current tab shows, if any. */
+export function shownDemo() {
+  const { tab, how } = state;
+  if (tab === "how") return { mvam: state.change, raf: state.change, wwt: state.photo, about: null }[how.chapter];
+  return tab === "errors" ? null : state[tab];
+}
+
+/** The explorer that is on the screen, if any. */
+export function shownExplorer() {
+  const { tab, errors } = state;
+  if (tab === "how") return null;
+  if (tab !== "errors") return state[tab].explorer;
+  if (errors.section === "playground") return state.playground.explorer;
+  return errors.section === "cases" && errors.caseId ? errors.explorer : null;
+}
