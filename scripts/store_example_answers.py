@@ -16,9 +16,9 @@ def answers() -> Iterator[tuple[str, Captioner, Explanation]]:
     for key, credited in bundled_examples().items():
         pictures = [Picture.of(path) for path in credited.example.pictures]
         for model in map(load_once, suited_to(pictures, load_once)):
-            seen = model.explain(*pictures)
-            print(f"{key}, {model.name}: {seen.caption}")
-            yield key, model, seen
+            explanation = model.explain(*pictures)
+            print(f"{key}, {model.name}: {explanation.caption}")
+            yield key, model, explanation
 
 
 if __name__ == "__main__":

@@ -126,8 +126,8 @@ def test_every_remark_stands_under_its_own_caption(pair):
 def test_hidden_cells_are_hatched_on_each_tile():
     hidden = np.zeros((7, 9), bool)
     hidden[1:3, 6:] = True
-    seen = captioning.load(TOY).explain(Image.new("RGB", (90, 70), "blue"), hidden=hidden)
-    drawn = figure_of(seen, words="all", opacity=0)
+    explanation = captioning.load(TOY).explain(Image.new("RGB", (90, 70), "blue"), hidden=hidden)
+    drawn = figure_of(explanation, words="all", opacity=0)
     photo, *tiles = pictures_in(drawn)
     assert [marks_on(drawn, "hidden", tile) for tile in tiles] == [[(6 / 9, 1 / 7, 1, 3 / 7)]] * 3
     assert not marks_on(drawn, "hidden", photo)
@@ -281,8 +281,8 @@ def test_a_long_word_is_whole_in_the_caption_and_over_its_tile():
 
 
 def test_the_tokenizers_brackets_are_drawn_as_brackets():
-    seen = record(caption="a dog 's -lrb- red -rrb- ball", edits=("The start “a -lsb- b -rsb-” was forced.",))
-    lines = texts(figure(case_of(seen), words="all"))
+    explanation = record(caption="a dog 's -lrb- red -rrb- ball", edits=("The start “a -lsb- b -rsb-” was forced.",))
+    lines = texts(figure(case_of(explanation), words="all"))
     assert {"a dog's (red) ball", "(", ")", "What if: The start “a [b]” was forced."} <= set(lines)
 
 

@@ -78,8 +78,8 @@ def test_smolvlm_names_what_it_sees_and_each_noun_has_its_own_side(cat):
         picture.paste(Image.open(photo).resize((320, 240)), (left, 0))
     model = captioning.load("hf:HuggingFaceTB/SmolVLM-256M-Instruct")
 
-    seen = model.explain(picture)
-    assert "cat" in seen.caption and len(seen.words) < 25 and seen.grid == (8, 8)
+    explanation = model.explain(picture)
+    assert "cat" in explanation.caption and len(explanation.words) < 25 and explanation.grid == (8, 8)
 
     caption = "A cat and a cup."
     forced = model.explain(picture, caption=caption)

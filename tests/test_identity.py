@@ -115,13 +115,17 @@ def test_a_back_off_is_marked_with_the_first_choice(tmp_path):
 
 def test_every_edit_is_in_the_record():
     model = captioning.load(FROZEN / "mvam-scenes")
-    seen = model.explain(*PAIR, changed=np.zeros((2, 14, 14)), perturb=Perturbation(0.5, 0.2, 3), prefix="The dog")
-    assert seen.to_dict()["edits"] == [
+    explanation = model.explain(
+        *PAIR, changed=np.zeros((2, 14, 14)), perturb=Perturbation(0.5, 0.2, 3), prefix="The dog"
+    )
+    assert explanation.to_dict()["edits"] == [
         "The changed map was emptied.",
         "Noise was added to the map (γ 0.5, c 0.2, seed 3).",
         "The start “the dog” was forced.",
     ]
-    assert (seen.maps["difference"].values == seen.changed).all() and not seen.maps["unperturbed"].values.any()
+    assert (explanation.maps["difference"].values == explanation.changed).all() and not explanation.maps[
+        "unperturbed"
+    ].values.any()
     switched = captioning.load(FROZEN / "wwt-tied").explain(PAIR[0], concepts={"Dogs": 0}, hidden=np.zeros((14, 14)))
     assert switched.edits == ("The concept “dogs” was set to 0.",)
 

@@ -49,7 +49,7 @@ def test_every_awkward_file_gets_its_outcome(data, cat, theme_model, tmp_path):
     for folder, reference in (("same", Image.open(cat)), ("grey", Image.open(tmp_path / "grey-reference.png"))):
         for file in (tmp_path / folder).iterdir():
             assert distance(load_image(file), reference) < 4, file.name
-    assert all(seen.words for seen in theme_model.explain_many((tmp_path / "accepted").iterdir(), beam=1))
+    assert all(explanation.words for explanation in theme_model.explain_many((tmp_path / "accepted").iterdir(), beam=1))
     causes = {"truncated": "truncated", "zero-bytes": "empty", "text": "not a picture", "drawing": "not a picture"}
     for file in (tmp_path / "refused").iterdir():
         with pytest.raises(InputError, match=f"{file.name}: .*{causes.get(file.stem, '120 megapixels')}"):

@@ -74,11 +74,11 @@ def test_the_control_keeps_the_maps_mass_and_fails_a_model_that_reads_only_that(
 
 
 def test_our_scene_model_needs_its_top_cells_in_their_place(change_model, pair):
-    seen = change_model.explain(*pair)
-    ((top, moved),) = deletion_curves(change_model, query_about(pair), seen, counts=(0, 30)).probabilities
-    assert top[0] == moved[0] == pytest.approx(seen.probabilities.mean(), abs=1e-3)
+    explanation = change_model.explain(*pair)
+    ((top, moved),) = deletion_curves(change_model, query_about(pair), explanation, counts=(0, 30)).probabilities
+    assert top[0] == moved[0] == pytest.approx(explanation.probabilities.mean(), abs=1e-3)
     assert min(top[0] - top[1], moved[0] - moved[1]) > 0.1
-    assert not has_flat_map(seen) and has_flat_map(replace(seen, changed=np.full((2, 14, 14), 0.3)))
+    assert not has_flat_map(explanation) and has_flat_map(replace(explanation, changed=np.full((2, 14, 14), 0.3)))
 
 
 def test_the_deletion_test_keeps_a_what_if_in_force():
@@ -87,9 +87,13 @@ def test_the_deletion_test_keeps_a_what_if_in_force():
     model, hidden = captioning.load("examples.toy_model:model"), np.zeros((7, 9))
     hidden[:, 3:] = 1
     query = checked_query([photo], hidden=hidden)
-    (seen,) = model.run([query])
-    ((top, _),) = deletion_curves(model, query, seen, counts=(0, 63)).probabilities
-    assert seen.caption == "a red patch" and top[0] == pytest.approx(seen.probabilities[2], abs=1e-3) and top[0] > 0.9
+    (explanation,) = model.run([query])
+    ((top, _),) = deletion_curves(model, query, explanation, counts=(0, 63)).probabilities
+    assert (
+        explanation.caption == "a red patch"
+        and top[0] == pytest.approx(explanation.probabilities[2], abs=1e-3)
+        and top[0] > 0.9
+    )
 
 
 def test_flips_tell_a_change_of_meaning_from_a_rewording():

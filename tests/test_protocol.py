@@ -44,13 +44,15 @@ class Answering:
 
 def test_the_toy_explains_on_its_own_grid(patches):
     model = captioning.load(TOY)
-    seen = model.explain(patches / "red.png")
-    assert (seen.caption, seen.edits, seen.spatial.shape) == ("a red patch", (), (3, 7, 9))
-    assert seen.spatial.sum((1, 2)) == pytest.approx(1) and np.unravel_index(seen.spatial[1].argmax(), (7, 9)) == (1, 7)
-    assert list(seen.maps) == ["spatial"] and seen.maps["spatial"].scale == "attention"
+    explanation = model.explain(patches / "red.png")
+    assert (explanation.caption, explanation.edits, explanation.spatial.shape) == ("a red patch", (), (3, 7, 9))
+    assert explanation.spatial.sum((1, 2)) == pytest.approx(1) and np.unravel_index(
+        explanation.spatial[1].argmax(), (7, 9)
+    ) == (1, 7)
+    assert list(explanation.maps) == ["spatial"] and explanation.maps["spatial"].scale == "attention"
 
-    without = model.explain(patches / "red.png", caption="A red patch!", hidden=seen.spatial[1] > 0.005)
-    assert without.probabilities[1] < 0.6 < 0.9 < seen.probabilities[1]
+    without = model.explain(patches / "red.png", caption="A red patch!", hidden=explanation.spatial[1] > 0.005)
+    assert without.probabilities[1] < 0.6 < 0.9 < explanation.probabilities[1]
     assert without.edits == (f"{without.hidden.sum()} of 63 cells were hidden.", "The whole caption was forced.")
 
 
@@ -120,9 +122,9 @@ def test_one_stroke_reaches_models_on_two_grids_and_one_that_takes_none():
 def test_a_pair_model_that_only_hides_gets_a_deletion_test(pair):
     class Hiding(Answering):
         def run(self, queries):
-            for query, seen in zip(queries, super().run(queries), strict=True):
+            for query, explanation in zip(queries, super().run(queries), strict=True):
                 is_blind = query.hidden is not None and query.hidden[1, 0, 2]
-                yield replace(seen, probabilities=[0.2 if is_blind else 0.9] * 2)
+                yield replace(explanation, probabilities=[0.2 if is_blind else 0.9] * 2)
 
     changed = np.zeros((2, 2, 3))
     changed[1, 0, 2] = 1

@@ -66,20 +66,20 @@ def test_paths_images_and_arrays_give_one_answer():
 
 def test_a_figure_shows_the_picture_as_it_was_explained(tmp_path):
     model, pixels = captioning.load("examples.toy_model:model"), np.full((30, 40, 3), (200, 0, 0), np.uint8)
-    seen = model.explain(pixels)
+    explanation = model.explain(pixels)
     pixels[:] = 0
-    assert seen.figure().axes[0].images[0].get_array()[0, 0].tolist() == pytest.approx([200, 0, 0], abs=3)
+    assert explanation.figure().axes[0].images[0].get_array()[0, 0].tolist() == pytest.approx([200, 0, 0], abs=3)
     file = shutil.copy(PAIR[0], tmp_path / "photo.png")
-    seen = model.explain(file)
+    explanation = model.explain(file)
     shutil.copy(PAIR[1], file)
     with pytest.raises(InputError, match=r"photo\.png: the file has changed"):
-        seen.figure()
+        explanation.figure()
 
 
 def test_reprs_are_short(theme_model, cat):
-    seen = theme_model.explain(cat)
-    assert repr(seen) == f"<ThemeExplanation: wwt-rl said {seen.caption!r}; maps on 14×14>"
-    assert all(len(repr(thing)) < 200 for thing in (theme_model, theme_model.info, seen.maps))
+    explanation = theme_model.explain(cat)
+    assert repr(explanation) == f"<ThemeExplanation: wwt-rl said {explanation.caption!r}; maps on 14×14>"
+    assert all(len(repr(thing)) < 200 for thing in (theme_model, theme_model.info, explanation.maps))
 
 
 def test_the_released_records_are_still_made_by_position():

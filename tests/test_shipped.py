@@ -26,20 +26,20 @@ def test_the_assets_stay_small():
 def test_every_coco_class_and_every_concept_of_the_first_release_can_be_switched(name, cat):
     model = ThemeCaptioner.load(name)
     assert len(COCO_CLASSES) == 80 and set(COCO_CLASSES) <= set(model.info.concepts)
-    seen = model.explain(cat, concepts=dict.fromkeys([*COCO_CLASSES, *FIRST_CONCEPTS], 0.0))
-    assert "cat" not in seen.words and (seen.detected == 0).sum() >= 512
+    explanation = model.explain(cat, concepts=dict.fromkeys([*COCO_CLASSES, *FIRST_CONCEPTS], 0.0))
+    assert "cat" not in explanation.words and (explanation.detected == 0).sum() >= 512
 
 
 def test_a_concept_that_has_been_said_has_lost_its_pull(theme_model, cat):
-    seen = theme_model.explain(cat)
-    position, pull = seen.words.index("cat"), seen.pull[:, seen.concept_names.index("cat")]
+    explanation = theme_model.explain(cat)
+    position, pull = explanation.words.index("cat"), explanation.pull[:, explanation.concept_names.index("cat")]
     assert pull[position] > 0.5 and pull[position + 1 :].max() < 0.05
 
 
 def test_each_thing_is_looked_for_where_it_stands(theme_model):
     """A dog on the left, a person in the middle and a horse on the right."""
-    seen = theme_model.explain(EXAMPLES / "field.jpg", caption="a horse and a dog near a man")
-    columns = {word: cells.argmax() % 14 for word, cells in zip(seen.words, seen.spatial, strict=True)}
+    explanation = theme_model.explain(EXAMPLES / "field.jpg", caption="a horse and a dog near a man")
+    columns = {word: cells.argmax() % 14 for word, cells in zip(explanation.words, explanation.spatial, strict=True)}
     assert columns["dog"] <= 3 and 4 <= columns["man"] <= 5 and columns["horse"] >= 8
 
 
@@ -53,20 +53,25 @@ def test_a_twin_is_told_from_the_other_by_a_neighbour(change_model):
 def test_the_name_follows_a_painted_map(thing, cells):
     changed = np.zeros((2, 14, 14))
     changed[1][cells] = 1
-    seen = ChangeCaptioner.load("mvam-photo").explain(EXAMPLES / "field.jpg", EXAMPLES / "field.jpg", changed=changed)
-    assert seen.words[1] == thing
+    explanation = ChangeCaptioner.load("mvam-photo").explain(
+        EXAMPLES / "field.jpg", EXAMPLES / "field.jpg", changed=changed
+    )
+    assert explanation.words[1] == thing
 
 
 def test_three_changes_get_a_clause_each():
     before = pasted(EXAMPLES / "beach.jpg", cat=(10, 20), cup=(300, 300))
     after = pasted(EXAMPLES / "beach.jpg", cup=(20, 300), person=(300, 20))
-    seen = ChangeCaptioner.load("mvam-photo").explain(before, after)
-    clauses = [clause.split() for clause in seen.caption.split(" and ")]
+    explanation = ChangeCaptioner.load("mvam-photo").explain(before, after)
+    clauses = [clause.split() for clause in explanation.caption.split(" and ")]
     assert [(words[1], kind_of(words)) for words in clauses] == [("person", "add"), ("cat", "drop"), ("cup", "move")]
 
     def corners(word):
         """Of before and of after: (is low, is on the right) for the cells that the word was read from."""
-        return [{(row >= 7, column >= 7) for row, column in np.argwhere(b)} for b in seen.blobs[seen.words.index(word)]]
+        return [
+            {(row >= 7, column >= 7) for row, column in np.argwhere(b)}
+            for b in explanation.blobs[explanation.words.index(word)]
+        ]
 
     assert corners("person") == [set(), {(False, True)}]
     assert corners("cat") == [{(False, False)}, set()]

@@ -18,13 +18,13 @@ from tests.frozen import FROZEN, PAIR
 @pytest.mark.parametrize("name", ["mvam-paper", "mvam-scenes", "mvam-photos", "mvam-relations", "mvam-things"])
 def test_the_steps_of_a_pair_are_those_that_led_to_its_answer(name):
     model = captioning.load(FROZEN / name)
-    seen, steps = model.explain(*PAIR), steps_for_pair(model, *map(Picture.of, PAIR))
-    assert np.array_equal(steps.selection.argmax(-1), (seen.matches @ [14, 1]).reshape(2, -1))
+    explanation, steps = model.explain(*PAIR), steps_for_pair(model, *map(Picture.of, PAIR))
+    assert np.array_equal(steps.selection.argmax(-1), (explanation.matches @ [14, 1]).reshape(2, -1))
     assert steps.vectors.shape == steps.vectors_of_empty_map.shape == (3, 8)
 
     request = {"action": "pair_steps", "subject": {"uploads": list(map(upload, PAIR))}, "models": [name]}
     reply = answer(Registry([FROZEN / name]), request)
-    assert reply["case"]["records"][0]["caption"] == seen.caption
+    assert reply["case"]["records"][0]["caption"] == explanation.caption
     assert bool(reply["departures"]) == (name != "mvam-paper")
 
 

@@ -35,8 +35,8 @@ def test_format_1_runs_and_checkpoints(kind):
     stored = run.explanation("case", kind)
     assert stored.caption == EXPECTED[kind]["caption"] and run.slices.summary(Filter())["cases"] == 1
     assert stored.grid == (14, 14) and len(stored.rivals) == len(stored.probabilities) == len(stored.words)
-    seen = captioning.load(STORED / f"{kind}-1").explain(stored.pictures, caption="the cube")
-    assert seen.probabilities == pytest.approx(EXPECTED[kind]["probabilities"], rel=0.05)
+    explanation = captioning.load(STORED / f"{kind}-1").explain(stored.pictures, caption="the cube")
+    assert explanation.probabilities == pytest.approx(EXPECTED[kind]["probabilities"], rel=0.05)
 
 
 def test_format_1_notes():

@@ -103,7 +103,7 @@ def test_an_example_is_answered_without_any_backbone(example, monkeypatch):
 
     monkeypatch.setattr(HubWeights, "download", offline)
     registry, request = Registry(), {"action": "explain", "subject": {"example": example}}
-    assert answer(registry, request).get("isStandIn"), "run python -m scripts.store_example_answers"
+    assert answer(registry, request).get("isCached"), "run python -m scripts.store_example_answers"
     assert "could not be downloaded" in answer(registry, request | {"whatIf": {"caption": "a cube"}})["error"]
 
 

@@ -88,16 +88,16 @@ def change(
     query = checked_query([before, after], beam=beam, caption=caption, prefix=prefix, perturb=perturb)
     load_once = cache(partial(load, device=device, prompt=prompt, map=map_method))
     name, *companions = suited_to(query.pictures, load_once) if model == AUTOMATIC else with_companions(model)
-    (seen,) = load_once(name).run([query])
+    (explanation,) = load_once(name).run([query])
     if as_json:
-        say_json(seen.to_dict())
+        say_json(explanation.to_dict())
     else:
-        say(seen.caption)
-        typer.echo(printable(f"Model: {seen.model}"), err=True)
-        _remark(seen, "")
+        say(explanation.caption)
+        typer.echo(printable(f"Model: {explanation.model}"), err=True)
+        _remark(explanation, "")
     if figure and file_format:
         beside = [load_once(companion).run([query])[0] for companion in companions]
-        case = Case.of(query.pictures, [*beside, seen])
+        case = Case.of(query.pictures, [*beside, explanation])
         write(figure, draw_cases([case], file_format, options))
 
 
@@ -154,19 +154,19 @@ def describe(
     cases, failed = [], False
     for batch in batches(tqdm(files, unit="photo", delay=2, disable=len(files) < 2), at_once):
         queries = [checked_query([f], beam=beam, caption=caption, prefix=prefix, concepts=concepts) for f in batch]
-        for file, query, seen in zip(batch, queries, each_or_its_error(captioner.run, queries), strict=True):
+        for file, query, explanation in zip(batch, queries, each_or_its_error(captioner.run, queries), strict=True):
             with tqdm.external_write_mode():
-                if isinstance(seen, InputError):
+                if isinstance(explanation, InputError):
                     failed = True
-                    complain(seen)
+                    complain(explanation)
                     continue
                 if as_json:
-                    say_json({"file": str(file), **seen.to_dict()})
+                    say_json({"file": str(file), **explanation.to_dict()})
                 else:
-                    say(seen.caption if is_one_file else f"{file}: {seen.caption}")
-                    _remark(seen, f"{file.name}: ")
+                    say(explanation.caption if is_one_file else f"{file}: {explanation.caption}")
+                    _remark(explanation, f"{file.name}: ")
             if figure:
-                cases.append(Case.of(query.pictures, [seen]))
+                cases.append(Case.of(query.pictures, [explanation]))
     if figure and file_format and cases:
         write(figure, draw_cases(cases, file_format, options))
     raise typer.Exit(int(failed))
@@ -179,6 +179,6 @@ def _concepts(assignments: list[str]) -> dict[str, float]:
         raise InputError("--concept takes a name and a value from 0 to 1, as in dog=0.") from None
 
 
-def _remark(seen: "Explanation", about: str) -> None:
-    for remark in seen.remarks():
+def _remark(explanation: "Explanation", about: str) -> None:
+    for remark in explanation.remarks():
         note(f"{about}{remark}")

@@ -17,21 +17,21 @@ _MAP_FIELDS = {1: "spatial", 2: "changed"}
 _Shape = Sequence[int | str]  # a name stands for an axis of any length
 
 
-def checked_answer(seen: Explanation, pictures: int) -> Explanation:
+def checked_answer(explanation: Explanation, pictures: int) -> Explanation:
     """With tuples for lists, arrays for nested lists, and each word's map scaled to sum to 1."""
-    if isinstance(seen.words, str) or not all(isinstance(word, str) for word in seen.words):
+    if isinstance(explanation.words, str) or not all(isinstance(word, str) for word in explanation.words):
         raise InputError("words must be a list of words, each of them text.")
-    count = len(seen.words)
+    count = len(explanation.words)
     own, other = _MAP_FIELDS[pictures], _MAP_FIELDS[3 - pictures]
-    if getattr(seen, other) is not None:
+    if getattr(explanation, other) is not None:
         raise InputError(f"{other} is not a map of {'a pair' if pictures == 2 else 'one photo'}. Give {own}.")
 
-    checked: dict[str, Any] = {"words": tuple(seen.words), "rivals": _rivals(seen.rivals, count)}
-    checked["notices"] = (seen.notices,) if isinstance(seen.notices, str) else tuple(seen.notices)
-    names = seen.concept_names
+    checked: dict[str, Any] = {"words": tuple(explanation.words), "rivals": _rivals(explanation.rivals, count)}
+    checked["notices"] = (explanation.notices,) if isinstance(explanation.notices, str) else tuple(explanation.notices)
+    names = explanation.concept_names
     if names is not None:
         checked["concept_names"] = tuple(names)
-    elif seen.concepts is not None or seen.detected is not None or seen.pull is not None:
+    elif explanation.concepts is not None or explanation.detected is not None or explanation.pull is not None:
         raise InputError("pull, concepts and detected need concept_names.")
     concepts = len(names or ())
     shapes: dict[str, _Shape] = {
@@ -43,17 +43,17 @@ def checked_answer(seen: Explanation, pictures: int) -> Explanation:
         "pull": [count, concepts],
     }
     for name, shape in shapes.items():
-        if getattr(seen, name) is not None:
-            checked[name] = _shares(_numbers(getattr(seen, name), name, shape), name)
-    if seen.spatial is not None and count:
-        checked["spatial"] = _summing_to_one(_numbers(seen.spatial, "spatial", [count, "rows", "columns"]))
+        if getattr(explanation, name) is not None:
+            checked[name] = _shares(_numbers(getattr(explanation, name), name, shape), name)
+    if explanation.spatial is not None and count:
+        checked["spatial"] = _summing_to_one(_numbers(explanation.spatial, "spatial", [count, "rows", "columns"]))
     else:
         checked["spatial"] = None
-    checked |= _beside_the_changed_map(seen, checked.get("changed"))
-    return replace(seen, **checked)
+    checked |= _beside_the_changed_map(explanation, checked.get("changed"))
+    return replace(explanation, **checked)
 
 
-def _beside_the_changed_map(seen: Explanation, changed: Array | None) -> dict[str, NDArray[Any]]:
+def _beside_the_changed_map(explanation: Explanation, changed: Array | None) -> dict[str, NDArray[Any]]:
     checked: dict[str, NDArray[Any]] = {}
     kinds = {
         "unchanged": np.float32,
@@ -63,13 +63,13 @@ def _beside_the_changed_map(seen: Explanation, changed: Array | None) -> dict[st
         "blobs": np.bool_,
     }
     for name, kind in kinds.items():
-        if getattr(seen, name) is None:
+        if getattr(explanation, name) is None:
             continue
         if changed is None:
             raise InputError(f"{name} needs a changed map beside it.")
-        shapes = {"matches": (*changed.shape, 2), "blobs": (len(seen.words), *changed.shape)}
+        shapes = {"matches": (*changed.shape, 2), "blobs": (len(explanation.words), *changed.shape)}
         shape = shapes.get(name, changed.shape)
-        checked[name] = _numbers(getattr(seen, name), name, shape).astype(kind, copy=False)
+        checked[name] = _numbers(getattr(explanation, name), name, shape).astype(kind, copy=False)
     return checked
 
 

@@ -79,7 +79,11 @@ class Captioner:
             return self.explain_queries([query])[0]
         names = [maps] if isinstance(maps, str) else list(maps)
         answers = self.explain_queries([replace(query, map=name) for name in names])
-        named = {name: next(iter(seen.maps.values())) for name, seen in zip(names, answers, strict=True) if seen.maps}
+        named = {
+            name: next(iter(explanation.maps.values()))
+            for name, explanation in zip(names, answers, strict=True)
+            if explanation.maps
+        }
         return replace(answers[0], named_maps=named)
 
     def explain_many(self, inputs: Iterable[Any], *, beam: int | None = None) -> Iterator[Explanation]:
@@ -90,8 +94,8 @@ class Captioner:
     def explain_queries(self, queries: Sequence[Query]) -> list[Explanation]:
         """`run`, where each explanation also keeps its pictures, so that it can be drawn."""
         return [
-            replace(seen, pictures=tuple(picture.kept() for picture in query.pictures))
-            for seen, query in zip(self.run(queries), queries, strict=True)
+            replace(explanation, pictures=tuple(picture.kept() for picture in query.pictures))
+            for explanation, query in zip(self.run(queries), queries, strict=True)
         ]
 
     def _pictures_in(self, given: Any) -> Sequence[PictureSource]:
@@ -110,11 +114,11 @@ class Captioner:
 
     def _recorded(self, answer: Explanation, query: Query) -> Explanation:
         try:
-            seen = checked_answer(answer, len(query.pictures))
+            explanation = checked_answer(answer, len(query.pictures))
         except InputError as error:
             raise InputError(f"{self.name} gave an answer that cannot be used: {error}") from None
         hidden = query.hidden if query.hidden is not None and query.hidden.any() else None
-        return replace(seen, model=self.name, edits=edits_in(query), hidden=hidden)
+        return replace(explanation, model=self.name, edits=edits_in(query), hidden=hidden)
 
     def __repr__(self) -> str:
         accepts = ", ".join(ability for ability in ABILITIES if self.accepts(ability)) or "no edits"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from captioning.core.errors import InputError
 from captioning.core.grid import Box
-from captioning.data.read_log import Account
+from captioning.data.read_log import ReadLog
 from captioning.data.scenes.world import Change
 
 _SPLITS = {
@@ -69,7 +69,7 @@ class Dataset:
     name: str
     layout: str
     examples: Sequence[Example]
-    account: Account = field(default_factory=Account)
+    account: ReadLog = field(default_factory=ReadLog)
 
     @property
     def is_pairs(self) -> bool:

@@ -68,9 +68,9 @@ class Predictions:
         for key in sorted(self._entries):
             if self._entries[key].keys().isdisjoint(("words", *_ARRAYS)):
                 continue
-            seen = self.explanation(key, "", pictures)
-            digest.update(json.dumps([key, seen.words]).encode())
-            for array in seen.arrays().values():
+            explanation = self.explanation(key, "", pictures)
+            digest.update(json.dumps([key, explanation.words]).encode())
+            for array in explanation.arrays().values():
                 digest.update(repr(array.shape).encode() + array.tobytes())
                 values += array.size
             if values > self._most_values:
@@ -85,8 +85,8 @@ class Predictions:
         try:
             arrays: dict[str, Any] = {name: self._array(entry[name], name) for name in _ARRAYS if name in entry}
             words = _words_of(entry, self.captions[key], arrays.get("spatial", arrays.get("probabilities")))
-            seen = Explanation(model, words, **arrays, map_method=_METHOD.format(self.path.name))
-            return checked_answer(seen, pictures)
+            explanation = Explanation(model, words, **arrays, map_method=_METHOD.format(self.path.name))
+            return checked_answer(explanation, pictures)
         except InputError as error:
             raise InputError(f"{self.path.name}, image {key}: {error}") from None
 

@@ -10,17 +10,17 @@ _NAMED = 6  # items of one list
 
 
 @dataclass
-class Account:
+class ReadLog:
     files: dict[Path, None] = field(default_factory=dict)  # those that were read, in order
     choices: list[str] = field(default_factory=list)  # a sentence on each choice of columns, sheets or splits
 
 
-_current: ContextVar[Account | None] = ContextVar("account", default=None)
+_current: ContextVar[ReadLog | None] = ContextVar("account", default=None)
 
 
 @contextmanager
-def keeping_account() -> Iterator[Account]:
-    account = Account()
+def keeping_account() -> Iterator[ReadLog]:
+    account = ReadLog()
     token = _current.set(account)
     try:
         yield account

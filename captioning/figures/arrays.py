@@ -18,10 +18,10 @@ def arrays_npz(cases: Sequence[Case]) -> bytes:
     about = []
     for number, case in enumerate(cases):
         records = {}
-        for name, seen in case.records.items():
-            own = seen.arrays() | {map_name: found.values for map_name, found in seen.maps.items()}
+        for name, explanation in case.records.items():
+            own = explanation.arrays() | {map_name: found.values for map_name, found in explanation.maps.items()}
             arrays |= {f"{number}/{name}/{field}": values for field, values in own.items()}
-            records[name] = {field: value for field, value in seen.values().items() if field not in own}
+            records[name] = {field: value for field, value in explanation.values().items() if field not in own}
         pictures = [path.name for path in case.example.pictures]
         about.append({"id": case.example.id, "pictures": pictures, "settings": case.settings, "records": records})
     buffer = io.BytesIO()

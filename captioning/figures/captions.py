@@ -47,15 +47,15 @@ def marked(word: str, is_right: bool | None, size: float = NORMAL) -> Paragraph:
 
 
 def _answer(case: Case, name: str, options: FigureOptions, colours: Mapping[int, str]) -> list[Paragraph]:
-    seen = case.records[name]
-    marks = case.verdict(name).marks if options.truth else (None,) * len(seen.words)
+    explanation = case.records[name]
+    marks = case.verdict(name).marks if options.truth else (None,) * len(explanation.words)
     words = [
         replace(piece, highlight=colours.get(position, ""))
-        for position, (word, mark) in enumerate(zip(seen.words, marks, strict=True))
+        for position, (word, mark) in enumerate(zip(explanation.words, marks, strict=True))
         for piece in marked(word, mark)
     ]
     caption = words_in(f"{title_of(name)}:", bold=True) + (words or words_in("(an empty caption)", color=GREY))
-    return [caption, *(words_in(remark, SMALL, _REMARK_COLOR) for remark in seen.remarks())]
+    return [caption, *(words_in(remark, SMALL, _REMARK_COLOR) for remark in explanation.remarks())]
 
 
 def _reference(case: Case) -> Paragraph:

@@ -19,20 +19,20 @@ _PICTURE_SIDE = 480  # pixels; a notebook keeps every picture that it has shown
 _FRAME = '<iframe title="Explanation" srcdoc="{page}" style="width:100%;height:620px;border:0"></iframe>'
 
 
-def figure_of(seen: Explanation, **options: Any) -> Figure:
+def figure_of(explanation: Explanation, **options: Any) -> Figure:
     """The keywords are the fields of FigureOptions."""
-    if not seen.pictures:
+    if not explanation.pictures:
         raise InputError("This explanation has no pictures to draw on. Get one from `explain` or from a run.")
-    return figure_of_cases([_case_of(seen)], checked_figure_options(**options))
+    return figure_of_cases([_case_of(explanation)], checked_figure_options(**options))
 
 
-def viewer_of(seen: Explanation) -> str:
+def viewer_of(explanation: Explanation) -> str:
     """HTML that needs no server."""
-    if not seen.pictures:
-        return f"<pre>{html.escape(repr(seen))}</pre>"
-    page = standalone_page([stored_view(_case_of(seen), _PICTURE_SIDE)], [None])
+    if not explanation.pictures:
+        return f"<pre>{html.escape(repr(explanation))}</pre>"
+    page = standalone_page([stored_view(_case_of(explanation), _PICTURE_SIDE)], [None])
     return _FRAME.format(page=html.escape(page))
 
 
-def _case_of(seen: Explanation) -> Case:
-    return Case.of(seen.pictures, [checked_answer(seen, len(seen.pictures))], seen.example)
+def _case_of(explanation: Explanation) -> Case:
+    return Case.of(explanation.pictures, [checked_answer(explanation, len(explanation.pictures))], explanation.example)

@@ -125,8 +125,10 @@ def _positions(words: Sequence[str], options: FigureOptions) -> Sequence[int]:
     return [n for n in everything if plain_word(words[n]) in wanted]
 
 
-def _strongest_concept(seen: Explanation, position: int) -> list[Text]:
-    if seen.concepts is None or not seen.concept_names:
+def _strongest_concept(explanation: Explanation, position: int) -> list[Text]:
+    if explanation.concepts is None or not explanation.concept_names:
         return []
-    strongest = seen.concepts[position].argmax()
-    return words_in(f"{seen.concept_names[strongest]} {seen.concepts[position, strongest]:.2f}", SMALL, GREY)
+    strongest = explanation.concepts[position].argmax()
+    return words_in(
+        f"{explanation.concept_names[strongest]} {explanation.concepts[position, strongest]:.2f}", SMALL, GREY
+    )

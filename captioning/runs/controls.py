@@ -26,28 +26,28 @@ _DELETED = 10  # cells
 def controls(model: Captioner, examples: Sequence[Example], beam: int | None) -> Outcomes:
     sample = examples[:SAMPLED]
     checks: list[tuple[str, Query, str]] = []
-    for n, (example, seen) in enumerate(zip(sample, explain_examples(model, sample, beam), strict=True)):
+    for n, (example, explanation) in enumerate(zip(sample, explain_examples(model, sample, beam), strict=True)):
         query = query_about(example.pictures)
-        for top, random in deletion_curves(model, query, seen, seed=n, counts=(0, _DELETED)).probabilities:
+        for top, random in deletion_curves(model, query, explanation, seed=n, counts=(0, _DELETED)).probabilities:
             yield "deletion drop (ten top cells)", top[0] - top[1]
             yield "deletion drop (ten random cells)", random[0] - random[1]
         if len(example.pictures) == 2:
-            checks += _pair_checks(model, example, seen)
+            checks += _pair_checks(model, example, explanation)
 
     answers = ask_all(model, (query for _, query, _ in checks))
-    for (name, _, right_kind), seen in zip(checks, answers, strict=True):
-        yield name, reported_kind(seen.words) == right_kind
+    for (name, _, right_kind), explanation in zip(checks, answers, strict=True):
+        yield name, reported_kind(explanation.words) == right_kind
     if model.accepts("caption"):
         yield from _phrase_pointing(model, examples)
     if model.accepts("prefix"):
         yield from _forced_relations(model, examples)
 
 
-def _pair_checks(model: Captioner, example: Example, seen: Explanation) -> Iterator[tuple[str, Query, str]]:
+def _pair_checks(model: Captioner, example: Example, explanation: Explanation) -> Iterator[tuple[str, Query, str]]:
     """Each with its name, and the kind of change that a right answer reports."""
     before, after = example.pictures
-    if model.accepts("changed") and seen.changed is not None:
-        yield "emptied map: no change", query_about([before, after], changed=np.zeros_like(seen.changed)), "none"
+    if model.accepts("changed") and explanation.changed is not None:
+        yield "emptied map: no change", query_about([before, after], changed=np.zeros_like(explanation.changed)), "none"
     yield "one picture twice: no change", query_about([after, after]), "none"
     if example.change in REVERSED:
         yield "swapped add or drop reversed", query_about([after, before]), REVERSED[example.change]
@@ -60,8 +60,8 @@ def _forced_relations(model: Captioner, examples: Sequence[Example]) -> Outcomes
         if example.truth and (thing := example.truth.subject[0]):
             queries.append(query_about(example.pictures, prefix=(*full_name(thing), "that", "is")))
             changes.append(example.truth)
-    for change, seen in zip(changes, ask_all(model, queries), strict=True):
-        yield "forced relation true", has_true_relation(seen.words, change)
+    for change, explanation in zip(changes, ask_all(model, queries), strict=True):
+        yield "forced relation true", has_true_relation(explanation.words, change)
 
 
 def _phrase_pointing(model: Captioner, examples: Sequence[Example]) -> Outcomes:
@@ -72,8 +72,12 @@ def _phrase_pointing(model: Captioner, examples: Sequence[Example]) -> Outcomes:
         for caption in dict.fromkeys(mention.caption for mention in example.mentions)
     ]
     queries = (query_about(example.pictures, caption=tuple(tokenize(caption))) for example, caption in cases)
-    for (example, caption), seen in zip(cases, ask_all(model, queries), strict=True):
+    for (example, caption), explanation in zip(cases, ask_all(model, queries), strict=True):
         for mention in example.mentions:
-            if seen.spatial is not None and mention.caption == caption and mention.stop <= len(seen.words):
-                yield "pointing", points_at(seen.spatial[mention.stop - 1], mention.boxes)
-                yield "pointing (centre cell)", points_at(centre_map(grid_of(seen.spatial)), mention.boxes)
+            if (
+                explanation.spatial is not None
+                and mention.caption == caption
+                and mention.stop <= len(explanation.words)
+            ):
+                yield "pointing", points_at(explanation.spatial[mention.stop - 1], mention.boxes)
+                yield "pointing (centre cell)", points_at(centre_map(grid_of(explanation.spatial)), mention.boxes)

@@ -37,32 +37,38 @@ class Curves:
     control: Control = "deleted"
 
 
-def can_delete(model: Captioner, seen: Explanation) -> bool:
-    has_what_it_takes = seen.grid is not None and seen.probabilities is not None and bool(seen.words)
+def can_delete(model: Captioner, explanation: Explanation) -> bool:
+    has_what_it_takes = (
+        explanation.grid is not None and explanation.probabilities is not None and bool(explanation.words)
+    )
     return has_what_it_takes and (model.accepts("caption", "changed") or model.accepts("caption", "hidden"))
 
 
 def deletion_curves(
-    model: Captioner, query: Query, seen: Explanation, seed: int = 0, counts: Sequence[int] = DELETED
+    model: Captioner, query: Query, explanation: Explanation, seed: int = 0, counts: Sequence[int] = DELETED
 ) -> Curves:
-    """`seen` is the answer to `query`, whose edits stay in force.
+    """`explanation` is the answer to `query`, whose edits stay in force.
 
     A photo has a map for each noun. There are none if the model cannot be asked, or its caption names nothing.
     """
     rng = np.random.default_rng(seed)
-    forced = replace(query, caption=seen.words, prefix=(), typed=seen.caption, needs_map=False)
+    forced = replace(query, caption=explanation.words, prefix=(), typed=explanation.caption, needs_map=False)
     trials: list[Trial] = []
     control: Control = "deleted"
-    if can_delete(model, seen) and seen.changed is not None and reported_kind(seen.words) != "none":
+    if (
+        can_delete(model, explanation)
+        and explanation.changed is not None
+        and reported_kind(explanation.words) != "none"
+    ):
         if model.accepts("changed"):
             control = "moved"
-            maps = _deleted_and_moved(seen.changed, counts, rng)  # any noise is in `seen.changed` already
+            maps = _deleted_and_moved(explanation.changed, counts, rng)  # any noise is in `explanation.changed` already
             trials = [(replace(forced, changed=changed, perturb=None), slice(None)) for changed in maps]
         else:
-            trials = [(hiding, slice(None)) for hiding in _hiding(forced, seen.changed, counts, rng)]
-    elif can_delete(model, seen) and seen.spatial is not None:
-        for noun in thing_positions(seen.words):
-            trials += [(hiding, noun) for hiding in _hiding(forced, seen.spatial[noun], counts, rng)]
+            trials = [(hiding, slice(None)) for hiding in _hiding(forced, explanation.changed, counts, rng)]
+    elif can_delete(model, explanation) and explanation.spatial is not None:
+        for noun in thing_positions(explanation.words):
+            trials += [(hiding, noun) for hiding in _hiding(forced, explanation.spatial[noun], counts, rng)]
 
     answers = ask_all(model, (trial for trial, _ in trials), _BATCH)
     probabilities = [
@@ -113,12 +119,12 @@ def curve_summary(cases: Sequence[Curves]) -> dict[str, Any] | None:
     return {**sizes, "deleted": DELETED, "top": top, "random": random, "control": control}
 
 
-def has_flat_map(seen: Explanation) -> bool:
+def has_flat_map(explanation: Explanation) -> bool:
     """Whether the caption names something for which its map singles out no place."""
-    if seen.changed is not None:
-        is_flat = seen.changed.max() - np.median(seen.changed) < _FLAT_CHANGE
-        return bool(is_flat) and reported_kind(seen.words) != "none"
-    if seen.spatial is not None:
-        nouns = seen.spatial[list(thing_positions(seen.words))]
+    if explanation.changed is not None:
+        is_flat = explanation.changed.max() - np.median(explanation.changed) < _FLAT_CHANGE
+        return bool(is_flat) and reported_kind(explanation.words) != "none"
+    if explanation.spatial is not None:
+        nouns = explanation.spatial[list(thing_positions(explanation.words))]
         return any(cells.max() * cells.size < _FLAT_ATTENTION for cells in nouns)
     return False

@@ -47,14 +47,14 @@ def evaluate(
     large_shift = float(np.quantile(shifts, 0.75)) if shifts else 0.0
     concept_of = {word: concept for concept, words in model.info.concepts.items() for word in words}
     shown = tqdm(examples, "Scoring", unit="case", disable=not progress)
-    for example, seen in zip(shown, explain_examples(model, examples, beam), strict=True):
-        captions.append(seen.caption)
-        outcomes["warned"].append(float(bool(seen.notices)))
-        verdict = judge_caption(seen.words, example, synonyms)
+    for example, explanation in zip(shown, explain_examples(model, examples, beam), strict=True):
+        captions.append(explanation.caption)
+        outcomes["warned"].append(float(bool(explanation.notices)))
+        verdict = judge_caption(explanation.words, example, synonyms)
         if len(example.pictures) == 2:
-            found = _change_outcomes(seen, verdict, example, large_shift)
+            found = _change_outcomes(explanation, verdict, example, large_shift)
         else:
-            found = _photo_outcomes(seen, verdict, example, concept_of)
+            found = _photo_outcomes(explanation, verdict, example, concept_of)
         for name, value in (*_verdict_outcomes(verdict), *found):
             outcomes[name].append(value)
     for name, value in controls(model, examples, beam) if thorough else ():
@@ -138,7 +138,7 @@ def _verdict_outcomes(verdict: Verdict) -> Outcomes:
         yield from (("CHAIRi", mention < len(chair.hallucinated)) for mention in range(len(chair.mentioned)))
 
 
-def _change_outcomes(seen: Explanation, verdict: Verdict, example: Example, large_shift: float) -> Outcomes:
+def _change_outcomes(explanation: Explanation, verdict: Verdict, example: Example, large_shift: float) -> Outcomes:
     """These pick checkpoints, so a caption that is vague or not judged does not count as right."""
     if example.change:
         right = bool(verdict.type_right)
@@ -154,29 +154,31 @@ def _change_outcomes(seen: Explanation, verdict: Verdict, example: Example, larg
         yield "thing named", bool(verdict.named)
         group = "people and cars" if example.thing in _PEOPLE_AND_CARS else "other things"
         yield f"thing named ({group})", bool(verdict.named)
-    if seen.changed is None or (hit := pointing.change_pointing(seen.changed, example.boxes)) is None:
+    if explanation.changed is None or (hit := pointing.change_pointing(explanation.changed, example.boxes)) is None:
         return
-    grid = grid_of(seen.changed)
+    grid = grid_of(explanation.changed)
     centres = np.stack([pointing.centre_map(grid)] * 2)
     inside = np.stack([pointing.true_map(boxes, grid) for boxes in example.boxes])
     yield "pointing", hit
     yield "pointing (centre cell)", pointing.change_pointing(centres, example.boxes) or 0
-    yield "map on the thing", float((seen.changed * inside).sum() / max(seen.changed.sum(), 1e-9))
+    yield "map on the thing", float((explanation.changed * inside).sum() / max(explanation.changed.sum(), 1e-9))
 
 
-def _photo_outcomes(seen: Explanation, verdict: Verdict, example: Example, concept_of: Mapping[str, str]) -> Outcomes:
-    yield "garbled", is_garbled(seen.words) or seen.cut_off
-    yield "with a content word twice", has_a_content_word_twice(seen.words)
-    if seen.concepts is not None and seen.concept_names:
-        for own, attention in zip(own_concepts(seen.words, concept_of), seen.concepts, strict=True):
+def _photo_outcomes(
+    explanation: Explanation, verdict: Verdict, example: Example, concept_of: Mapping[str, str]
+) -> Outcomes:
+    yield "garbled", is_garbled(explanation.words) or explanation.cut_off
+    yield "with a content word twice", has_a_content_word_twice(explanation.words)
+    if explanation.concepts is not None and explanation.concept_names:
+        for own, attention in zip(own_concepts(explanation.words, concept_of), explanation.concepts, strict=True):
             if own:
-                yield "own theme dominates", seen.concept_names[attention.argmax()] == own
+                yield "own theme dominates", explanation.concept_names[attention.argmax()] == own
     if example.captions:
         yield "with a repeat", "repeat" in verdict.mistakes
         # Things in no reference, which alone is no mistake. Programs know these two by their first names.
         yield "captions with an unsupported thing", bool(verdict.unreferenced)
-        yield from (("unsupported things", noun in verdict.unreferenced) for noun in thing_positions(seen.words))
-    if example.instances and (hit := pointing_of(seen, example)) is not None:
+        yield from (("unsupported things", noun in verdict.unreferenced) for noun in thing_positions(explanation.words))
+    if example.instances and (hit := pointing_of(explanation, example)) is not None:
         yield "pointing (own caption)", hit
 
 

@@ -66,16 +66,20 @@ def overruled(verdict: Verdict, outcome: Outcome | None) -> Verdict:
     )
 
 
-def where_it_looked(verdict: Verdict, seen: Explanation, example: Example) -> str:
-    return judges.where_it_looked(verdict, seen.words, example, spatial=seen.spatial, changed=seen.changed)
+def where_it_looked(verdict: Verdict, explanation: Explanation, example: Example) -> str:
+    return judges.where_it_looked(
+        verdict, explanation.words, example, spatial=explanation.spatial, changed=explanation.changed
+    )
 
 
-def pointing_of(seen: Explanation, example: Example) -> float | None:
+def pointing_of(explanation: Explanation, example: Example) -> float | None:
     """The share of the things with a known box on which the caption's own maps peak."""
-    if seen.changed is not None:
-        return change_pointing(seen.changed, example.boxes)
-    if seen.spatial is None or not (example.instances or example.mentions):
+    if explanation.changed is not None:
+        return change_pointing(explanation.changed, example.boxes)
+    if explanation.spatial is None or not (example.instances or example.mentions):
         return None
-    named = [(position, boxes_of(seen.words, position, example)) for position in thing_positions(seen.words)]
-    hits = [points_at(seen.spatial[position], boxes) for position, boxes in named if boxes]
+    named = [
+        (position, boxes_of(explanation.words, position, example)) for position in thing_positions(explanation.words)
+    ]
+    hits = [points_at(explanation.spatial[position], boxes) for position, boxes in named if boxes]
     return sum(hits) / len(hits) if hits else None

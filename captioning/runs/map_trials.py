@@ -64,16 +64,16 @@ def try_maps(
     _, tried.caption_seconds = _timed(model, replace(query, needs_map=False))
     answers: dict[str, Explanation] = {}
     for method in methods:
-        seen, tried.seconds[method] = _timed(model, replace(query, map="" if method == OWN_MAP else method))
-        answers[method] = seen
-        if seen.words and not seen.grid:
-            raise InputError(" ".join([f"{model.name} gives no map to score.", *seen.notices]))
-        if not seen.words or not (is_pair or any(_located_nouns(seen, example, outlines))):
+        explanation, tried.seconds[method] = _timed(model, replace(query, map="" if method == OWN_MAP else method))
+        answers[method] = explanation
+        if explanation.words and not explanation.grid:
+            raise InputError(" ".join([f"{model.name} gives no map to score.", *explanation.notices]))
+        if not explanation.words or not (is_pair or any(_located_nouns(explanation, example, outlines))):
             return tried  # before the slower methods
 
     rng = np.random.default_rng(seed)
-    forced = replace(query, caption=seen.words, typed=seen.caption, needs_map=False)
-    can_hide = model.accepts("caption", "hidden") and seen.probabilities is not None
+    forced = replace(query, caption=explanation.words, typed=explanation.caption, needs_map=False)
+    can_hide = model.accepts("caption", "hidden") and explanation.probabilities is not None
     for target in _of_a_pair(answers, example) if is_pair else _of_a_photo(answers, example, outlines, rng):
         shape = target.maps[methods[0]].shape
         maps = target.maps | {CENTRE: _nearness_to_the_centre(shape), RANDOM: rng.random(shape, np.float32)}
@@ -85,37 +85,39 @@ def try_maps(
 
 def _timed(model: Captioner, query: Query) -> tuple[Explanation, float]:
     start = time.perf_counter()
-    (seen,) = model.run([query])
-    return seen, time.perf_counter() - start
+    (explanation,) = model.run([query])
+    return explanation, time.perf_counter() - start
 
 
 def _of_a_pair(answers: Mapping[str, Explanation], example: Example) -> Iterator[_Target]:
-    maps = {method: seen.changed for method, seen in answers.items() if seen.changed is not None}
+    maps = {method: explanation.changed for method, explanation in answers.items() if explanation.changed is not None}
     yield _Target(slice(None), maps, partial(change_pointing, boxes=example.boxes))
 
 
 def _of_a_photo(
     answers: Mapping[str, Explanation], example: Example, outlines: Outlines | None, rng: np.random.Generator
 ) -> Iterator[_Target]:
-    spatial = {method: seen.spatial for method, seen in answers.items() if seen.spatial is not None}
-    seen = next(iter(answers.values()))
-    for position, is_hit in _located_nouns(seen, example, outlines):
+    spatial = {
+        method: explanation.spatial for method, explanation in answers.items() if explanation.spatial is not None
+    }
+    explanation = next(iter(answers.values()))
+    for position, is_hit in _located_nouns(explanation, example, outlines):
         maps = {method: of_words[position] for method, of_words in spatial.items()}
-        if others := _other_words(seen.words, position):
+        if others := _other_words(explanation.words, position):
             other = rng.choice(others)
             maps |= {of_another_word(method): of_words[other] for method, of_words in spatial.items()}
         yield _Target(position, maps, is_hit)
 
 
 def _located_nouns(
-    seen: Explanation, example: Example, outlines: Outlines | None
+    explanation: Explanation, example: Example, outlines: Outlines | None
 ) -> Iterator[tuple[int, Callable[[Array], bool]]]:
-    if outlines is not None and seen.grid:
-        for position, covered in outlined_names(seen.words, outlines, seen.grid):
+    if outlines is not None and explanation.grid:
+        for position, covered in outlined_names(explanation.words, outlines, explanation.grid):
             yield position, partial(peaks_on, covered=covered)
         return
-    for position in thing_positions(seen.words):
-        if boxes := boxes_of(seen.words, position, example):
+    for position in thing_positions(explanation.words):
+        if boxes := boxes_of(explanation.words, position, example):
             yield position, partial(points_at, boxes=boxes)
 
 
@@ -141,7 +143,11 @@ def _falls(
     model: Captioner, forced: Query, maps: Mapping[str, Array], words: int | slice, rng: np.random.Generator
 ) -> dict[str, float]:
     answers = model.run([forced, *(replace(forced, hidden=_top_cells(cells, rng)) for cells in maps.values())])
-    whole, *hidden = (float(seen.probabilities[words].mean()) for seen in answers if seen.probabilities is not None)
+    whole, *hidden = (
+        float(explanation.probabilities[words].mean())
+        for explanation in answers
+        if explanation.probabilities is not None
+    )
     return {name: whole - left for name, left in zip(maps, hidden, strict=True)}
 
 

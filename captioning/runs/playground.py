@@ -25,7 +25,7 @@ SWEEP = tuple(range(-60, 61, 10))
 
 
 @dataclass(frozen=True)
-class Order:
+class SceneSpec:
     seed: int = 0
     kind: str = "move"
     thing: int = 0  # among `things_in(seed)`
@@ -53,7 +53,7 @@ def _picture(seed: int, scene: Scene, camera: Camera) -> Picture:
     return Picture.of(render(scene, camera, _first_view(seed)[0].look))
 
 
-def build(order: Order) -> Case:
+def build(order: SceneSpec) -> Case:
     first, visible = _first_view(order.seed)
     rng = Random(f"{order.seed} {order.kind} {order.thing}")  # so that turning the camera keeps the same change
     for _ in range(50):
@@ -79,7 +79,7 @@ def build(order: Order) -> Case:
     return Case(example, pictures)
 
 
-def sweep(model: Captioner, order: Order) -> list[dict[str, Any]]:
+def sweep(model: Captioner, order: SceneSpec) -> list[dict[str, Any]]:
     """The model's answer at each turn of the camera."""
     cases: list[Case] = []
     for turn in SWEEP:
@@ -89,9 +89,9 @@ def sweep(model: Captioner, order: Order) -> list[dict[str, Any]]:
     return [
         {
             "turn": turn,
-            "caption": seen.caption,
-            "mistake": judge_caption(seen.words, case.example).mistake,
-            "mass": 0 if seen.changed is None else round(float(seen.changed.sum()), 2),
+            "caption": explanation.caption,
+            "mistake": judge_caption(explanation.words, case.example).mistake,
+            "mass": 0 if explanation.changed is None else round(float(explanation.changed.sum()), 2),
         }
-        for turn, case, seen in zip(SWEEP, cases, records, strict=True)
+        for turn, case, explanation in zip(SWEEP, cases, records, strict=True)
     ]

@@ -23,7 +23,7 @@ Answer = tuple[Result, Explanation | None]
 Batch = Mapping[int, tuple[Picture, ...]]  # by case number
 
 
-class Answerer(Protocol):
+class Predictor(Protocol):
     entry: ModelEntry
     is_slow: bool
 
@@ -32,7 +32,7 @@ class Answerer(Protocol):
         ...
 
 
-class AskedModel:
+class ModelPredictor:
     def __init__(
         self, model: Captioner, data: str, examples: Sequence[Example], beam: int | None, tested: Collection[int]
     ) -> None:
@@ -57,16 +57,20 @@ class AskedModel:
     def answer(self, name: str, batch: Batch) -> list[Answer]:
         queries = [Query(pictures, beam=self._beam) for pictures in batch.values()]
         answers: list[Answer] = []
-        for n, query, seen in zip(batch, queries, each_or_its_error(self._model.run, queries), strict=True):
-            if isinstance(seen, PictureError):
-                answers.append((Result(name, n, error=str(seen)), None))
+        for n, query, explanation in zip(batch, queries, each_or_its_error(self._model.run, queries), strict=True):
+            if isinstance(explanation, PictureError):
+                answers.append((Result(name, n, error=str(explanation)), None))
                 continue
-            curves = json.dumps(asdict(deletion_curves(self._model, query, seen, seed=n))) if n in self._tested else ""
-            answers.append((Result(name, n, deletion=curves), seen))
+            curves = (
+                json.dumps(asdict(deletion_curves(self._model, query, explanation, seed=n)))
+                if n in self._tested
+                else ""
+            )
+            answers.append((Result(name, n, deletion=curves), explanation))
         return answers
 
 
-class ReadPredictions:
+class FilePredictor:
     is_slow = False
 
     def __init__(self, predictions: Predictions, data: str, examples: Sequence[Example]) -> None:
@@ -92,8 +96,8 @@ class ReadPredictions:
         answers: list[Answer] = []
         for n, pictures in batch.items():
             if n in self._keys:
-                seen = self._predictions.explanation(self._keys[n], name, len(pictures))
-                answers.append((Result(name, n), seen))
+                explanation = self._predictions.explanation(self._keys[n], name, len(pictures))
+                answers.append((Result(name, n), explanation))
             else:
                 answers.append((Result(name, n, error=f"{self._predictions.path.name} has no prediction."), None))
         return answers

@@ -26,14 +26,14 @@ def unpacked_example(blob: bytes, folder: Path) -> Example:
     return example_from_json(json.loads(zlib.decompress(blob)), folder)
 
 
-def packed(seen: Explanation, concepts: Sequence[str]) -> bytes:
+def packed(explanation: Explanation, concepts: Sequence[str]) -> bytes:
     """`concepts` are the names that the run holds once for the model."""
-    arrays = seen.arrays()
-    plain = {name: value for name, value in seen.values().items() if name not in arrays}
+    arrays = explanation.arrays()
+    plain = {name: value for name, value in explanation.values().items() if name not in arrays}
     arrays.pop("unchanged", None)  # it follows from `changed`
-    if seen.concept_names == tuple(concepts):
+    if explanation.concept_names == tuple(concepts):
         del plain["concept_names"]
-    plain["rivals"] = [[(word, round(chance, 4)) for word, chance in rivals] for rivals in seen.rivals]
+    plain["rivals"] = [[(word, round(chance, 4)) for word, chance in rivals] for rivals in explanation.rivals]
     buffer = io.BytesIO()
     buffer.write(json.dumps({**plain, "arrays": list(arrays)}).encode() + b"\n")
     for array in arrays.values():

@@ -21,7 +21,7 @@ from captioning.runs import migrations
 from captioning.runs.case_pictures import Keys, picture_keys
 from captioning.runs.inference import BATCH
 from captioning.runs.judging import judge_stored, judged_result
-from captioning.runs.predictors import Answer, Answerer, AskedModel, ReadPredictions
+from captioning.runs.predictors import Answer, FilePredictor, ModelPredictor, Predictor
 from captioning.runs.schema import About, ModelEntry
 from captioning.runs.store import Store
 
@@ -42,28 +42,28 @@ class Plan:
     may_correct: bool = False  # whether texts that read otherwise now may take the stored ones' place
     progress: bool = True
 
-    def answerers(self, data: str, examples: Sequence[Example]) -> dict[str, Answerer]:
+    def predictors(self, data: str, examples: Sequence[Example]) -> dict[str, Predictor]:
         """Whatever does not fit the examples is refused here, before a file is touched."""
         tested = set(np.random.default_rng(0).permutation(len(examples))[: self.curves].tolist())
-        answerers: dict[str, Answerer] = {
-            name: AskedModel(model, data, examples, self.beam, tested) for name, model in self.models.items()
+        predictors: dict[str, Predictor] = {
+            name: ModelPredictor(model, data, examples, self.beam, tested) for name, model in self.models.items()
         }
         for name, predictions in self.predictions.items():
-            if name in answerers:
+            if name in predictors:
                 raise InputError(f"{name}: a model has this name too. Rename the predictions file.")
-            answerers[name] = ReadPredictions(predictions, data, examples)
-        return answerers
+            predictors[name] = FilePredictor(predictions, data, examples)
+        return predictors
 
 
 def make_run(path: Path, data: str, examples: Sequence[Example], plan: Plan) -> None:
     """A run of the same cases that is already at `path` is finished, gains what is new, and follows moved pictures."""
     if not examples:
         raise InputError(f"{data}: there is nothing to run on.")
-    answerers = plan.answerers(data, examples)
+    predictors = plan.predictors(data, examples)
     keys = [picture_keys(example) for example in examples]
     about = About(
         id=migrations.format_2_id(examples, keys),
-        earlier_id=migrations.format_1_id(examples, _entries(answerers)),
+        earlier_id=migrations.format_1_id(examples, _entries(predictors)),
         data=data,
         pairs=len(examples[0].pictures) == 2,
     )
@@ -73,26 +73,26 @@ def make_run(path: Path, data: str, examples: Sequence[Example], plan: Plan) -> 
             plan = replace(plan, judge_again=plan.judge_again or has_new_references)
             store.about.data = data
             store.about.unchecked = unchecked_protocol(examples)
-            _add_models(store, answerers, plan, with_new_truth)
-        _fill(store, answerers, lambda n: tuple(map(PictureFile, examples[n].pictures)), len(examples), plan)
+            _add_models(store, predictors, plan, with_new_truth)
+        _fill(store, predictors, lambda n: tuple(map(PictureFile, examples[n].pictures)), len(examples), plan)
 
 
 def extend_run(source: Path, path: Path, plan: Plan) -> None:
     """Adds to a stored run's own cases. If `path` is another file, the source is left as it is."""
     with closing(Store.reading(source)) as earlier:
         examples = earlier.examples()
-        answerers = plan.answerers(earlier.about.data, examples)
+        predictors = plan.predictors(earlier.about.data, examples)
         if not (path.exists() and path.samefile(source)):
-            _require_same_models(earlier, _entries(answerers), plan)
+            _require_same_models(earlier, _entries(predictors), plan)
             earlier.copy_to(path)
     with Store.writing(path) as store:
         with store.transaction():
-            _add_models(store, answerers, plan)
-        _fill(store, answerers, store.pictures, len(examples), plan)
+            _add_models(store, predictors, plan)
+        _fill(store, predictors, store.pictures, len(examples), plan)
 
 
-def _entries(answerers: Mapping[str, Answerer]) -> dict[str, ModelEntry]:
-    return {name: answerer.entry for name, answerer in answerers.items()}
+def _entries(predictors: Mapping[str, Predictor]) -> dict[str, ModelEntry]:
+    return {name: predictor.entry for name, predictor in predictors.items()}
 
 
 def _put_cases(store: Store, examples: Sequence[Example], keys: Sequence[Keys], plan: Plan) -> tuple[set[int], bool]:
@@ -156,13 +156,13 @@ def _require_same_models(store: Store, entries: Mapping[str, ModelEntry], plan: 
 
 
 def _add_models(
-    store: Store, answerers: Mapping[str, Answerer], plan: Plan, with_new_truth: Collection[int] = ()
+    store: Store, predictors: Mapping[str, Predictor], plan: Plan, with_new_truth: Collection[int] = ()
 ) -> None:
     """Enters the models, and judges again those stored captions that the user asks for or whose truth has changed."""
     about = store.about
-    _require_same_models(store, _entries(answerers), plan)
+    _require_same_models(store, _entries(predictors), plan)
     about.synonyms = plan.synonyms or about.synonyms
-    for name, entry in _entries(answerers).items():
+    for name, entry in _entries(predictors).items():
         held = about.models.get(name)
         if held and held.is_of(entry.weights, entry.fingerprint):
             about.models[name] = entry.model_copy(update={"judge": held.judge})
@@ -181,22 +181,22 @@ def _add_models(
 
 def _fill(
     store: Store,
-    answerers: Mapping[str, Answerer],
+    predictors: Mapping[str, Predictor],
     pictures_of: Callable[[int], tuple[Picture, ...]],
     cases: int,
     plan: Plan,
 ) -> None:
-    done = {name: store.answered(name) for name in answerers}
+    done = {name: store.answered(name) for name in predictors}
     left = [n for n in range(cases) if any(n not in numbers for numbers in done.values())]
     finished = cases - len(left)
     # Progress is shown and saved after each batch, which could take a slow model a quarter of an hour.
-    batch = 1 if any(answerer.is_slow for answerer in answerers.values()) else BATCH
+    batch = 1 if any(predictor.is_slow for predictor in predictors.values()) else BATCH
     with tqdm(desc=store.about.data, total=cases, initial=finished, unit="case", disable=not plan.progress) as bar:
         for numbers in chunked(left, batch):  # all models take a batch in turn, while its features are remembered
             pictures = {n: pictures_of(n) for n in numbers}
             answers = []
-            for name, answerer in answerers.items():
-                answers += answerer.answer(name, {n: pictures[n] for n in numbers if n not in done[name]})
+            for name, predictor in predictors.items():
+                answers += predictor.answer(name, {n: pictures[n] for n in numbers if n not in done[name]})
             _add_answers(store, answers)
             bar.update(len(numbers))
             finished += len(numbers)

@@ -34,14 +34,14 @@ def add_routes(registry: Registry, limiter: RequestLimiter) -> None:
                 raise InputError("A picture is missing from the request.")
             pictures = [Picture.of(uploaded(file)) for file in files]
             model = registry.model_for(name, pictures)
-            seen = model.explain(
+            explanation = model.explain(
                 pictures,
                 beam=beam,
                 caption=caption or None,
                 prefix=prefix or None,
                 perturb=Perturbation(*noise) if noise else None,
             )
-            return seen.to_dict()
+            return explanation.to_dict()
 
         try:
             return await limiter.run("models", explain)

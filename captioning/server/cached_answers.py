@@ -11,7 +11,7 @@ from captioning.server.requests import CaseRequest, Subject, WhatIf
 from captioning.server.subjects import subject_of
 
 
-def stand_in_for(registry: Registry, request: CaseRequest) -> Case | None:
+def cached_answer(registry: Registry, request: CaseRequest) -> Case | None:
     """None unless the stored answers are to this very question."""
     example_id = request.subject.example
     suited = stored_models(example_id)
@@ -25,7 +25,7 @@ def stand_in_for(registry: Registry, request: CaseRequest) -> Case | None:
     models = {name: registry.model(name) for name in names}
     if any(request.beam not in (None, model.info.beam) for model in models.values()):
         return None
-    records = {name: seen for name, model in models.items() if (seen := stored_answer(example_id, model))}
+    records = {name: explanation for name, model in models.items() if (explanation := stored_answer(example_id, model))}
     if len(records) < len(models):
         return None
     accepts = {name: model.info.accepts for name, model in models.items()}

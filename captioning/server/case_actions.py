@@ -19,7 +19,7 @@ from captioning.models.backbones.backbone import StillLoading
 from captioning.runs.deletion import can_delete, curve_summary, deletion_curves
 from captioning.runs.flips import count_flips
 from captioning.runs.summary import DeletionCurves
-from captioning.server.cached_answers import stand_in_for
+from captioning.server.cached_answers import cached_answer
 from captioning.server.case_replies import Download, Explained, MapTest, NamedMaps, NoiseReply, Noisy
 from captioning.server.questions import Question
 from captioning.server.registry import Registry
@@ -37,10 +37,10 @@ def explain(registry: Registry, request: CaseRequest) -> Explained:
     side = PICTURE_SIDE if request.pictures else None
     try:
         question = Question(registry, request)
-        return Explained(**case_view(question.answered(), side), switched=question.switched(), isStandIn=False)
+        return Explained(**case_view(question.answered(), side), switched=question.switched(), isCached=False)
     except (StillLoading, InputError):  # a backbone is on its way, or could not be downloaded
-        if stand_in := stand_in_for(registry, request):
-            return Explained(**case_view(stand_in, side), switched={}, isStandIn=True)
+        if stand_in := cached_answer(registry, request):
+            return Explained(**case_view(stand_in, side), switched={}, isCached=True)
         raise
 
 
@@ -69,11 +69,11 @@ def noise(registry: Registry, request: CaseRequest) -> NoiseReply:
 def deletion_test(registry: Registry, request: CaseRequest) -> MapTest:
     question = Question(registry, request)
     curves: dict[str, DeletionCurves | str] = {}
-    for name, seen in question.answered().records.items():
-        if question.accepts(name, "caption") and can_delete(model := question.model(name), seen):
+    for name, explanation in question.answered().records.items():
+        if question.accepts(name, "caption") and can_delete(model := question.model(name), explanation):
             # A model that could not take the what-if gave its own answer, which is then the one to test.
-            query = question.query(name) if seen.edits else Query(question.case.pictures)
-            found = cast(DeletionCurves | None, curve_summary([deletion_curves(model, query, seen)]))
+            query = question.query(name) if explanation.edits else Query(question.case.pictures)
+            found = cast(DeletionCurves | None, curve_summary([deletion_curves(model, query, explanation)]))
             curves[title_of(name)] = found or "the caption names nothing, so there is no map to test."
         else:
             curves[title_of(name)] = "it cannot be asked again with cells deleted, so its map cannot be tested."
@@ -88,14 +88,14 @@ def named_maps(registry: Registry, request: NamedMapsRequest) -> NamedMaps:
     query = question.query(name) if question.accepts(name, *question.needs()) else Query(question.case.pictures)
     records = {}
     for method in request.names:
-        (seen,) = question.model(name).run([replace(query, map=method)])
-        records[method] = record_view(replace(question.case, records={name: seen}), name)
+        (explanation,) = question.model(name).run([replace(query, map=method)])
+        records[method] = record_view(replace(question.case, records={name: explanation}), name)
     return NamedMaps(records=records)
 
 
 def figure(registry: Registry, request: FigureRequest) -> Download:
     is_noisy = request.look.view in ("perturbed", "difference")
-    if request.is_stand_in and not is_noisy and (stand_in := stand_in_for(registry, request)):
+    if request.is_cached and not is_noisy and (stand_in := cached_answer(registry, request)):
         return exported([stand_in], request.format, request.look)
     case = Question(registry, request).answered(request.noise.perturbation() if is_noisy else None)
     return exported([case], request.format, request.look)

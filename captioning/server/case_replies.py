@@ -8,7 +8,7 @@ from captioning.runs.summary import DeletionCurves
 
 class Explained(CaseView):
     switched: dict[str, float]  # the what-if's concepts, under the model's own names
-    isStandIn: bool  # stored answers, as a backbone is not yet there
+    isCached: bool  # stored answers, as a backbone is not yet there
 
 
 class Noisy(TypedDict):

@@ -48,9 +48,9 @@ def stored_answer(example_id: str, model: Captioner) -> Explanation | None:
 def store_answers(answers: Iterable[tuple[str, Captioner, Explanation]]) -> None:
     with replacing(ANSWERS) as scratch, zipfile.ZipFile(scratch, "w") as file:
         file.comment = _FORMAT
-        for example_id, model, seen in answers:
+        for example_id, model, explanation in answers:
             undated = zipfile.ZipInfo(_entry(example_id, model))
-            file.writestr(undated, packed(seen, list(model.info.concepts)))
+            file.writestr(undated, packed(explanation, list(model.info.concepts)))
 
 
 def _stored() -> dict[str, bytes]:

@@ -16,6 +16,6 @@ def things(registry: Registry, request: ThingsRequest) -> Things:
 def sweep(registry: Registry, request: SweepRequest) -> Sweep:
     from captioning.runs import playground
 
-    order = playground.Order(**request.scene.model_dump())
+    order = playground.SceneSpec(**request.scene.model_dump())
     points = playground.sweep(registry.model(request.model, pictures=2), order)
     return Sweep(points=cast(list[SweepPoint], points))

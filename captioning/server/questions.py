@@ -134,11 +134,13 @@ class Question:
         typed = {word.strip().lower(): value for word, value in self._what_if.concepts.items()}
         return {concept_of.get(word, word): value for word, value in typed.items()}
 
-    def described(self, seen: Explanation, query: Query) -> Explanation:
+    def described(self, explanation: Explanation, query: Query) -> Explanation:
         """The query only holds the finished map. The page knows how it was made."""
         edits = (*painting_edits(self._what_if), *edits_in(replace(query, changed=None)))
-        painted = painted_share(self._what_if, seen.grid) > 0 if self._what_if.paint and seen.grid else None
-        return replace(seen, edits=edits, painted=painted)
+        painted = (
+            painted_share(self._what_if, explanation.grid) > 0 if self._what_if.paint and explanation.grid else None
+        )
+        return replace(explanation, edits=edits, painted=painted)
 
     def _own_answer(self, name: str) -> Explanation:
         if name not in self._own:

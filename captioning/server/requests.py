@@ -19,7 +19,7 @@ MapName = Annotated[str, Field(max_length=64)]
 Side = Annotated[int, Field(ge=1, le=FINEST_SHOWN)]
 
 
-class SceneOrder(BaseModel):
+class SceneRequest(BaseModel):
     seed: int = 0
     kind: str = "move"
     thing: int = 0
@@ -31,7 +31,7 @@ class Subject(BaseModel):
     """One of: uploads, a scene to render, a case of a run, or an example."""
 
     uploads: list[str] | None = None
-    scene: SceneOrder | None = None
+    scene: SceneRequest | None = None
     run: str | None = None
     case: str = ""
     example: str = ""
@@ -102,5 +102,5 @@ class RafRequest(CaseRequest):
 
 class FigureRequest(CaseRequest):
     format: str
-    is_stand_in: bool = Field(False, alias="isStandIn")  # whether the page shows an example's stored answers
+    is_cached: bool = Field(False, alias="isCached")  # whether the page shows an example's stored answers
     look: FigureOptions = FigureOptions()

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, NonNegativeInt
 from captioning.figures.options import FigureOptions
 from captioning.runs.notes import NoteEdit, Notes
 from captioning.runs.slices import Filter
-from captioning.server.requests import SceneOrder, WithNotes
+from captioning.server.requests import SceneRequest, WithNotes
 
 _LONGEST_SEARCH = 200  # characters
 
@@ -20,7 +20,7 @@ class ThingsRequest(BaseModel):
 
 
 class SweepRequest(BaseModel):
-    scene: SceneOrder
+    scene: SceneRequest
     model: str
 
 

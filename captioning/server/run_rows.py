@@ -27,7 +27,7 @@ def row_view(run: Run, chosen: Filter, n: int) -> Row:
     table = run.row(chosen, n)
     example = run.store.example(n)
     verdict = final_verdict(run.store.result(chosen.model, n), note_on(chosen.notes, run.slices.note_keys[n]))
-    seen = run.store.record(chosen.model, n)
+    explanation = run.store.record(chosen.model, n)
     compared = None
     if chosen.against:
         compared = ComparedCaption(
@@ -53,7 +53,7 @@ def row_view(run: Run, chosen: Filter, n: int) -> Row:
         confidence=table["confidence"],
         compared=compared,
         thumbnails=_thumbnails(run, n),
-        map=_telling_map(seen, verdict) if seen else None,
+        map=_telling_map(explanation, verdict) if explanation else None,
         boxes=labelled_boxes(example) if run.about.pairs else [[]],
     )
 
@@ -70,17 +70,17 @@ def _thumbnails(run: Run, n: int) -> list[PictureView]:
         return []
 
 
-def _telling_map(seen: Explanation, verdict: Verdict) -> RowMap | None:
+def _telling_map(explanation: Explanation, verdict: Verdict) -> RowMap | None:
     """A pair's changed maps. For a photo, the map of the first wrong word, or else of the first thing named."""
-    if seen.changed is not None:
-        return _row_map(seen.changed, word=None)
+    if explanation.changed is not None:
+        return _row_map(explanation.changed, word=None)
     wrong = [position for position, mark in enumerate(verdict.marks) if mark is False]
-    positions = wrong or thing_positions(seen.words)
-    if seen.spatial is None or not positions:
+    positions = wrong or thing_positions(explanation.words)
+    if explanation.spatial is None or not positions:
         return None
-    attention = seen.spatial[positions[0]]
+    attention = explanation.spatial[positions[0]]
     even_shares = attention * attention.size
-    return _row_map(even_shares[None], word=seen.words[positions[0]])
+    return _row_map(even_shares[None], word=explanation.words[positions[0]])
 
 
 def _row_map(maps: Array, word: str | None) -> RowMap:

@@ -27,9 +27,9 @@ def subject_of(registry: Registry, request: CaseRequest) -> Case:
             raise InputError("Give one photo, or a before and an after picture.")
         case = Case.of([Picture.of(uploaded(path)) for path in subject.uploads])
     elif subject.scene is not None:
-        from captioning.runs.playground import Order, build  # numba is slow to import
+        from captioning.runs.playground import SceneSpec, build  # numba is slow to import
 
-        case = build(Order(**subject.scene.model_dump()))
+        case = build(SceneSpec(**subject.scene.model_dump()))
     elif subject.example in bundled_examples():
         example = bundled_examples()[subject.example].example
         case = Case(example, tuple(map(Picture.of, example.pictures)))

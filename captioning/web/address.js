@@ -20,7 +20,7 @@ import { STYLES } from "./viewer/legend.js";
 import { newViewing } from "./viewer/viewing.js";
 
 /**
- * @import { SceneOrder, Subject } from "./viewer/api.js"
+ * @import { SceneRequest, Subject } from "./viewer/api.js"
  * @import { PairMap } from "./viewer/viewing.js"
  * @import { Chapter, Demo, Explorer, Question, Section, Tab } from "./state.js"
  * @typedef {[string, string | number | boolean | null | undefined][]} Fields Empty ones are left out.
@@ -296,7 +296,7 @@ function questionIn(fields, demo) {
   return { ...newQuestion(subject), ...(models.length ? { models } : {}), ...settings };
 }
 
-/** @param {string | null} text @returns {SceneOrder | null} */
+/** @param {string | null} text @returns {SceneRequest | null} */
 function sceneIn(text) {
   if (!text) return null;
   const [seed, kind, thing, turn, tilt] = text.split("_");

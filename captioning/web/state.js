@@ -62,7 +62,7 @@ import { newViewing } from "./viewer/viewing.js";
  * @property {string} job That of the first edit in line.
  * @property {AbortController | null} asking
  * @property {{place: Place, message: string, retry?: Edit} | null} problem
- * @property {number} standIns How often these pictures' answer has come from the stored ones.
+ * @property {number} cachedAnswers How often these pictures' answer has come from the stored ones.
  * @property {Viewing} viewing
  * @property {BrushName | null} brush
  * @property {Stroke | null} stroke
@@ -129,7 +129,7 @@ export function newFilter() {
   return { model: "", against: "", word: "", facets: {}, sample: 0, seed: 0, drawnFrom: null };
 }
 
-/** @returns {Required<Api.SceneOrder>} */
+/** @returns {Required<Api.SceneRequest>} */
 export function newScene() {
   return { seed: 1, kind: "move", thing: 0, turn: 8, tilt: 0 };
 }
@@ -145,7 +145,7 @@ export function newExplorer({ showsBoxes = false } = {}) {
     job: "",
     asking: null,
     problem: null,
-    standIns: 0,
+    cachedAnswers: 0,
     viewing: newViewing({ showsBoxes }),
     brush: null,
     stroke: null,

@@ -37,21 +37,23 @@ PAIR = PAIRS[0].example.pictures
 
 
 def test_every_map_of_a_pair_is_one_click_away_and_costs_no_request(page, change_model):
-    seen = change_model.explain(*PAIR)
+    explanation = change_model.explain(*PAIR)
     visit(page)
-    expect(caption(page)).to_have_text(seen.caption)
-    expect(picture(page)).to_have_accessible_name(re.compile(f"{(seen.changed[0] > 0.5).sum()} of 196 cells above"))
+    expect(caption(page)).to_have_text(explanation.caption)
+    expect(picture(page)).to_have_accessible_name(
+        re.compile(f"{(explanation.changed[0] > 0.5).sum()} of 196 cells above")
+    )
 
     requests, drawings = requests_from_now(page), {pixels(picture(page))}
     for name in ("Heat", "Cells", "Unchanged", "RAF noise", "Difference"):
         press(page, name)
         drawings.add(pixels(picture(page)))
     press(page, "Changed")
-    row, column = np.unravel_index(seen.changed[0].argmax(), (14, 14))
+    row, column = np.unravel_index(explanation.changed[0].argmax(), (14, 14))
     page.mouse.move(*place_of(picture(page), row, column))
-    assert float(picture(page).inner_text()) == pytest.approx(seen.changed[0].max(), abs=0.011)
+    assert float(picture(page).inner_text()) == pytest.approx(explanation.changed[0].max(), abs=0.011)
     words(page).nth(1).hover()
-    expect(page.get_by_role("group", name=f"Why “{seen.words[1]}”?")).to_be_visible()
+    expect(page.get_by_role("group", name=f"Why “{explanation.words[1]}”?")).to_be_visible()
     press(page, "More")
     page.get_by_role("slider", name="Opacity").fill("0.2")
     expect(picture(page).locator("canvas")).to_have_css("opacity", "0.2")
@@ -59,9 +61,9 @@ def test_every_map_of_a_pair_is_one_click_away_and_costs_no_request(page, change
 
 
 def test_the_matches_are_the_models_own(page, change_model):
-    seen = change_model.explain(*PAIR)
-    matches = seen.matches.reshape(2, 196, 2) @ [14, 1]
-    stayed = seen.changed.reshape(2, 196) <= 0.5
+    explanation = change_model.explain(*PAIR)
+    matches = explanation.matches.reshape(2, 196, 2) @ [14, 1]
+    stayed = explanation.changed.reshape(2, 196) <= 0.5
     mutual = [n for n, other in enumerate(matches[0]) if matches[1, other] == n and stayed[0, n] and stayed[1, other]]
     visit(page)
     press(page, "Matches")
@@ -70,7 +72,7 @@ def test_the_matches_are_the_models_own(page, change_model):
     after = picture(page, "After picture")
     mark = after.locator(".cursor").bounding_box()
     centre = (mark["x"] + mark["width"] / 2, mark["y"] + mark["height"] / 2)
-    assert centre == pytest.approx(place_of(after, *seen.matches[0, 9, 3]), abs=1)
+    assert centre == pytest.approx(place_of(after, *explanation.matches[0, 9, 3]), abs=1)
 
 
 def test_rafs_noise(page, change_model):
@@ -145,34 +147,36 @@ def test_what_ifs_on_a_pair(page, change_model):
 
 
 def test_a_photos_overview_and_its_words(page, theme_model):
-    seen = theme_model.explain(PHOTO)
+    explanation = theme_model.explain(PHOTO)
     visit(page, "tab=photo")
-    expect(caption(page)).to_have_text(seen.caption)
+    expect(caption(page)).to_have_text(explanation.caption)
     requests, photo = requests_from_now(page), picture(page, "The photo")
     colour = "node => getComputedStyle(node).backgroundColor"
     label = photo.locator(".noun").first
     noun = words(page).filter(has_text=re.compile(f"^{label.inner_text().split()[-1]}$")).first
-    assert label.inner_text().split()[-1] in [seen.words[n] for n in thing_positions(seen.words)]
+    assert label.inner_text().split()[-1] in [explanation.words[n] for n in thing_positions(explanation.words)]
     assert label.evaluate(colour) == noun.locator(".said").evaluate(colour)
 
     words(page).nth(1).hover()
-    expect(photo).to_have_accessible_name(re.compile(f"looked for “{seen.words[1]}”"))
-    concept = seen.concept_names[seen.concepts[1].argmax()]
+    expect(photo).to_have_accessible_name(re.compile(f"looked for “{explanation.words[1]}”"))
+    concept = explanation.concept_names[explanation.concepts[1].argmax()]
     expect(page.get_by_role("group", name="Concept in mind")).to_contain_text(concept)
     press(page, "Play the words")
     expect(words(page).nth(2)).to_have_attribute("aria-pressed", "true")
     press(page, "Pause")
     press(page, "Overview")
 
-    row, column = np.unravel_index(seen.spatial[1].argmax(), (14, 14))
+    row, column = np.unravel_index(explanation.spatial[1].argmax(), (14, 14))
     page.mouse.click(*place_of(photo, row, column))
-    expect(page.get_by_role("status").filter(has_text="Words that used this cell")).to_contain_text(seen.words[1])
+    expect(page.get_by_role("status").filter(has_text="Words that used this cell")).to_contain_text(
+        explanation.words[1]
+    )
     assert not requests
 
 
 def test_switching_a_concept_off_and_hiding_a_cell(page, theme_model):
-    seen = theme_model.explain(PHOTO)
-    strongest = seen.concept_names[seen.detected.argmax()]
+    explanation = theme_model.explain(PHOTO)
+    strongest = explanation.concept_names[explanation.detected.argmax()]
     visit(page, "tab=photo")
     press(page.get_by_role("group", name="Detected concepts"), re.compile(f"^{strongest} \\d"))
     expect(caption(page)).to_have_text(theme_model.explain(PHOTO, concepts={strongest: 0}).caption)
@@ -239,7 +243,7 @@ def test_the_page_says_how_far_a_download_is(page):
         if action == "readiness":
             backbones = [{"name": "siglip", "downloaded": 81_000_000, "size": 810_000_000}]
             return route.fulfill(json={"isWarmingUp": True, "backbones": backbones, "jobs": {}, "words": {}})
-        return route.fulfill(json=route.fetch().json() | {"isWarmingUp": True, "isStandIn": True})
+        return route.fulfill(json=route.fetch().json() | {"isWarmingUp": True, "isCached": True})
 
     page.route("**/lens/ask", still_downloading)
     page.goto("/")

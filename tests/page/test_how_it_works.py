@@ -31,12 +31,12 @@ def step(page, title):
 
 def test_the_visitors_own_pair_goes_through_m_vam(page, change_model):
     pair = PAIRS[1].example.pictures
-    seen, steps = change_model.explain(*pair), steps_for_pair(change_model, *map(Picture.of, pair))
+    explanation, steps = change_model.explain(*pair), steps_for_pair(change_model, *map(Picture.of, pair))
     visit(page)
     page.get_by_label("Your own pictures").set_input_files(pair)
     settle(page)
     press(page, re.compile("Follow this pair"))
-    expect(caption(page)).to_have_text(seen.caption)
+    expect(caption(page)).to_have_text(explanation.caption)
 
     requests, comparing = requests_from_now(page), step(page, "Compare each cell")
     page.mouse.move(*place_of(picture(comparing), 6, 4))
@@ -47,7 +47,7 @@ def test_the_visitors_own_pair_goes_through_m_vam(page, change_model):
 
     maps = step(page, "A cell without a good match")
     matched = pixels(picture(maps))
-    expect(maps.get_by_role("status")).to_contain_text(f"marks {(seen.changed[0] > 0.5).sum()} cells of before")
+    expect(maps.get_by_role("status")).to_contain_text(f"marks {(explanation.changed[0] > 0.5).sum()} cells of before")
     press(maps, "Subtract features")
     assert pixels(picture(maps)) != matched
     vector = page.get_by_role("img", name="The vector for the change")
@@ -111,16 +111,16 @@ def test_a_models_warning_stands_beside_its_caption_in_every_chapter(page, theme
 
 
 def test_a_photo_goes_through_wwt(page, theme_model):
-    seen = theme_model.explain(*PHOTOS[1].example.pictures)
+    explanation = theme_model.explain(*PHOTOS[1].example.pictures)
     visit(page, "tab=how&chapter=wwt")
     press(page, PHOTOS[1].title)
     strongest = page.get_by_role("group", name="Detected concepts").get_by_role("button").first
-    expect(strongest).to_contain_text(seen.concept_names[seen.detected.argmax()])
+    expect(strongest).to_contain_text(explanation.concept_names[explanation.detected.argmax()])
     words(page).last.click()
-    expect(step(page, "What: choose")).to_contain_text(seen.concept_names[seen.concepts[-1].argmax()])
-    expect(step(page, "Where: choose").get_by_role("img", name=f"looked for “{seen.words[-1]}”")).to_be_visible()
-    expect(step(page, "Say the word")).to_contain_text(seen.caption)
-    expect(page.get_by_role("group", name="Pull of each concept")).to_have_count(int(seen.pull is not None))
+    expect(step(page, "What: choose")).to_contain_text(explanation.concept_names[explanation.concepts[-1].argmax()])
+    expect(step(page, "Where: choose").get_by_role("img", name=f"looked for “{explanation.words[-1]}”")).to_be_visible()
+    expect(step(page, "Say the word")).to_contain_text(explanation.caption)
+    expect(page.get_by_role("group", name="Pull of each concept")).to_have_count(int(explanation.pull is not None))
 
     press(page, "About")
     expect(page.get_by_role("tabpanel").get_by_role("link")).to_have_count(2)

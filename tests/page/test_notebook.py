@@ -20,8 +20,8 @@ from tests.page.driving import PHOTOS, picture, requests_from_now, words
 (PHOTO,) = PHOTOS[0].example.pictures
 
 
-def viewer_of(page, seen):
-    page.set_content(seen._repr_html_())
+def viewer_of(page, explanation):
+    page.set_content(explanation._repr_html_())
     return page.frame_locator("iframe")
 
 
@@ -40,8 +40,8 @@ def test_it_needs_no_server_and_names_its_edits(page, theme_model):
 def test_it_marks_hidden_cells(page):
     hidden = np.zeros((7, 9), bool)
     hidden[1, 7] = True
-    seen = load("examples.toy_model:model").explain(PHOTO, hidden=hidden)
-    photo = picture(viewer_of(page, seen), "The photo")
+    explanation = load("examples.toy_model:model").explain(PHOTO, hidden=hidden)
+    photo = picture(viewer_of(page, explanation), "The photo")
     area, mark = photo.bounding_box(), photo.locator(".hidden").bounding_box()
     expected = (area["width"] * 7 / 9, area["height"] / 7)
     assert (mark["x"] - area["x"], mark["y"] - area["y"]) == pytest.approx(expected, abs=1)
@@ -93,7 +93,7 @@ def test_each_notice_stands_with_the_model_that_gave_it(page):
 def test_a_region_is_ringed_where_it_lies_and_a_said_concept_shows_its_lost_pull(page):
     spatial = np.zeros((4, 4, 8), np.float32)
     spatial[:, 1, 6] = 1
-    seen = Explanation(
+    explanation = Explanation(
         "mine",
         ("a", "hot", "dog", "outside"),
         spatial=spatial,
@@ -103,7 +103,7 @@ def test_a_region_is_ringed_where_it_lies_and_a_said_concept_shows_its_lost_pull
         pull=np.array([[0.9, 0.4]] * 3 + [[0.02, 0.4]]),
         pictures=(Picture.of(PHOTO),),
     )
-    viewer = viewer_of(page, seen)
+    viewer = viewer_of(page, explanation)
     photo = picture(viewer, "The photo")
     expect(photo).to_have_text("hot dog")
     ring = photo.locator(".outline").evaluate(
@@ -121,7 +121,7 @@ def test_a_region_is_ringed_where_it_lies_and_a_said_concept_shows_its_lost_pull
 
 
 def test_a_name_of_several_words_is_one_choice_and_a_likelier_rival_is_explained(page):
-    seen = Explanation(
+    explanation = Explanation(
         "mine",
         ("a", "fire", "hydrant"),
         probabilities=np.array([0.9, 0.3, 1]),
@@ -130,7 +130,7 @@ def test_a_name_of_several_words_is_one_choice_and_a_likelier_rival_is_explained
         concepts=np.ones((3, 1)),
         pictures=(Picture.of(PHOTO),),
     )
-    viewer = viewer_of(page, seen)
+    viewer = viewer_of(page, explanation)
     words(viewer).nth(2).hover()
     why = viewer.get_by_role("group", name="Why “fire hydrant”?")
     expect(why).to_contain_text("fire hydrant 30%post 60%The search weighs whole captions")

@@ -42,14 +42,16 @@ def test_a_rival_name_gets_its_own_article(page):
 
 
 def test_a_click_pins_a_word_on_the_way_to_its_rival(page, change_model):
-    seen = change_model.explain(*PAIR)
+    explanation = change_model.explain(*PAIR)
     visit(page)
     words(page).nth(1).click()
     for word in words(page).all()[2:]:
         word.hover()
     rivals(page).first.click()
-    expect(what_if(page)).to_contain_text(f"The start “{seen.words[0]} {seen.rivals[1][0].word}” was forced.")
-    expect(page.get_by_text(f"By itself, M-VAM + RAF says “{seen.caption}”.")).to_be_visible()
+    expect(what_if(page)).to_contain_text(
+        f"The start “{explanation.words[0]} {explanation.rivals[1][0].word}” was forced."
+    )
+    expect(page.get_by_text(f"By itself, M-VAM + RAF says “{explanation.caption}”.")).to_be_visible()
 
 
 def test_what_ifs_and_their_history_outlive_a_change_of_model_or_beam_and_a_reload(page):
@@ -147,8 +149,8 @@ def test_each_dropped_picture_lands_where_it_was_dropped(page, change_model, tmp
 
 
 def test_a_refused_concept_does_not_stick_or_cost_another_edit(page, network, theme_model):
-    seen = theme_model.explain(PHOTO)
-    name = seen.concept_names[seen.detected.argmax()]
+    explanation = theme_model.explain(PHOTO)
+    name = explanation.concept_names[explanation.detected.argmax()]
     visit(page, "tab=photo")
     network.hold("explain")
     for _ in range(2):

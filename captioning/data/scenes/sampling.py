@@ -110,7 +110,7 @@ def _visible_edit(kind: str, originals: list[View], view: View, rng: Random) -> 
         candidate = replace(view, scene=scene)
         change = change_between(kind, originals[0], candidate)
         sightings = [(change.new, candidate), *((change.old, original) for original in originals)]
-        if all(is_in_view(thing, seen.scene, seen.camera) for thing, seen in sightings if thing):
+        if all(is_in_view(thing, explanation.scene, explanation.camera) for thing, explanation in sightings if thing):
             return candidate
     return None
 

@@ -210,8 +210,10 @@ def _trace(things: Floats, lights: Floats, setting: Floats, origin: Vector, ray:
             backdrop = _scaled(_times(_vector(setting, FLOOR, 0), _vector(setting, AMBIENT, 0)), 1.1)
             ceiling, backdrop_top, _ = _vector(setting, SKY, 0)
             height = min(max((ray[2] - backdrop_top) * 4, 0.0), 1.0)
-            seen = _along(_scaled(backdrop, (1 + 2 * ray[2]) * (1 - height)), (ceiling, ceiling, ceiling), height)
-            return _along(light, _times(carried, seen), 1.0)
+            explanation = _along(
+                _scaled(backdrop, (1 + 2 * ray[2]) * (1 - height)), (ceiling, ceiling, ceiling), height
+            )
+            return _along(light, _times(carried, explanation), 1.0)
         origin = _along(origin, ray, t)
         normal = (0.0, 0.0, 1.0) if k == ON_FLOOR else _normal(things, k, origin, bevel)
         ray = _along(ray, normal, -2 * _dot(ray, normal))

@@ -132,47 +132,47 @@ def stored_view(case: Case, side: int) -> CaseView:
 
 
 def record_view(case: Case, name: str) -> RecordView:
-    seen, example, verdict = case.records[name], case.example, case.verdict(name)
+    explanation, example, verdict = case.records[name], case.example, case.verdict(name)
     view = RecordView(
         name=name,
         title=title_of(name),
         description=DESCRIPTIONS.get(name, ""),
         accepts=sorted(case.accepts.get(name, ())),
-        caption=seen.caption,
-        words=seen.words,
-        probabilities=None if seen.probabilities is None else rounded(seen.probabilities),
-        rivals=[[(word, round(chance, 4)) for word, chance in rivals] for rivals in seen.rivals],
-        choices=[choice_at(seen, position) for position in range(len(seen.words))],
-        edits=seen.edits,
-        remarks=seen.remarks(with_edits=False),
+        caption=explanation.caption,
+        words=explanation.words,
+        probabilities=None if explanation.probabilities is None else rounded(explanation.probabilities),
+        rivals=[[(word, round(chance, 4)) for word, chance in rivals] for rivals in explanation.rivals],
+        choices=[choice_at(explanation, position) for position in range(len(explanation.words))],
+        edits=explanation.edits,
+        remarks=explanation.remarks(with_edits=False),
         marks=verdict.marks,
         reasons=verdict.reasons,
         outcome=verdict.outcome,
         reason=verdict.all_reasons,
         mistakes=verdict.mistakes,
-        looked=where_it_looked(verdict, seen, example),
-        flat=has_flat_map(seen),
-        things=[thing.positions for phrase in parse(seen.words).shown for thing in phrase.things[-1:]],
-        contentWords=content_positions(seen.words),
-        mapMethod=seen.map_method,
+        looked=where_it_looked(verdict, explanation, example),
+        flat=has_flat_map(explanation),
+        things=[thing.positions for phrase in parse(explanation.words).shown for thing in phrase.things[-1:]],
+        contentWords=content_positions(explanation.words),
+        mapMethod=explanation.map_method,
         described=describe_views(case, name),
     )
-    for map_name, maps in maps_of(seen).items():
+    for map_name, maps in maps_of(explanation).items():
         view["grid"] = shown_grid(maps)
         view[map_name] = pair_cells(maps, digits=2 if map_name == "spatial" else 4)
-    if seen.matches is not None and seen.grid == view.get("grid"):  # a coarser grid has other cells
-        view["matches"] = best_matches(seen.matches).tolist()
-    if clauses := clauses_of(seen):
+    if explanation.matches is not None and explanation.grid == view.get("grid"):  # a coarser grid has other cells
+        view["matches"] = best_matches(explanation.matches).tolist()
+    if clauses := clauses_of(explanation):
         view["clauses"] = len(clauses)
-    if seen.attention is not None:
-        view["attention"] = rounded(seen.attention)
-    if seen.concepts is not None and seen.concept_names:
-        view["concepts"] = _concepts_of_words(seen, seen.concepts, seen.concept_names)
-    if seen.detected is not None and seen.concept_names:
-        leading = highest(seen.detected, DETECTED_CONCEPTS)
-        view["detected"] = [(seen.concept_names[n], rounded(seen.detected[n])) for n in leading]
-        if seen.pull is not None:
-            view["pull"] = rounded(seen.pull[:, leading])
+    if explanation.attention is not None:
+        view["attention"] = rounded(explanation.attention)
+    if explanation.concepts is not None and explanation.concept_names:
+        view["concepts"] = _concepts_of_words(explanation, explanation.concepts, explanation.concept_names)
+    if explanation.detected is not None and explanation.concept_names:
+        leading = highest(explanation.detected, DETECTED_CONCEPTS)
+        view["detected"] = [(explanation.concept_names[n], rounded(explanation.detected[n])) for n in leading]
+        if explanation.pull is not None:
+            view["pull"] = rounded(explanation.pull[:, leading])
     return view
 
 
@@ -183,13 +183,13 @@ def pair_cells(maps: Array, digits: int = 4) -> Cells:
     return cells
 
 
-def _concepts_of_words(seen: Explanation, attention: Array, names: Sequence[str]) -> list[list[Concept]]:
+def _concepts_of_words(explanation: Explanation, attention: Array, names: Sequence[str]) -> list[list[Concept]]:
     def concept(word: int, number: int) -> Concept:
         return Concept(
             name=names[number],
             attention=rounded(attention[word, number]),
-            detected=None if seen.detected is None else rounded(seen.detected[number]),
-            pull=None if seen.pull is None else rounded(seen.pull[word, number]),
+            detected=None if explanation.detected is None else rounded(explanation.detected[number]),
+            pull=None if explanation.pull is None else rounded(explanation.pull[word, number]),
         )
 
     return [

@@ -11,7 +11,7 @@ import { button, field, menu, row, slider, small, wholeNumber } from "../viewer/
 import { h } from "../viewer/dom.js";
 import { redraw, setter } from "../viewer/store.js";
 
-/** @import { SceneOrder, SweepPoint } from "../viewer/api.js" */
+/** @import { SceneRequest, SweepPoint } from "../viewer/api.js" */
 
 /** @type {[string, string][]} */
 const KINDS = [
@@ -45,7 +45,7 @@ export function followPlayground() {
   follow(playground.sweep, playground.sweepAsked ? request : null);
 }
 
-/** @param {SceneOrder} changes */
+/** @param {SceneRequest} changes */
 function changeScene(changes) {
   const { playground } = state;
   playground.scene = { ...playground.scene, ...changes };

@@ -3,7 +3,7 @@
 import { AUTOMATIC, state } from "../state.js";
 import { button, menu } from "../viewer/controls.js";
 import { h } from "../viewer/dom.js";
-import { changeSettings, intended, isStandIn } from "./questions.js";
+import { changeSettings, intended, isCached } from "./questions.js";
 
 /**
  * @import { OfferedModel, RecordView } from "../viewer/api.js"
@@ -39,7 +39,7 @@ export function modelHeading(explorer, records, index) {
   return [
     h("span.model-picker", null, h("b", { "aria-hidden": true }, record.title, h("span.icon.down")), picker),
     record.description && h("span.spelt-out", null, record.description),
-    isStandIn(explorer) &&
+    isCached(explorer) &&
       h("span.badge", { title: "The same model gave it earlier. Its backbone is not loaded yet." }, "stored answer"),
     h("span.spacer"),
     canAdd &&

@@ -95,8 +95,8 @@ export function requestFor({ subject, models, beam, map, whatIf, notes }) {
 }
 
 /** @param {Explorer} explorer */
-export function isStandIn({ view }) {
-  return Boolean(view && "isStandIn" in view && view.isStandIn);
+export function isCached({ view }) {
+  return Boolean(view && "isCached" in view && view.isCached);
 }
 
 /** @param {Explorer} explorer */
@@ -140,11 +140,11 @@ function adopt(explorer, question, view) {
   if (past.length) explorer.tried[keyOf(subject)] = { whatIf, past };
   else delete explorer.tried[keyOf(subject)];
   if (view.pictures) {
-    Object.assign(explorer, { pictures: view.pictures, brush: null, standIns: 0 });
+    Object.assign(explorer, { pictures: view.pictures, brush: null, cachedAnswers: 0 });
     forgetSelection(explorer.viewing);
   }
   if (isEmpty(question.whatIf)) explorer.unedited = { key: keyWithoutWhatIf(question), records: view.records };
-  if (isStandIn(explorer)) replaceStandIn(explorer);
+  if (isCached(explorer)) replaceStandIn(explorer);
 }
 
 /** @param {Question} question */
@@ -166,9 +166,9 @@ export function uneditedRecords({ unedited, question }) {
  */
 async function replaceStandIn(explorer) {
   const { view } = explorer;
-  explorer.standIns += 1;
+  explorer.cachedAnswers += 1;
   await watchProgress();
-  if (explorer.view !== view || explorer.pending.length || explorer.standIns >= MOST_STAND_INS) return;
+  if (explorer.view !== view || explorer.pending.length || explorer.cachedAnswers >= MOST_STAND_INS) return;
   explorer.pending.push({ place: "model", apply: (question) => question });
   askNext(explorer);
 }

@@ -20,7 +20,7 @@ import { disagreement, problemAt, whatIfBanner } from "./messages.js";
 import { modelHeading } from "./model_choice.js";
 import { followNamedMaps, namedMaps } from "./named_maps.js";
 import { noisePanel, noisyCaption } from "./noise_panel.js";
-import { changeSettings, intended, isChangingPictures, isStandIn, requestFor } from "./questions.js";
+import { changeSettings, intended, isCached, isChangingPictures, requestFor } from "./questions.js";
 import { whatIfPanel } from "./what_if_panel.js";
 import { can, goOnFrom } from "./what_ifs.js";
 
@@ -43,7 +43,7 @@ import { can, goOnFrom } from "./what_ifs.js";
  */
 export function followExplorer(explorer) {
   const request = requestFor(explorer.question);
-  const wantsNoise = can(explorer, "perturb") && (!isStandIn(explorer) || showsNoise(explorer));
+  const wantsNoise = can(explorer, "perturb") && (!isCached(explorer) || showsNoise(explorer));
   follow(explorer.noise, wantsNoise ? { ...request, noise: explorer.noiseSettings } : null);
   follow(explorer.mapTest, explorer.view && explorer.isTestingMap ? request : null);
   followNamedMaps(explorer);
@@ -208,7 +208,7 @@ export function figureExports(explorer) {
   const request = {
     ...requestFor(explorer.question),
     noise: explorer.noiseSettings,
-    isStandIn: isStandIn(explorer),
+    isCached: isCached(explorer),
     look: {
       ...figureOptions(viewing),
       view: isPair ? shownMap(viewer) : /** @type {const} */ ("overview"),
