@@ -37,8 +37,8 @@ class Visitor:
         return str(self.client.post("/gradio_api/upload", files={"files": ("a.jpg", content)}).json()[0])
 
     def ask(self, request: dict[str, Any], *, refused: bool = False) -> None:
-        reply = self.client.post("/lens/ask", json=request)
-        if (reply.is_error or "error" in reply.json()) != refused:
+        reply = self.client.post(f"/lens_api/{request['action']}", json=request)
+        if reply.is_error != refused:
             raise RuntimeError(reply.text[:200])
 
     def call(self, route: str, paths: list[str], *arguments: object) -> None:
@@ -108,7 +108,9 @@ def _large_inputs(visitor: Visitor, app: psutil.Process) -> Rows:
     tasks: dict[str, Callable[[], object]] = {
         "A 50-megapixel photo": explaining(_saved(load_image(PHOTO).resize((8160, 6144)), "JPEG")),
         "Refusing 150 megapixels": explaining(_saved(Image.new("1", (15000, 10000)), "PNG"), refused=True),
-        "Refusing a 24 MB request": partial(visitor.ask, {"action": "a" * 3 * MAX_REQUEST_BYTES}, refused=True),
+        "Refusing a 24 MB request": partial(
+            visitor.ask, {"action": "rank", "run": "a" * 3 * MAX_REQUEST_BYTES}, refused=True
+        ),
     }
     for name, task in tasks.items():
         seconds, memory = _cost(app, task)

@@ -7,13 +7,15 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
+
 from benchmarks.timing import Rows, median_seconds, ratio
 from captioning.core.recent import Recent
 from captioning.core.storage import ASSETS
-from captioning.server import run_actions, run_rows
+from captioning.server.queues import Queues
 from captioning.server.registry import Registry
-from captioning.server.requests import CaseRequest
-from captioning.server.run_requests import RankRequest
+from captioning.server.routes import PREFIX, page_router, runs
 
 _BUNDLED = 600
 
@@ -35,15 +37,16 @@ def _enlarged(path: Path, cases: int) -> Path:
 def measure() -> Rows:
     with tempfile.TemporaryDirectory() as folder:
         registry = Registry(runs=[_enlarged(Path(folder, f"{cases}.run"), cases) for cases in (50_000, 5_000)])
+        page = TestClient(FastAPI(routes=page_router(registry, Queues()).routes))
 
         def narrow(run: str, number: int) -> None:
-            run_rows.thumbnails = Recent(run_actions.PAGE)  # so that none is remembered
+            runs.thumbnails = Recent(runs.PAGE)  # so that none is remembered
             wanted = {"word": "the", "against": "mvam", "facets": {"change": ("move", "add", "color")[number % 3]}}
-            run_actions.rank(registry, RankRequest.model_validate({"run": run, "filter": wanted}))
+            page.post(f"{PREFIX}/rank", json={"run": run, "filter": wanted}).raise_for_status()
 
         def open_case(run: str, number: int) -> None:
             subject = {"run": run, "case": f"val-{number + len(run) * 16}-move+4200"}
-            run_actions.open_case(registry, CaseRequest.model_validate({"subject": subject}))
+            page.post(f"{PREFIX}/open_case", json={"subject": subject}).raise_for_status()
 
         for name, task in (("Filtering", narrow), ("Opening a case", open_case)):
             yield (

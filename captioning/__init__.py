@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from captioning.models.registry import ChangeCaptioner, ThemeCaptioner, load
     from captioning.runs.analyze import analyze
     from captioning.runs.run import open_run
+    from captioning.server.app import create_app
 
 __all__ = [
     "ChangeCaptioner",
@@ -26,6 +27,7 @@ __all__ = [
     "ThemeCaptioner",
     "ThemeExplanation",
     "analyze",
+    "create_app",
     "load",
     "load_image",
     "open_run",
@@ -40,10 +42,11 @@ _HOMES = {
     "Query": "core.protocol",
     "ThemeCaptioner": "models.registry",
     "ThemeExplanation": "core.explanation",
-    "analyze": "analyzing",
+    "analyze": "runs.analyze",
+    "create_app": "server.app",
     "load": "models.registry",
     "load_image": "core.images",
-    "open_run": "analysis.run",
+    "open_run": "runs.run",
 }
 
 

@@ -15,7 +15,7 @@ import lemminflect
 import typer
 from textblob.en import lexicon
 
-TABLE = Path(__file__).parent.parent / "captioning" / "scoring" / "judges" / "english" / "wordnet.json.gz"
+TABLE = Path(__file__).parent.parent / "captioning" / "core" / "english" / "wordnet.json.gz"
 
 # WordNet's lexicographer files: animal, artifact, body, food, object, person, plant, substance.
 VISIBLE_FILES = {5, 6, 8, 13, 17, 18, 20, 27}

@@ -1,39 +1,44 @@
-"""Writes the TypeScript types of the page's requests and replies, from the Python types of its actions."""
+"""Writes the TypeScript types of the page's requests and replies, from the OpenAPI schema of its routes."""
 
 import json
 import re
-from typing import Any, Literal, get_type_hints
+from typing import Any
 
-from pydantic import TypeAdapter
+from fastapi import FastAPI
 
 from captioning.figures.report import WEB, Report
-from captioning.server.actions import ACTIONS
+from captioning.server.routes import FEATURES
 
 TYPES = WEB / "api.d.ts"
 _HEADER = "// Written by scripts/write_page_types.py. Edit the Python types, and run that again.\n"
 _PLAIN = {"string": "string", "integer": "number", "number": "number", "boolean": "boolean", "null": "null"}
 
 Schema = dict[str, Any]
-Mode = Literal["validation", "serialization"]
 
 
 def page_types() -> str:
-    wanted: list[tuple[tuple[str, str], Mode, TypeAdapter[Any]]] = []
-    for name, action in ACTIONS.items():
-        hints = get_type_hints(action.function)
-        wanted.append(((name, "request"), "validation", TypeAdapter(hints["request"])))
-        wanted.append(((name, "return"), "validation", TypeAdapter(hints["return"])))
-    wanted.append((("report", "return"), "validation", TypeAdapter(Report)))
-    schemas, shared = TypeAdapter.json_schemas(wanted)
+    app = FastAPI(separate_input_output_schemas=False)
+    for feature in FEATURES:
+        app.include_router(feature.router)
+    app.get("/report", response_model=Report)(lambda: None)  # no request, but the report's viewer needs its type
+    schema = app.openapi()
 
-    def type_of(name: str, part: str) -> str:
-        return _typescript(schemas[(name, part), "validation"])
-
-    declarations = [f"export type {_name(name)} = {_typescript(schema)};" for name, schema in shared["$defs"].items()]
-    actions = [
-        f"  {name}: {{ request: {type_of(name, 'request')}; reply: {type_of(name, 'return')} }};" for name in ACTIONS
+    declarations = [
+        f"export type {_name(name)} = {_typescript(definition)};"
+        for name, definition in schema["components"]["schemas"].items()
     ]
+    actions = []
+    for path, methods in schema["paths"].items():
+        if route := methods.get("post"):
+            request = _body(route["requestBody"]) if "requestBody" in route else "Record<string, never>"
+            actions.append(
+                f"  {path.lstrip('/')}: {{ request: {request}; reply: {_body(route['responses']['200'])} }};"
+            )
     return "\n".join([_HEADER, *declarations, "export type Actions = {", *actions, "};", ""])
+
+
+def _body(described: Schema) -> str:
+    return _typescript(described["content"]["application/json"]["schema"])
 
 
 def _typescript(schema: Schema) -> str:

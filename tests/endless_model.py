@@ -3,14 +3,14 @@
 import time
 
 from captioning import ModelInfo
-from captioning.core.watching import show_words, stop_if_asked
 
 
 class EndlessModel:
     info = ModelInfo("endless", pictures=1, fingerprint="1", is_slow=True)
 
     def run(self, queries):
-        show_words(["A", "long", "story"])
+        (query,) = queries
+        query.progress.words = ("A", "long", "story")
         while True:
-            stop_if_asked()
+            query.progress.stop_if_asked()
             time.sleep(0.05)

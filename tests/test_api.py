@@ -16,14 +16,12 @@ from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 
 from benchmarks.launching import serving
-from captioning import Explanation, InputError, ModelInfo, load
-from captioning.server import visitor_runs
+from captioning import Explanation, ModelInfo, load
 from captioning.server.api import CALLS_AT_ONCE, add_routes
+from captioning.server.app import App
 from captioning.server.examples import bundled_examples
-from captioning.server.page import build_page
+from captioning.server.queues import WAITING, Queues
 from captioning.server.registry import Registry
-from captioning.server.request_limiter import BUSY, WAITING, RequestLimiter
-from captioning.server.uploads import sweep_empty_folders
 from tests.commands import answer, upload
 
 OF_EVERY_RECORD = "caption model words probabilities rivals cut_off notices map_method edits back_offs".split()
@@ -60,7 +58,7 @@ class WideSearcher:
 
 def test_describe_uses_the_models_own_beam(cat):
     with gr.Blocks() as page:
-        add_routes(Registry([load(WideSearcher())]), RequestLimiter())
+        add_routes(Registry([load(WideSearcher())]), Queues())
     (describe,) = (route.fn for route in page.fns.values() if route.api_name == "describe")
     assert asyncio.run(describe(upload(cat), "wide"))["caption"] == "7"
     assert asyncio.run(describe(upload(cat), "wide", 2))["caption"] == "2"
@@ -162,17 +160,6 @@ def test_a_repeated_call_adds_no_temporary_file(client, cat):
     assert leftovers() == before
 
 
-def test_only_old_empty_upload_folders_are_swept(tmp_path, monkeypatch):
-    monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
-    for name in ("old", "full", "new"):
-        (tmp_path / name).mkdir()
-    (tmp_path / "full" / "a.jpg").touch()
-    for name in ("old", "full"):
-        os.utime(tmp_path / name, (0, 0))
-    sweep_empty_folders()
-    assert {folder.name for folder in tmp_path.iterdir()} == {"full", "new"}
-
-
 def test_a_url_is_not_fetched(client):
     asked = []
 
@@ -197,16 +184,10 @@ def test_twenty_visitors_each_get_their_own_answer(address, cat):
         assert [reply["words"][0] for reply in replies] == [f"visitor{n}" for n in range(20)]
 
 
-def test_a_full_queue_says_so(registry):
-    limiter = RequestLimiter({"page": (1, 0)})
-    assert asyncio.run(limiter.run("page", lambda: answer(registry, {"action": "setup"}, limiter))) == {"error": BUSY}
-    assert answer(registry, {"action": "setup"}, limiter)["public"]
-
-
 def test_the_apis_full_queue_says_so(registry, cat, monkeypatch):
     released = threading.Event()
     monkeypatch.setattr(registry, "model", lambda *_: released.wait())
-    page = build_page(registry, RequestLimiter())
+    page = App(registry).page
     _, address, _ = page.launch(server_name="127.0.0.1", prevent_thread_lock=True, quiet=True, ssr_mode=False)
     body = {"data": [{"path": str(upload(cat)), "meta": {"_type": "gradio.FileData"}}, "wwt", 1, "", ""]}
     try:
@@ -226,12 +207,13 @@ def test_the_page_takes_no_server_path(registry, cat, tmp_path):
 
 
 def test_the_pages_route_takes_only_json(address):
-    route = f"{address}/lens/ask"
-    assert httpx.post(route, json={"action": "setup"}).json()["runs"] == ["scenes"]
-    assert httpx.post(route, content='{"action": "setup"}', headers={"content-type": "text/plain"}).status_code == 415
-    assert httpx.post(route, content="{", headers={"content-type": "application/json"}).status_code == 400
-    assert httpx.post(route, json={"action": "a" * 8_000_001}).status_code == 413
-    assert "does not know" in httpx.post(route, json=[1]).json()["error"]
+    route = f"{address}/lens_api/open_run"
+    assert httpx.post(route, json={"run": "scenes"}).json()["pairs"]
+    # Another site can make a browser send a form, plain text or no type at all, but not JSON.
+    for headers in ({"content-type": "text/plain"}, {}):
+        assert httpx.post(route, content='{"run": "scenes"}', headers=headers).status_code == 422
+    assert httpx.post(route, content="{", headers={"content-type": "application/json"}).status_code == 422
+    assert httpx.post(route, json={"run": "a" * 8_000_001}).status_code == 413
 
 
 def test_limits_on_the_pages_requests(registry, cat):
@@ -244,18 +226,6 @@ def test_limits_on_the_pages_requests(registry, cat):
     assert "1 to 40 files" in error(action="upload_run", pairs=False, models=["wwt"], uploads=[upload(cat)] * 41)
     assert "keeps no notes" in error(action="edit_notes", run="scenes", edits=[])
     assert len(json.dumps(answer(registry, {"action": "rank", "run": "scenes"}))) < 200_000
-
-
-def test_a_visitors_run_is_deleted_in_time(registry, cat, monkeypatch):
-    name = answer(registry, {"action": "upload_run", "pairs": False, "models": ["wwt"], "uploads": [upload(cat)]})[
-        "run"
-    ]
-    folder = registry.run(name).store.path.parent
-    monkeypatch.setattr(visitor_runs, "UPLOAD_LIFETIME_SECONDS", 0)
-    registry.visitor_runs.sweep()
-    with pytest.raises(InputError, match="not here"):
-        registry.run(name)
-    assert not folder.exists()
 
 
 def test_the_examples_marked_as_failures_fail_and_no_others(registry):

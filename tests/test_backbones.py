@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from captioning import InputError, load
+from captioning.core.progress import Progress
 from captioning.models.backbones import backbone
 from captioning.models.backbones.feature_cache import FeatureCache
 from captioning.models.backbones.specs import BACKBONES
@@ -24,7 +25,7 @@ def zero_the_middle(file, count):
 
 
 def test_a_megabyte_of_zeros_is_found_in_weights_that_passed_before(tmp_path, monkeypatch):
-    (cached,) = BACKBONES["resnet50"].weights.download().values()
+    (cached,) = BACKBONES["resnet50"].weights.download(Progress()).values()
     copy = Path(shutil.copyfile(cached, tmp_path / "blob"))
     (tmp_path / "model.safetensors").symlink_to(copy)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda _, name, **__: str(tmp_path / name))
@@ -43,7 +44,7 @@ def test_every_backbone_is_checked(name, tmp_path, monkeypatch):
     (tmp_path / "zeros").write_bytes(bytes(100))
     monkeypatch.setattr(backbone, "_shared", {})
     for source in (HubWeights, TorchvisionWeights):
-        monkeypatch.setattr(source, "download", lambda weights: dict.fromkeys(weights.checksums, tmp_path / "zeros"))
+        monkeypatch.setattr(source, "download", lambda weights, _: dict.fromkeys(weights.checksums, tmp_path / "zeros"))
     with pytest.raises(InputError, match="zeros is damaged"):
         backbone.shared_backbone(name, CPU)
 

@@ -24,11 +24,11 @@ from captioning.core.explanation import BackOff, Rival
 from captioning.core.pictures import Picture
 from captioning.data.example import Example, Instance
 from captioning.figures import draw_cases, figure_of_cases, fonts
-from captioning.figures.cases import Case
 from captioning.figures.drawing import paper_settings
 from captioning.figures.notebook import figure_of
 from captioning.figures.options import FigureOptions, checked_figure_options
 from captioning.figures.views.scales import RIGHT, SCALES, WRONG
+from captioning.runs.cases import Case
 
 CAPTION = "a dog is chasing a ball on the grass"
 AWKWARD = "a <b>dog</b> & $5 for_$x^2$ \\alpha"

@@ -10,8 +10,9 @@ import transformers as tf
 from PIL import Image
 
 import captioning
-from captioning import InputError
-from captioning.core.watching import Stopped, Watcher, watched
+from captioning import InputError, Query
+from captioning.core.pictures import Picture
+from captioning.core.progress import Progress, Stopped
 from captioning.models.hf.generation import Detokenizer
 from captioning.models.hf.prompts import model_inputs, show_whole_picture_once
 from captioning.models.hf.token_grid import TokenGrid, boxes_in_square_tiles
@@ -205,17 +206,17 @@ def test_a_picture_is_encoded_once_whatever_is_asked_about_it(llava):
 
 
 def test_words_are_shown_as_they_come_and_the_work_can_be_stopped(llava):
-    class StopsAtThreeWords(Watcher):
+    class StopsAtThreeWords(Progress):
         def __setattr__(self, name, value):
             super().__setattr__(name, value)
             if name == "words" and len(value or ()) == 3:
                 self.wants_to_stop = True
 
-    model, watcher = captioning.load(llava), StopsAtThreeWords()
-    with watched(watcher), pytest.raises(Stopped):
-        model.explain(noise(8))
+    model, progress = captioning.load(llava), StopsAtThreeWords()
+    with pytest.raises(Stopped):
+        model.run([Query((Picture.of(noise(8)),), progress=progress)])
     whole = model.explain(noise(8)).words
-    assert len(whole) > 3 and watcher.words[:2] == whole[:2]
+    assert len(whole) > 3 and progress.words[:2] == whole[:2]
 
 
 def test_an_architecture_without_a_map_gives_words_and_says_why(tmp_path):

@@ -14,6 +14,7 @@ from PIL import Image
 
 import captioning
 from captioning import InputError, Perturbation
+from captioning.core.progress import Progress
 from captioning.models.backbones.feature_cache import FeatureCache
 from captioning.models.backbones.specs import BACKBONES
 from captioning.server.registry import Registry
@@ -92,7 +93,7 @@ def test_backbones_are_pinned_and_their_features_kept_apart(monkeypatch):
     )
     for name, spec in BACKBONES.items():
         if hasattr(spec.weights, "repository"):
-            spec.weights.download()
+            spec.weights.download(Progress())
             assert len(asked[-1]) == 40 and asked[-1][:8] in FeatureCache(name, None, torch.device("cpu")).folder.parts
     assert len(set(asked)) == 4
 
@@ -139,7 +140,7 @@ def test_a_stored_cases_difference_comes_from_the_stored_map_and_beam(tmp_path):
 
     request = {"subject": {"run": "a", "case": "x"}, "noise": {"gamma": 0.02, "c": 0.001, "draws": 4}}
     (noisy,) = answer(registry, request | {"action": "noise"})["records"]
-    assert (noisy["record"]["words"], noisy["flips"], noisy["rewordings"]) == (stored.words, 0, 0)
+    assert (noisy["record"]["words"], noisy["flips"], noisy["rewordings"]) == (list(stored.words), 0, 0)
     exported = answer(registry, request | {"action": "figure", "format": "npz", "look": {"view": "difference"}})
     arrays = np.load(io.BytesIO(base64.b64decode(exported["base64"])))
     difference, drawn = arrays["0/mvam-scenes/difference"], arrays["0/mvam-scenes/drawn"]

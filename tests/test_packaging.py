@@ -56,8 +56,8 @@ def test_a_wheel_runs_outside_the_checkout_and_offline(tmp_path, change_model, p
     )
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site"), "HF_HUB_OFFLINE": "1"}
     script = (
-        "from captioning.server.page import *; import captioning; registry = Registry(); "
-        "build_page(registry, RequestLimiter()); "
+        "import captioning; from captioning.server.app import *; registry = Registry(); "
+        "App(registry).gradio_options(); assert 'main.js' in page_files(); "
         "pair = bundled_examples()['color'].example.pictures; "
         "print(captioning.__file__, registry.model('mvam-raf').explain(*pair).caption)"
     )

@@ -102,7 +102,7 @@ def test_only_whoever_starts_the_app_can_name_code(patches, monkeypatch):
     by_name = {"action": "explain", "subject": {"example": "cat"}, "models": [TOY]}
     assert "There is no model" in answer(without, by_name)["error"]
     assert f"start the app with --model {TOY}" in answer(without, what_if)["error"]
-    assert answer(without, what_if | {"action": "open_case"})["records"][0]["grid"] == (7, 9)
+    assert answer(without, what_if | {"action": "open_case"})["records"][0]["grid"] == [7, 9]
     assert "examples.toy_model" not in sys.modules
 
     (record,) = answer(Registry([TOY], [patches / "toy.run"]), what_if)["records"]

@@ -10,7 +10,7 @@ from PIL import Image
 
 import captioning
 from captioning.data.instances import COCO_CLASSES
-from captioning.figures.cases import Case
+from captioning.runs.cases import Case
 from captioning.runs.slices import Filter
 from captioning.server.registry import Registry
 from tests.commands import answer, run_command
@@ -110,7 +110,7 @@ def test_a_public_host_counts_by_the_browsers_notes(run):
     rates = [
         answer(registry, {"action": "rank", "run": "a", "notes": sent})["summary"]["wrong"] for sent in (notes, {})
     ]
-    assert [rate.value for rate in rates] == [50, 75]
+    assert [value for _, value, _, _ in rates] == [50, 75]
 
 
 def test_a_sample_is_seeded_and_the_same_for_every_model(run):

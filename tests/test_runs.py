@@ -1,9 +1,11 @@
 """A run holds all that it depends on, and takes additions from several writers."""
 
+import asyncio
 import base64
 import io
 import json
 import sqlite3
+import time
 import zipfile
 from contextlib import closing
 
@@ -13,9 +15,8 @@ from PIL import Image
 import captioning
 from captioning import Explanation, InputError, ModelInfo
 from captioning.runs import judging
-from captioning.server import page, visitor_runs
+from captioning.server.app import App
 from captioning.server.registry import Registry
-from captioning.server.request_limiter import RequestLimiter
 from tests.commands import answer, run_command, upload
 from tests.conftest import predictions_file
 
@@ -135,10 +136,9 @@ def test_at_home_a_run_of_uploads_outlasts_a_restart_and_the_run_that_it_was_cop
     second = answer(registry, request)["run"]
     run_command("note", registry.run(first).store.path, "1.png", "--text", "mine")
 
-    monkeypatch.setattr(visitor_runs, "UPLOAD_LIFETIME_SECONDS", 0)
     restarted = Registry()
-    restarted.visitor_runs.sweep()
-    kept = [(first, "0.png and 1 more"), (second, "0.png and 1 more + more")]
+    restarted.visitor_runs.delete_expired(now=2 * time.time())
+    kept = [[first, "0.png and 1 more"], [second, "0.png and 1 more + more"]]
     assert answer(restarted, {"action": "setup"})["keptRuns"] == kept
     answer(restarted, {"action": "delete_run", "run": first})
     assert "not here" in answer(registry, {"action": "open_run", "run": first})["error"]
@@ -164,15 +164,14 @@ def test_an_error_at_warm_up_is_reported_and_a_failed_sweep_stops_no_other(table
     def fail(*_):
         raise RuntimeError("out of luck")
 
-    registry, swept = Registry(public=True), []
-    registry.is_warming_up = True
-    monkeypatch.setattr(registry, "model", fail)
-    page.warm_up(registry, RequestLimiter())
-    readiness = answer(registry, {"action": "readiness"})
+    app, cleaned = App(Registry(public=True)), []
+    monkeypatch.setattr(app.registry, "model", fail)
+    asyncio.run(app.warm_up())
+    readiness = answer(app.registry, {"action": "readiness"})
     assert not readiness["isWarmingUp"] and "could not be loaded" in readiness["problem"]
     assert "out of luck" in caplog.text
 
-    monkeypatch.setattr(registry.visitor_runs, "sweep", fail)
-    monkeypatch.setattr(page, "sweep_empty_folders", lambda: swept.append(True))
-    page.clean_up(registry)
-    assert swept
+    monkeypatch.setattr(app.registry.visitor_runs, "delete_expired", fail)
+    monkeypatch.setattr("captioning.server.app.delete_expired_uploads", lambda *_: cleaned.append(True))
+    app.clean_up(time.time())
+    assert cleaned

@@ -8,7 +8,7 @@ from captioning.core.pictures import Picture
 from captioning.models.steps import steps_for_pair
 from captioning.runs.raf_rounds import DRAWS, ROUNDS, Attempt, Round, next_map
 from captioning.server.registry import Registry
-from captioning.server.step_replies import subtracted
+from captioning.server.routes.steps import subtracted
 from examples.toy_model import ColourModel
 from scripts.write_page_types import TYPES, page_types
 from tests.commands import answer, upload

@@ -3,19 +3,21 @@
 import asyncio
 import shutil
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
 
 from captioning import InputError, load
-from captioning.models.backbones import backbone, features, progress
-from captioning.models.backbones.weights import HubWeights, NoWeights
-from captioning.server import actions
+from captioning.core.progress import Progress
+from captioning.models.backbones import backbone, features
+from captioning.models.backbones.weights import HubWeights, NoWeights, bar_reporting_to
 from captioning.server.examples import bundled_examples, stored_answer
+from captioning.server.queues import SIZES, WORKING, Queues
 from captioning.server.registry import Registry
-from captioning.server.request_limiter import WORKING, RequestLimiter
 from examples.toy_model import ColourModel
-from tests.commands import answer, upload
+from tests.commands import answer, page_client, upload
 from tests.frozen import FROZEN
 
 PATIENCE = 60  # seconds; only a failing test waits for it
@@ -33,32 +35,34 @@ def _nothing_loaded(monkeypatch):
 
 def replies_while_held(registry, held, release):
     """The replies to another model and to the page, while `held` wait; and then theirs."""
+    client = page_client(registry)
 
-    async def visit():
-        limiter = RequestLimiter()
-        waiting = [asyncio.create_task(actions.answer(registry, limiter, request)) for request in held]
+    def ask(job, request):
+        return client.post(request["action"], json=request, headers={"x-job": f"held-{job}"}).json()
+
+    with ThreadPoolExecutor(len(held) + 2) as pool:
+        waiting = [pool.submit(ask, *numbered) for numbered in enumerate(held)]
         try:
-            await asyncio.sleep(0)  # so that they are first in line
-            others = [actions.answer(registry, limiter, r) for r in (explaining("toy"), {"action": "setup"})]
-            replies = await asyncio.wait_for(asyncio.gather(*others), PATIENCE / 2)
-            assert not any(task.done() for task in waiting)
+            while len(registry.jobs) < len(held) and not any(reply.done() for reply in waiting):
+                time.sleep(0.01)  # so that they are first in line
+            others = [pool.submit(answer, registry, request) for request in (explaining("toy"), {"action": "setup"})]
+            replies = [reply.result(PATIENCE / 2) for reply in others]
+            assert not any(reply.done() for reply in waiting)
         finally:
             release.set()
-        return replies, await asyncio.gather(*waiting)
-
-    return asyncio.run(visit())
+        return replies, [reply.result() for reply in waiting]
 
 
 def test_a_download_holds_up_no_other_model_and_happens_once(monkeypatch):
     release, downloads = threading.Event(), []
-    monkeypatch.setattr(NoWeights, "download", lambda _: downloads.append(release.wait(PATIENCE)) or {})
+    monkeypatch.setattr(NoWeights, "download", lambda *_: downloads.append(release.wait(PATIENCE)) or {})
     registry = Registry([FROZEN / "wwt-tied", ColourModel])
     (toy, setup), held = replies_while_held(registry, [explaining("wwt-tied")] * (WORKING + 2), release)
     assert toy["records"] and setup["models"] and all(reply["records"] for reply in held) and downloads == [True]
 
 
 def test_a_failed_download_is_reported_and_tried_again(monkeypatch):
-    def offline(_):
+    def offline(*_):
         raise InputError("The backbone could not be downloaded.")
 
     registry = Registry([FROZEN / "wwt-tied"])
@@ -98,7 +102,7 @@ def test_a_slow_model_holds_up_no_other_model_and_no_page():
 
 @pytest.mark.parametrize("example", bundled_examples())
 def test_an_example_is_answered_without_any_backbone(example, monkeypatch):
-    def offline(_):
+    def offline(*_):
         raise InputError("The backbone could not be downloaded.")
 
     monkeypatch.setattr(HubWeights, "download", offline)
@@ -115,7 +119,19 @@ def test_a_stored_answer_is_the_models_own_and_no_other_models(change_model, pai
 
 
 def test_a_download_says_how_far_it_is():
-    with progress.loading("a backbone"), progress.DownloadBar(total=1000, initial=100, disable=True) as bar:
+    progress = Progress()
+    with bar_reporting_to(progress)(total=1000, initial=100, disable=True) as bar:
         bar.update(250)
-        assert progress.under_way() == [progress.Progress("a backbone", downloaded=350, size=1000)]
-    assert progress.under_way() == []
+    assert (progress.done, progress.total) == (350, 1000)
+
+
+def test_a_full_queue_says_so(monkeypatch):
+    monkeypatch.setitem(SIZES, "stored", (1, 0))
+    queues = Queues()
+
+    def run(work):
+        return asyncio.run(queues.run("stored", [], Progress(), work))
+
+    with pytest.raises(InputError, match="The queue is full"):
+        run(lambda: run(dict))
+    assert run(dict) == {}

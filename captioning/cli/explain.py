@@ -76,9 +76,9 @@ def change(
     from captioning.core.protocol import Perturbation
     from captioning.core.shipped import AUTOMATIC, with_companions
     from captioning.figures import draw_cases, figure_format
-    from captioning.figures.cases import Case
     from captioning.models.choice import suited_to
     from captioning.models.registry import load
+    from captioning.runs.cases import Case
 
     file_format = figure and figure_format(figure)
     perturb = Perturbation(gamma, c, seed) if gamma else None
@@ -133,9 +133,9 @@ def describe(
     from captioning.core.pictures import each_or_its_error
     from captioning.data.pictures import pictures_under
     from captioning.figures import draw_cases, figure_format
-    from captioning.figures.cases import Case
     from captioning.figures.options import MAX_CASES
     from captioning.models.registry import load
+    from captioning.runs.cases import Case
 
     files: list[Path] = []
     for path in photos:

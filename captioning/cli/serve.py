@@ -29,7 +29,7 @@ def app(
 ) -> None:
     """Serve the page and the API, on GRADIO_SERVER_PORT (7860 if unset)."""
     from captioning.models.registry import load_all
-    from captioning.server.page import launch
+    from captioning.server.app import launch
 
     models = load_all([*(checkpoint or ()), *(model or ())], device=device, prompt=prompt, map=map_method)
     launch(models, run or (), public=public)

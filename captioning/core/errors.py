@@ -1,10 +1,20 @@
 """The one error that is meant for the user's eyes."""
 
+import re
+
 _LONGEST_CAUSE = 200  # characters
+# A message begins with its file's path. Elsewhere in it, only an absolute path is taken for one.
+_LEADING_FOLDERS = re.compile(r"^(?:(?!: ).)*[/\\](?=[^/\\]*: )")
+_OTHER_FOLDERS = re.compile(r"""(?<=[ '"(])(?:[A-Za-z]:)?(?:[/\\][^/\\\s]+)+[/\\]""")
 
 
 class InputError(ValueError):
     """A file or setting cannot be used. The message names it, gives the cause, and is plain text."""
+
+
+def without_folders(message: str) -> str:
+    """For those who are not at this computer: a visitor, or the reader of a report."""
+    return _OTHER_FOLDERS.sub("", _LEADING_FOLDERS.sub("", message))
 
 
 def cause_of(error: Exception) -> str:

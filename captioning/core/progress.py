@@ -1,23 +1,27 @@
-"""Lets long work say how far it is, to whoever in the same thread cares to listen."""
+"""How far some slow work is, and whether it should go on."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from dataclasses import dataclass
 
-Listener = Callable[[int, int], object]  # is given the steps that are done, and the steps in all
-
-_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+from captioning.core.errors import InputError
 
 
-def report_progress(done: int, total: int) -> None:
-    if listener := _listener.get():
-        listener(done, total)
+class Stopped(InputError):
+    def __init__(self) -> None:
+        super().__init__("Stopped.")
 
 
-@contextmanager
-def listening(listener: Listener) -> Iterator[None]:
-    token = _listener.set(listener)
-    try:
-        yield
-    finally:
-        _listener.reset(token)
+@dataclass
+class Progress:
+    """Whoever starts the work hands one in. The work writes to it, and any other thread may read it or ask to stop."""
+
+    done: int = 0
+    total: int = 0  # 0 while that is not known
+    words: tuple[str, ...] | None = None  # what a slow model has written so far; None if no such model is asked
+    wants_to_stop: bool = False
+
+    def reach(self, done: int, total: int) -> None:
+        self.done, self.total = done, total
+
+    def stop_if_asked(self) -> None:
+        if self.wants_to_stop:
+            raise Stopped

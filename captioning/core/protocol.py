@@ -13,6 +13,7 @@ from captioning.core.explanation import Explanation
 from captioning.core.grid import Array
 from captioning.core.limits import MAX_NOISE
 from captioning.core.pictures import Picture
+from captioning.core.progress import Progress
 from captioning.core.tokens import tokenize
 
 # The fields of a query that a model may accept, each with what the model can then do.
@@ -95,6 +96,7 @@ class Query:
     hidden: NDArray[np.bool_] | None = None  # cells that must not be used: [rows, columns], or two such for a pair
     map: str = ""  # which of `info.maps` to give; empty for the default
     needs_map: bool = True  # false where only words and probabilities are read, so a costly map can be left out
+    progress: Progress = field(default_factory=Progress)  # for a slow model to write to
     typed: str = ""  # the forced words as the caller wrote them; read it through `forced_text`
 
     @property

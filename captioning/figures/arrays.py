@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from captioning.figures.cases import Case
+from captioning.runs.cases import Case
 
 ARRAYS_FORMAT = 1
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 from captioning.core.shipped import title_of
 from captioning.figures.blocks import Block, Text, stacked
-from captioning.figures.cases import Case
 from captioning.figures.options import FigureOptions
 from captioning.figures.text import GREY, NORMAL, SMALL, paragraph, words_in
 from captioning.figures.views.scales import RIGHT, WRONG
+from captioning.runs.cases import Case
 
 PARAGRAPH_GAP = 0.025  # inches
 _REMARK_COLOR = "#8a4b00"

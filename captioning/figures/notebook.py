@@ -9,10 +9,10 @@ from captioning.core.answers import checked_answer
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.figures import figure_of_cases
-from captioning.figures.cases import Case
 from captioning.figures.options import checked_figure_options
 from captioning.figures.report import standalone_page
 from captioning.figures.views.answers import stored_view
+from captioning.runs.cases import Case
 
 _PICTURE_SIDE = 480  # pixels; a notebook keeps every picture that it has shown
 # The frame keeps the viewer's styles and names apart from the notebook's. Its page then sets its height.

@@ -13,7 +13,6 @@ from captioning.core.explanation import Explanation
 from captioning.core.grid import Array, grid_of, regridded
 from captioning.core.shipped import title_of
 from captioning.figures.blocks import Cells, Overlay, Panel
-from captioning.figures.cases import Case
 from captioning.figures.options import FigureOptions
 from captioning.figures.text import words_in
 from captioning.figures.views.descriptions import (
@@ -29,6 +28,7 @@ from captioning.figures.views.descriptions import (
 )
 from captioning.figures.views.legends import MARKS, Look
 from captioning.figures.views.scales import SCALES
+from captioning.runs.cases import Case
 
 _PICTURE_SIDE = 1400  # pixels; enough for print at any size that a layout gives a picture
 _PUNCTUATION = string.punctuation.replace("'", "")  # the apostrophe is part of a word such as 's

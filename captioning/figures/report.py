@@ -8,6 +8,7 @@ from pathlib import Path
 
 from typing_extensions import NotRequired, TypedDict
 
+from captioning.core.errors import without_folders
 from captioning.core.shipped import title_of
 from captioning.figures.views.answers import CaseView, stored_view
 from captioning.figures.views.scales import BrowserScale, scales_for_browser
@@ -83,7 +84,7 @@ def report_html(run: Run, chosen: Filter, most: int) -> bytes:
         against=title_of(chosen.against),
         others=[title_of(name) for name in names if name not in (model, chosen.against)],
         filter=chosen.in_words(),
-        notices=run.notices(),
+        notices=list(map(without_folders, run.notices())),
         listed=len(ranked),
         isPicked=chosen.cases is not None,
         scope=rated.in_words(),

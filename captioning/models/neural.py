@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -18,6 +19,7 @@ from captioning.core.explanation import Explanation, Rival
 from captioning.core.pictures import Picture
 from captioning.core.protocol import ModelInfo, Query
 from captioning.core.vocabulary import END, SPECIAL, START, UNKNOWN, Vocabulary
+from captioning.models.backbones.backbone import load_in_the_background
 from captioning.models.backbones.features import Encode, Encoded, reduction_of, shared_encoder
 from captioning.models.backbones.specs import backbone_spec
 from captioning.models.out_of_distribution import STORED_AS, OutOfDistribution
@@ -43,6 +45,10 @@ class NeuralModel(ABC):
 
     def run(self, queries: Sequence[Query]) -> list[Explanation]:
         return beam_by_beam(self._explain, queries)
+
+    def start_loading(self) -> Future[Any]:
+        """Its backbone may first have to be downloaded. `run` waits for that; a server can wait without a thread."""
+        return load_in_the_background(self._backbone, self.device)
 
     @abstractmethod
     def _explain(self, queries: Sequence[Query]) -> Sequence[Explanation]:

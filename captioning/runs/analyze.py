@@ -67,7 +67,7 @@ def analyze(
             synonyms=None if synonyms is None else read_synonyms(Path(synonyms).expanduser()),
             judge_again=judge_again,
             may_correct=bool(encoding or columns),
-            progress=progress,
+            shows_bar=progress,
         )
 
     source = Path(data).expanduser()

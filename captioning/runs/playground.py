@@ -9,15 +9,15 @@ from typing import Any
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
 from captioning.core.pictures import Picture
-from captioning.core.progress import report_progress
+from captioning.core.progress import Progress
 from captioning.core.protocol import Query
 from captioning.data.example import Example
 from captioning.data.scenes.language import describe
 from captioning.data.scenes.render import is_in_view, render
 from captioning.data.scenes.sampling import View, change_between, edited, sample_family
 from captioning.data.scenes.world import CHANGES, Camera, Scene
-from captioning.figures.cases import Case
 from captioning.judges import judge_caption
+from captioning.runs.cases import Case
 from captioning.runs.inference import ask_all
 
 MAX_TURN = 90
@@ -53,38 +53,38 @@ def _picture(seed: int, scene: Scene, camera: Camera) -> Picture:
     return Picture.of(render(scene, camera, _first_view(seed)[0].look))
 
 
-def build(order: SceneSpec) -> Case:
-    first, visible = _first_view(order.seed)
-    rng = Random(f"{order.seed} {order.kind} {order.thing}")  # so that turning the camera keeps the same change
+def build(spec: SceneSpec) -> Case:
+    first, visible = _first_view(spec.seed)
+    rng = Random(f"{spec.seed} {spec.kind} {spec.thing}")  # so that turning the camera keeps the same change
     for _ in range(50):
-        scene = edited(first.scene, order.kind, visible[order.thing % len(visible)], first.look, rng)
+        scene = edited(first.scene, spec.kind, visible[spec.thing % len(visible)], first.look, rng)
         new = [thing for thing in scene or () if thing not in first.scene]
         if scene is not None and all(is_in_view(thing, scene, first.camera) for thing in new):
             break
     else:
         raise InputError("There is no room for that change in this scene. Try another.")
-    elevation = max(first.camera.elevation + order.tilt, 8)
-    camera = replace(first.camera, azimuth=first.camera.azimuth + order.turn, elevation=elevation)
-    change = change_between(order.kind, first, View(scene, camera, first.look))
+    elevation = max(first.camera.elevation + spec.tilt, 8)
+    camera = replace(first.camera, azimuth=first.camera.azimuth + spec.turn, elevation=elevation)
+    change = change_between(spec.kind, first, View(scene, camera, first.look))
     example = Example(
-        f"scene-{order.seed}-{order.kind}",
+        f"scene-{spec.seed}-{spec.kind}",
         (Path("before.png"), Path("after.png")),
         tuple(describe(change, rng, 2)),
-        change=order.kind,
+        change=spec.kind,
         boxes=change.boxes(),
         shift=change.viewpoint_shift(),
         truth=change,
     )
-    pictures = (_picture(order.seed, first.scene, first.camera), _picture(order.seed, scene, camera))
+    pictures = (_picture(spec.seed, first.scene, first.camera), _picture(spec.seed, scene, camera))
     return Case(example, pictures)
 
 
-def sweep(model: Captioner, order: SceneSpec) -> list[dict[str, Any]]:
+def sweep(model: Captioner, spec: SceneSpec, progress: Progress) -> list[dict[str, Any]]:
     """The model's answer at each turn of the camera."""
     cases: list[Case] = []
     for turn in SWEEP:
-        report_progress(len(cases), len(SWEEP))
-        cases.append(build(replace(order, turn=turn)))
+        progress.reach(len(cases), len(SWEEP))
+        cases.append(build(replace(spec, turn=turn)))
     records = ask_all(model, (Query(case.pictures) for case in cases), batch=8)
     return [
         {

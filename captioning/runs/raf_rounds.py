@@ -14,7 +14,7 @@ from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array
 from captioning.core.pictures import Picture
-from captioning.core.progress import report_progress
+from captioning.core.progress import Progress
 from captioning.core.protocol import Perturbation, Query
 from captioning.core.tokens import tokenize
 from captioning.judges.cider import Cider, Numbering, Reals
@@ -53,7 +53,9 @@ class Round(NamedTuple):
     draws: list[Attempt]
 
 
-def raf_rounds(model: Captioner, pictures: Sequence[Picture], reward: Reward, noise: Perturbation) -> list[Round]:
+def raf_rounds(
+    model: Captioner, pictures: Sequence[Picture], reward: Reward, noise: Perturbation, progress: Progress
+) -> list[Round]:
     """`ROUNDS` rounds from the model's own map, and one more without draws, which holds the outcome.
 
     Each value of `noise.seed` gives draws of its own.
@@ -61,7 +63,7 @@ def raf_rounds(model: Captioner, pictures: Sequence[Picture], reward: Reward, no
     query = Query(tuple(pictures), beam=1)  # RAF's captions are greedy
     rounds = []
     for number in range(ROUNDS):
-        report_progress(number, ROUNDS)
+        progress.reach(number, ROUNDS)
         first_seed = (noise.seed * ROUNDS + number) * DRAWS
         noisy = [replace(query, perturb=replace(noise, seed=first_seed + n)) for n in range(DRAWS)]
         plain, *draws = _attempts(model, [query, *noisy], reward)

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.data.text import identifier
-from captioning.figures.cases import Case
 from captioning.judges import JUDGE_VERSION
 from captioning.judges.photos.chair import chair_protocol
+from captioning.runs.cases import Case
 from captioning.runs.judging import final_verdict
 from captioning.runs.migrations import earlier_notes_files
 from captioning.runs.notes import Notebook, Notes, note_on, read_notes_file
+from captioning.runs.schema import ModelEntry
 from captioning.runs.slices import Filter, Slices
 from captioning.runs.store import Store
 from captioning.runs.table import table_csv, table_row
@@ -122,12 +123,7 @@ class Run:
             self.store.pictures(n),
             records={name: record for name in entries if (record := self.store.record(name, n))},
             accepts={name: entry.accepts for name, entry in entries.items()},
-            settings={
-                "models": {
-                    name: entry.model_dump(include={"source", "weights", "beam"}, exclude_none=True) | entry.settings
-                    for name, entry in entries.items()
-                }
-            },
+            settings={"models": {name: _settings_of(entry) for name, entry in entries.items()}},
             verdicts=verdicts,
             synonyms=self.about.synonyms,
         )
@@ -155,6 +151,14 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run {self.store.path.name}: {', '.join(self.models)} on {self.about.data}, {len(self.ids)} cases>"
+
+
+def _settings_of(entry: ModelEntry) -> dict[str, Any]:
+    """These go into exports, so a checkpoint is named without the folders above it."""
+    settings = entry.model_dump(include={"source", "weights", "beam"}, exclude_none=True)
+    if entry.source and Path(entry.source).is_absolute():
+        settings["source"] = Path(entry.source).name
+    return settings | entry.settings
 
 
 def _state_of(path: Path) -> tuple[int, int] | None:

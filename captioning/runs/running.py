@@ -12,7 +12,7 @@ from tqdm import tqdm
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
 from captioning.core.pictures import Picture, PictureFile
-from captioning.core.progress import report_progress
+from captioning.core.progress import Progress
 from captioning.data.example import Example
 from captioning.data.predictions import Predictions
 from captioning.judges.metrics import caption_ciders
@@ -40,7 +40,8 @@ class Plan:
     synonyms: Synonyms | None = None
     judge_again: bool = False  # every stored caption, by today's judge
     may_correct: bool = False  # whether texts that read otherwise now may take the stored ones' place
-    progress: bool = True
+    shows_bar: bool = True  # in the terminal
+    progress: Progress = field(default_factory=Progress)
 
     def predictors(self, data: str, examples: Sequence[Example]) -> dict[str, Predictor]:
         """Whatever does not fit the examples is refused here, before a file is touched."""
@@ -191,7 +192,7 @@ def _fill(
     finished = cases - len(left)
     # Progress is shown and saved after each batch, which could take a slow model a quarter of an hour.
     batch = 1 if any(predictor.is_slow for predictor in predictors.values()) else BATCH
-    with tqdm(desc=store.about.data, total=cases, initial=finished, unit="case", disable=not plan.progress) as bar:
+    with tqdm(desc=store.about.data, total=cases, initial=finished, unit="case", disable=not plan.shows_bar) as bar:
         for numbers in chunked(left, batch):  # all models take a batch in turn, while its features are remembered
             pictures = {n: pictures_of(n) for n in numbers}
             answers = []
@@ -200,7 +201,7 @@ def _fill(
             _add_answers(store, answers)
             bar.update(len(numbers))
             finished += len(numbers)
-            report_progress(finished, cases)
+            plan.progress.reach(finished, cases)
     _add_ciders(store)
 
 

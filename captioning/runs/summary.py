@@ -5,6 +5,7 @@ from typing import Literal, cast
 
 from typing_extensions import NotRequired, TypedDict
 
+from captioning.core.errors import without_folders
 from captioning.runs.run import Run
 from captioning.runs.slices import Filter
 
@@ -61,4 +62,6 @@ Summary = TypedDict(
 
 
 def summary_of(run: Run, chosen: Filter) -> Summary:
-    return cast(Summary, run.slices.summary(chosen))
+    summary = cast(Summary, run.slices.summary(chosen))
+    summary["errors"] = list(map(without_folders, summary["errors"]))
+    return summary

@@ -5,20 +5,24 @@ import math
 from typing import Any
 
 import gradio as gr
+from fastapi.concurrency import run_in_threadpool
 
+from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
 from captioning.core.pictures import Picture
+from captioning.core.progress import Progress
 from captioning.core.protocol import Perturbation
 from captioning.core.shipped import AUTOMATIC, FOR_PHOTOS
+from captioning.server.questions import automatic_choices
+from captioning.server.queues import Queues
 from captioning.server.registry import Registry
-from captioning.server.request_limiter import RequestLimiter
 from captioning.server.uploads import upload_field, uploaded
 
 # Calls of one route that Gradio's queue lets through. More than work at once, as some may be waiting for a backbone.
 CALLS_AT_ONCE = 8
 
 
-def add_routes(registry: Registry, limiter: RequestLimiter) -> None:
+def add_routes(registry: Registry, queues: Queues) -> None:
     """Call inside a Blocks. The components are invisible: they only give the routes their types and defaults."""
 
     async def answered(
@@ -29,6 +33,12 @@ def add_routes(registry: Registry, limiter: RequestLimiter) -> None:
         prefix: str,
         noise: tuple[float, float, int] | None = None,
     ) -> dict[str, Any]:
+        def models_needed() -> list[Captioner]:
+            return [
+                registry.model(each, len(files))
+                for each in (automatic_choices(len(files)) if name == AUTOMATIC else [name])
+            ]
+
         def explain() -> dict[str, Any]:
             if not all(files):
                 raise InputError("A picture is missing from the request.")
@@ -44,9 +54,9 @@ def add_routes(registry: Registry, limiter: RequestLimiter) -> None:
             return explanation.to_dict()
 
         try:
-            return await limiter.run("models", explain)
+            return await queues.run("models", await run_in_threadpool(models_needed), Progress(), explain)
         except InputError as error:
-            raise gr.Error(html.escape(str(error), quote=False), print_exception=False) from None
+            raise gr.Error(html.escape(registry.message_of(error), quote=False), print_exception=False) from None
 
     async def change(
         before: str,

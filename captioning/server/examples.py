@@ -53,6 +53,7 @@ def store_answers(answers: Iterable[tuple[str, Captioner, Explanation]]) -> None
             file.writestr(undated, packed(explanation, list(model.info.concepts)))
 
 
+@cache
 def _stored() -> dict[str, bytes]:
     """Nothing, if the file is missing or of another format: the page then waits for the models."""
     try:

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path, PurePath
+from typing import Literal
 
 from captioning.core.errors import InputError
-from captioning.server.run_requests import Pairing
 
 Pair = tuple[Path, Path]
+# For names that do not say "before" and "after". In name order: 1a with 1b; or the first half with the second.
+Pairing = Literal["neighbours", "halves"]
 
 _SIDE = re.compile("before|after")
 _SIDE_AS_A_WORD = re.compile("(?<![a-z])(before|after)(?![a-z])")  # not "afternoon"

@@ -1,21 +1,145 @@
-"""Puts what the page asks (a subject, models and what-ifs) to each model, as far as that model accepts it."""
+"""A question about one photo or pair: what the page sends, the pictures that it names, and each model's answer.
+
+A request names things that the app offers. It never holds a server's path or code.
+"""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
-from typing import Any
+from random import Random
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field
 
 from captioning.core.captioner import Captioner
-from captioning.core.edits import checked_query, edits_in
+from captioning.core.edits import MAP_EMPTIED, checked_query, edits_in
+from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
+from captioning.core.grid import Array, Grid, grid_of, regridded
+from captioning.core.pictures import Picture
+from captioning.core.progress import Progress
 from captioning.core.protocol import ABILITIES, Perturbation, Query
-from captioning.core.shipped import AUTOMATIC, TITLES, with_companions
-from captioning.figures.cases import Case
+from captioning.core.shipped import (
+    AUTOMATIC,
+    FOR_PHOTO_PAIRS,
+    FOR_PHOTOS,
+    FOR_SCENE_PAIRS,
+    TITLES,
+    with_companions,
+)
+from captioning.core.wording import counted
+from captioning.data.example import Example
+from captioning.data.scenes.language import describe
+from captioning.data.scenes.world import REVERSED, Change
+from captioning.figures.views.descriptions import FINEST_SHOWN, TRUE_MAP_PUT_IN
+from captioning.judges.pointing import true_map
 from captioning.models.choice import suited_to
+from captioning.runs.cases import Case
+from captioning.runs.flips import DRAWS
 from captioning.runs.inference import beam_of
-from captioning.server.brush import hidden_cells, painted_map, painted_share, painting_edits
+from captioning.runs.notes import Notes
+from captioning.server.examples import bundled_examples, stored_models
 from captioning.server.registry import Registry
-from captioning.server.requests import MOST_MODELS, CaseRequest
-from captioning.server.subjects import subject_of
+from captioning.server.uploads import uploaded
+
+PICTURE_SIDE = 800
+
+MOST_MODELS = 4  # in one request
+
+Share = Annotated[float, Field(ge=0, le=1)]
+MapName = Annotated[str, Field(max_length=64)]
+Side = Annotated[int, Field(ge=1, le=FINEST_SHOWN)]
+
+
+class SceneRequest(BaseModel):
+    seed: int = 0
+    kind: str = "move"
+    thing: int = 0
+    turn: float = 8
+    tilt: float = 0
+
+
+class Subject(BaseModel):
+    """One of: uploads, a scene to render, a case of a run, or an example."""
+
+    uploads: list[str] | None = None
+    scene: SceneRequest | None = None
+    run: str | None = None
+    case: str = ""
+    example: str = ""
+    swapped: bool = False
+
+
+class WhatIf(BaseModel):
+    """Cells are numbered row by row on the brush's `grid`, through before and then through after."""
+
+    grid: tuple[Side, Side] | None = None  # the model's own if not given
+    base: Literal["own", "true", "empty"] = "own"  # the changed map that is painted on
+    paint: dict[int, Share] = {}
+    hidden: list[int] = []
+    concepts: dict[str, float] = {}
+    caption: str | None = None
+    prefix: str | None = None
+
+
+class Noise(BaseModel):
+    gamma: float = Perturbation.gamma
+    c: float = Perturbation.c
+    seed: int = 0
+    draws: int = DRAWS
+
+    def perturbation(self) -> Perturbation:
+        return Perturbation(self.gamma, self.c, self.seed)
+
+
+class WithNotes(BaseModel):
+    notes: Notes = {}  # those in the browser; only a public host reads them
+
+
+class CaseRequest(WithNotes):
+    subject: Subject
+    models: list[str] = []
+    beam: int | None = None
+    map: MapName = ""  # the map method, for the models that have a choice
+    what_if: WhatIf = Field(WhatIf(), alias="whatIf")
+    noise: Noise = Noise()
+    pictures: bool = False  # whether the reply should hold them
+
+
+def subject_of(registry: Registry, request: CaseRequest) -> Case:
+    """Only a run's case comes with records."""
+    subject = request.subject
+    if subject.run is not None:
+        run = registry.run(subject.run)
+        names = [name for name in request.models if name in run.models]
+        return run.case(run.slices.number_of(subject.case), names, registry.notes(run, request.notes))
+
+    if subject.uploads is not None:
+        if len(subject.uploads) not in (1, 2):
+            raise InputError("Give one photo, or a before and an after picture.")
+        case = Case.of([Picture.of(uploaded(path)) for path in subject.uploads])
+    elif subject.scene is not None:
+        from captioning.runs.playground import SceneSpec, build  # numba is slow to import
+
+        case = build(SceneSpec(**subject.scene.model_dump()))
+    elif subject.example in bundled_examples():
+        example = bundled_examples()[subject.example].example
+        case = Case(example, tuple(map(Picture.of, example.pictures)))
+    else:
+        raise InputError(f"There is no example {subject.example[:40]!r}.")
+    return Case(_swapped(case.example), case.pictures[::-1]) if subject.swapped else case
+
+
+def _swapped(example: Example) -> Example:
+    pictures = example.pictures[::-1]
+    if not (truth := example.truth):
+        return Example(example.id, pictures)
+    kind = REVERSED.get(truth.kind, truth.kind)
+    truth = Change(kind, truth.after, truth.before, truth.camera_after, truth.camera_before)
+    captions = tuple(describe(truth, Random(0), 1))
+    return Example(example.id, pictures, captions, change=kind, boxes=truth.boxes(), truth=truth)
 
 
 def named_models(wanted: Sequence[str], suited: Callable[[], str]) -> list[str]:
@@ -29,17 +153,44 @@ def named_models(wanted: Sequence[str], suited: Callable[[], str]) -> list[str]:
     return list(dict.fromkeys([first, *others]))
 
 
+def models_asked(registry: Registry, request: CaseRequest) -> list[Captioner]:
+    """Those that may be needed for an answer, so that the request can wait for them before it takes a thread."""
+    subject = request.subject
+    if subject.run is not None:
+        run, models = registry.run(subject.run), []
+        for name in [name for name in request.models if name in run.models] or run.models:
+            with suppress(InputError):  # its stored answer may be all that is wanted
+                models.append(registry.model_of_run(run, name))
+        return models
+
+    names = request.models[:MOST_MODELS] or [AUTOMATIC]
+    if AUTOMATIC in names:
+        names = [*names, *_likely_choices(subject)]
+    return [registry.model(name) for name in names if name in registry.pictures_of]
+
+
+def _likely_choices(subject: Subject) -> Sequence[str]:
+    if subject.uploads is not None:
+        return automatic_choices(len(subject.uploads))
+    return FOR_SCENE_PAIRS[:1] if subject.scene else stored_models(subject.example)[:1]
+
+
+def automatic_choices(pictures: int) -> Sequence[str]:
+    """Choosing between the two change models takes both of them."""
+    return FOR_PHOTOS[:1] if pictures == 1 else (FOR_SCENE_PAIRS[0], FOR_PHOTO_PAIRS[0])
+
+
 class Question:
     """A case of a run has one source: whatever is not edited is read from its stored records, under its beam."""
 
-    def __init__(self, registry: Registry, request: CaseRequest) -> None:
+    def __init__(self, registry: Registry, request: CaseRequest, progress: Progress) -> None:
         self._registry = registry
         self._what_if = request.what_if
         self._map = request.map
         self._run = None if request.subject.run is None else registry.run(request.subject.run)
         self.case = subject_of(registry, request)
         self._own = dict(self.case.records)
-        self._unedited = checked_query(self.case.pictures, beam=request.beam)
+        self._unedited = replace(checked_query(self.case.pictures, beam=request.beam), progress=progress)
         if not self._run:
             self.case = self._with_models(request.models[:MOST_MODELS] or [AUTOMATIC])
         self.names = list(self.case.records if self._run else self.case.accepts)
@@ -110,7 +261,7 @@ class Question:
             changed = painted_map(what_if, own, self.case.example)
         if what_if.hidden and (grid := self._own_answer(name).grid):
             hidden = hidden_cells(what_if, len(self.case.pictures), grid)
-        return checked_query(
+        query = checked_query(
             self.case.pictures,
             beam=self._beam(name),
             caption=what_if.caption,
@@ -121,6 +272,11 @@ class Question:
             hidden=hidden,
             map=self._map_method(name),
         )
+        return replace(query, progress=self._unedited.progress)
+
+    def plain_query(self) -> Query:
+        """Without any what-if, for a model that cannot take it."""
+        return Query(self.case.pictures, progress=self._unedited.progress)
 
     def switched(self) -> dict[str, float]:
         name = next((name for name in self.names if self.accepts(name, "concepts")), None)
@@ -153,3 +309,45 @@ class Question:
 
     def _beam(self, name: str) -> int:
         return int(self.case.settings["models"][name]["beam"])
+
+
+_BASES = {"own": (), "true": (TRUE_MAP_PUT_IN,), "empty": (MAP_EMPTIED,)}
+
+
+def painted_map(what_if: WhatIf, own: Array, example: Example) -> Array:
+    """The model's own changed maps, the true ones or empty ones; then the strokes."""
+    base = own
+    if what_if.base == "empty":
+        base = np.zeros_like(own)
+    elif what_if.base == "true":
+        if not example.boxes:
+            raise InputError("The true map of these pictures is not known.")
+        base = np.stack([true_map(boxes, grid_of(own)) for boxes in example.boxes])
+    covered = painted_share(what_if, grid_of(own))
+    paint = _on_the_grid(what_if.paint, what_if, 2, grid_of(own))
+    return np.clip(base * (1 - covered) + paint, 0, 1)
+
+
+def painted_share(what_if: WhatIf, grid: Grid) -> Array:
+    """How much of each cell the strokes cover."""
+    return _on_the_grid(dict.fromkeys(what_if.paint, 1.0), what_if, 2, grid)
+
+
+def painting_edits(what_if: WhatIf) -> tuple[str, ...]:
+    """Sentences on how `painted_map` differs from the model's own."""
+    strokes = len(what_if.paint)
+    by_hand = (f"The map was edited by hand in {counted(strokes, 'cell')}.",) if strokes else ()
+    return (*_BASES[what_if.base], *by_hand)
+
+
+def hidden_cells(what_if: WhatIf, pictures: int, grid: Grid) -> NDArray[np.bool_]:
+    hidden = _on_the_grid(dict.fromkeys(what_if.hidden, 1.0), what_if, pictures, grid) >= 0.5
+    return hidden if pictures == 2 else hidden[0]
+
+
+def _on_the_grid(strokes: dict[int, float], what_if: WhatIf, pictures: int, grid: Grid) -> Array:
+    maps = np.zeros((pictures, *(what_if.grid or grid)), np.float32)
+    if not all(0 <= cell < maps.size for cell in strokes):
+        raise InputError("A stroke lies outside the picture.")
+    maps.flat[list(strokes)] = list(strokes.values())
+    return regridded(maps, grid)

@@ -3,29 +3,29 @@
 import shlex
 import threading
 from collections.abc import Collection, Sequence
+from concurrent.futures import Future
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from captioning.core.captioner import Captioner
-from captioning.core.errors import InputError
+from captioning.core.errors import InputError, without_folders
 from captioning.core.pictures import Picture
+from captioning.core.progress import Progress
 from captioning.core.protocol import KINDS_OF_INPUT
-from captioning.core.recent import Recent
 from captioning.core.shipped import AUTOMATIC, FOR_PHOTOS, TITLES
 from captioning.core.storage import ASSETS
-from captioning.core.watching import Watcher, show_words
 from captioning.models.choice import suited_to
 from captioning.models.hf.files import names_hf_model
 from captioning.models.imported import names_code
+from captioning.models.neural import NeuralModel
 from captioning.models.registry import ModelSource, load, load_trained
 from captioning.runs.notes import Notes
 from captioning.runs.run import Run
 from captioning.runs.schema import weights_of
-from captioning.server.request_limiter import move_to_the_lane_of
 from captioning.server.visitor_runs import VisitorRuns
 
 BUNDLED_RUN = "scenes"
-_JOBS = 64
 
 
 class Registry:
@@ -34,13 +34,12 @@ class Registry:
         self.public = public
         self.is_warming_up = False
         self.warm_up_problem = ""
-        self.jobs: Recent[tuple[int, int]] = Recent(_JOBS)  # how far each slow request is
+        self.jobs: dict[str, Progress] = {}  # of the requests that are under way, by the names that the page gave them
         self.visitor_runs = VisitorRuns(public=public)
-        self.watchers: dict[str, Watcher] = {}  # of the requests that are under way
         # For every model on offer, the numbers of pictures that it reads.
         self.pictures_of = {name: [1 if name in FOR_PHOTOS else 2] for name in TITLES}
         self.maps_of: dict[str, Sequence[str]] = {}
-        self.slow: set[str] = set()  # the names of the models that have a lane of their own
+        self.slow: set[str] = set()  # the names of the models that have a queue of their own
         self._lock = threading.Lock()
         self._loaded: dict[str, Captioner] = {}
         self._of_runs: dict[str, Captioner] = {}  # checkpoints that only a run names, by fingerprint
@@ -64,7 +63,7 @@ class Registry:
         with self._lock:
             if name not in self._loaded:
                 self._loaded[name] = load_trained(name)
-            return _in_its_lane(self._loaded[name])
+            return self._loaded[name]
 
     def model_for(self, name: str, pictures: Sequence[Picture]) -> Captioner:
         """`name` may be `AUTOMATIC`."""
@@ -82,7 +81,7 @@ class Registry:
         for model in known:
             is_namesake = entry.source == model.source or name == model.info.name
             if is_namesake and entry.is_of(weights_of(model.info), str(model.info.fingerprint)):
-                return _in_its_lane(model)
+                return model
 
         if not entry.source or names_code(entry.source) or names_hf_model(entry.source):
             options = {"model": entry.source or "package.module:object", **entry.settings}
@@ -105,15 +104,21 @@ class Registry:
     def title_of_run(self, name: str) -> str:
         return name if name in self.runs else self.visitor_runs.label(name).title
 
+    def message_of(self, error: InputError) -> str:
+        return without_folders(str(error)) if self.public else str(error)
+
     def notes(self, run: Run, in_the_browser: Notes) -> Notes:
         return run.own_among(in_the_browser) if self.public else run.notes()
 
 
-def _in_its_lane(model: Captioner) -> Captioner:
-    if model.info.is_slow:
-        show_words(())  # the page offers to stop it from now on, while it waits too
-        move_to_the_lane_of(model.name)
-    return model
+def start_loading(model: Captioner) -> Future[Any] | None:
+    """Its backbone, as a future. None for a model that has none of ours, and so is ready."""
+    return model.model.start_loading() if isinstance(model.model, NeuralModel) else None
+
+
+def is_loaded(model: Captioner) -> bool:
+    loading = start_loading(model)
+    return loading is None or (loading.done() and not loading.exception())
 
 
 def _unused(name: str, taken: Collection[str]) -> str:

@@ -37,8 +37,8 @@ class RequestLimits:
             if is_upload:
                 if message["type"] == "http.disconnect":  # only on this error does Gradio delete a partial file
                     raise MultiPartException("The upload was broken off.")
-                files += (seen := tail + body).count(_FILE_MARK)
-                tail = seen[1 - len(_FILE_MARK) :]
+                files += (joined := tail + body).count(_FILE_MARK)
+                tail = joined[1 - len(_FILE_MARK) :]
                 if files > MAX_UPLOAD_FILES:
                     raise MultiPartException(f"An upload may have {MAX_UPLOAD_FILES} files.")
             return message

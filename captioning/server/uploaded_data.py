@@ -13,8 +13,7 @@ from captioning.data.ids import with_unique_ids
 from captioning.data.layouts import open_dataset
 from captioning.data.predictions import Predictions
 from captioning.data.sidecars import read_sidecars, sidecar_of
-from captioning.server.pairing import paired
-from captioning.server.run_requests import Pairing
+from captioning.server.pairing import Pairing, paired
 
 _TEXT = (".csv", ".tsv", ".txt", ".token", ".json", ".jsonl")
 _ARRAY = ".npy"

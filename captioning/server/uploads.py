@@ -1,6 +1,5 @@
 """A visitor's files. Only what was uploaded is read: never another path on the server, and never a URL."""
 
-import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,6 @@ from captioning.core.errors import InputError
 from captioning.core.limits import UPLOAD_LIFETIME_SECONDS
 
 _ONLY_UPLOADS = "Upload the file itself: a path on the server or a URL is not accepted."
-_FOLDER_SECONDS = 60  # a younger empty folder may be waiting for its file
 
 
 def uploaded(path: object) -> Path:
@@ -48,9 +46,18 @@ def upload_field(label: str) -> gr.File:
     return field
 
 
-def sweep_empty_folders() -> None:
-    """Gradio deletes an old upload, but not the folder that it made for it."""
-    for folder in Path(get_upload_folder()).glob("*/"):
-        with suppress(OSError):  # it holds a file, or is gone
-            if time.time() - folder.stat().st_mtime > _FOLDER_SECONDS:
-                folder.rmdir()
+def delete_expired_uploads(page: gr.Blocks, now: float, lifetime: float) -> None:
+    """Gradio would do it only where it is served by itself, and leaves each upload's folder behind.
+
+    Other apps share the upload folder, so only the files that Gradio lists as this one's are deleted.
+    """
+    for files in page.temp_file_sets:
+        for name in files.copy():
+            file = Path(name)
+            with suppress(FileNotFoundError):
+                if now - file.stat().st_mtime <= lifetime:
+                    continue
+                file.unlink()
+            files.discard(name)
+            with suppress(OSError):  # it holds the same content under another name
+                file.parent.rmdir()

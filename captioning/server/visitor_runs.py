@@ -10,23 +10,25 @@ import tempfile
 import threading
 import time
 import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
 from captioning.core.limits import MAX_COPIED_RUN_BYTES, MAX_UPLOAD_FILES, UPLOAD_LIFETIME_SECONDS
 from captioning.core.storage import check_format, data_folder, link_or_copy, replacing
 from captioning.runs.run import Run
 from captioning.runs.running import Plan, extend_run, make_run
-from captioning.server.run_requests import Pairing
+from captioning.server.pairing import Pairing
 from captioning.server.uploaded_data import examples_among, predictions_among
 
 FORMAT = 1  # of a folder's label
-_MOST_ON_A_PUBLIC_HOST = 30
+# On a public host. A new run past either limit is refused, so that no visitor can push out another's.
+MOST_FOR_A_VISITOR = 10
+MOST_IN_ALL = 300
 _CURVES = 4
 _NAME = re.compile("[0-9a-f]{24}")
 _RUN, _LABEL, _ARCHIVE = "uploads.run", "label.json", "download.zip"
@@ -38,6 +40,7 @@ class Label(BaseModel):
     format: int = FORMAT
     title: str
     made: float  # in seconds since 1970
+    visitor: str = ""  # who made it, on a public host
     has_pictures: bool = True  # false for a copy of one of the app's own runs
 
 
@@ -76,6 +79,11 @@ class VisitorRuns:
                 labels[path.parent.name] = self.label(path.parent.name)
         return dict(sorted(labels.items(), key=lambda named: named[1].made))
 
+    def is_made_by(self, visitor: str, name: str) -> bool:
+        """At home every run is the user's. On a public host, a link to one lets others only look at it."""
+        maker = self.label(name).visitor
+        return not self._public or maker == visitor
+
     def delete(self, name: str) -> None:
         self.label(name)
         with self._lock:
@@ -83,12 +91,12 @@ class VisitorRuns:
                 run.store.close()
             shutil.rmtree(self._root / name)
 
-    def sweep(self) -> None:
+    def delete_expired(self, now: float) -> None:
         if not self._public:
             return
-        for place, (name, label) in enumerate(reversed(self.labels().items())):
-            if place >= _MOST_ON_A_PUBLIC_HOST or time.time() - label.made > UPLOAD_LIFETIME_SECONDS:
-                with suppress(InputError, FileNotFoundError):  # another sweep came first
+        for name, label in self.labels().items():
+            if now - label.made > UPLOAD_LIFETIME_SECONDS:
+                with suppress(InputError, FileNotFoundError):  # its visitor came first
                     self.delete(name)
 
     def archive(self, name: str) -> Path:
@@ -109,12 +117,10 @@ class VisitorRuns:
         with tempfile.TemporaryDirectory(dir=self._scratch.name) as folder:
             yield _linked(uploads, Path(folder, "files").resolve())
 
-    def make(
-        self, uploads: Sequence[Path], pictures_each: int, pairing: Pairing, models: Mapping[str, Captioner]
-    ) -> str:
+    def make(self, visitor: str, uploads: Sequence[Path], pictures_each: int, pairing: Pairing, of_models: Plan) -> str:
         def write(folder: Path) -> Label:
             files = _linked(uploads, folder / "files")
-            plan = Plan(models, predictions_among(files), curves=_CURVES, progress=False)
+            plan = replace(of_models, predictions=predictions_among(files), curves=_CURVES, shows_bar=False)
             if not (plan.models or plan.predictions):
                 raise InputError("Choose a model, or add a predictions file.")
             examples = examples_among(files, pictures_each, pairing)
@@ -124,19 +130,21 @@ class VisitorRuns:
                 title=first if len(examples) == 1 else f"{first} and {len(examples) - 1} more", made=time.time()
             )
 
-        return self._new(write)
+        return self._new(visitor, write)
 
-    def with_predictions(self, name: str, run: Run, uploads: Sequence[Path]) -> str:
+    def with_predictions(self, visitor: str, name: str, run: Run, uploads: Sequence[Path]) -> str:
         with self.side_by_side(uploads) as files:
             if not (predictions := predictions_among(files)):
                 raise InputError("None of these files holds predictions: a JSON list of {image_id, caption}.")
-            plan = Plan(predictions=predictions, progress=False)
-            return self._copy(name, run, plan, " + ".join(["", *predictions]), "--predictions FILE")
+            plan = Plan(predictions=predictions, shows_bar=False)
+            return self._copy(visitor, name, run, plan, " + ".join(["", *predictions]), "--predictions FILE")
 
-    def judged_again(self, name: str, run: Run) -> str:
-        return self._copy(name, run, Plan(judge_again=True, progress=False), ", judged again", "--judge-again")
+    def judged_again(self, visitor: str, name: str, run: Run) -> str:
+        return self._copy(
+            visitor, name, run, Plan(judge_again=True, shows_bar=False), ", judged again", "--judge-again"
+        )
 
-    def _copy(self, name: str, run: Run, plan: Plan, title_ending: str, option: str) -> str:
+    def _copy(self, visitor: str, name: str, run: Run, plan: Plan, title_ending: str, option: str) -> str:
         """The page never changes a run: it makes another, which does not depend on the first one's folder."""
         if run.store.path.stat().st_size > MAX_COPIED_RUN_BYTES:
             raise InputError(
@@ -153,20 +161,29 @@ class VisitorRuns:
             extend_run(folder / _RUN, folder / _RUN, plan)
             return Label(title=label.title + title_ending, made=made, has_pictures=label.has_pictures)
 
-        return self._new(write)
+        return self._new(visitor, write)
 
-    def _new(self, write: Callable[[Path], Label]) -> str:
+    def _new(self, visitor: str, write: Callable[[Path], Label]) -> str:
+        if self._public:
+            self._require_room(visitor)
         name = secrets.token_hex(12)
         folder = self._root / name
         try:
             label = write(folder)
+            label.visitor = visitor
             with replacing(folder / _LABEL) as scratch:
                 scratch.write_text(label.model_dump_json(), encoding="utf-8")
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
-        self.sweep()
         return name
+
+    def _require_room(self, visitor: str) -> None:
+        makers = [label.visitor for label in self.labels().values()]
+        if makers.count(visitor) >= MOST_FOR_A_VISITOR:
+            raise InputError(f"This host keeps {MOST_FOR_A_VISITOR} runs for each visitor. Delete one of yours first.")
+        if len(makers) >= MOST_IN_ALL:
+            raise InputError("This host has no room for another run just now. Try again later.")
 
 
 def _linked(files: Sequence[Path], folder: Path) -> list[Path]:

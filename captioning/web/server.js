@@ -8,6 +8,8 @@ import { redraw } from "./viewer/store.js";
 const SLOW_MILLISECONDS = 1000; // a request that takes longer is asked after, at this interval
 const WRITING_MILLISECONDS = 250; // the interval while a slow model's words come in
 const TOO_LARGE = 413;
+const SERVER_ERROR = 500;
+const VISITOR_KEY = "caption-lens-visitor";
 
 /** Trying again may help, as it would not with a request that was refused. */
 export class Unreachable extends Error {
@@ -20,6 +22,7 @@ export class Unreachable extends Error {
 export class Stopped extends Error {}
 
 let root = "";
+const visitor = visitorName();
 /** @type {Set<string>} */
 const stoppedJobs = new Set();
 /** @type {Set<string>} */
@@ -32,9 +35,9 @@ export function connect(address) {
   root = address;
 }
 
-/** @param {string} path Within the app. */
+/** @param {string} path Among the page's routes. */
 export function addressOf(path) {
-  return `${root}/${path}`;
+  return `${root}/lens_api/${path}`;
 }
 
 export function newJob() {
@@ -62,7 +65,7 @@ export async function ask(action, request, { signal, job = newJob() } = {}) {
   const abandon = () => slowJobs.has(job) && stop(job);
   signal?.addEventListener("abort", abandon);
   try {
-    return await post({ ...request, action, job }, signal);
+    return await post(action, request, { signal, job });
   } catch (error) {
     throw isStopping(job) ? new Stopped(messageOf(error)) : error;
   } finally {
@@ -79,7 +82,7 @@ export async function ask(action, request, { signal, job = newJob() } = {}) {
  */
 export function stop(job) {
   stoppedJobs.add(job);
-  post({ action: "stop", stopped: job }).catch(() => null);
+  post("stop", { stopped: job }).catch(() => null);
 }
 
 /**
@@ -90,20 +93,36 @@ export function isStopping(job) {
   return stoppedJobs.has(job);
 }
 
-/** @param {object} body @param {AbortSignal} [signal] */
-async function post(body, signal) {
+/** A random name by which a public host tells whose runs are whose. It lasts as long as the browser allows. */
+function visitorName() {
+  const made = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  try {
+    if (!localStorage.getItem(VISITOR_KEY)) localStorage.setItem(VISITOR_KEY, made);
+    return localStorage.getItem(VISITOR_KEY) ?? made;
+  } catch {
+    return made;
+  }
+}
+
+/** @param {keyof Actions} action @param {object} request @param {{signal?: AbortSignal, job?: string}} [options] */
+async function post(action, request, { signal, job = "" } = {}) {
   const options = {
     method: "POST",
-    headers: { "content-type": "application/json" },
-    body: JSON.stringify(body),
+    headers: { "content-type": "application/json", "x-job": job, "x-visitor": visitor },
+    body: JSON.stringify(request),
     signal,
   };
-  const response = await fetch(`${root}/lens/ask`, options).catch(() => null);
+  const response = await fetch(addressOf(action), options).catch(() => null);
   if (response?.status === TOO_LARGE) throw new Error("The request is too large for the server.");
-  const reply = response?.ok ? await response.json().catch(() => null) : null;
-  if (!reply) throw new Unreachable();
-  if (reply.error) throw new Error(reply.error);
-  return reply;
+  if (response?.status === SERVER_ERROR) {
+    throw new Error("The app could not answer that request. The server's log has the details.");
+  }
+  const reply = await response?.json().catch(() => undefined);
+  if (response?.ok && reply !== undefined) return reply;
+  if (typeof reply?.detail === "string") throw new Error(reply.detail);
+  const [fault] = reply?.detail ?? []; // FastAPI's list of what does not fit the request's type
+  if (fault) throw new Error(`The request cannot be used (${fault.loc.slice(1).join(".")}: ${fault.msg}).`);
+  throw new Unreachable();
 }
 
 /** Keeps `state.readiness` up to date. It is done when no backbone is loading and no request is slow. */
@@ -117,7 +136,7 @@ export function watchProgress() {
 async function pollUntilIdle() {
   for (;;) {
     const idle = { isWarmingUp: false, backbones: [], jobs: {}, words: {} };
-    state.readiness = await post({ action: "readiness", jobs: [...slowJobs] }).catch(() => idle);
+    state.readiness = await post("readiness", { jobs: [...slowJobs] }).catch(() => idle);
     redraw();
     const pause = Object.keys(state.readiness.words).length ? WRITING_MILLISECONDS : SLOW_MILLISECONDS;
     await new Promise((resolve) => setTimeout(resolve, pause));

@@ -104,7 +104,7 @@ def requests_from_now(page):
     made = []
 
     def note(request):
-        is_poll = "readiness" in (request.post_data or "")  # the last of these may trail a slow reply
+        is_poll = request.url.endswith("readiness")  # the last of these may trail a slow reply
         if request.url.startswith("http") and not is_poll:
             made.append(request.url)
 
@@ -119,11 +119,11 @@ class Network:
         self._page = page
         self._holding, self._failing, self._held = set(), set(), []
         self.sent = []
-        page.route(re.compile("/lens/ask|/gradio_api/upload"), self._route)
+        page.route(re.compile("/(lens_api/[a-z_]+|gradio_api/upload)$"), self._route)
 
     def _route(self, route):
         request = route.request
-        action = "upload" if request.url.endswith("upload") else request.post_data_json["action"]
+        action = request.url.rpartition("/")[2]
         self.sent.append(action)
         if action in self._failing:
             route.abort()

@@ -239,13 +239,13 @@ def test_a_model_that_accepts_both_gets_both_kinds_of_brush(page):
 
 def test_the_page_says_how_far_a_download_is(page):
     def still_downloading(route):
-        action = route.request.post_data_json["action"]
+        action = route.request.url.rpartition("/")[2]
         if action == "readiness":
             backbones = [{"name": "siglip", "downloaded": 81_000_000, "size": 810_000_000}]
             return route.fulfill(json={"isWarmingUp": True, "backbones": backbones, "jobs": {}, "words": {}})
         return route.fulfill(json=route.fetch().json() | {"isWarmingUp": True, "isCached": True})
 
-    page.route("**/lens/ask", still_downloading)
+    page.route("**/lens_api/*", still_downloading)
     page.goto("/")
     expect(page.get_by_role("progressbar", name="siglip: 81 of 810 MB")).to_be_visible()
     expect(page.get_by_text("stored answer")).to_be_visible()
@@ -258,13 +258,13 @@ def test_an_error_at_warm_up_is_shown_and_ends_the_polling(page):
     polls = []
 
     def failed(route):
-        if route.request.post_data_json["action"] != "readiness":
+        if route.request.url.rpartition("/")[2] != "readiness":
             return route.continue_()
         polls.append(route)
         return route.fulfill(json=route.fetch().json() | {"isWarmingUp": False, "problem": "The disk is full."})
 
     visit(page)  # so that nothing is slow any more
-    page.route("**/lens/ask", failed)
+    page.route("**/lens_api/*", failed)
     page.clock.install()
     visit(page, "tab=how&chapter=about")
     expect(page.get_by_role("alert")).to_have_text("The disk is full.")

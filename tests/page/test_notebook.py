@@ -12,9 +12,9 @@ from playwright.sync_api import expect
 from captioning import Explanation, load
 from captioning.core.pictures import Picture
 from captioning.data.example import Example, Instance
-from captioning.figures.cases import Case
 from captioning.figures.report import standalone_page
 from captioning.figures.views.answers import stored_view
+from captioning.runs.cases import Case
 from tests.page.driving import PHOTOS, picture, requests_from_now, words
 
 (PHOTO,) = PHOTOS[0].example.pictures

@@ -180,14 +180,14 @@ def test_an_upload_that_has_expired_gets_a_sentence_and_the_examples_still_work(
 def test_a_what_if_that_is_refused_on_its_return_does_not_shut_its_pictures_away(page):
     def refuse_forced_captions(route):
         if route.request.post_data_json.get("whatIf", {}).get("caption"):
-            return route.fulfill(json={"error": "That caption is too long."})
+            return route.fulfill(status=400, json={"detail": "That caption is too long."})
         return route.continue_()
 
     visit(page)
     own = caption(page).inner_text()
     send(page, "Type a caption", "the cube moved")
     settle(page)
-    page.route("**/lens/ask", refuse_forced_captions)
+    page.route("**/lens_api/*", refuse_forced_captions)
     reload(page)
     expect(caption(page)).to_have_text(own)
     page.unroute_all(behavior="wait")
@@ -206,14 +206,14 @@ def test_a_what_if_on_a_case_of_a_run_outlasts_a_reload(page):
 
 def test_choices_of_models_that_the_app_no_longer_offers_do_not_block_the_page(page):
     def without_the_toy(route):
-        if route.request.post_data_json["action"] != "setup":
+        if route.request.url.rpartition("/")[2] != "setup":
             return route.continue_()
         setup = route.fetch().json()
         return route.fulfill(json=setup | {"models": [model for model in setup["models"] if model["name"] != "toy"]})
 
     visit(page, "tab=errors&section=own")
     choose(page, "They are", "For toy")
-    page.route("**/lens/ask", without_the_toy)
+    page.route("**/lens_api/*", without_the_toy)
     reload(page)
     expect(page.get_by_role("combobox", name="They are")).to_have_value("photos")
 

@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 from typing_extensions import NotRequired, TypedDict
 
 from captioning.core.english.phrases import parse
-from captioning.core.errors import InputError
+from captioning.core.errors import InputError, without_folders
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array, Grid, regridded
 from captioning.core.pictures import Picture
 from captioning.core.shipped import DESCRIPTIONS, title_of
-from captioning.figures.cases import Case
 from captioning.figures.views.clauses import choice_at, clauses_of
 from captioning.figures.views.descriptions import (
     Descriptions,
@@ -28,6 +27,7 @@ from captioning.figures.views.descriptions import (
 from captioning.figures.views.matches import best_matches
 from captioning.judges import content_positions
 from captioning.judges.verdict import Outcome
+from captioning.runs.cases import Case
 from captioning.runs.deletion import has_flat_map
 from captioning.runs.judging import where_it_looked
 
@@ -127,7 +127,7 @@ def stored_view(case: Case, side: int) -> CaseView:
     except InputError as error:
         view = case_view(case, None)
         view["pictures"] = [PictureView(url="", aspect=1)] * len(case.pictures)
-        view["problem"] = str(error)
+        view["problem"] = without_folders(str(error))
         return view
 
 

@@ -19,7 +19,6 @@ from captioning.core.grid import Array, Box, Grid, grid_of, regridded
 from captioning.core.shipped import title_of
 from captioning.core.wording import counted
 from captioning.data.example import Example
-from captioning.figures.cases import Case, true_boxes
 from captioning.figures.views import legends
 from captioning.figures.views.clauses import Clause, clauses_of
 from captioning.figures.views.label_places import LABEL_HEIGHT, Point, free_place, label_box
@@ -27,6 +26,7 @@ from captioning.figures.views.legends import MARKS, LegendEntry, Looks, MarkKind
 from captioning.figures.views.matches import Match, mutual_matches, striking_matches
 from captioning.figures.views.scales import SCALES, SPOTLIGHT_LEVEL
 from captioning.judges import boxes_of, content_positions
+from captioning.runs.cases import Case, true_boxes
 
 FINEST_SHOWN = 64  # cells along a side; a finer map is averaged down for the browser, and drawn whole in a figure
 TRUE_MAP_PUT_IN = "The true map was put in."

@@ -1,18 +1,17 @@
 """A backbone ready to run, loaded once for all the models and threads that use it."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
-from contextvars import ContextVar
+from functools import partial
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
+from captioning.core.progress import Progress
 from captioning.models.backbones.devices import fast_dtype
-from captioning.models.backbones.progress import loading
 from captioning.models.backbones.specs import BackboneSpec, FusedSpec, backbone_spec
 from captioning.models.backbones.weights import intact_files
 
@@ -20,7 +19,9 @@ _building = threading.Lock()  # transformers changes global state while it build
 
 
 class Backbone:
-    def __init__(self, name: str, device: torch.device, dtype: torch.dtype | None = None) -> None:
+    def __init__(
+        self, name: str, device: torch.device, dtype: torch.dtype | None = None, progress: Progress | None = None
+    ) -> None:
         spec = backbone_spec(name)
         assert isinstance(spec, BackboneSpec), "a fused backbone is loaded by `shared_backbone`"
         self.spec = spec
@@ -28,11 +29,10 @@ class Backbone:
         self.dtype = dtype or fast_dtype(device)
         self._mean = torch.tensor(self.spec.mean, device=device).view(3, 1, 1)
         self._deviation = torch.tensor(self.spec.deviation, device=device).view(3, 1, 1)
-        with loading(name):
-            files = intact_files(self.spec.weights)
-            # Building draws random numbers; a training run must not depend on whether its features were cached.
-            with _building, torch.random.fork_rng(devices=[]), torch.inference_mode(False):
-                network = self.spec.build(files).eval().requires_grad_(False)
+        files = intact_files(self.spec.weights, progress)
+        # Building draws random numbers; a training run must not depend on whether its features were cached.
+        with _building, torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+            network = self.spec.build(files).eval().requires_grad_(False)
         self.network = network.to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def __call__(self, pictures: Sequence[Image.Image]) -> Tensor:
@@ -66,49 +66,51 @@ def squash(picture: Image.Image, side: int) -> Image.Image:
     return picture.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3.0)
 
 
-class StillLoading(Exception):
-    """Raised inside `without_waiting`. The caller can free its thread, and try again when `loaded` is done."""
-
-    def __init__(self, loaded: Future[AnyBackbone]) -> None:
-        super().__init__("The backbone is still being downloaded or loaded.")
-        self.loaded = loaded
-
-
-_may_wait = ContextVar("may_wait", default=True)
 _shared: dict[tuple[str, torch.device, torch.dtype], Future[AnyBackbone]] = {}
-
-
-@contextmanager
-def without_waiting() -> Iterator[None]:
-    token = _may_wait.set(False)
-    try:
-        yield
-    finally:
-        _may_wait.reset(token)
+_loading: dict[str, Progress] = {}  # by the backbone's name, in bytes of the file that is being downloaded
 
 
 def shared_backbone(name: str, device: torch.device, dtype: torch.dtype | None = None) -> AnyBackbone:
     """The first caller loads it, and only those who need this very backbone wait for that."""
-    mine: Future[AnyBackbone] = Future()
-    key = (name, device, dtype or fast_dtype(device))
-    loaded = _shared.setdefault(key, mine)
-    if loaded is mine:
-        mine.set_running_or_notify_cancel()  # so that one waiter who gives up cannot cancel it for the others
-        if _may_wait.get():
-            _load(*key, mine)
-        else:
-            threading.Thread(target=_load, args=(*key, mine), daemon=True).start()
-    if not (loaded.done() or _may_wait.get()):
-        raise StillLoading(loaded)
+    loaded, load = _claim(name, device, dtype or fast_dtype(device))
+    if load:
+        load()
     return loaded.result()
+
+
+def load_in_the_background(name: str, device: torch.device) -> Future[AnyBackbone]:
+    loaded, load = _claim(name, device, fast_dtype(device))
+    if load:
+        threading.Thread(target=load, daemon=True).start()
+    return loaded
+
+
+def backbones_loading() -> dict[str, Progress]:
+    return _loading.copy()
+
+
+def _claim(
+    name: str, device: torch.device, dtype: torch.dtype
+) -> tuple[Future[AnyBackbone], Callable[[], None] | None]:
+    """The backbone's future; and for the first caller alone, the work that fulfils it."""
+    mine: Future[AnyBackbone] = Future()
+    loaded = _shared.setdefault((name, device, dtype), mine)
+    if loaded is not mine:
+        return loaded, None
+    mine.set_running_or_notify_cancel()  # so that one waiter who gives up cannot cancel it for the others
+    return mine, partial(_load, name, device, dtype, mine)
 
 
 def _load(name: str, device: torch.device, dtype: torch.dtype, loaded: Future[AnyBackbone]) -> None:
     try:
         spec = backbone_spec(name)
-        loaded.set_result(
-            FusedBackbone(spec, device, dtype) if isinstance(spec, FusedSpec) else Backbone(name, device, dtype)
-        )
+        if isinstance(spec, FusedSpec):
+            loaded.set_result(FusedBackbone(spec, device, dtype))
+        else:
+            _loading[name] = Progress()
+            loaded.set_result(Backbone(name, device, dtype, _loading[name]))
     except BaseException as error:  # every waiter gets it from the future
         del _shared[name, device, dtype]  # the next caller tries again
         loaded.set_exception(error)
+    finally:
+        _loading.pop(name, None)

@@ -6,12 +6,32 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
 
 from captioning.core.errors import InputError
+from captioning.core.progress import Progress
 from captioning.core.storage import cache_folder
-from captioning.models.backbones.progress import DownloadBar
 
 _BLOCK_BYTES = 1 << 20
+
+
+def bar_reporting_to(progress: Progress) -> type[Any]:
+    """The Hub's client takes a class of progress bar. This is the terminal's, and also tells `progress`."""
+
+    class Bar(tqdm):  # type: ignore[type-arg]
+        def __init__(self, *arguments: Any, name: str = "", **options: Any) -> None:
+            super().__init__(*arguments, **options)  # the client adds a name, which tqdm would refuse
+            self._downloaded = options.get("initial", 0)  # tqdm counts nothing where it is not shown
+
+        def update(self, n: float | None = 1) -> bool | None:
+            self._downloaded += n or 0
+            if self.total:
+                progress.reach(int(self._downloaded), int(self.total))
+            return super().update(n or 0)
+
+    return Bar
 
 
 @dataclass(frozen=True)
@@ -24,11 +44,11 @@ class HubWeights:
     def files(self) -> list[str]:
         return list(self.checksums)
 
-    def download(self) -> dict[str, str]:
+    def download(self, progress: Progress) -> dict[str, str]:
         """A file that is in the cache is found there without the network, as its revision is a commit."""
         from huggingface_hub import hf_hub_download
 
-        fetch = partial(hf_hub_download, self.repository, revision=self.revision, tqdm_class=DownloadBar)
+        fetch = partial(hf_hub_download, self.repository, revision=self.revision, tqdm_class=bar_reporting_to(progress))
         try:
             return {name: fetch(name) for name in self.files}
         except Exception as error:  # the client raises network, HTTP and file errors alike
@@ -49,7 +69,7 @@ class TorchvisionWeights:
     def checksums(self) -> dict[str, str]:
         return {f"{self.architecture}-{self.revision}.pth": self.revision}
 
-    def download(self) -> dict[str, str]:
+    def download(self, progress: Progress) -> dict[str, str]:
         from torch import hub
 
         (name,) = self.checksums
@@ -74,7 +94,7 @@ class NoWeights:
     def checksums(self) -> dict[str, str]:
         return {}
 
-    def download(self) -> dict[str, str]:
+    def download(self, progress: Progress) -> dict[str, str]:
         return {}
 
 
@@ -92,9 +112,9 @@ class WeightsOfParts:
 Weights = HubWeights | TorchvisionWeights | NoWeights
 
 
-def intact_files(weights: Weights) -> dict[str, str]:
+def intact_files(weights: Weights, progress: Progress | None = None) -> dict[str, str]:
     """Each file's name → its path. Damaged weights would still load, and give wrong captions."""
-    files = weights.download()
+    files = weights.download(progress or Progress())
     for name, path in files.items():
         require_intact(Path(path), weights.checksums[name])
     return files

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 
 from captioning.core.explanation import Rival
+from captioning.core.progress import Progress
 from captioning.core.vocabulary import END_WORD
-from captioning.core.watching import show_words, stop_if_asked
 from captioning.models.hf.decoder import Context, Decoder
 
 # ── Tokens and words ──────────────────────────────────────────────────────────────────────────────────────────────────
@@ -104,7 +104,8 @@ MAX_NEW_TOKENS = 64
 class Answer:
     """Grows by a token at a time. With `is_whole`, it is the forced tokens and no more."""
 
-    def __init__(self, detokenizer: Detokenizer, forced: Sequence[int], *, is_whole: bool) -> None:
+    def __init__(self, detokenizer: Detokenizer, forced: Sequence[int], *, is_whole: bool, progress: Progress) -> None:
+        self._progress = progress
         self.forced = list(forced)
         self.tokens: list[int] = []  # without the one that ends it
         self.log_probabilities: list[torch.Tensor] = []  # [vocabulary], before each token
@@ -121,7 +122,7 @@ class Answer:
         return not self._has_ended and len(self.tokens) > len(self.forced)
 
     def choose(self, log_probabilities: torch.Tensor) -> int:
-        stop_if_asked()
+        self._progress.stop_if_asked()
         is_forced = len(self.tokens) < len(self.forced)
         token = self.forced[len(self.tokens)] if is_forced else int(log_probabilities.argmax())
         if token in self._detokenizer.end_tokens:
@@ -130,7 +131,7 @@ class Answer:
         self.tokens.append(token)
         self.log_probabilities.append(log_probabilities.cpu())
         if not is_forced:
-            show_words(self._detokenizer.text_of(self.tokens).split())
+            self._progress.words = tuple(self._detokenizer.text_of(self.tokens).split())
         return token
 
 

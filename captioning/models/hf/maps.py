@@ -11,8 +11,7 @@ from more_itertools import chunked
 from captioning.core.errors import InputError
 from captioning.core.explanation import DERIVED
 from captioning.core.grid import Array
-from captioning.core.progress import report_progress
-from captioning.core.watching import stop_if_asked
+from captioning.core.progress import Progress
 from captioning.models.hf.decoder import Context, Decoder
 from captioning.models.hf.token_grid import Mask, TokenGrid
 
@@ -60,10 +59,12 @@ def method_named(written: str, layers: int) -> Method:
     return Method(name, wanted)
 
 
-def values_of(method: Method, decoder: Decoder, context: Context, answer: list[int], token_grid: TokenGrid) -> Array:
+def values_of(
+    method: Method, decoder: Decoder, context: Context, answer: list[int], token_grid: TokenGrid, progress: Progress
+) -> Array:
     """[the answer's tokens, the pictures' tokens], none of them negative."""
     if method.name == OCCLUSION:
-        return _occlusion(decoder, context, answer, token_grid)
+        return _occlusion(decoder, context, answer, token_grid, progress)
     needs_gradient = method.name != ATTENTION
     with torch.set_grad_enabled(needs_gradient):
         own, attention = _retraced(decoder, context, answer, keeps_attention=True)
@@ -97,7 +98,9 @@ def _retraced(
 
 
 @torch.no_grad()
-def _occlusion(decoder: Decoder, context: Context, answer: list[int], token_grid: TokenGrid) -> Array:
+def _occlusion(
+    decoder: Decoder, context: Context, answer: list[int], token_grid: TokenGrid, progress: Progress
+) -> Array:
     """A token of the picture gets the mean fall over the windows that hide it."""
     prompt = context.prompt
     already = ~context.visible[:, prompt.of_pictures].cpu()
@@ -107,11 +110,11 @@ def _occlusion(decoder: Decoder, context: Context, answer: list[int], token_grid
 
     results: list[torch.Tensor] = []
     for some in chunked(trials, max(1, _TOKENS_AT_ONCE // len(prompt.tokens))):
-        stop_if_asked()
+        progress.stop_if_asked()
         with decoder.fast():
             own, _ = _retraced(decoder, decoder.read(prompt, torch.stack(some)), answer)
         results += own.cpu()
-        report_progress(len(results), len(trials))
+        progress.reach(len(results), len(trials))
 
     falls = results[0] - torch.stack(results[1:])  # [windows, the answer's tokens]
     shares = windows / windows.sum(0).clamp(min=1)

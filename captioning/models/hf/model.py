@@ -16,7 +16,6 @@ from captioning.core.explanation import Explanation
 from captioning.core.grid import Array
 from captioning.core.limits import MAX_PROMPT_CHARACTERS
 from captioning.core.protocol import ModelInfo, Query
-from captioning.core.watching import stop_if_asked
 from captioning.models.hf.decoder import FAMILIES, Context, Decoder, Prompt
 from captioning.models.hf.files import ModelFiles, end_tokens_of, network_and_processor
 from captioning.models.hf.generation import (
@@ -85,7 +84,7 @@ class HfModel:
         answers = []
         for query in queries:
             with self._lock:
-                stop_if_asked()
+                query.progress.stop_if_asked()
                 answers.append(self._with_map(query, self._decoder) if self._decoder else self._without_map(query))
         return answers
 
@@ -113,7 +112,7 @@ class HfModel:
         if not (token_grid and words and query.needs_map):
             return self._explanation(answer, words, why_no_map=encoded.why_no_map)
 
-        of_tokens = values_of(method, decoder, written.context, answer.tokens, token_grid)
+        of_tokens = values_of(method, decoder, written.context, answer.tokens, token_grid, query.progress)
         cells = token_grid.on_cells(np.stack([of_tokens[list(word.positions)].sum(0) for word in words]))
         if len(query.pictures) == 1:
             return self._explanation(answer, words, spatial=cells[:, 0], map_method=method.description)
@@ -152,7 +151,7 @@ class HfModel:
 
     def _started(self, query: Query, last_of_prompt: int | None) -> Answer:
         forced = self._detokenizer.tokens_of(query.forced_text, last_of_prompt) if query.forced else []
-        return Answer(self._detokenizer, forced, is_whole=bool(query.caption))
+        return Answer(self._detokenizer, forced, is_whole=bool(query.caption), progress=query.progress)
 
     def _explanation(self, answer: Answer, words: Sequence[Word], why_no_map: str = "", **maps: Any) -> Explanation:
         log_probabilities = answer.log_probabilities

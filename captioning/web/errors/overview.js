@@ -103,7 +103,7 @@ function deleteRun() {
  * @param {OpenedRun} run
  */
 function keeping({ isDownloadable, minutesLeft }) {
-  const href = addressOf(`lens/runs/${state.errors.run}`);
+  const href = addressOf(`runs/${state.errors.run}`);
   return row(
     small(
       minutesLeft === null

@@ -72,8 +72,6 @@ export type Descriptions = {
   tiles: Array<number>;
   tileLegend: Array<LegendEntry>;
 };
-export type Done = {
-};
 export type Download = {
   name: string;
   base64: string;
@@ -90,7 +88,7 @@ export type Explained = {
   pictures?: Array<PictureView>;
   problem?: string;
   switched: Record<string, number>;
-  isStandIn: boolean;
+  isCached: boolean;
 };
 export type ExportRequest = {
   notes?: Record<string, Note>;
@@ -125,8 +123,11 @@ export type FigureRequest = {
   noise?: Noise;
   pictures?: boolean;
   format: string;
-  isStandIn?: boolean;
+  isCached?: boolean;
   look?: FigureOptions;
+};
+export type HTTPValidationError = {
+  detail?: Array<ValidationError>;
 };
 export type Heading = {
   data: string;
@@ -222,8 +223,6 @@ export type NewRunRequest = {
   pairs: boolean;
   pairing?: "neighbours" | "halves";
   models: Array<string>;
-};
-export type NoRequest = {
 };
 export type Noise = {
   gamma?: number;
@@ -482,7 +481,7 @@ export type RunRequest = {
   notes?: Record<string, Note>;
   run: string;
 };
-export type SceneOrder = {
+export type SceneRequest = {
   seed?: number;
   kind?: string;
   thing?: number;
@@ -519,7 +518,7 @@ export type Stopping = {
 };
 export type Subject = {
   uploads?: Array<string> | null;
-  scene?: SceneOrder | null;
+  scene?: SceneRequest | null;
   run?: string | null;
   case?: string;
   example?: string;
@@ -558,7 +557,7 @@ export type SweepPoint = {
   mass: number;
 };
 export type SweepRequest = {
-  scene: SceneOrder;
+  scene: SceneRequest;
   model: string;
 };
 export type TagEdit = {
@@ -584,6 +583,13 @@ export type TrueBox = {
 };
 export type UploadRequest = {
   upload: string;
+};
+export type ValidationError = {
+  loc: Array<string | number>;
+  msg: string;
+  type: string;
+  input?: unknown;
+  ctx?: Record<string, unknown>;
 };
 export type VerdictEdit = {
   field: "verdict";
@@ -622,6 +628,9 @@ export type WhatIf = {
   prefix?: string | null;
 };
 export type Actions = {
+  setup: { request: Record<string, never>; reply: Setup };
+  readiness: { request: ReadinessRequest; reply: Readiness };
+  stop: { request: StopRequest; reply: Stopping };
   preview: { request: UploadRequest; reply: PictureView };
   own_pictures: { request: OwnPicturesRequest; reply: OwnPictures };
   explain: { request: CaseRequest; reply: Explained };
@@ -629,25 +638,22 @@ export type Actions = {
   deletion_test: { request: CaseRequest; reply: MapTest };
   named_maps: { request: NamedMapsRequest; reply: NamedMaps };
   figure: { request: FigureRequest; reply: Download };
-  things: { request: ThingsRequest; reply: Things };
-  sweep: { request: SweepRequest; reply: Sweep };
-  export_run: { request: ExportRequest; reply: Download };
   pair_steps: { request: CaseRequest; reply: PairStepsView };
   photo_steps: { request: CaseRequest; reply: PhotoStepsView };
   raf_rounds: { request: RafRequest; reply: RafView };
+  things: { request: ThingsRequest; reply: Things };
+  sweep: { request: SweepRequest; reply: Sweep };
+  open_run: { request: RunRequest; reply: OpenedRun };
+  rank: { request: RankRequest; reply: Ranking };
+  open_case: { request: CaseRequest; reply: CaseView };
+  export_run: { request: ExportRequest; reply: Download };
+  note_key: { request: NoteKeyRequest; reply: NoteKey };
+  read_notes: { request: RunRequest; reply: RunNotes };
+  edit_notes: { request: EditNotesRequest; reply: unknown };
+  import_notes: { request: ImportNotesRequest; reply: ImportedNotes };
   plan_run: { request: PlanRequest; reply: RunPlan };
   upload_run: { request: NewRunRequest; reply: NewRun };
   add_predictions: { request: PredictionsRequest; reply: NewRun };
   judge_again: { request: RunRequest; reply: NewRun };
-  setup: { request: NoRequest; reply: Setup };
-  readiness: { request: ReadinessRequest; reply: Readiness };
-  stop: { request: StopRequest; reply: Stopping };
-  open_run: { request: RunRequest; reply: OpenedRun };
-  rank: { request: RankRequest; reply: Ranking };
-  open_case: { request: CaseRequest; reply: CaseView };
-  delete_run: { request: RunRequest; reply: Done };
-  note_key: { request: NoteKeyRequest; reply: NoteKey };
-  read_notes: { request: RunRequest; reply: RunNotes };
-  edit_notes: { request: EditNotesRequest; reply: Done };
-  import_notes: { request: ImportNotesRequest; reply: ImportedNotes };
+  delete_run: { request: RunRequest; reply: unknown };
 };

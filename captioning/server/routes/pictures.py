@@ -1,15 +1,32 @@
-"""What the demo tabs ask about the pictures that a visitor brings."""
+"""The pictures that a visitor brings to the demo tabs."""
 
+from fastapi import APIRouter
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
 from captioning.core.pictures import Picture
-from captioning.figures.views.answers import picture_view
+from captioning.figures.views.answers import PictureView, picture_view
 from captioning.server.pairing import before_first
-from captioning.server.registry import Registry
+from captioning.server.questions import (
+    PICTURE_SIDE,
+)
+from captioning.server.queues import CurrentJob, queued
 from captioning.server.uploads import uploaded
 
+router = APIRouter()
+
+
 _THUMBNAIL_SIDE = 224
+
+
+class UploadRequest(BaseModel):
+    upload: str
+
+
+@router.post("/preview")
+@queued("models")
+def preview(request: UploadRequest, job: CurrentJob) -> PictureView:
+    return picture_view(Picture.of(uploaded(request.upload)), PICTURE_SIDE)
 
 
 class OwnPicturesRequest(BaseModel):
@@ -23,7 +40,9 @@ class OwnPictures(TypedDict):
     thumbnail: str
 
 
-def own_pictures(registry: Registry, request: OwnPicturesRequest) -> OwnPictures:
+@router.post("/own_pictures")
+@queued("models")
+def own_pictures(request: OwnPicturesRequest, job: CurrentJob) -> OwnPictures:
     """Reads every picture, so that a file that is refused never gets a tile."""
     uploads = request.uploads
     if len(uploads) == 2 and not request.is_in_order:

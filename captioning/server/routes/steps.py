@@ -1,15 +1,28 @@
-"""What the How it works tab is told: a model's intermediate values, made small enough to send."""
+"""How it works: a model's intermediate values, made small enough to send. No what-if reaches them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
+from fastapi import APIRouter
 from typing_extensions import TypedDict
 
+from captioning.core.captioner import Captioner
+from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array
+from captioning.core.protocol import Query
+from captioning.core.shipped import AUTOMATIC
 from captioning.core.steps import PairSteps, PhotoSteps
-from captioning.figures.views.answers import DETECTED_CONCEPTS, CaseView, Cells, highest, rounded
-from captioning.judges.verdict import Outcome
+from captioning.figures.views.answers import DETECTED_CONCEPTS, CaseView, Cells, case_view, highest, rounded
+from captioning.models.steps import steps_for_pair, steps_for_photo
+from captioning.runs.cases import Case
+from captioning.server.questions import PICTURE_SIDE, CaseRequest, models_asked, subject_of
+from captioning.server.queues import CurrentJob, queued
+from captioning.server.registry import Registry
+
+router = APIRouter()
+
 
 _SHOWN_FEATURES = 64  # of each cell
 _SOURCES = 8  # of each cell in Eq. 2; the rest have next to no weight
@@ -31,46 +44,19 @@ class PairStepsView(TypedDict):
     departures: dict[str, str]
 
 
-class PhotoStepsView(TypedDict):
-    case: CaseView
-    concepts: int  # that the detector knows
-    conceptMaps: Cells  # of the record's `detected`, in even shares
-    departures: dict[str, str]
+def models_followed(registry: Registry, request: CaseRequest) -> list[Captioner]:
+    quick = [name for name in request.models if name not in registry.slow]
+    return models_asked(registry, request.model_copy(update={"models": quick}))
 
 
-class RafDraw(TypedDict):
-    caption: str
-    reward: float
-    noise: list[list[tuple[int, float]]]  # for each picture, the cells that it moved and by how much
-
-
-class RafRound(TypedDict):
-    changed: Cells
-    words: Sequence[str]
-    marks: Sequence[bool | None]
-    outcome: Outcome
-    mistakes: Sequence[str]
-    reason: str
-    isWhollyChecked: bool  # whether the references settle every word that says something
-    remarks: list[str]
-    reward: float
-    draws: list[RafDraw]  # none in the last, which holds the outcome
-
-
-class StandInSearch(TypedDict):
-    """How a pair was chosen from the bundled run, to stand in for one that does not learn."""
-
-    mistakes: int  # that the run holds
-    tried: int
-    isPutRight: bool  # if not, none of those that were tried was, and this one gained most
-    next: int  # where a search for another would begin
-
-
-class RafView(TypedDict):
-    case: CaseView
-    rounds: list[RafRound]  # none while the reference is lacking
-    needsReference: bool  # whether that has to come from the visitor
-    search: StandInSearch | None
+@router.post("/pair_steps")
+@queued("models", needs=models_followed)
+def pair_steps(request: CaseRequest, job: CurrentJob) -> PairStepsView:
+    case = bare_case(job.registry, request, pictures=2)
+    models = models_in_turn(job.registry, request, case)
+    model, steps = next((model, steps) for model in models if (steps := steps_for_pair(model, *case.pictures)))
+    (explanation,) = model.run([Query(case.pictures)])
+    return pair_steps_view(view_of_answer(case, model, explanation), steps)
 
 
 def pair_steps_view(case: CaseView, steps: PairSteps) -> PairStepsView:
@@ -114,6 +100,23 @@ def _as_colours(features: Array) -> list[list[tuple[int, int, int]]]:
     return colours
 
 
+class PhotoStepsView(TypedDict):
+    case: CaseView
+    concepts: int  # that the detector knows
+    conceptMaps: Cells  # of the record's `detected`, in even shares
+    departures: dict[str, str]
+
+
+@router.post("/photo_steps")
+@queued("models", needs=models_followed)
+def photo_steps(request: CaseRequest, job: CurrentJob) -> PhotoStepsView:
+    case = bare_case(job.registry, request, pictures=1)
+    models = models_in_turn(job.registry, request, case)
+    model, steps = next((model, steps) for model in models if (steps := steps_for_photo(model, *case.pictures)))
+    explanation = model.explain(case.pictures, beam=request.beam)
+    return photo_steps_view(view_of_answer(case, model, explanation), explanation, steps)
+
+
 def photo_steps_view(case: CaseView, explanation: Explanation, steps: PhotoSteps) -> PhotoStepsView:
     assert explanation.detected is not None
     maps = steps.concept_maps[highest(explanation.detected, DETECTED_CONCEPTS)]
@@ -125,6 +128,19 @@ def photo_steps_view(case: CaseView, explanation: Explanation, steps: PhotoSteps
     )
 
 
-def noise_between(plain: Array, perturbed: Array) -> list[list[tuple[int, float]]]:
-    differences = (perturbed - plain).reshape(2, -1).round(2)
-    return [[(int(cell), rounded(moved[cell], digits=2)) for cell in np.flatnonzero(moved)] for moved in differences]
+def bare_case(registry: Registry, request: CaseRequest, pictures: int) -> Case:
+    subject = subject_of(registry, request)
+    if len(subject.pictures) != pictures:
+        raise InputError("These steps need " + ("a pair of pictures." if pictures == 2 else "a single photo."))
+    return Case(subject.example, subject.pictures)
+
+
+def models_in_turn(registry: Registry, request: CaseRequest, case: Case) -> Iterator[Captioner]:
+    """The visitor's models, and last the one of ours that suits the pictures, which can always be followed."""
+    for name in [*request.models, AUTOMATIC]:
+        if name not in registry.slow:  # none of them can be followed, and asking would mean waiting in its queue
+            yield registry.model_for(name, case.pictures)
+
+
+def view_of_answer(case: Case, model: Captioner, explanation: Explanation) -> CaseView:
+    return case_view(replace(case, records={model.name: explanation}), PICTURE_SIDE)
