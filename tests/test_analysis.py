@@ -17,10 +17,10 @@ from captioning.data.example import Example
 from captioning.data.generated import scene_examples
 from captioning.figures.arrays import arrays_npz
 from captioning.figures.report import report_html
-from captioning.runs import running
+from captioning.runs import analyze
+from captioning.runs.analyze import Plan, make_run
 from captioning.runs.case_pictures import rendered_again
 from captioning.runs.run import Run
-from captioning.runs.running import Plan, make_run
 from captioning.runs.schema import FORMAT
 from captioning.runs.slices import Filter
 from tests.conftest import predictions_file
@@ -83,12 +83,12 @@ def test_comparing(planted):
 
 
 def test_a_stopped_run_resumes_and_a_bad_picture_costs_one_case(change_model, pair, tmp_path, monkeypatch):
-    monkeypatch.setattr("captioning.runs.running.BATCH", 2)
+    monkeypatch.setattr("captioning.runs.analyze.BATCH", 2)
     examples = [
         Example(str(n), (tmp_path / "gone.png", pair[1]) if n == 4 else pair, ("the cube turned red",))
         for n in range(6)
     ]
-    path, add, batches = tmp_path / "a.run", running._add_answers, []
+    path, add, batches = tmp_path / "a.run", analyze._add_answers, []
 
     def dying(store, answers):
         if len(batches) == 1:
@@ -97,7 +97,7 @@ def test_a_stopped_run_resumes_and_a_bad_picture_costs_one_case(change_model, pa
         batches.append([result.n for result, _ in answers])
         add(store, answers)
 
-    monkeypatch.setattr(running, "_add_answers", dying)
+    monkeypatch.setattr(analyze, "_add_answers", dying)
     with pytest.raises(KeyboardInterrupt):
         make_run(path, "mine", examples, Plan({"m": change_model}, curves=0))
     assert Run(path).slices.summary(Filter())["not run"] == 4

@@ -17,8 +17,7 @@ from captioning.data.example import Example
 from captioning.data.selection import select_examples
 from captioning.data.trained_on import marks_of, overlap_notice
 from captioning.runs import intervals
-from captioning.runs.deletion import deletion_curves, has_flat_map
-from captioning.runs.flips import count_flips
+from captioning.runs.faithfulness import count_flips, deletion_curves, has_flat_map
 from captioning.runs.inference import query_about
 from captioning.runs.slices import Filter
 from tests.commands import run_command

@@ -26,7 +26,7 @@ from captioning.core.errors import InputError
 
 if TYPE_CHECKING:
     from captioning.runs.intervals import Estimate
-    from captioning.runs.map_ranking import Ranking, Row
+    from captioning.runs.which_map import Ranking, Row
 
 
 @reported()
@@ -56,8 +56,7 @@ def which_map(
     from captioning.data.trained_on import overlap_notice
     from captioning.judges import outlines as outline_scoring
     from captioning.models.registry import load
-    from captioning.runs.map_ranking import PROTOCOL, rank_maps
-    from captioning.runs.map_trials import OWN_MAP, try_maps
+    from captioning.runs.which_map import OWN_MAP, PROTOCOL, rank_maps, try_maps
 
     options = read_options(encoding, named_columns(column))
     load_once = cache(partial(load, model, device=device, prompt=prompt))  # bad data is reported before a slow load

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from captioning.core.tokens import tokenize
 from captioning.data.scenes.world import CHANGES
 from captioning.judges import LOOKED, MISTAKES, SEVERAL, Verdict, lemma
-from captioning.runs.deletion import Curves
+from captioning.runs.faithfulness import Curves
 from captioning.runs.judging import BY_THE_RESEARCHER
 from captioning.runs.notes import Notes, own_verdict
 from captioning.runs.schema import Result

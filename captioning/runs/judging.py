@@ -10,7 +10,7 @@ from captioning.judges import Verdict, boxes_of, judge_caption, thing_positions
 from captioning.judges.photos.chair import Synonyms
 from captioning.judges.pointing import change_pointing, points_at
 from captioning.judges.verdict import Outcome
-from captioning.runs.deletion import has_flat_map
+from captioning.runs.faithfulness import has_flat_map
 from captioning.runs.notes import Note, own_verdict
 from captioning.runs.schema import Result, verdict_json
 from captioning.runs.store import Store

@@ -15,8 +15,7 @@ from captioning.judges import Verdict
 from captioning.judges.photos.chair import Synonyms, read_synonyms
 from captioning.runs import schema
 from captioning.runs.case_pictures import absent_key, note_key, picture_keys
-from captioning.runs.records import unpacked_example, warnings_in
-from captioning.runs.schema import About, Judge, ModelEntry, Result
+from captioning.runs.schema import About, Judge, ModelEntry, Result, unpacked_example, warnings_in
 
 # Format 1 held only our own two models, and did not say what they accept. By whether the run is of pairs:
 _ACCEPTED_IN_FORMAT_1 = {

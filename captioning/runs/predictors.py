@@ -15,7 +15,7 @@ from captioning.core.wording import counted
 from captioning.data.example import Example
 from captioning.data.predictions import Predictions
 from captioning.data.trained_on import overlap_notice
-from captioning.runs.deletion import deletion_curves
+from captioning.runs.faithfulness import deletion_curves
 from captioning.runs.inference import beam_of
 from captioning.runs.schema import ModelEntry, Result, weights_of
 

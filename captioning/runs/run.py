@@ -19,7 +19,7 @@ from captioning.runs.notes import Notebook, Notes, note_on, read_notes_file
 from captioning.runs.schema import ModelEntry
 from captioning.runs.slices import Filter, Slices
 from captioning.runs.store import Store
-from captioning.runs.table import table_csv, table_row
+from captioning.runs.tables import table_csv, table_row
 
 if TYPE_CHECKING:
     import pandas as pd

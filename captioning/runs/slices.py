@@ -15,7 +15,7 @@ from captioning.core.wording import counted
 from captioning.data.ids import match_ids
 from captioning.runs import intervals
 from captioning.runs.columns import FACETS, KINDS, Columns, Mask, Rows, mask_of
-from captioning.runs.deletion import curve_summary
+from captioning.runs.faithfulness import curve_summary
 from captioning.runs.intervals import Estimate
 from captioning.runs.notes import Notes
 from captioning.runs.store import Store

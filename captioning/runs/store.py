@@ -27,8 +27,7 @@ from captioning.runs.case_pictures import (
     note_key,
     rendered_again,
 )
-from captioning.runs.records import packed, packed_example, unpacked, unpacked_example
-from captioning.runs.schema import About, Result
+from captioning.runs.schema import About, Result, packed, packed_example, unpacked, unpacked_example
 
 _SQLITE_HEADER = b"SQLite format 3\0"
 _WAIT_SECONDS = 3600  # for another writer, which may be judging a whole run again

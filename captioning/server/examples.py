@@ -12,7 +12,7 @@ from captioning.core.pictures import Picture
 from captioning.core.storage import ASSETS, replacing
 from captioning.data.example import Example
 from captioning.data.manifest import example_from_json
-from captioning.runs.records import packed, unpacked
+from captioning.runs.schema import packed, unpacked
 
 _FOLDER = ASSETS / "examples"
 ANSWERS = ASSETS / "example-answers.zip"  # an entry is example/model/checksums; the default model comes first

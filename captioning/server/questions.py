@@ -37,7 +37,7 @@ from captioning.figures.views.descriptions import FINEST_SHOWN, TRUE_MAP_PUT_IN
 from captioning.judges.pointing import true_map
 from captioning.models.choice import suited_to
 from captioning.runs.cases import Case
-from captioning.runs.flips import DRAWS
+from captioning.runs.faithfulness import DRAWS
 from captioning.runs.inference import beam_of
 from captioning.runs.notes import Notes
 from captioning.server.examples import bundled_examples, stored_models

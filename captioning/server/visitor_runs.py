@@ -20,8 +20,8 @@ from pydantic import BaseModel, ValidationError
 from captioning.core.errors import InputError
 from captioning.core.limits import MAX_COPIED_RUN_BYTES, MAX_UPLOAD_FILES, UPLOAD_LIFETIME_SECONDS
 from captioning.core.storage import check_format, data_folder, link_or_copy, replacing
+from captioning.runs.analyze import Plan, extend_run, make_run
 from captioning.runs.run import Run
-from captioning.runs.running import Plan, extend_run, make_run
 from captioning.server.pairing import Pairing
 from captioning.server.uploaded_data import examples_among, predictions_among
 

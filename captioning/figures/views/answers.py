@@ -28,7 +28,7 @@ from captioning.figures.views.matches import best_matches
 from captioning.judges import content_positions
 from captioning.judges.verdict import Outcome
 from captioning.runs.cases import Case
-from captioning.runs.deletion import has_flat_map
+from captioning.runs.faithfulness import has_flat_map
 from captioning.runs.judging import where_it_looked
 
 _CONCEPTS_OF_A_WORD = 5

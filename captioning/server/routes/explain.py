@@ -13,8 +13,7 @@ from captioning.core.shipped import AUTOMATIC, title_of
 from captioning.figures.options import FigureOptions
 from captioning.figures.views.answers import CaseView, RecordView, case_view, record_view
 from captioning.runs.cases import Case
-from captioning.runs.deletion import can_delete, curve_summary, deletion_curves
-from captioning.runs.flips import count_flips
+from captioning.runs.faithfulness import can_delete, count_flips, curve_summary, deletion_curves
 from captioning.runs.summary import DeletionCurves
 from captioning.server.downloads import Download, exported
 from captioning.server.examples import bundled_examples, stored_answer, stored_models

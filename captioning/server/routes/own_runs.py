@@ -11,7 +11,7 @@ from captioning.core.notices import notices_to
 from captioning.core.pictures import Picture
 from captioning.data.example import Example
 from captioning.figures.views.answers import PictureView, picture_view
-from captioning.runs.running import Plan
+from captioning.runs.analyze import Plan
 from captioning.server.pairing import Pairing
 from captioning.server.questions import MOST_MODELS
 from captioning.server.queues import CurrentJob, queued

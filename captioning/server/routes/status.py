@@ -21,7 +21,7 @@ from captioning.core.shipped import FOR_PHOTO_PAIRS, FOR_PHOTOS, FOR_SCENE_PAIRS
 from captioning.figures.views.answers import picture_view
 from captioning.figures.views.scales import BrowserScale, scales_for_browser
 from captioning.models.backbones.backbone import backbones_loading
-from captioning.runs.flips import DRAWS
+from captioning.runs.faithfulness import DRAWS
 from captioning.server.examples import bundled_examples
 from captioning.server.questions import (
     MOST_MODELS,
