@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from captioning import ChangeCaptioner, InputError
+from captioning.core.example import Example
 from captioning.core.storage import ASSETS, format_of
-from captioning.data.example import Example
 from captioning.data.generated import scene_examples
 from captioning.figures.arrays import arrays_npz
 from captioning.figures.report import report_html

@@ -20,15 +20,16 @@ from typer.testing import CliRunner
 import captioning
 from captioning import Explanation, InputError
 from captioning.cli.main import cli
+from captioning.core.case import Case
+from captioning.core.example import Example, Instance
 from captioning.core.explanation import BackOff, Rival
 from captioning.core.pictures import Picture
-from captioning.data.example import Example, Instance
 from captioning.figures import draw_cases, figure_of_cases, fonts
 from captioning.figures.drawing import paper_settings
 from captioning.figures.notebook import figure_of
 from captioning.figures.options import FigureOptions, checked_figure_options
 from captioning.figures.views.scales import RIGHT, SCALES, WRONG
-from captioning.runs.cases import Case
+from captioning.runs.judging import with_answers
 
 CAPTION = "a dog is chasing a ball on the grass"
 AWKWARD = "a <b>dog</b> & $5 for_$x^2$ \\alpha"
@@ -45,7 +46,11 @@ def record(name="mine", caption=CAPTION, *, pair=False, **fields):
 def case_of(*records, size=(120, 80), pair=False, name="case", reference=None):
     pictures = (Picture.of(Image.new("RGB", size, "blue")),) * (2 if pair else 1)
     example = Example(name, (Path("picture"),) * len(pictures), (reference,) if reference else ())
-    return Case.of(pictures, records, example)
+    return judged_against(Case.of(pictures, records, example))
+
+
+def judged_against(case, **truth):
+    return with_answers(Case(replace(case.example, **truth), case.pictures), case.records)
 
 
 def figure(*cases, **options):
@@ -247,7 +252,7 @@ def test_a_tile_shows_its_own_words_map_and_concept():
 
 def test_ids_and_the_truth_are_optional():
     case = case_of(record(caption="a dog and a sheep"), name="photo-17", reference="a dog sleeps")
-    case = replace(case, example=replace(case.example, instances=()))  # labelled, and no sheep among the labels
+    case = judged_against(case, instances=())  # labelled, and no sheep among the labels
     labelled, bare = figure(case, ids=True), figure(case, truth=False)
     colors = {(text.get_text(), text.get_color()) for text in labelled.axes[0].texts}
     assert {("dog", RIGHT), ("sheep", WRONG)} <= colors and {"photo-17", "a dog sleeps"} <= set(texts(labelled))
@@ -257,7 +262,7 @@ def test_ids_and_the_truth_are_optional():
 
 def test_true_boxes_are_drawn_when_asked():
     case = case_of(record(pair=True), pair=True)
-    case = replace(case, example=replace(case.example, boxes=((), ((0.1, 0.2, 0.5, 0.6),))))
+    case = judged_against(case, boxes=((), ((0.1, 0.2, 0.5, 0.6),)))
     for boxes, expected in ((True, [(0.1, 0.2, 0.5, 0.6)]), (False, [])):
         drawn = figure(case, boxes=boxes)
         assert [marks_on(drawn, "box", place) for place in pictures_in(drawn)] == [[], expected] * 2
@@ -483,7 +488,7 @@ def test_the_overview_rings_each_noun_where_it_leads():
 def test_each_tile_has_its_own_words_true_boxes():
     dog, ball = (0.1, 0.1, 0.4, 0.5), (0.6, 0.6, 0.8, 0.9)
     case = case_of(record())
-    case = replace(case, example=replace(case.example, instances=(Instance("dog", dog), Instance("sports ball", ball))))
+    case = judged_against(case, instances=(Instance("dog", dog), Instance("sports ball", ball)))
     drawn = figure(case, boxes=True, opacity=0)
     assert [marks_on(drawn, "box", place) for place in pictures_in(drawn)] == [[dog, ball], [dog], [], [ball], []]
 

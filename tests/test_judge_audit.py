@@ -7,7 +7,7 @@ from random import Random
 from typer.testing import CliRunner
 
 from captioning.cli.main import cli
-from captioning.data.example import Example, Instance
+from captioning.core.example import Example, Instance
 from captioning.judges.audit.rewording import reworded_change
 from captioning.judges.audit.swaps import false_changes, with_absent_thing
 from captioning.judges.audit.trials import figures_of, trials_of

@@ -8,11 +8,11 @@ from random import Random
 import numpy as np
 import pytest
 
+from captioning.core.example import Example
+from captioning.core.scenes import Camera, Change, Thing
 from captioning.core.tokens import tokenize
-from captioning.data.example import Example
 from captioning.data.scenes.claims import judge, kind_of
 from captioning.data.scenes.language import describe
-from captioning.data.scenes.world import Camera, Change, Thing
 from captioning.judges import LOOKED, SEVERAL, judge_caption, reported_kind, where_it_looked
 from captioning.judges.changes.scenes import judge_scene
 

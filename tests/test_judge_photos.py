@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from captioning.core.errors import InputError
+from captioning.core.example import Example, Instance, Mention
 from captioning.core.tokens import tokenize
-from captioning.data.example import Example, Instance, Mention
 from captioning.data.instances import COCO_CLASSES
 from captioning.data.layouts import open_dataset
 from captioning.data.manifest import example_from_json, example_to_json

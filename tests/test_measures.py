@@ -12,8 +12,8 @@ import captioning
 from captioning import Explanation, ModelInfo, Perturbation
 from captioning.core.checkpoints import read_metadata
 from captioning.core.edits import checked_query
+from captioning.core.example import Example
 from captioning.core.storage import ASSETS
-from captioning.data.example import Example
 from captioning.data.selection import select_examples
 from captioning.data.trained_on import marks_of, overlap_notice
 from captioning.runs import intervals

@@ -8,7 +8,7 @@ from PIL import Image
 
 import captioning
 from captioning import InputError
-from captioning.data.example import Example
+from captioning.core.example import Example
 from captioning.data.manifest import write_manifest
 from captioning.data.predictions import Predictions
 from captioning.runs.slices import Filter

@@ -16,12 +16,12 @@ from PIL import Image
 from pycocotools import mask as coco_masks
 
 from captioning import InputError
+from captioning.core.example import Instance
 from captioning.core.notices import notices_to
 from captioning.core.tokens import tokenize
 from captioning.data.caption_files import Content, content_of
 from captioning.data.check import check
 from captioning.data.entities import read_entities
-from captioning.data.example import Instance
 from captioning.data.layouts import open_dataset
 from captioning.data.manifest import example_from_json, example_to_json
 from captioning.data.options import read_options

@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 import captioning
+from captioning.core.case import Case
 from captioning.data.instances import COCO_CLASSES
-from captioning.runs.cases import Case
 from captioning.runs.slices import Filter
 from captioning.server.registry import Registry
 from tests.commands import answer, run_command
@@ -77,7 +77,7 @@ def test_the_authors_synonyms_are_kept_with_the_run(run, tmp_path):
     (tmp_path / "synonyms.txt").unlink()
     again = captioning.analyze(run.store.path, predictions=predictions_file(tmp_path / "more.json", {0: "a lawn"}).path)
     assert [again.slices.summary(Filter(name))["hallucinated"] for name in ("new", "more")] == [{"lawn": 1}] * 2
-    assert again.case(0).verdict("new").marks[-1] is False
+    assert again.case(0).assessment("new").verdict.marks[-1] is False
     assert "those of synonyms.txt" in run_command("errors", run.store.path).stdout
 
 
@@ -99,7 +99,11 @@ def test_the_researcher_has_the_last_word(run):
     assert case["records"][0]["outcome"] == "right" and False not in case["records"][0]["marks"]
     # The figure and the notebook's view draw what `Case.of` gives them.
     explanation = run.explanation("1")
-    assert explanation.verdict.outcome == Case.of(explanation.pictures, [explanation]).verdict("new").outcome == "right"
+    assert (
+        explanation.verdict.outcome
+        == Case.of(explanation.pictures, [explanation]).assessment("new").verdict.outcome
+        == "right"
+    )
     assert run.to_pandas().set_index(["model", "id"]).verdict["new", "1"] == "right"
     assert run_command("note", path, 1, "--verdict", "maybe").exit_code == 1
 

@@ -25,9 +25,9 @@ from captioning.core.checkpoints import (
     save_checkpoint,
 )
 from captioning.core.errors import InputError
+from captioning.core.example import Example
 from captioning.core.pictures import content_key
 from captioning.core.storage import replacing
-from captioning.data.example import Example
 from train.settings import Options
 
 _TABLES_ORIGIN = re.compile(r"\n\nMade by `(.*)`\. <!-- inputs: (\w*), text: (\w+) -->\n\Z")

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from captioning.core.errors import InputError
+from captioning.core.example import Example
 from captioning.core.notices import notify
 from captioning.data.entities import entities_in
-from captioning.data.example import Example
 from captioning.data.flickr import with_mentions
 from captioning.data.layouts import open_dataset
 

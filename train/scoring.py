@@ -16,7 +16,7 @@ from captioning.core.checkpoints import (
     save_metadata,
 )
 from captioning.core.errors import InputError
-from captioning.data.example import Example
+from captioning.core.example import Example
 from captioning.data.selection import select_examples
 from captioning.data.trained_on import GENERATED, marks_of
 from captioning.judges.metrics import Scores

@@ -10,7 +10,7 @@ import numpy as np
 from captioning.core.captioner import Captioner
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.errors import InputError
-from captioning.data.example import Example
+from captioning.core.example import Example
 from captioning.judges.metrics import DEFAULT_METRICS, Scores, caption_ciders
 from captioning.models.wwt.ensemble import Ensemble
 from captioning.runs import intervals

@@ -72,13 +72,13 @@ def change(
     map_method: MapMethod = "",
 ) -> None:
     """Say what changed between two pictures."""
+    from captioning.core.case import Case
     from captioning.core.edits import checked_query
     from captioning.core.protocol import Perturbation
     from captioning.core.shipped import AUTOMATIC, with_companions
     from captioning.figures import draw_cases, figure_format
     from captioning.models.choice import suited_to
     from captioning.models.registry import load
-    from captioning.runs.cases import Case
 
     file_format = figure and figure_format(figure)
     perturb = Perturbation(gamma, c, seed) if gamma else None
@@ -129,13 +129,13 @@ def describe(
     """Caption photos. A bad file is reported and the rest go on; the status is then 1."""
     from captioning.core.batching import batches
     from captioning.core.captioner import BATCH
+    from captioning.core.case import Case
     from captioning.core.edits import checked_query
     from captioning.core.pictures import each_or_its_error
     from captioning.data.pictures import pictures_under
     from captioning.figures import draw_cases, figure_format
     from captioning.figures.options import MAX_CASES
     from captioning.models.registry import load
-    from captioning.runs.cases import Case
 
     files: list[Path] = []
     for path in photos:

@@ -222,7 +222,7 @@ def note(
     text: Annotated[str | None, typer.Option(help="Add a line to the note's text.")] = None,
 ) -> None:
     """Tag cases of a run, write on them, or overrule their verdicts. `errors` and the page then count by these."""
-    from captioning.judges.verdict import Outcome
+    from captioning.core.verdict import Outcome
     from captioning.runs.notes import NoteEdit, TagEdit, TextEdit, VerdictEdit
     from captioning.runs.run import Run
     from captioning.runs.slices import Filter

@@ -23,7 +23,7 @@ from captioning.cli.reporting import (
 from captioning.core.errors import InputError
 
 if TYPE_CHECKING:
-    from captioning.data.example import Example
+    from captioning.core.example import Example
     from captioning.data.options import ReadOptions
     from captioning.judges.metrics import Scores
 

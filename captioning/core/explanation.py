@@ -7,18 +7,17 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from captioning.core.example import Example
 from captioning.core.grid import Array, Grid, grid_of
 from captioning.core.pictures import Picture
+from captioning.core.verdict import Assessment, Verdict
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from captioning.data.example import Example
-    from captioning.judges import Verdict
-
 DERIVED = "Derived from the model"  # a figure prints a `map_method` that starts so
 _UNKNOWN_METHOD = "As the model gave it."
-_NOT_STORED = ("named_maps", "pictures", "example", "verdict")
+_NOT_STORED = ("named_maps", "pictures", "example", "assessment")
 
 
 class Rival(NamedTuple):
@@ -78,8 +77,8 @@ class Explanation:
     # These four are not part of `to_dict`, nor of a stored run.
     named_maps: Mapping[str, Map] = field(default_factory=dict)  # those asked for by name; read them through `maps`
     pictures: tuple[Picture, ...] = ()  # what it is drawn on
-    example: "Example | None" = None  # the truth, for a case of a run
-    verdict: "Verdict | None" = None  # the run's, as stored and overruled
+    example: Example | None = None  # the truth, for a case of a run
+    assessment: Assessment | None = None  # against that truth
 
     def __post_init__(self) -> None:
         if self.unchanged is None and isinstance(self.changed, np.ndarray):
@@ -93,6 +92,11 @@ class Explanation:
     @property
     def caption(self) -> str:
         return " ".join(self.words)
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """For a case of a run: as it was stored and overruled."""
+        return self.assessment.verdict if self.assessment else None
 
     @property
     def grid(self) -> Grid | None:

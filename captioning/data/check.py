@@ -9,11 +9,12 @@ from pathlib import Path
 from tqdm import tqdm
 
 from captioning.core.errors import InputError
+from captioning.core.example import Example
 from captioning.core.images import load_image
 from captioning.core.pictures import content_key
 from captioning.core.tokens import tokenize
 from captioning.data.caption_files import unread_files
-from captioning.data.example import Dataset, Example
+from captioning.data.example import Dataset
 from captioning.data.pictures import pictures_under, root_of
 from captioning.data.read_log import some_of
 

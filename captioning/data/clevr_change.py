@@ -8,13 +8,14 @@ from typing import Any
 from tqdm import tqdm
 
 from captioning.core.errors import InputError
+from captioning.core.example import Example
 from captioning.core.grid import Box
+from captioning.core.scenes import CHANGES, PICTURE_SIZE
 from captioning.core.storage import replacing
 from captioning.data.cells import captions_in
-from captioning.data.example import Example, split_name
+from captioning.data.example import split_name
 from captioning.data.options import NO_OPTIONS, ReadOptions
 from captioning.data.scenes.language import describe
-from captioning.data.scenes.world import CHANGES, PICTURE_SIZE
 from captioning.data.text import expecting, read_json
 
 _THEIR_KINDS = {"material": "texture"}

@@ -4,9 +4,10 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+from captioning.core.example import Example
 from captioning.core.notices import notify
 from captioning.core.wording import counted
-from captioning.data.example import Example, split_in, split_name
+from captioning.data.example import split_in, split_name
 from captioning.data.pictures import find_pictures
 from captioning.data.text import clean, expecting, identifier
 

@@ -10,9 +10,9 @@ from typing import Any
 from defusedxml import ElementTree
 
 from captioning.core.errors import InputError
+from captioning.core.example import Example, Mention
 from captioning.core.grid import Box
 from captioning.core.tokens import tokenize
-from captioning.data.example import Example, Mention
 from captioning.data.options import NO_OPTIONS, ReadOptions
 from captioning.data.pictures import find_pictures
 from captioning.data.read_log import record_file

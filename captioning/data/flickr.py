@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from captioning.core.errors import InputError
+from captioning.core.example import Example
 from captioning.data.entities import entities_in, read_entities
-from captioning.data.example import Example, split_in
+from captioning.data.example import split_in
 from captioning.data.options import NO_OPTIONS, ReadOptions
 from captioning.data.pictures import find_pictures
 from captioning.data.read_log import record_choice, some_of

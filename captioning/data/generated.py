@@ -9,14 +9,14 @@ from random import Random
 from PIL import Image, ImageFilter
 from tqdm import tqdm
 
+from captioning.core.example import Example
+from captioning.core.scenes import GENERATOR_VERSION
 from captioning.core.storage import cache_folder, replacing
-from captioning.data.example import Example
 from captioning.data.manifest import read_manifest, write_manifest
 from captioning.data.scenes.crowds import sample_close_family, sample_mixed_family
 from captioning.data.scenes.language import describe
 from captioning.data.scenes.render import render
 from captioning.data.scenes.sampling import Family, View, sample_family
-from captioning.data.scenes.world import GENERATOR_VERSION
 
 HELD_OUT_LOOK = "unseen-look"
 MIXED_TRAINING = "train-mixed"  # with close cameras, twins and more distractors

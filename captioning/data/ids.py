@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from captioning.core.errors import InputError
-from captioning.data.example import Example
+from captioning.core.example import Example
 
 _LONGEST_TAIL = 3  # parts of a path, as in images/test/0.jpg
 

@@ -9,10 +9,11 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from captioning.core.errors import InputError
+from captioning.core.example import Example, Instance
 from captioning.core.grid import Box
 from captioning.core.notices import notify
 from captioning.data.caption_files import Content, content_of, json_files_beside
-from captioning.data.example import Example, Instance, split_in
+from captioning.data.example import split_in
 from captioning.data.options import NO_OPTIONS, ReadOptions
 from captioning.data.pictures import is_telling_name
 from captioning.data.read_log import record_choice

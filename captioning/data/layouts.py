@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from captioning.core.errors import InputError
+from captioning.core.example import Example
 from captioning.core.notices import notify
 from captioning.data.caption_files import caption_files, holds_instances, split_of_file, unread_files
 from captioning.data.cells import captions_in
 from captioning.data.clevr_change import read_clevr_change
 from captioning.data.coco import read_coco, read_karpathy
 from captioning.data.entities import is_official_download, read_official_download
-from captioning.data.example import Dataset, Example, split_of_folder
+from captioning.data.example import Dataset, split_of_folder
 from captioning.data.flickr import TOKEN_LINE, read_tokens, with_listed_splits, with_mentions
 from captioning.data.instances import with_instances
 from captioning.data.manifest import example_from_json

@@ -7,10 +7,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from captioning.core.example import Example, Instance, Mention
 from captioning.core.grid import Box
+from captioning.core.scenes import Camera, Change, Thing
 from captioning.core.storage import replacing
-from captioning.data.example import Example, Instance, Mention
-from captioning.data.scenes.world import Camera, Change, Thing
 
 
 def example_to_json(example: Example, folder: Path | None = None) -> dict[str, Any]:

@@ -10,9 +10,9 @@ from PIL import Image, ImageDraw
 from pycocotools import mask as coco_masks
 
 from captioning.core.errors import InputError
+from captioning.core.example import Example
 from captioning.core.grid import Array, Grid
 from captioning.core.limits import MAX_PIXELS
-from captioning.data.example import Example
 from captioning.data.instances import LAYOUT, Entry, InstancesFile, size_of
 from captioning.data.options import NO_OPTIONS, ReadOptions
 from captioning.data.text import Misfit, expecting

@@ -9,12 +9,13 @@ from typing import Annotated
 from pydantic import Field, TypeAdapter, ValidationError
 
 from captioning.core.errors import InputError
+from captioning.core.example import Example
+from captioning.core.scenes import CHANGES
 from captioning.data.cells import captions_in, stored_picture
 from captioning.data.columns import Columns, choose_columns
-from captioning.data.example import Example, split_name
+from captioning.data.example import split_name
 from captioning.data.options import ReadOptions
 from captioning.data.pictures import find_pictures
-from captioning.data.scenes.world import CHANGES
 from captioning.data.tables import Row, Table
 from captioning.data.text import clean, expecting, identifier
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from captioning.core.answers import checked_answer
 from captioning.core.errors import InputError
+from captioning.core.example import Example
 from captioning.core.explanation import Explanation
 from captioning.core.tokens import tokenize
-from captioning.data.example import Example
 from captioning.data.ids import match_ids
 from captioning.data.options import NO_OPTIONS, ReadOptions
 from captioning.data.text import Misfit, clean, expecting, identifier, read_json

@@ -4,9 +4,10 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+from captioning.core.example import Example
 from captioning.data.cells import captions_in
 from captioning.data.coco import sentences_of
-from captioning.data.example import Example, split_in, split_name
+from captioning.data.example import split_in, split_name
 from captioning.data.pictures import root_of
 from captioning.data.text import expecting, identifier
 

@@ -8,11 +8,12 @@ from itertools import islice
 from pathlib import Path
 
 from captioning.core.errors import InputError
-from captioning.data.example import Dataset, Example, without_empty_captions
+from captioning.core.example import Example
+from captioning.core.scenes import CHANGES
+from captioning.data.example import Dataset, without_empty_captions
 from captioning.data.ids import with_unique_ids
 from captioning.data.layouts import open_dataset
 from captioning.data.options import NO_OPTIONS, ReadOptions
-from captioning.data.scenes.world import CHANGES
 from captioning.data.splits import with_made_splits
 from captioning.data.trained_on import unseen_among
 

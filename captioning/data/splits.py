@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from captioning.core.errors import InputError
-from captioning.data.example import Dataset, Example
+from captioning.core.example import Example
+from captioning.data.example import Dataset
 
 _HELD_OUT_PART = 20  # a twentieth for each
 

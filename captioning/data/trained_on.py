@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from captioning.core.errors import InputError
+from captioning.core.example import Example
 from captioning.core.pictures import content_key
-from captioning.data.example import Example
 from captioning.data.pictures import is_telling_name, without_coco_prefix
 
 GENERATED = "generated"  # stands for the whole training split of our scenes and edited pairs

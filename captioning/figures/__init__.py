@@ -9,13 +9,13 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from captioning.core.case import Case
 from captioning.core.errors import InputError
 from captioning.figures.drawing import drawn, paper_settings
 from captioning.figures.options import MAX_CASES, FigureOptions
 from captioning.figures.pairs import pairs_layout
 from captioning.figures.panels import check_views
 from captioning.figures.photos import photos_layout
-from captioning.runs.cases import Case
 
 FORMATS = ("png", "svg", "pdf")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from captioning.runs.cases import Case
+from captioning.core.case import Case
 
 ARRAYS_FORMAT = 1
 

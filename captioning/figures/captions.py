@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from captioning.core.case import Case
 from captioning.core.shipped import title_of
 from captioning.figures.blocks import Block, Text, stacked
 from captioning.figures.options import FigureOptions
 from captioning.figures.text import GREY, NORMAL, SMALL, paragraph, words_in
 from captioning.figures.views.scales import RIGHT, WRONG
-from captioning.runs.cases import Case
 
 PARAGRAPH_GAP = 0.025  # inches
 _REMARK_COLOR = "#8a4b00"
@@ -48,7 +48,7 @@ def marked(word: str, is_right: bool | None, size: float = NORMAL) -> Paragraph:
 
 def _answer(case: Case, name: str, options: FigureOptions, colours: Mapping[int, str]) -> list[Paragraph]:
     explanation = case.records[name]
-    marks = case.verdict(name).marks if options.truth else (None,) * len(explanation.words)
+    marks = case.assessment(name).verdict.marks if options.truth else (None,) * len(explanation.words)
     words = [
         replace(piece, highlight=colours.get(position, ""))
         for position, (word, mark) in enumerate(zip(explanation.words, marks, strict=True))

@@ -6,13 +6,12 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from captioning.core.answers import checked_answer
+from captioning.core.case import Case
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.figures import figure_of_cases
 from captioning.figures.options import checked_figure_options
-from captioning.figures.report import standalone_page
-from captioning.figures.views.answers import stored_view
-from captioning.runs.cases import Case
+from captioning.figures.views.answers import standalone_page, stored_view
 
 _PICTURE_SIDE = 480  # pixels; a notebook keeps every picture that it has shown
 # The frame keeps the viewer's styles and names apart from the notebook's. Its page then sets its height.
@@ -30,7 +29,7 @@ def viewer_of(explanation: Explanation) -> str:
     """HTML that needs no server."""
     if not explanation.pictures:
         return f"<pre>{html.escape(repr(explanation))}</pre>"
-    page = standalone_page([stored_view(_case_of(explanation), _PICTURE_SIDE)], [None])
+    page = standalone_page([stored_view(_case_of(explanation), _PICTURE_SIDE)])
     return _FRAME.format(page=html.escape(page))
 
 

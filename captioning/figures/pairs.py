@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import mean
 
 from captioning.core.batching import batches
+from captioning.core.case import Case
 from captioning.core.shipped import title_of
 from captioning.figures.blocks import Block, Panel, Text, beside, fitted, share, stacked, table
 from captioning.figures.captions import PARAGRAPH_GAP, Captions
@@ -21,7 +22,6 @@ from captioning.figures.page import (
 )
 from captioning.figures.panels import answers_of, plain_panels
 from captioning.figures.text import GREY, SMALL, one_line, paragraph, words_in
-from captioning.runs.cases import Case
 
 _USUAL_COLUMNS = {"one": 2, "two": 4}  # the most cases side by side, unless they only fit otherwise
 _PICTURE_HEIGHTS = (2.8, 2.2, 1.7, 1.3, 1.0, 0.8, 0.7, 0.6, 0.5, 0.42, 0.35)  # the limits that are tried

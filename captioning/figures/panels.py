@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from PIL import Image
 
+from captioning.core.case import Case
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array, grid_of, regridded
@@ -28,7 +29,6 @@ from captioning.figures.views.descriptions import (
 )
 from captioning.figures.views.legends import MARKS, Look
 from captioning.figures.views.scales import SCALES
-from captioning.runs.cases import Case
 
 _PICTURE_SIDE = 1400  # pixels; enough for print at any size that a layout gives a picture
 _PUNCTUATION = string.punctuation.replace("'", "")  # the apostrophe is part of a word such as 's

@@ -7,6 +7,7 @@ from itertools import product
 from statistics import median
 
 from captioning.core.batching import batches
+from captioning.core.case import Case
 from captioning.figures.blocks import Block, Panel, Text, beside, fitted, share, stacked
 from captioning.figures.captions import PARAGRAPH_GAP, Captions
 from captioning.figures.options import FigureOptions
@@ -24,7 +25,6 @@ from captioning.figures.page import (
 from captioning.figures.panels import answers_of, plain_panels
 from captioning.figures.text import GREY, SMALL, one_line, paragraph, words_in
 from captioning.figures.tiles import Tile, TileGrid, check_words, grid_for, grids_beside, laid_out, tiles_of
-from captioning.runs.cases import Case
 
 _TILE_HEIGHTS = (2.2, 1.8, 1.5, 1.3, 1.1, 0.95, 0.8, 0.7, 0.6, 0.52, 0.46, 0.4, 0.35, 0.3)  # those that are tried
 # The narrowest that a case is made, unless the user asks for more columns.

@@ -1,33 +1,18 @@
 """A single HTML file of cases, whose word hover works offline. It can be published as a static Space."""
 
-import base64
-import json
-import re
-from functools import cache
-from pathlib import Path
-
 from typing_extensions import NotRequired, TypedDict
 
 from captioning.core.errors import without_folders
 from captioning.core.shipped import title_of
-from captioning.figures.views.answers import CaseView, stored_view
-from captioning.figures.views.scales import BrowserScale, scales_for_browser
+from captioning.figures.views.answers import CaseView, standalone_page, stored_view
+from captioning.figures.views.scales import BrowserScale
 from captioning.runs.notes import Note
 from captioning.runs.run import Run
 from captioning.runs.slices import Filter
 from captioning.runs.summary import Summary, summary_of
 
-WEB = Path(__file__).parent.parent / "web" / "viewer"
-STYLES = ("base.css", "viewer.css")
 REPORTED_CASES = 40
 _PICTURE_SIDE = 480
-_PAGE = """<!doctype html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Caption Lens report</title><link rel="icon" href="data:,"><style>{css}</style>
-<script type="importmap">{imports}</script></head>
-<body class="lens"><script type="application/json" id="data">{data}</script>
-<script type="module">import "lens/report.js";</script></body></html>
-"""
 
 
 class Heading(TypedDict):
@@ -51,26 +36,6 @@ class Report(TypedDict):
     heading: NotRequired[Heading]  # a notebook's view has none
 
 
-def standalone_page(cases: list[CaseView], notes: list[Note | None], heading: Heading | None = None) -> str:
-    """The viewer with its scripts, styles and pictures inside."""
-    report = Report(cases=cases, notes=notes, scales=scales_for_browser())
-    if heading:
-        report["heading"] = heading
-    data = json.dumps(report, separators=(",", ":")).replace("<", "\\u003c")  # so that no text can close the element
-    css = "\n".join((WEB / name).read_text(encoding="utf-8") for name in (*STYLES, "report.css"))
-    return _PAGE.format(css=css, imports=_import_map(), data=data)
-
-
-@cache
-def _import_map() -> str:
-    """The page's own modules, each in a data URL. Such a module has no folder, so it imports the others by name."""
-    imports = {}
-    for path in sorted(WEB.glob("*.js")):
-        source = re.sub(r'from "\./', 'from "lens/', path.read_text(encoding="utf-8"))
-        imports[f"lens/{path.name}"] = "data:text/javascript;base64," + base64.b64encode(source.encode()).decode()
-    return json.dumps({"imports": imports})
-
-
 def report_html(run: Run, chosen: Filter, most: int) -> bytes:
     """The first of the cases that `chosen` lets through. The finding counts those that its picks left out."""
     model = run.slices.model_named(chosen.model)
@@ -91,4 +56,5 @@ def report_html(run: Run, chosen: Filter, most: int) -> bytes:
         summary=summary_of(run, rated),
         chairProtocol=run.chair_protocol(model),
     )
-    return standalone_page(cases, [chosen.notes.get(run.slices.note_keys[n]) for n in numbers], heading).encode()
+    notes = [chosen.notes.get(run.slices.note_keys[n]) for n in numbers]
+    return standalone_page(cases, notes=notes, heading=heading).encode()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from captioning.core.batching import batches
+from captioning.core.case import Case
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.figures.blocks import Block, Panel, Text, share, stacked, table
@@ -13,7 +14,6 @@ from captioning.figures.page import COMFORTABLE_SIZE, PICTURE_GAP, legible_width
 from captioning.figures.panels import Answer, plain_word
 from captioning.figures.text import GREY, SMALL, one_line, paragraph, widest, words_in
 from captioning.figures.views.descriptions import telling_words
-from captioning.runs.cases import Case
 
 _WIDEST_LABEL = 0.9  # a longer one takes more lines, and does not push the tiles apart
 _LABEL_GAP = 0.01

@@ -2,10 +2,12 @@
 
 from captioning.core.english.lexicon import lemma
 from captioning.core.english.phrases import content_positions, thing_positions
+from captioning.core.verdict import MISTAKES, SEVERAL, Chair, Verdict
 from captioning.judges.changes.clauses import reported_kind
 from captioning.judges.looking import LOOKED, boxes_of, where_it_looked
 from captioning.judges.references import judge_caption
-from captioning.judges.verdict import JUDGE_VERSION, MISTAKES, SEVERAL, Chair, Verdict
+
+JUDGE_VERSION = 2  # raise it when verdicts change, so that stored ones are made again
 
 __all__ = [
     "JUDGE_VERSION",

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from captioning.core.english import wordnet
 from captioning.core.english.attributes import gender_of
 from captioning.core.english.phrases import parse
+from captioning.core.example import Example
 from captioning.core.grid import Array, Box
 from captioning.core.tokens import tokenize
-from captioning.data.example import Example
+from captioning.core.verdict import Verdict
 from captioning.judges.photos.chair import classes_of, noun_for
 from captioning.judges.pointing import change_pointing, points_at
-from captioning.judges.verdict import Verdict
 
 WRONG_PLACE, MISNAMED = LOOKED = ("looked in the wrong place", "looked right and misnamed")
 _LARGEST_TELLING_BOX = 0.5  # of the photo's area; a box around the whole field would make every look a right one

@@ -3,24 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from captioning.core.english.fluency import MOST_JUDGED_WORDS
 from captioning.core.english.lexicon import Tag
 from captioning.core.english.phrases import parse
-from captioning.data.example import Example
+from captioning.core.example import Example
+from captioning.core.verdict import Chair, Verdict, unsure, verdict_from, wrong
 from captioning.judges.changes.pairs import judge_pair
 from captioning.judges.changes.scenes import is_template, judge_scene, judge_template
 from captioning.judges.photos.chair import Synonyms
 from captioning.judges.photos.judging import has_chair, judge_photo
-from captioning.judges.verdict import Chair, Verdict, unsure, verdict_from, wrong
-
-_MOST_WORDS = 600  # reading takes time that grows with the square of the length
 
 
 def judge_caption(words: Sequence[str], example: Example, synonyms: Synonyms | None = None) -> Verdict:
     """`words` are a model's words as it shows them."""
     if example.truth and is_template(words):
         return judge_template(words, example.truth)
-    if len(words) > _MOST_WORDS:
-        return _not_judged(len(words), f"The caption is longer than the {_MOST_WORDS} words that the judge reads.")
+    if len(words) > MOST_JUDGED_WORDS:
+        return _not_judged(
+            len(words), f"The caption is longer than the {MOST_JUDGED_WORDS} words that the judge reads."
+        )
     caption = parse(words)
     if all(token.tag is Tag.PUNCTUATION for token in caption.tokens):
         return _empty(len(words), example)

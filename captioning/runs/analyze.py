@@ -16,10 +16,10 @@ from tqdm import tqdm
 from captioning.core.captioner import Captioner
 from captioning.core.edits import checked_beam
 from captioning.core.errors import InputError
+from captioning.core.example import Example
 from captioning.core.notices import notify
 from captioning.core.pictures import Picture, PictureFile
 from captioning.core.progress import Progress
-from captioning.data.example import Example
 from captioning.data.options import ColumnNames, read_options
 from captioning.data.predictions import Predictions
 from captioning.data.selection import select_examples

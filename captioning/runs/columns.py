@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from captioning.core.scenes import CHANGES
 from captioning.core.tokens import tokenize
-from captioning.data.scenes.world import CHANGES
 from captioning.judges import LOOKED, MISTAKES, SEVERAL, Verdict, lemma
 from captioning.runs.faithfulness import Curves
 from captioning.runs.judging import BY_THE_RESEARCHER

@@ -9,17 +9,17 @@ from tqdm import tqdm
 
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
+from captioning.core.example import Example
 from captioning.core.explanation import Explanation
 from captioning.core.grid import grid_of
 from captioning.core.protocol import Query
+from captioning.core.scenes import CHANGES, REVERSED
 from captioning.core.tokens import tokenize
 from captioning.core.vocabulary import DANGLING
-from captioning.data.example import Example
 from captioning.data.instances import COCO_CLASSES
 from captioning.data.predictions import Predictions
 from captioning.data.scenes.claims import has_true_relation
 from captioning.data.scenes.language import full_name, has_twin
-from captioning.data.scenes.world import CHANGES, REVERSED
 from captioning.data.trained_on import overlap_notice
 from captioning.judges import Verdict, content_positions, judge_caption, lemma, pointing, reported_kind, thing_positions
 from captioning.judges.metrics import DEFAULT_METRICS, Scores, score_captions

@@ -6,10 +6,10 @@ from typing import Any
 
 from captioning.core.batching import batches
 from captioning.core.captioner import Captioner
+from captioning.core.example import Example
 from captioning.core.explanation import Explanation
 from captioning.core.pictures import Picture
 from captioning.core.protocol import Query
-from captioning.data.example import Example
 
 BATCH = 24
 

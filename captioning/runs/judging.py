@@ -1,21 +1,48 @@
 """The judge's verdict on an explanation, with what its maps add: as it is stored, and as it is overruled."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from captioning import judges
+from captioning.core.case import Case
+from captioning.core.example import Example
 from captioning.core.explanation import Explanation
-from captioning.data.example import Example
+from captioning.core.verdict import Assessment, Outcome
 from captioning.judges import Verdict, boxes_of, judge_caption, thing_positions
 from captioning.judges.photos.chair import Synonyms
 from captioning.judges.pointing import change_pointing, points_at
-from captioning.judges.verdict import Outcome
 from captioning.runs.faithfulness import has_flat_map
 from captioning.runs.notes import Note, own_verdict
 from captioning.runs.schema import Result, verdict_json
 from captioning.runs.store import Store
 
 BY_THE_RESEARCHER = "overruled"  # the kind of a mistake that the judge did not find
+
+
+def assessed(
+    explanation: Explanation, example: Example, synonyms: Synonyms | None = None, stored: Verdict | None = None
+) -> Explanation:
+    """With all that the judges add to it. A `stored` verdict on its caption stands."""
+    words = explanation.words
+    verdict = stored or judge_caption(words, example, synonyms)
+    has_boxes = len(example.pictures) == 1 and (example.instances or example.mentions)
+    assessment = Assessment(
+        verdict,
+        word_boxes={n: boxes_of(words, n, example) for n in range(len(words))} if has_boxes else {},
+        looked=where_it_looked(verdict, explanation, example),
+        has_flat_map=has_flat_map(explanation),
+    )
+    return replace(explanation, assessment=assessment)
+
+
+def with_answers(case: Case, answers: Mapping[str, Explanation], synonyms: Synonyms | None = None) -> Case:
+    """The answers take the place of its records, and are judged. A caption that it already held keeps its verdict."""
+    stored = {(name, record.caption): record.verdict for name, record in case.records.items()}
+    records = {
+        name: assessed(answer, case.example, synonyms, stored.get((name, answer.caption)))
+        for name, answer in answers.items()
+    }
+    return replace(case, records=records)
 
 
 def judged_result(result: Result, explanation: Explanation, example: Example, synonyms: Synonyms | None) -> Result:

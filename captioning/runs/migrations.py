@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from captioning.core.errors import InputError
+from captioning.core.example import Example
 from captioning.core.storage import data_folder
-from captioning.data.example import Example
 from captioning.judges import Verdict
 from captioning.judges.photos.chair import Synonyms, read_synonyms
 from captioning.runs import schema

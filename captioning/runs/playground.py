@@ -7,17 +7,17 @@ from random import Random
 from typing import Any
 
 from captioning.core.captioner import Captioner
+from captioning.core.case import Case
 from captioning.core.errors import InputError
+from captioning.core.example import Example
 from captioning.core.pictures import Picture
 from captioning.core.progress import Progress
 from captioning.core.protocol import Query
-from captioning.data.example import Example
+from captioning.core.scenes import CHANGES, Camera, Scene
 from captioning.data.scenes.language import describe
 from captioning.data.scenes.render import is_in_view, render
 from captioning.data.scenes.sampling import View, change_between, edited, sample_family
-from captioning.data.scenes.world import CHANGES, Camera, Scene
 from captioning.judges import judge_caption
-from captioning.runs.cases import Case
 from captioning.runs.inference import ask_all
 
 MAX_TURN = 90

@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from captioning.core.case import Case
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.data.text import identifier
 from captioning.judges import JUDGE_VERSION
 from captioning.judges.photos.chair import chair_protocol
-from captioning.runs.cases import Case
-from captioning.runs.judging import final_verdict
+from captioning.runs.judging import assessed, final_verdict
 from captioning.runs.migrations import earlier_notes_files
 from captioning.runs.notes import Notebook, Notes, note_on, read_notes_file
 from captioning.runs.schema import ModelEntry
@@ -107,25 +107,25 @@ class Run:
         case = self.case(n, [name])
         if name not in case.records:
             raise InputError(f"{name} has no answer for {case_id}: {self.store.result(name, n).error}")
-        return replace(
-            case.records[name], model=name, pictures=case.pictures, example=case.example, verdict=case.verdict(name)
-        )
+        return replace(case.records[name], model=name, pictures=case.pictures, example=case.example)
 
     def case(self, n: int, models: Sequence[str] | None = None, notes: Notes | None = None) -> Case:
         """Its verdicts are overruled by `notes`, or else by those on this computer."""
         entries = {name: self.about.models[name] for name in models or self.models}
         note = note_on(self.notes() if notes is None else notes, self.slices.note_keys[n])
-        results = [self.store.result(name, n) for name in entries]
-        with self.store.damage_reported():
-            verdicts = {(result.model, result.caption): final_verdict(result, note) for result in results}
+        example = self.store.example(n)
+        records = {}
+        for name in entries:
+            if record := self.store.record(name, n):
+                with self.store.damage_reported():
+                    verdict = final_verdict(self.store.result(name, n), note)
+                records[name] = assessed(record, example, stored=verdict)
         return Case(
-            self.store.example(n),
+            example,
             self.store.pictures(n),
-            records={name: record for name in entries if (record := self.store.record(name, n))},
+            records,
             accepts={name: entry.accepts for name, entry in entries.items()},
             settings={"models": {name: _settings_of(entry) for name, entry in entries.items()}},
-            verdicts=verdicts,
-            synonyms=self.about.synonyms,
         )
 
     def notices(self) -> list[str]:

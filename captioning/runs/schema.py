@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, TypeAdapter
 
+from captioning.core.example import Example
 from captioning.core.explanation import BackOff, Explanation, Rival
 from captioning.core.protocol import ModelInfo
-from captioning.data.example import Example
 from captioning.data.manifest import example_from_json, example_to_json
 from captioning.judges import JUDGE_VERSION, Verdict
 from captioning.judges.photos.chair import Synonyms

@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from captioning.core.errors import InputError, cause_of
+from captioning.core.example import Example
 from captioning.core.explanation import Explanation
 from captioning.core.pictures import CompressedPicture, Picture, PictureFile
 from captioning.core.storage import check_format, format_of, link_or_copy, require_whole
-from captioning.data.example import Example
 from captioning.runs import migrations, schema
 from captioning.runs.case_pictures import (
     Keys,

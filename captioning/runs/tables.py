@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from captioning.data.example import Example
+from captioning.core.example import Example
 from captioning.judges import Verdict
 from captioning.runs.case_pictures import is_rendered
 from captioning.runs.judging import final_verdict

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from captioning.core.captioner import Captioner
 from captioning.core.english.phrases import parse
 from captioning.core.errors import InputError
+from captioning.core.example import Example
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array
 from captioning.core.protocol import Query
-from captioning.data.example import Example
 from captioning.data.outlines import Outline
 from captioning.judges import boxes_of, thing_positions
 from captioning.judges.outlines import outlined_names, peaks_on

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from typing_extensions import TypedDict
 
+from captioning.core.case import Case
 from captioning.figures import draw_cases
 from captioning.figures.arrays import arrays_npz
 from captioning.figures.options import FigureOptions
 from captioning.figures.tiles import words_with_maps
-from captioning.runs.cases import Case
 
 
 class Download(TypedDict):

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cache
 
 from captioning.core.captioner import Captioner
+from captioning.core.example import Example
 from captioning.core.explanation import Explanation
 from captioning.core.pictures import Picture
 from captioning.core.storage import ASSETS, replacing
-from captioning.data.example import Example
 from captioning.data.manifest import example_from_json
 from captioning.runs.schema import packed, unpacked
 

@@ -14,13 +14,16 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from captioning.core.captioner import Captioner
+from captioning.core.case import Case
 from captioning.core.edits import MAP_EMPTIED, checked_query, edits_in
 from captioning.core.errors import InputError
+from captioning.core.example import Example
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array, Grid, grid_of, regridded
 from captioning.core.pictures import Picture
 from captioning.core.progress import Progress
 from captioning.core.protocol import ABILITIES, Perturbation, Query
+from captioning.core.scenes import REVERSED, Change
 from captioning.core.shipped import (
     AUTOMATIC,
     FOR_PHOTO_PAIRS,
@@ -30,15 +33,13 @@ from captioning.core.shipped import (
     with_companions,
 )
 from captioning.core.wording import counted
-from captioning.data.example import Example
 from captioning.data.scenes.language import describe
-from captioning.data.scenes.world import REVERSED, Change
 from captioning.figures.views.descriptions import FINEST_SHOWN, TRUE_MAP_PUT_IN
 from captioning.judges.pointing import true_map
 from captioning.models.choice import suited_to
-from captioning.runs.cases import Case
 from captioning.runs.faithfulness import DRAWS
 from captioning.runs.inference import beam_of
+from captioning.runs.judging import with_answers
 from captioning.runs.notes import Notes
 from captioning.server.examples import bundled_examples, stored_models
 from captioning.server.registry import Registry
@@ -225,7 +226,10 @@ class Question:
         settings: dict[str, Any] = {"what-if": self._what_if.model_dump(exclude_defaults=True)}
         if perturb:
             settings["perturb"] = asdict(perturb)
-        return replace(self.case, records=records, settings=self.case.settings | settings)
+        return replace(self.case_with(records), settings=self.case.settings | settings)
+
+    def case_with(self, answers: dict[str, Explanation]) -> Case:
+        return with_answers(self.case, answers, self._run.about.synonyms if self._run else None)
 
     def answer(self, name: str, perturb: Perturbation | None = None) -> Explanation:
         """A model that cannot take the edits gives its own answer, with a notice that says so."""

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
 from captioning.core.errors import InputError
+from captioning.core.example import Example
 from captioning.core.limits import MAX_CAPTION_FILE_BYTES, MAX_UPLOAD_FILES, MAX_UPLOADED_MAP_VALUES
 from captioning.core.notices import notify
 from captioning.data.caption_files import Content, content_of
-from captioning.data.example import Example, without_empty_captions
+from captioning.data.example import without_empty_captions
 from captioning.data.ids import with_unique_ids
 from captioning.data.layouts import open_dataset
 from captioning.data.predictions import Predictions

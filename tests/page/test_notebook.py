@@ -10,11 +10,11 @@ from matplotlib.transforms import Bbox
 from playwright.sync_api import expect
 
 from captioning import Explanation, load
+from captioning.core.case import Case
+from captioning.core.example import Example, Instance
 from captioning.core.pictures import Picture
-from captioning.data.example import Example, Instance
-from captioning.figures.report import standalone_page
-from captioning.figures.views.answers import stored_view
-from captioning.runs.cases import Case
+from captioning.figures.views.answers import standalone_page, stored_view
+from captioning.runs.judging import assessed
 from tests.page.driving import PHOTOS, picture, requests_from_now, words
 
 (PHOTO,) = PHOTOS[0].example.pictures
@@ -57,7 +57,7 @@ def photo_with_maps(caption, **fields):
 def test_a_word_has_its_own_true_boxes_only(page):
     things = [("dog", 0.1), ("dog", 0.3), ("horse", 0.5), ("zebra", 0.7)]
     truth = Example("a", (PHOTO,), instances=tuple(Instance(name, (x, x, x + 0.1, x + 0.1)) for name, x in things))
-    viewer = viewer_of(page, photo_with_maps("a dog and a horse", example=truth))
+    viewer = viewer_of(page, assessed(photo_with_maps("a dog and a horse", example=truth), truth))
     photo = picture(viewer, "The photo")
     expect(photo.locator(".truth")).to_have_count(3)
     assert [tile.locator(".truth").count() for tile in viewer.locator(".tile").all()] == [0, 2, 0, 0, 1]
@@ -85,7 +85,7 @@ def assert_apart(parts):
 def test_each_notice_stands_with_the_model_that_gave_it(page):
     warned = photo_with_maps("a dog", notices=("The picture is blank.",))
     case = Case.of(warned.pictures, [replace(warned, model="calm", notices=()), warned])
-    page.set_content(standalone_page([stored_view(case, 100)], [None]))
+    page.set_content(standalone_page([stored_view(case, 100)]))
     expect(page.get_by_role("region", name="Answer of mine")).to_contain_text("The picture is blank.")
     expect(page.get_by_text("The picture is blank.")).to_have_count(1)
 

@@ -9,12 +9,13 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
+from captioning.core.example import Example
+from captioning.core.scenes import WORDS
 from captioning.core.tokens import tokenize
 from captioning.core.transfer import to_device, to_device_of
 from captioning.core.vocabulary import CONJUNCTION, Vocabulary
-from captioning.data.example import Example
 from captioning.data.scenes.claims import kind_of, read_claim
-from captioning.data.scenes.language import WORDS, Description
+from captioning.data.scenes.language import Description
 from captioning.judges.pointing import true_map
 from captioning.models.backbones import CELLS, GRID
 from captioning.models.mvam.network import UNNAMED

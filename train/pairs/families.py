@@ -11,11 +11,11 @@ from random import Random
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
+from captioning.core.example import Example
 from captioning.core.grid import Box
 from captioning.core.images import load_image
+from captioning.core.scenes import PICTURE_SIZE
 from captioning.core.storage import replacing
-from captioning.data.example import Example
-from captioning.data.scenes.world import PICTURE_SIZE
 from captioning.judges import SEVERAL
 from captioning.models.mvam.network import UNNAMED
 from train.pairs.cutouts import Cutout, Photo, things_in

@@ -9,8 +9,8 @@ from random import Random
 
 from PIL import ImageFilter
 
+from captioning.core.example import Example
 from captioning.core.storage import replacing
-from captioning.data.example import Example
 from captioning.judges import SEVERAL
 from captioning.models.mvam.things import MOST_CHANGES
 from train.pairs.cutouts import Cutout, Photo

@@ -7,10 +7,10 @@ import numpy as np
 
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
+from captioning.core.example import Example
 from captioning.core.explanation import Explanation
 from captioning.core.grid import grid_of
 from captioning.core.tokens import tokenize
-from captioning.data.example import Example
 from captioning.data.outlines import Outline, read_outlines
 from captioning.data.trained_on import overlap_notice
 from captioning.judges.metrics import Scores

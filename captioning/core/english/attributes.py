@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from captioning.core.english import wordnet
-from captioning.data.scenes.language import WORDS
+from captioning.core.scenes import WORDS
 
 _SYNONYMS: dict[str, dict[str, tuple[str, ...]]] = {
     "color": {

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from captioning.data.scenes.language import ANY_SHAPE, RELATIONS, WORDS, Description, fits
-from captioning.data.scenes.world import Change, Thing
+from captioning.core.scenes import WORDS, Change, Thing
+from captioning.data.scenes.language import ANY_SHAPE, RELATIONS, Description, fits
 
 _MEANINGS = {word: (name, value) for name, values in WORDS.items() for value, words in values.items() for word in words}
 # In order of precedence: "no longer there" is not "no change", and "changed its location" is not "changed to".

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations, product
 from random import Random
 
+from captioning.core.scenes import CHANGES, REVERSED, Camera, Change, Scene, Thing
 from captioning.data.scenes.language import ATTRIBUTES
 from captioning.data.scenes.looks import Look, relit, sample_look
 from captioning.data.scenes.render import is_in_view, shown_areas
@@ -22,7 +23,6 @@ from captioning.data.scenes.sampling import (
     on_the_floor,
     strayed,
 )
-from captioning.data.scenes.world import CHANGES, REVERSED, Camera, Change, Scene, Thing
 
 _EDITS = tuple(kind for kind in CHANGES if kind != "none")
 _GLIMPSE = 0.15  # the share of its box that a missing thing would have filled, or nobody could tell that it is missing

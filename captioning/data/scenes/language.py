@@ -3,15 +3,9 @@
 from collections.abc import Collection
 from random import Random
 
-from captioning.data.scenes.world import COLORS, Camera, Change, Scene, Thing
+from captioning.core.scenes import WORDS, Camera, Change, Scene, Thing
 
 ATTRIBUTES = ("size", "color", "material", "shape")
-WORDS: dict[str, dict[str, tuple[str, ...]]] = {
-    "size": {"small": ("small", "tiny"), "large": ("large", "big")},
-    "color": {color: (color,) for color in COLORS},
-    "material": {"rubber": ("rubber", "matte"), "metal": ("metal", "metallic", "shiny")},
-    "shape": {"cube": ("cube", "block"), "sphere": ("sphere", "ball"), "cylinder": ("cylinder",)},
-}
 ANY_SHAPE = ("thing", "object")
 RELATIONS = {
     "left": ("left of", "to the left of", "on the left side of"),

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from random import Random
 
-from captioning.data.scenes.world import COLORS, Camera
+from captioning.core.scenes import COLORS, Camera
 
 Color = tuple[float, float, float]
 FLOOR_PATTERNS = ("plain", "mottled", "planks", "tiles")

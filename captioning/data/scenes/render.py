@@ -6,9 +6,9 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image
 
+from captioning.core.scenes import PICTURE_SIZE, SHAPES, Camera, Floats, Scene, Thing
 from captioning.data.scenes import tracer
 from captioning.data.scenes.looks import FLOOR_PATTERNS, Look
-from captioning.data.scenes.world import PICTURE_SIZE, SHAPES, Camera, Floats, Scene, Thing
 
 NAMEABLE = 0.35  # a person can name a thing whose pixels fill this share of its box
 

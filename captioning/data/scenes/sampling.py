@@ -5,20 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from random import Random
 
+from captioning.core.scenes import CHANGES, COLORS, MATERIALS, REVERSED, SHAPES, SIZES, Camera, Change, Scene, Thing
 from captioning.data.scenes.looks import Look, relit, sample_look
 from captioning.data.scenes.render import is_in_view
-from captioning.data.scenes.world import (
-    CHANGES,
-    COLORS,
-    MATERIALS,
-    REVERSED,
-    SHAPES,
-    SIZES,
-    Camera,
-    Change,
-    Scene,
-    Thing,
-)
 
 SHORTEST_MOVE = 1.5  # about two cells
 _GAP = 0.2  # between footprints

@@ -12,7 +12,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from captioning.data.scenes.world import Floats
+from captioning.core.scenes import Floats
 
 Vector = tuple[float, float, float]
 F = TypeVar("F", bound=Callable[..., object])

@@ -2,19 +2,25 @@
 
 import base64
 import io
+import json
+import re
 from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import NotRequired, TypedDict
 
-from captioning.core.english.phrases import parse
+from captioning.core.case import Case
+from captioning.core.english.phrases import content_positions, parse
 from captioning.core.errors import InputError, without_folders
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array, Grid, regridded
 from captioning.core.pictures import Picture
 from captioning.core.shipped import DESCRIPTIONS, title_of
+from captioning.core.verdict import Outcome
 from captioning.figures.views.clauses import choice_at, clauses_of
 from captioning.figures.views.descriptions import (
     Descriptions,
@@ -25,11 +31,7 @@ from captioning.figures.views.descriptions import (
     shown_grid,
 )
 from captioning.figures.views.matches import best_matches
-from captioning.judges import content_positions
-from captioning.judges.verdict import Outcome
-from captioning.runs.cases import Case
-from captioning.runs.faithfulness import has_flat_map
-from captioning.runs.judging import where_it_looked
+from captioning.figures.views.scales import scales_for_browser
 
 _CONCEPTS_OF_A_WORD = 5
 DETECTED_CONCEPTS = 14
@@ -132,7 +134,8 @@ def stored_view(case: Case, side: int) -> CaseView:
 
 
 def record_view(case: Case, name: str) -> RecordView:
-    explanation, example, verdict = case.records[name], case.example, case.verdict(name)
+    explanation, assessment = case.records[name], case.assessment(name)
+    verdict = assessment.verdict
     view = RecordView(
         name=name,
         title=title_of(name),
@@ -150,8 +153,8 @@ def record_view(case: Case, name: str) -> RecordView:
         outcome=verdict.outcome,
         reason=verdict.all_reasons,
         mistakes=verdict.mistakes,
-        looked=where_it_looked(verdict, explanation, example),
-        flat=has_flat_map(explanation),
+        looked=assessment.looked,
+        flat=assessment.has_flat_map,
         things=[thing.positions for phrase in parse(explanation.words).shown for thing in phrase.things[-1:]],
         contentWords=content_positions(explanation.words),
         mapMethod=explanation.map_method,
@@ -206,3 +209,32 @@ def highest(values: Array, count: int) -> list[int]:
 
 def rounded(array: NDArray[Any], digits: int = 4) -> Any:
     return array.astype(float).round(digits).tolist()
+
+
+WEB = Path(__file__).parent.parent / "web" / "viewer"
+STYLES = ("base.css", "viewer.css")
+_PAGE = """<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Caption Lens report</title><link rel="icon" href="data:,"><style>{css}</style>
+<script type="importmap">{imports}</script></head>
+<body class="lens"><script type="application/json" id="data">{data}</script>
+<script type="module">import "lens/report.js";</script></body></html>
+"""
+
+
+def standalone_page(cases: list[CaseView], **of_a_report: object) -> str:
+    """The viewer with its scripts, styles and pictures inside. A report adds the other fields of its `Report`."""
+    shown = {"cases": cases, "notes": [None] * len(cases), "scales": scales_for_browser(), **of_a_report}
+    data = json.dumps(shown, separators=(",", ":")).replace("<", "\\u003c")  # so that no text can close the element
+    css = "\n".join((WEB / name).read_text(encoding="utf-8") for name in (*STYLES, "report.css"))
+    return _PAGE.format(css=css, imports=_import_map(), data=data)
+
+
+@cache
+def _import_map() -> str:
+    """The page's own modules, each in a data URL. Such a module has no folder, so it imports the others by name."""
+    imports = {}
+    for path in sorted(WEB.glob("*.js")):
+        source = re.sub(r'from "\./', 'from "lens/', path.read_text(encoding="utf-8"))
+        imports[f"lens/{path.name}"] = "data:text/javascript;base64," + base64.b64encode(source.encode()).decode()
+    return json.dumps({"imports": imports})

@@ -12,21 +12,21 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import NotRequired, TypedDict
 
+from captioning.core.case import Case
 from captioning.core.edits import MAP_EMPTIED, MAP_REPLACED
-from captioning.core.english.phrases import parse
+from captioning.core.english.phrases import content_positions, parse
+from captioning.core.example import Example, true_boxes
 from captioning.core.explanation import DERIVED, Explanation
 from captioning.core.grid import Array, Box, Grid, grid_of, regridded
 from captioning.core.shipped import title_of
+from captioning.core.verdict import WordBoxes
 from captioning.core.wording import counted
-from captioning.data.example import Example
 from captioning.figures.views import legends
 from captioning.figures.views.clauses import Clause, clauses_of
 from captioning.figures.views.label_places import LABEL_HEIGHT, Point, free_place, label_box
 from captioning.figures.views.legends import MARKS, LegendEntry, Looks, MarkKind, Origin
 from captioning.figures.views.matches import Match, mutual_matches, striking_matches
 from captioning.figures.views.scales import SCALES, SPOTLIGHT_LEVEL
-from captioning.judges import boxes_of, content_positions
-from captioning.runs.cases import Case, true_boxes
 
 FINEST_SHOWN = 64  # cells along a side; a finer map is averaged down for the browser, and drawn whole in a figure
 TRUE_MAP_PUT_IN = "The true map was put in."
@@ -134,7 +134,7 @@ def describe_views(case: Case, name: str) -> Descriptions:
     if explanation.changed is not None:
         _describe_pair(described, case, explanation, explanation.changed)
     elif len(case.pictures) == 1:
-        _describe_photo(described, case.example, explanation)
+        _describe_photo(described, case.example, explanation, case.assessment(name).word_boxes)
     if explanation.map_method.startswith(DERIVED):
         _say_that_maps_are_derived(described, f"Maps of {title_of(name)}. {explanation.map_method}")
     return described
@@ -272,7 +272,7 @@ class _Noun:
     mentions: list[Sequence[int]]  # the positions of each; "hot dog" has two, and its map is that of the last
 
 
-def _describe_photo(described: Descriptions, example: Example, explanation: Explanation) -> None:
+def _describe_photo(described: Descriptions, example: Example, explanation: Explanation, word_boxes: WordBoxes) -> None:
     words, views = explanation.words, described["views"]
     spatial = maps_of(explanation).get("spatial")
     has_boxes = "boxes" in views["plain"]
@@ -283,7 +283,7 @@ def _describe_photo(described: Descriptions, example: Example, explanation: Expl
         if spatial is not None:
             view.update({"looks": "word", "layers": [Layer(map="spatial", planes=[position])], "scale": "attention"})
         if has_boxes:
-            _add_boxes(view, [_labelled(boxes_of(words, position, example), example)])
+            _add_boxes(view, [_labelled(word_boxes.get(position, ()), example)])
         described["ofWords"][position] = f"word {position}"
         views[f"word {position}"] = view
     if spatial is None:
@@ -296,7 +296,7 @@ def _describe_photo(described: Descriptions, example: Example, explanation: Expl
     described["usual"] = "overview"
     if nouns := _nouns(words):
         described["looks"]["overview"] = legends.overview_looks()
-        views["overview"] = _overview(nouns, regridded(spatial, shown_grid(spatial)), words, example)
+        views["overview"] = _overview(nouns, regridded(spatial, shown_grid(spatial)), word_boxes)
     else:
         sharpest = max(telling_words(words), key=lambda position: spatial[position].max())
         views["overview"] = views[f"word {sharpest}"]
@@ -312,7 +312,7 @@ def _nouns(words: Sequence[str]) -> list[_Noun]:
     return list(nouns.values())
 
 
-def _overview(nouns: Sequence[_Noun], spatial: Array, words: Sequence[str], example: Example) -> ViewDescription:
+def _overview(nouns: Sequence[_Noun], spatial: Array, word_boxes: WordBoxes) -> ViewDescription:
     """Each noun and its region in one colour. A cell belongs to the mention whose map is highest there."""
     scale = SCALES["attention"]
 
@@ -335,7 +335,7 @@ def _overview(nouns: Sequence[_Noun], spatial: Array, words: Sequence[str], exam
             view["wordColours"] += [(position, colour) for position in mention]
             cells = _marked((owners == mention[-1]) & (highest > scale.low))
             view["layers"].append(Layer(map="spatial", planes=[mention[-1]], only=cells, colour=colour))
-        for box in boxes_of(words, noun.mentions[0][-1], example):
+        for box in word_boxes.get(noun.mentions[0][-1], ()):
             boxes.setdefault(box, TrueBox(box=box, label="", colour=colour))
 
         own = np.where(np.isin(owners, [mention[-1] for mention in noun.mentions]), highest, 0)

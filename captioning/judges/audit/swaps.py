@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from random import Random
 
-from captioning.data.example import Example
+from captioning.core.example import Example
 
 # Everyday names for some of COCO's classes, beside the class's own. An absent thing is called by any of its names.
 _EVERYDAY_NAMES = {

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
-from captioning.data.example import Example
+from captioning.core.example import Example
+from captioning.core.verdict import Verdict
 from captioning.data.instances import COCO_CLASSES
 from captioning.judges.audit.rewording import as_chat, reworded_change
 from captioning.judges.audit.swaps import false_changes, with_absent_thing
 from captioning.judges.photos.chair import Synonyms
 from captioning.judges.references import judge_caption
-from captioning.judges.verdict import Verdict
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from functools import lru_cache
 from captioning.core.english import wordnet
 from captioning.core.english.attributes import MEANINGS
 from captioning.core.english.phrases import CACHED_CAPTIONS, VAGUE_NOUNS, Phrase, parse
+from captioning.core.verdict import SEVERAL
 from captioning.data.scenes.language import RELATIONS
 from captioning.judges.changes.cues import Cue
 from captioning.judges.changes.splitting import clause_spans
 from captioning.judges.changes.syntax import Syntax
-from captioning.judges.verdict import SEVERAL
 
 _VAGUE_PRONOUNS = ("something", "it")
 _PLACES = {

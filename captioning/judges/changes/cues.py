@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from captioning.core.english.attributes import MEANINGS
 from captioning.core.english.phrases import PICTURE_NOUNS
 from captioning.core.english.tagging import Token
-from captioning.data.scenes.world import REVERSED
+from captioning.core.scenes import REVERSED
 
 # Words that name a picture are replaced by these, so that "the right photo" is not read as a place.
 BEFORE, AFTER, EITHER = "BEFORE", "AFTER", "EITHER"

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from captioning.core.english import wordnet
 from captioning.core.english.attributes import agreement
 from captioning.core.grid import Box
+from captioning.core.verdict import Finding, right, unsure, wrong
 from captioning.judges.changes.clauses import Clause, Detail, Landmark
-from captioning.judges.verdict import Finding, right, unsure, wrong
 
 Boxes = Sequence[Sequence[Box]]  # around the changed thing, before and after
 _MISTAKE_OF_FACET = {"horizontal": "wrong place", "vertical": "wrong place", "direction": "wrong direction"}

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from captioning.core.verdict import Finding, right, wrong
 from captioning.data.scenes.claims import type_mistake
 from captioning.judges.changes.clauses import Clause
-from captioning.judges.verdict import Finding, right, wrong
 
 TYPE_MISTAKES = ("missed change", "false alarm", "wrong type")
 IN_WORDS = {

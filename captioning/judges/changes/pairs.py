@@ -3,18 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from captioning.core.english import wordnet
+from captioning.core.english import fluency, wordnet
 from captioning.core.english.attributes import gender_of
 from captioning.core.english.phrases import parse
-from captioning.data.example import Example
-from captioning.data.scenes.world import CHANGES
-from captioning.judges import fluency
+from captioning.core.example import Example
+from captioning.core.scenes import CHANGES
+from captioning.core.verdict import SEVERAL, Finding, Verdict, right, unsure, verdict_from, wrong
 from captioning.judges.changes.clauses import Clause, answer_clauses, read_clauses, reported_kind
 from captioning.judges.changes.details import Boxes, check_details
 from captioning.judges.changes.kinds import IN_WORDS, extra_change, kind_agreement, kind_finding, type_right
 from captioning.judges.photos.chair import noun_for
 from captioning.judges.photos.consensus import same_class
-from captioning.judges.verdict import SEVERAL, Finding, Verdict, right, unsure, verdict_from, wrong
 
 
 @dataclass(frozen=True)

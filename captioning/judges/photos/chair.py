@@ -10,7 +10,7 @@ from captioning.core.english.lexicon import look_up
 from captioning.core.english.phrases import Parse, Phrase
 from captioning.core.english.tagging import Token
 from captioning.core.errors import InputError
-from captioning.data.example import Example
+from captioning.core.example import Example
 from captioning.data.instances import COCO_CLASSES
 from captioning.data.text import read_text
 

@@ -14,8 +14,8 @@ from captioning.core.english.attributes import (
 from captioning.core.english.lexicon import Tag
 from captioning.core.english.phrases import Parse, Phrase, is_group
 from captioning.core.english.tagging import Token
+from captioning.core.verdict import Finding, right, wrong
 from captioning.judges.photos.chair import classes_of
-from captioning.judges.verdict import Finding, right, wrong
 
 _QUORUM = 2  # references that must say the same, with none on the caption's side
 _FAMILIES = ("animal", "vehicle")

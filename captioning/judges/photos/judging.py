@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from captioning.core.english import wordnet
+from captioning.core.english import fluency, wordnet
 from captioning.core.english.phrases import Parse, parse_references
 from captioning.core.english.tagging import Token
-from captioning.data.example import Example
+from captioning.core.example import Example
+from captioning.core.verdict import Chair, Finding, Verdict, right, unsure, verdict_from, wrong
 from captioning.data.instances import COCO_CLASSES
-from captioning.judges import fluency
 from captioning.judges.photos import consensus
 from captioning.judges.photos.chair import (
     ObjectMention,
@@ -18,7 +18,6 @@ from captioning.judges.photos.chair import (
     noun_for,
     object_mentions,
 )
-from captioning.judges.verdict import Chair, Finding, Verdict, right, unsure, verdict_from, wrong
 
 
 def judge_photo(caption: Parse, length: int, example: Example, synonyms: Synonyms | None) -> Verdict:

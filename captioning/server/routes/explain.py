@@ -8,12 +8,13 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from captioning.core.captioner import Captioner
+from captioning.core.case import Case
 from captioning.core.errors import InputError
 from captioning.core.shipped import AUTOMATIC, title_of
 from captioning.figures.options import FigureOptions
 from captioning.figures.views.answers import CaseView, RecordView, case_view, record_view
-from captioning.runs.cases import Case
 from captioning.runs.faithfulness import can_delete, count_flips, curve_summary, deletion_curves
+from captioning.runs.judging import with_answers
 from captioning.runs.summary import DeletionCurves
 from captioning.server.downloads import Download, exported
 from captioning.server.examples import bundled_examples, stored_answer, stored_models
@@ -59,7 +60,8 @@ def cached_answer(registry: Registry, request: CaseRequest) -> Case | None:
         name: {"weights": model.info.weights_checksum or model.info.fingerprint, "beam": model.info.beam}
         for name, model in models.items()
     }
-    return replace(subject_of(registry, request), records=records, accepts=accepts, settings={"models": settings})
+    case = with_answers(subject_of(registry, request), records)
+    return replace(case, accepts=accepts, settings={"models": settings})
 
 
 def _cached_while_loading(registry: Registry, request: CaseRequest) -> Case | None:
@@ -112,7 +114,7 @@ def noise(request: CaseRequest, job: CurrentJob) -> NoiseReply:
             continue
         query = question.query(name, perturbation)
         flips = count_flips(question.model(name), query, request.noise.draws)
-        case = replace(question.case, records={name: question.described(flips.first, query)})
+        case = question.case_with({name: question.described(flips.first, query)})
         noisy = Noisy(
             record=record_view(case, name),
             draws=request.noise.draws,
@@ -163,7 +165,7 @@ def named_maps(request: NamedMapsRequest, job: CurrentJob) -> NamedMaps:
     records = {}
     for method in request.names:
         (explanation,) = question.model(name).run([replace(query, map=method)])
-        records[method] = record_view(replace(question.case, records={name: explanation}), name)
+        records[method] = record_view(question.case_with({name: explanation}), name)
     return NamedMaps(records=records)
 
 

@@ -12,17 +12,17 @@ from pydantic import Field, NonNegativeInt
 from typing_extensions import TypedDict
 
 from captioning.core.captioner import Captioner
+from captioning.core.case import Case
+from captioning.core.example import Example
 from captioning.core.grid import Array
 from captioning.core.limits import MAX_CAPTION_CHARACTERS
 from captioning.core.progress import Progress
 from captioning.core.protocol import Perturbation, Query
 from captioning.core.tokens import tokenize
-from captioning.data.example import Example
+from captioning.core.verdict import Outcome
 from captioning.figures.views.answers import CaseView, Cells, pair_cells, rounded
 from captioning.judges import content_positions, judge_caption
-from captioning.judges.verdict import Outcome
 from captioning.runs import raf_rounds as raf
-from captioning.runs.cases import Case
 from captioning.runs.run import Run
 from captioning.runs.slices import Filter
 from captioning.server.questions import (

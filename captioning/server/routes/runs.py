@@ -17,12 +17,12 @@ from captioning.core.grid import Array, Grid, grid_of, regridded
 from captioning.core.limits import UPLOAD_LIFETIME_SECONDS
 from captioning.core.recent import Recent
 from captioning.core.shipped import title_of
+from captioning.core.verdict import Outcome
 from captioning.figures.options import MAX_CASES, FigureOptions
 from captioning.figures.report import REPORTED_CASES, report_html
 from captioning.figures.views.answers import CaseView, PictureView, picture_view, stored_view
 from captioning.figures.views.descriptions import TrueBox, labelled_boxes
 from captioning.judges import Verdict, thing_positions
-from captioning.judges.verdict import Outcome
 from captioning.runs.judging import final_verdict
 from captioning.runs.notes import Notes, note_on, notes_json
 from captioning.runs.run import Run

@@ -1,13 +1,13 @@
 """How it works: a model's intermediate values, made small enough to send. No what-if reaches them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from fastapi import APIRouter
 from typing_extensions import TypedDict
 
 from captioning.core.captioner import Captioner
+from captioning.core.case import Case
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array
@@ -16,7 +16,7 @@ from captioning.core.shipped import AUTOMATIC
 from captioning.core.steps import PairSteps, PhotoSteps
 from captioning.figures.views.answers import DETECTED_CONCEPTS, CaseView, Cells, case_view, highest, rounded
 from captioning.models.steps import steps_for_pair, steps_for_photo
-from captioning.runs.cases import Case
+from captioning.runs.judging import with_answers
 from captioning.server.questions import PICTURE_SIDE, CaseRequest, models_asked, subject_of
 from captioning.server.queues import CurrentJob, queued
 from captioning.server.registry import Registry
@@ -143,4 +143,4 @@ def models_in_turn(registry: Registry, request: CaseRequest, case: Case) -> Iter
 
 
 def view_of_answer(case: Case, model: Captioner, explanation: Explanation) -> CaseView:
-    return case_view(replace(case, records={model.name: explanation}), PICTURE_SIDE)
+    return case_view(with_answers(case, {model.name: explanation}), PICTURE_SIDE)

@@ -5,10 +5,10 @@ from itertools import combinations, pairwise
 
 from captioning.core.english import wordnet
 from captioning.core.english.lexicon import CONTENT_TAGS, Tag
-from captioning.core.english.phrases import PICTURE_NOUNS, Parse, Phrase
+from captioning.core.english.phrases import PICTURE_NOUNS, Parse, Phrase, parse
 from captioning.core.english.tagging import Token
+from captioning.core.verdict import Finding, Verdict, unsure, verdict_from, wrong
 from captioning.core.vocabulary import ARTICLES
-from captioning.judges.verdict import Finding, wrong
 
 _NEVER_LAST = (*ARTICLES, "and", "or", "but", "while", "of", "their", "its", "as")
 # These can end a sentence only in some uses: "a bench to sit on", "with a hat on", "a crowd looks on".
@@ -18,6 +18,26 @@ _LONGEST_LOOP = 12  # tokens
 # A long answer comes back to its subject, and may reach the judge without its full stops.
 _FARTHEST_REPEAT = 8  # tokens
 _FRESH_STARTS = {".", "!", "?", ";", ":", "another", "one", *PICTURE_NOUNS}
+_DENIALS = ("nothing", "none", "no")  # each is a whole answer about a pair
+MOST_JUDGED_WORDS = 600  # reading takes time that grows with the square of the length
+
+
+def fluency_verdict(words: Sequence[str], *, is_pair: bool) -> Verdict:
+    """For a caption of which no truth is known."""
+    findings = _faults(parse(words), is_pair) if len(words) <= MOST_JUDGED_WORDS else []
+    return verdict_from(findings, len(words), unsure((), "There is no reference or label to judge it by."))
+
+
+def _faults(parsed: Parse, is_pair: bool) -> list[Finding]:
+    if all(token.tag is Tag.PUNCTUATION for token in parsed.tokens):
+        return [wrong((), "empty caption", "The caption is empty.")]
+    if not parsed.is_english:
+        return []
+    if not is_pair:
+        return [*repeated_things(parsed), *loops(parsed), *broken(parsed)]
+    if parsed.tokens[0].text in _DENIALS:
+        return list(loops(parsed))
+    return [*broken(parsed), *loops(parsed)]
 
 
 def broken(parsed: Parse) -> Iterator[Finding]:

@@ -23,6 +23,12 @@ COLORS = {  # CLEVR's palette
     "cyan": (41, 208, 208),
     "yellow": (255, 238, 51),
 }
+WORDS: dict[str, dict[str, tuple[str, ...]]] = {
+    "size": {"small": ("small", "tiny"), "large": ("large", "big")},
+    "color": {color: (color,) for color in COLORS},
+    "material": {"rubber": ("rubber", "matte"), "metal": ("metal", "metallic", "shiny")},
+    "shape": {"cube": ("cube", "block"), "sphere": ("sphere", "ball"), "cylinder": ("cylinder",)},
+}
 CHANGES = ("color", "material", "add", "drop", "move", "none")
 REVERSED = {"add": "drop", "drop": "add"}  # the others read the same backwards
 PICTURE_SIZE = (480, 320)

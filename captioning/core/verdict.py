@@ -1,10 +1,11 @@
 """What the judge says of one caption, and the findings that it is built from."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
-JUDGE_VERSION = 2  # raise it when verdicts change, so that stored ones are made again
+from captioning.core.grid import Box
+
 SEVERAL = "several"  # the kind of a pair, or of a caption, with more than one change
 # A caption with several mistakes is filed under the first.
 MISTAKES = (
@@ -26,6 +27,7 @@ MISTAKES = (
     "broken caption",
 )
 Outcome = Literal["right", "wrong", "not judged"]
+WordBoxes = Mapping[int, tuple[Box, ...]]  # by a word's position: the true boxes of the thing that it names
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,16 @@ class Verdict:
         """The leading reason, and a sentence for each further wrong word."""
         of_words = [why for why, mark in zip(self.reasons, self.marks, strict=True) if mark is False]
         return " ".join(dict.fromkeys([self.reason, *of_words]))
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """All that the judges add to an explanation. It is made before drawing, which judges nothing."""
+
+    verdict: Verdict
+    word_boxes: WordBoxes = field(default_factory=dict)
+    looked: str = ""  # whether a wrong caption's map lay on the thing
+    has_flat_map: bool = False
 
 
 @dataclass(frozen=True)
