@@ -12,8 +12,8 @@ from PIL import Image
 
 from captioning import InputError
 from captioning.data.check import check
-from captioning.data.clevr_change import write_clevr_change
 from captioning.data.layouts import open_dataset
+from captioning.data.pairs import write_clevr_change
 from captioning.data.scenes.claims import kind_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::captioning.core.notices.InputNotice")

@@ -9,7 +9,7 @@ import torch
 from captioning.core.decoding import previous_words
 from captioning.core.explanation import Explanation
 from captioning.core.vocabulary import SPECIAL, Vocabulary
-from captioning.data.outlines import read_outlines
+from captioning.data.instances import read_outlines
 from captioning.models.wwt.model import build_network
 from captioning.models.wwt.network import Edits, WwtConfig
 from captioning.runs.evaluation import has_a_content_word_twice

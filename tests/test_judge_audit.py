@@ -8,9 +8,7 @@ from typer.testing import CliRunner
 
 from captioning.cli.main import cli
 from captioning.core.example import Example, Instance
-from captioning.judges.audit.rewording import reworded_change
-from captioning.judges.audit.swaps import false_changes, with_absent_thing
-from captioning.judges.audit.trials import figures_of, trials_of
+from captioning.judges.audit import false_changes, figures_of, reworded_change, trials_of, with_absent_thing
 
 
 def audit(*arguments):

@@ -11,9 +11,10 @@ import pytest
 from captioning.core.example import Example
 from captioning.core.scenes import Camera, Change, Thing
 from captioning.core.tokens import tokenize
+from captioning.core.verdict import SEVERAL
 from captioning.data.scenes.claims import judge, kind_of
 from captioning.data.scenes.language import describe
-from captioning.judges import LOOKED, SEVERAL, judge_caption, reported_kind, where_it_looked
+from captioning.judges import LOOKED, judge_caption, reported_kind, where_it_looked
 from captioning.judges.changes.scenes import judge_scene
 
 LEFT, RIGHT = (0.1, 0.4, 0.3, 0.6), (0.7, 0.4, 0.9, 0.6)

@@ -11,24 +11,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from captioning.core.english.lexicon import lemma
+from captioning.core.english.phrases import content_positions, thing_positions
 from captioning.core.errors import InputError
 from captioning.core.example import Example, Instance, Mention
 from captioning.core.tokens import tokenize
+from captioning.core.verdict import MISTAKES, Chair
 from captioning.data.instances import COCO_CLASSES
 from captioning.data.layouts import open_dataset
 from captioning.data.manifest import example_from_json, example_to_json
-from captioning.judges import (
-    LOOKED,
-    MISTAKES,
-    Chair,
-    boxes_of,
-    content_positions,
-    judge_caption,
-    lemma,
-    thing_positions,
-    where_it_looked,
-)
-from captioning.judges.photos.chair import classes_of, noun_for, read_synonyms
+from captioning.judges import LOOKED, boxes_of, judge_caption, where_it_looked
+from captioning.judges.chair import classes_of, noun_for, read_synonyms
 
 TOP_LEFT, BOTTOM_RIGHT = (0.0, 0.0, 0.4, 0.4), (0.6, 0.6, 1.0, 1.0)
 WRONG_PLACE, MISNAMED = LOOKED
@@ -282,7 +275,7 @@ def test_the_tagger_loads_late_and_once_for_many_threads():
     script = """
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from captioning.judges import thing_positions
+from captioning.core.english.phrases import thing_positions
 assert not {"textblob", "lemminflect", "nltk", "torch"} & set(sys.modules)
 captions = [["the", noun, "sleeps"] for noun in "cat dog horse sheep cow bear zebra bird".split()]
 print(*ThreadPoolExecutor(8).map(thing_positions, captions))

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from captioning import load_image
-from captioning.data.entities import Entities
+from captioning.data.flickr import Entities
 from captioning.judges import judge_caption
 from train.pairs.cutouts import Cutout, Photo, _cut, things_in
 from train.pairs.dataset import PhotoPairs

@@ -21,13 +21,12 @@ from captioning.core.notices import notices_to
 from captioning.core.tokens import tokenize
 from captioning.data.caption_files import Content, content_of
 from captioning.data.check import check
-from captioning.data.entities import read_entities
+from captioning.data.flickr import read_entities
+from captioning.data.instances import covered_shares, read_outlines
 from captioning.data.layouts import open_dataset
 from captioning.data.manifest import example_from_json, example_to_json
-from captioning.data.options import read_options
-from captioning.data.outlines import covered_shares, read_outlines
-from captioning.data.selection import select_examples
-from captioning.data.text import read_text
+from captioning.data.reading import read_text
+from captioning.data.selection import read_options, select_examples
 from captioning.data.trained_on import marks_of
 from captioning.server.pairing import before_first
 from captioning.server.uploaded_data import examples_among

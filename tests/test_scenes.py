@@ -9,10 +9,9 @@ import pytest
 from captioning.core.scenes import CHANGES, Camera, Change, Thing
 from captioning.data.generated import family_named, scene_examples
 from captioning.data.scenes.claims import has_true_relation, judge, kind_of
-from captioning.data.scenes.crowds import half_hidden, is_provable
 from captioning.data.scenes.language import describe, has_twin
 from captioning.data.scenes.render import render
-from captioning.data.scenes.sampling import sample_family
+from captioning.data.scenes.sampling import half_hidden, is_provable, sample_family
 
 # The camera stands on the +x axis: +y is to the right, and +x is in front.
 CAMERA = Camera(azimuth=0, elevation=30, distance=11)

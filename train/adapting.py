@@ -9,7 +9,7 @@ from captioning.core.checkpoints import Checkpoint
 from captioning.core.example import Example
 from captioning.core.notices import notify
 from captioning.core.wording import counted
-from captioning.data.read_log import some_of
+from captioning.data.reading import some_of
 from captioning.judges.metrics import Scores, score_captions
 from captioning.runs.inference import explain_examples
 from train.destinations import CheckpointFolder, command_of

@@ -7,7 +7,7 @@ import typer
 
 from captioning.cli.reporting import Column, Encoding, Unseen, command_line, named_columns, reported, say
 from captioning.core.errors import InputError
-from captioning.data.options import read_options
+from captioning.data.selection import read_options
 
 if TYPE_CHECKING:
     from train.settings import Options
@@ -153,7 +153,7 @@ def scenes(
     seed: int = 0,
 ) -> None:
     """Write generated scenes in CLEVR-Change's layout."""
-    from captioning.data.clevr_change import write_clevr_change
+    from captioning.data.pairs import write_clevr_change
 
     write_clevr_change(folder, count, seed)
 
@@ -167,8 +167,8 @@ def pairs(
     replace: Replace = False,
 ) -> None:
     """Write the edited photo pairs as a data set, for `python -m captioning analyze` and `evaluate`."""
-    from captioning.data.example import split_name
     from captioning.data.manifest import write_manifest
+    from captioning.data.splits import split_name
     from train.devices import start_accelerator
     from train.public_data import PublicData
     from train.sources import photo_pairs_in

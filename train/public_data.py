@@ -11,8 +11,7 @@ from typing import NamedTuple
 from captioning.core.errors import InputError
 from captioning.core.example import Example
 from captioning.core.notices import notify
-from captioning.data.entities import entities_in
-from captioning.data.flickr import with_mentions
+from captioning.data.flickr import entities_in, with_mentions
 from captioning.data.layouts import open_dataset
 
 COCO_PHOTOS = Path(__file__).with_name("coco_photos.json")  # the val2014 ids that the shipped checkpoints used

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from captioning.core.checkpoints import Amount, Count, Whole, architecture_of_switches
 from captioning.core.errors import InputError, cause_of
-from captioning.data.options import NO_OPTIONS, ReadOptions
+from captioning.data.reading import NO_OPTIONS, ReadOptions
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,9 @@ from captioning.core.example import Example
 from captioning.core.protocol import KINDS_OF_INPUT
 from captioning.core.wording import counted
 from captioning.data.check import check, counted_by_split, what_was_read
-from captioning.data.example import Dataset
 from captioning.data.generated import CLOSE_TEST, HELD_OUT_LOOK, MIXED_TRAINING, family_named, scene_examples
 from captioning.data.layouts import open_dataset
-from captioning.data.options import ReadOptions
+from captioning.data.reading import Dataset, ReadOptions
 from captioning.data.splits import missing_splits, shuffled_families, with_made_splits
 from train.devices import workers_for_one_process
 from train.pairs.dataset import PhotoPairs

@@ -23,10 +23,9 @@ def audit_judge(
     column: Column = None,
 ) -> None:
     """Measure the judge: do true captions pass, and are false ones caught? It needs no model and no pictures."""
-    from captioning.data.options import read_options
-    from captioning.data.selection import select_examples
-    from captioning.judges.audit.trials import figures_of, trials_of
-    from captioning.judges.photos.chair import read_synonyms
+    from captioning.data.selection import read_options, select_examples
+    from captioning.judges.audit import figures_of, trials_of
+    from captioning.judges.chair import read_synonyms
 
     name, examples = select_examples(data, split, limit, read_options(encoding, named_columns(column)))
     trials = list(trials_of(examples, seed, read_synonyms(synonyms) if synonyms else None))

@@ -24,7 +24,7 @@ from captioning.core.errors import InputError
 
 if TYPE_CHECKING:
     from captioning.core.example import Example
-    from captioning.data.options import ReadOptions
+    from captioning.data.reading import ReadOptions
     from captioning.judges.metrics import Scores
 
 Spice = Annotated[bool, typer.Option("--spice", help="Add SPICE. It needs Java, and downloads CoreNLP the first time.")]
@@ -50,10 +50,10 @@ def score(
     column: Column = None,
 ) -> None:
     """Score captions against references: BLEU-1 to 4, METEOR, ROUGE-L and CIDEr, ×100; the judge; pointing."""
-    from captioning.data.options import read_options
     from captioning.data.predictions import Predictions
+    from captioning.data.selection import read_options
+    from captioning.judges.chair import read_synonyms
     from captioning.judges.metrics import DEFAULT_METRICS, score_captions
-    from captioning.judges.photos.chair import read_synonyms
     from captioning.runs.evaluation import add_verdicts_on_predictions
 
     listed_synonyms = read_synonyms(synonyms) if synonyms else None
@@ -107,10 +107,9 @@ def evaluate(
 ) -> None:
     """Score a model on a split: the caption metrics, and pointing where boxes are known."""
     from captioning.core.edits import checked_beam
-    from captioning.data.options import read_options
-    from captioning.data.selection import select_examples
+    from captioning.data.selection import read_options, select_examples
+    from captioning.judges.chair import read_synonyms
     from captioning.judges.metrics import DEFAULT_METRICS
-    from captioning.judges.photos.chair import read_synonyms
     from captioning.models.registry import load, load_all
     from captioning.models.wwt.ensemble import Ensemble
     from captioning.runs import evaluation

@@ -50,11 +50,10 @@ def which_map(
 ) -> None:
     """Score a model's map methods by pointing and by deletion, beside maps that know nothing of the word."""
     from captioning.core.images import PictureError
-    from captioning.data.options import read_options
-    from captioning.data.outlines import read_outlines
-    from captioning.data.selection import select_examples
+    from captioning.data.instances import read_outlines
+    from captioning.data.selection import read_options, select_examples
     from captioning.data.trained_on import overlap_notice
-    from captioning.judges import outlines as outline_scoring
+    from captioning.judges.pointing import OUTLINE_PROTOCOL
     from captioning.models.registry import load
     from captioning.runs.which_map import OWN_MAP, PROTOCOL, rank_maps, try_maps
 
@@ -93,7 +92,7 @@ def which_map(
         raise InputError(f"{name}: no caption of {captioner.name} names a thing whose place the data gives.")
 
     ranking = rank_maps(cases, methods)
-    protocol = [PROTOCOL, *([f"{outline_scoring.PROTOCOL}."] if outlines else [])]
+    protocol = [PROTOCOL, *([f"{OUTLINE_PROTOCOL}."] if outlines else [])]
     if as_json:
         rows = [_as_json(row) for row in ranking.rows]
         say_json({"model": captioner.name, "data": name, **asdict(ranking), "rows": rows, "protocol": protocol})

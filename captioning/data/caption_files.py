@@ -7,12 +7,10 @@ from pathlib import Path, PurePosixPath
 
 from captioning.core.errors import InputError
 from captioning.core.notices import notices_to
-from captioning.data.columns import column_key, role_of
-from captioning.data.example import split_in
-from captioning.data.options import NO_OPTIONS, ReadOptions
 from captioning.data.pictures import SUFFIXES
-from captioning.data.read_log import keeping_account
-from captioning.data.text import JSON_SUFFIXES, parse_json, read_text
+from captioning.data.reading import JSON_SUFFIXES, NO_OPTIONS, ReadOptions, keeping_account, parse_json, read_text
+from captioning.data.splits import split_of_file
+from captioning.data.tables import column_key, role_of
 
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
 _MIGHT_HOLD_CAPTIONS = (
@@ -125,10 +123,6 @@ def caption_files(folder: Path, options: ReadOptions) -> list[Path]:
         if files:
             return files
     return []
-
-
-def split_of_file(file: Path) -> str:
-    return split_in(file.resolve().parent.name if file.stem.lower() == "metadata" else file.stem)
 
 
 def unread_files(folder: Path, read: Collection[Path]) -> list[str]:

@@ -14,9 +14,8 @@ from captioning.core.images import load_image
 from captioning.core.pictures import content_key
 from captioning.core.tokens import tokenize
 from captioning.data.caption_files import unread_files
-from captioning.data.example import Dataset
-from captioning.data.pictures import pictures_under, root_of
-from captioning.data.read_log import some_of
+from captioning.data.pictures import pictures_under
+from captioning.data.reading import Dataset, root_of, some_of
 
 
 @dataclass

@@ -7,9 +7,9 @@ from typing import Any
 from captioning.core.example import Example
 from captioning.core.notices import notify
 from captioning.core.wording import counted
-from captioning.data.example import split_in, split_name
 from captioning.data.pictures import find_pictures
-from captioning.data.text import clean, expecting, identifier
+from captioning.data.reading import clean, expecting, identifier
+from captioning.data.splits import split_in, split_name
 
 
 def read_coco(path: Path, content: dict[str, Any]) -> list[Example]:

@@ -1,23 +1,31 @@
-"""Flickr8k and Flickr30k: token files, and the split lists and Entities boxes that lie near them."""
+"""The readers of Flickr8k and Flickr30k: token files, and the phrases and boxes of Flickr30k Entities."""
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from defusedxml import ElementTree
 
 from captioning.core.errors import InputError
-from captioning.core.example import Example
-from captioning.data.entities import entities_in, read_entities
-from captioning.data.example import split_in
-from captioning.data.options import NO_OPTIONS, ReadOptions
+from captioning.core.example import Example, Mention
+from captioning.core.grid import Box
+from captioning.core.tokens import tokenize
 from captioning.data.pictures import find_pictures
-from captioning.data.read_log import record_choice, some_of
-from captioning.data.text import clean, read_text
+from captioning.data.reading import (
+    NO_OPTIONS,
+    ReadOptions,
+    clean,
+    expecting,
+    read_json,
+    read_text,
+    record_choice,
+    record_file,
+)
 
 TOKEN_LINE = re.compile(r"\s*([^\t#]+\.\w+)(?:#[a-z]+)?#\d+(?:\s+(.*))?$")  # Flickr8k-CN adds a language: a.jpg#zhc#0
-# Flickr8k's and Flickr30k's. The second are not Flickr8k's splits, though Entities brings them into its folder.
-_SPLIT_LISTS = (re.compile(r"flickr.*\.(train|dev|test)images\.txt"), re.compile(r"(train|val|dev|test)\.txt"))
 
 
 def read_tokens(path: Path, options: ReadOptions) -> list[Example]:
@@ -45,31 +53,93 @@ def with_mentions(
     return [replace(each, mentions=tuple(found[each.id].mentions())) if each.id in found else each for each in examples]
 
 
-def with_listed_splits(examples: Sequence[Example], folders: Sequence[Path], options: ReadOptions) -> list[Example]:
-    """A list gives file names, with or without their ending. A photo in two lists becomes two examples."""
-    lists = _split_lists(folders)
-    splits = defaultdict(list)
-    for file, split in lists.items():
-        lines = read_text(file, options, may_be_empty=True).split("\n")
-        for name in dict.fromkeys(line.strip().removeprefix("./") for line in lines):
-            splits[name].append(split)
+PHRASE = re.compile(r"\[/EN#(\d+)/(\S+) ([^\]]*)\]")  # its chain, its kind and its words
+_DECIMALS = 3  # of a box's edges: half a pixel of a Flickr photo
 
-    listed = [splits.get(example.id) or splits.get(example.id.rpartition(".")[0] or example.id) for example in examples]
-    if lists:
-        names = some_of([file.name for file in lists])
-        record_choice(f"Split lists: {names}. They name {sum(map(bool, listed))} of {len(examples)} examples.")
+
+@dataclass(frozen=True)
+class Entities:
+    """Of one photo. Phrases that mean the same thing share a chain."""
+
+    size: tuple[int, int] | None = None  # the original's width and height
+    boxes: dict[str, list[Box]] = field(default_factory=dict)  # by chain
+    sentences: Sequence[str] = ()  # with their phrases marked
+
+    @property
+    def captions(self) -> tuple[str, ...]:
+        return tuple(clean(PHRASE.sub(r"\3", sentence)) for sentence in self.sentences)
+
+    def mentions(self) -> Iterator[Mention]:
+        for sentence, caption in zip(self.sentences, self.captions, strict=True):
+            for phrase in PHRASE.finditer(sentence):
+                start = len(tokenize(PHRASE.sub(r"\3", sentence[: phrase.start()])))
+                if (boxes := self.boxes.get(phrase[1])) and (length := len(tokenize(phrase[3]))):
+                    yield Mention(caption, start, start + length, tuple(boxes))
+
+
+def is_official_download(folder: Path) -> bool:
+    return (folder / "Sentences").is_dir() and (folder / "Annotations").is_dir()
+
+
+def entities_in(folders: Iterable[Path]) -> Path | None:
+    """The first entities.jsonl, or else the first download, that lies in one of the folders or is one."""
+    folders = list(folders)
+    files = filter(Path.is_file, (folder / "entities.jsonl" for folder in folders))
+    return next(files, None) or next(filter(is_official_download, folders), None)
+
+
+def read_entities(source: Path, names: Iterable[str], options: ReadOptions = NO_OPTIONS) -> dict[str, Entities]:
+    """For those of the photos' file names that `source` knows."""
+    numbers = {name: flickr_number(name) for name in names}
+    if source.is_dir():
+        known = {file.stem for file in (source / "Sentences").glob("*.txt")}
+        return {name: _read_official(source, number, options) for name, number in numbers.items() if number in known}
+    with expecting("Entities", source):
+        by_name = {photo["image"]: photo for photo in read_json(source, options)}
+        by_number = {number: photo for name, photo in by_name.items() if (number := flickr_number(name)).isdecimal()}
+        found = {name: by_name.get(name) or by_number.get(number) for name, number in numbers.items()}
+        return {name: _from_json(photo) for name, photo in found.items() if photo}
+
+
+def read_official_download(folder: Path, options: ReadOptions) -> list[Example]:
+    """As a data set by itself: its sentences are Flickr30k's captions."""
+    files = sorted(file for file in (folder / "Sentences").glob("*.txt") if not file.name.startswith("."))
+    photos = {f"{file.stem}.jpg": _read_official(folder, file.stem, options) for file in files}
+    pictures = find_pictures(photos, folder / "Sentences")
     return [
-        replace(example, split=split)
-        for example, its_splits in zip(examples, listed, strict=True)
-        for split in its_splits or [example.split]
+        Example(name, (pictures[name],), photo.captions, mentions=tuple(photo.mentions()))
+        for name, photo in photos.items()
     ]
 
 
-def _split_lists(folders: Sequence[Path]) -> dict[Path, str]:
-    files = [sorted(folder.glob("*.[tT][xX][tT]")) for folder in folders]
-    for pattern in _SPLIT_LISTS:
-        for of_a_folder in files:
-            matches = {file: pattern.fullmatch(file.name.lower()) for file in of_a_folder}
-            if lists := {file: split_in(match[1]) for file, match in matches.items() if match}:
-                return lists
-    return {}
+def flickr_number(name: str) -> str:
+    """Entities' 1000268201 is Flickr8k's 1000268201_693b08cb0e.jpg."""
+    return PurePosixPath(name).stem.partition("_")[0]
+
+
+def _from_json(photo: dict[str, Any]) -> Entities:
+    boxes = {chain: [(x0, y0, x1, y1) for x0, y0, x1, y1 in rows] for chain, rows in photo["boxes"].items()}
+    size = (photo["size"][0], photo["size"][1]) if "size" in photo else None
+    return Entities(size, boxes, list(map(clean, photo["sentences"])))
+
+
+def _read_official(folder: Path, number: str, options: ReadOptions) -> Entities:
+    lines = read_text(folder / "Sentences" / f"{number}.txt", options).split("\n")
+    sentences = list(filter(None, map(clean, lines)))
+    file = folder / "Annotations" / f"{number}.xml"
+    record_file(file)
+    try:
+        annotation = ElementTree.parse(file).getroot()
+    except (OSError, ValueError, ElementTree.ParseError) as error:
+        raise InputError(f"{file}: it cannot be read ({getattr(error, 'strerror', error)}).") from None
+
+    boxes = defaultdict(list)
+    with expecting("Entities", file):
+        width, height = (int(annotation.findtext(f"size/{side}")) for side in ("width", "height"))
+        for thing in annotation.iterfind("object[bndbox]"):
+            edges = {"xmin": width, "ymin": height, "xmax": width, "ymax": height}
+            shares = (int(thing.findtext(f"bndbox/{edge}")) / side for edge, side in edges.items())
+            left, top, right, bottom = (round(share, _DECIMALS) for share in shares)
+            for chain in thing.iterfind("name"):  # one box may serve several
+                boxes[chain.text.strip()].append((left, top, right, bottom))
+    return Entities((width, height), dict(boxes), sentences)

@@ -13,10 +13,9 @@ from captioning.core.example import Example
 from captioning.core.scenes import GENERATOR_VERSION
 from captioning.core.storage import cache_folder, replacing
 from captioning.data.manifest import read_manifest, write_manifest
-from captioning.data.scenes.crowds import sample_close_family, sample_mixed_family
 from captioning.data.scenes.language import describe
 from captioning.data.scenes.render import render
-from captioning.data.scenes.sampling import Family, View, sample_family
+from captioning.data.scenes.sampling import Family, View, sample_close_family, sample_family, sample_mixed_family
 
 HELD_OUT_LOOK = "unseen-look"
 MIXED_TRAINING = "train-mixed"  # with close cameras, twins and more distractors

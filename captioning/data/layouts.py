@@ -8,23 +8,31 @@ from typing import Any
 from captioning.core.errors import InputError
 from captioning.core.example import Example
 from captioning.core.notices import notify
-from captioning.data.caption_files import caption_files, holds_instances, split_of_file, unread_files
-from captioning.data.cells import captions_in
-from captioning.data.clevr_change import read_clevr_change
+from captioning.data.caption_files import caption_files, holds_instances, unread_files
 from captioning.data.coco import read_coco, read_karpathy
-from captioning.data.entities import is_official_download, read_official_download
-from captioning.data.example import Dataset, split_of_folder
-from captioning.data.flickr import TOKEN_LINE, read_tokens, with_listed_splits, with_mentions
+from captioning.data.flickr import TOKEN_LINE, is_official_download, read_official_download, read_tokens, with_mentions
 from captioning.data.instances import with_instances
 from captioning.data.manifest import example_from_json
-from captioning.data.options import NO_OPTIONS, ReadOptions
-from captioning.data.pictures import SUFFIXES, find_pictures, pictures_under, root_of
-from captioning.data.plain import read_plain
-from captioning.data.read_log import keeping_account, record_choice, some_of
-from captioning.data.real_pairs import read_levir, read_spot_the_diff
-from captioning.data.sidecars import read_sidecars
-from captioning.data.tables import PARQUET_SUFFIX, WORKBOOK_SUFFIXES, json_table, read_tables
-from captioning.data.text import JSON_SUFFIXES, Misfit, expecting, read_json, read_text
+from captioning.data.pairs import read_clevr_change, read_levir, read_spot_the_diff
+from captioning.data.photo_folders import read_sidecars
+from captioning.data.pictures import SUFFIXES, find_pictures, pictures_under
+from captioning.data.reading import (
+    JSON_SUFFIXES,
+    NO_OPTIONS,
+    Dataset,
+    Misfit,
+    ReadOptions,
+    captions_in,
+    expecting,
+    keeping_account,
+    read_json,
+    read_text,
+    record_choice,
+    root_of,
+    some_of,
+)
+from captioning.data.splits import split_of_file, split_of_folder, with_listed_splits
+from captioning.data.tables import PARQUET_SUFFIX, WORKBOOK_SUFFIXES, json_table, read_plain, read_tables
 
 _PHOTOS = "photos"
 _GENERATED = "generated"

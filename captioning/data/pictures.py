@@ -12,11 +12,11 @@ from captioning.core.errors import InputError
 from captioning.core.notices import notify
 from captioning.core.pictures import content_key
 from captioning.core.wording import counted
-from captioning.data.example import split_of_folder
+from captioning.data.reading import root_of
+from captioning.data.splits import split_of_folder
 
 SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".heic", ".heif", ".avif"}
 _USUAL_FOLDERS = ("", "images", "Images", "Flicker8k_Dataset", "flickr30k_images", "flickr30k-images")
-_FOLDERS_OF_CAPTIONS = ("annotations", "flickr8k_text")
 _FOLDERS_OF_ANY_PICTURES = {*map(str.casefold, _USUAL_FOLDERS), "image", "img", "imgs", "photos", "pictures", "data"}
 _TELLING_DIGITS = 8
 _PADDED_COUNT = re.compile(r"\D*0\d+")
@@ -40,14 +40,6 @@ def pictures_under(folder: Path) -> Iterator[Path]:
         for name in sorted(names):
             if not name.startswith(".") and Path(name).suffix.lower() in SUFFIXES:
                 yield Path(parent, name)
-
-
-def root_of(caption_file: Path) -> Path:
-    """The folder below which its pictures are looked for."""
-    folder = caption_file.parent
-    if folder.resolve().name.lower() not in _FOLDERS_OF_CAPTIONS:
-        return folder
-    return folder.parent if folder.name.lower() in _FOLDERS_OF_CAPTIONS else folder.resolve().parent
 
 
 def find_pictures(names: Iterable[str], caption_file: Path, split: str = "") -> dict[str, Path]:

@@ -3,9 +3,10 @@
 import hashlib
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from itertools import zip_longest
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,7 @@ from captioning.core.errors import InputError
 from captioning.core.example import Example
 from captioning.core.explanation import Explanation
 from captioning.core.tokens import tokenize
-from captioning.data.ids import match_ids
-from captioning.data.options import NO_OPTIONS, ReadOptions
-from captioning.data.text import Misfit, clean, expecting, identifier, read_json
+from captioning.data.reading import NO_OPTIONS, Misfit, ReadOptions, clean, expecting, identifier, read_json
 
 _ARRAYS = ("probabilities", "spatial", "changed")
 _FIELDS = ("image_id", "caption", "words", *_ARRAYS)
@@ -152,3 +151,41 @@ def _words_of(entry: dict[str, Any], caption: str, per_word: Any) -> tuple[str, 
 def _spoken(text: str) -> list[str]:
     """Its tokens without symbols, such as a chat model's asterisks. The tokenizer writes a bracket as "-lrb-"."""
     return [token for token in tokenize(text) if any(map(str.isalnum, token)) and not token.startswith("-")]
+
+
+_LONGEST_TAIL = 3  # parts of a path, as in images/test/0.jpg
+
+
+def match_ids(keys: Iterable[str], examples: Sequence[Example], file_name: str) -> dict[str, int]:
+    """For each key that names an example, that example's position.
+
+    A key is an id, or else a picture's file name, with or without its folders and its ending.
+    """
+    by_id = {example.id: position for position, example in enumerate(examples)}
+    keys = list(keys)
+    by_name = {} if by_id.keys() >= set(keys) else _by_file_name(examples)
+    matched: dict[str, int] = {}
+    named_by: dict[int, str] = {}
+    for key in keys:
+        found = [by_id[key]] if key in by_id else sorted(by_name.get(key.replace("\\", "/").removeprefix("./"), ()))
+        if len(found) > 1:
+            first, second = (examples[position].id for position in found[:2])
+            raise InputError(
+                f"{file_name}: {key!r} could be {first} or {second}. Use those ids, or choose one split with --split."
+            )
+        if not found:
+            continue
+        position = matched[key] = found[0]
+        if named_by.setdefault(position, key) != key:
+            raise InputError(f"{file_name}: {named_by[position]!r} and {key!r} are one picture. Keep one prediction.")
+    return matched
+
+
+def _by_file_name(examples: Sequence[Example]) -> dict[str, set[int]]:
+    by_name = defaultdict(set)
+    for position, example in enumerate(examples):
+        for path in (PurePosixPath(example.id), *example.pictures):
+            tails = ["/".join(path.parts[-length:]) for length in range(1, _LONGEST_TAIL + 1)]
+            for name in (*tails, path.stem, path.as_posix()):
+                by_name[name].add(position)
+    return by_name

@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -10,11 +11,10 @@ from pathlib import Path
 from captioning.core.errors import InputError
 from captioning.core.example import Example
 from captioning.core.scenes import CHANGES
-from captioning.data.example import Dataset, without_empty_captions
-from captioning.data.ids import with_unique_ids
 from captioning.data.layouts import open_dataset
-from captioning.data.options import NO_OPTIONS, ReadOptions
+from captioning.data.reading import NO_OPTIONS, Dataset, ReadOptions
 from captioning.data.splits import with_made_splits
+from captioning.data.tables import ROLES
 from captioning.data.trained_on import unseen_among
 
 OUR_SCENES = "scenes"
@@ -63,3 +63,46 @@ def _our_scenes(split: str, limit: int | None) -> tuple[str, list[Example]]:
         raise InputError(f"scenes: there is no {split!r} split. Choose from: {', '.join(SCENE_SPLITS)}.")
     scenes = math.ceil(limit / len(CHANGES)) if limit else HELD_OUT_SCENES  # a scene gives a pair of each kind
     return f"our scenes ({split})", scene_examples(split, scenes)
+
+
+def without_empty_captions(example: Example) -> Example:
+    """A blank cell is no reference. Scored as one, it would lower CIDEr and shorten BLEU's reference length."""
+    return example if all(example.captions) else replace(example, captions=tuple(filter(None, example.captions)))
+
+
+def with_unique_ids(examples: Sequence[Example]) -> list[Example]:
+    """An id that two splits share gets its split in front, as "test/0.jpg". Any other clash gets a number."""
+    distinct: dict[object, Example] = {}
+    for example in examples:  # one example may be listed in two splits
+        distinct.setdefault((example.id, example.pictures, example.captions), example)
+    splits_of = defaultdict(set)
+    for example in distinct.values():
+        splits_of[example.id].add(example.split)
+
+    uses: Counter[str] = Counter()
+    unique = []
+    for example in distinct.values():
+        name = f"{example.split}/{example.id}" if example.split and len(splits_of[example.id]) > 1 else example.id
+        uses[name] += 1
+        name = name if uses[name] == 1 else f"{name} ({uses[name]})"
+        unique.append(example if name == example.id else replace(example, id=name))
+    return unique
+
+
+ColumnNames = Mapping[str, str | Sequence[str]]  # as in {"caption": "output"}; "" says that no column has the role
+
+
+def read_options(encoding: str | None = None, columns: ColumnNames | None = None) -> ReadOptions:
+    """Checks what a user gave."""
+    try:
+        "a".encode(encoding or "ascii")
+    except (LookupError, ValueError):
+        raise InputError(f"{encoding!r} is not an encoding. Examples: cp1251, gbk, shift_jis, latin-1.") from None
+    if not isinstance(columns, Mapping | None):
+        raise InputError('columns gives each role its column, as in {"caption": "output"}.')
+    named = {}
+    for role, names in (columns or {}).items():
+        if role not in ROLES:
+            raise InputError(f"{role!r} is not a column's role. Use one of: {', '.join(ROLES)}.")
+        named[role] = tuple(filter(None, [names] if isinstance(names, str) else names))
+    return ReadOptions(encoding, named)

@@ -1,6 +1,7 @@
-"""Makes the splits that a data set lacks. Training and scoring both use this, so they agree on what was held out."""
+"""Which split an example is in: by a name, by a list or a folder, or else by being set aside here."""
 
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +9,77 @@ from pathlib import Path
 
 from captioning.core.errors import InputError
 from captioning.core.example import Example
-from captioning.data.example import Dataset
+from captioning.data.reading import (
+    Dataset,
+    ReadOptions,
+    read_text,
+    record_choice,
+    some_of,
+)
+
+_SPLITS = {
+    **dict.fromkeys(("train", "training", "restval"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
+    **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),  # as Hugging Face has it
+}
+
+
+def split_name(written: str, where: str) -> str:
+    """ "train", "val" or "test" for any usual spelling; "" stays ""."""
+    name = written.strip().lower()
+    if name and name not in _SPLITS:
+        raise InputError(f"{where}: {written!r} is not a split. Use train, val or test.")
+    return _SPLITS.get(name, "")
+
+
+def split_of_folder(path: Path, root: Path) -> str:
+    """The split that one of the folders between `root` and a picture is called by, or ""."""
+    folders = path.parent.relative_to(root).parts if path.is_relative_to(root) else ()
+    return next((_SPLITS[name.lower()] for name in folders if name.lower() in _SPLITS), "")
+
+
+def split_in(file_name: str) -> str:
+    """The split that a name like captions_val2014 tells, or ""."""
+    return next((_SPLITS[word] for word in re.findall("[a-z]+", file_name.lower()) if word in _SPLITS), "")
+
+
+def split_of_file(file: Path) -> str:
+    return split_in(file.resolve().parent.name if file.stem.lower() == "metadata" else file.stem)
+
+
+# Flickr8k's and Flickr30k's. The second are not Flickr8k's splits, though Entities brings them into its folder.
+_SPLIT_LISTS = (re.compile(r"flickr.*\.(train|dev|test)images\.txt"), re.compile(r"(train|val|dev|test)\.txt"))
+
+
+def with_listed_splits(examples: Sequence[Example], folders: Sequence[Path], options: ReadOptions) -> list[Example]:
+    """A list gives file names, with or without their ending. A photo in two lists becomes two examples."""
+    lists = _split_lists(folders)
+    splits = defaultdict(list)
+    for file, split in lists.items():
+        lines = read_text(file, options, may_be_empty=True).split("\n")
+        for name in dict.fromkeys(line.strip().removeprefix("./") for line in lines):
+            splits[name].append(split)
+
+    listed = [splits.get(example.id) or splits.get(example.id.rpartition(".")[0] or example.id) for example in examples]
+    if lists:
+        names = some_of([file.name for file in lists])
+        record_choice(f"Split lists: {names}. They name {sum(map(bool, listed))} of {len(examples)} examples.")
+    return [
+        replace(example, split=split)
+        for example, its_splits in zip(examples, listed, strict=True)
+        for split in its_splits or [example.split]
+    ]
+
+
+def _split_lists(folders: Sequence[Path]) -> dict[Path, str]:
+    files = [sorted(folder.glob("*.[tT][xX][tT]")) for folder in folders]
+    for pattern in _SPLIT_LISTS:
+        for of_a_folder in files:
+            matches = {file: pattern.fullmatch(file.name.lower()) for file in of_a_folder}
+            if lists := {file: split_in(match[1]) for file, match in matches.items() if match}:
+                return lists
+    return {}
+
 
 _HELD_OUT_PART = 20  # a twentieth for each
 

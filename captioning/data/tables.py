@@ -1,20 +1,139 @@
-"""Reads the rows of CSV, JSON lines, Parquet and Excel files, each through its usual library."""
+"""The reader of tables with a row for a photo or a pair: CSV, JSON lines, Parquet and Excel.
+
+Kaggle's files and Hugging Face's are of this kind.
+"""
 
 import csv
+import hashlib
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter, ValidationError
 
 from captioning.core.errors import InputError
-from captioning.data.columns import NamedColumns, column_key, is_known, role_of
-from captioning.data.example import split_in
-from captioning.data.options import NO_OPTIONS, ReadOptions
-from captioning.data.pictures import SUFFIXES
-from captioning.data.read_log import record_choice, record_file, some_of
-from captioning.data.text import JSON_SUFFIXES, expecting, read_json, read_text
+from captioning.core.example import Example
+from captioning.core.notices import notify
+from captioning.core.scenes import CHANGES
+from captioning.core.storage import cache_folder, replacing
+from captioning.data.pictures import SUFFIXES, find_pictures
+from captioning.data.reading import (
+    JSON_SUFFIXES,
+    NO_OPTIONS,
+    NamedColumns,
+    ReadOptions,
+    captions_in,
+    clean,
+    expecting,
+    identifier,
+    read_json,
+    read_text,
+    record_choice,
+    record_file,
+    some_of,
+)
+from captioning.data.splits import split_in, split_name
+
+_NAMES = {
+    "image": "image images filename file imagename imagefile imagepath filepath path picture photo img",
+    "before": "before imagebefore beforeimage beforefilename imagea image1",
+    "after": "after imageafter afterimage afterfilename imageb image2",
+    "caption": "caption captions text comment sentence sentences description reference references conversations",
+    "split": "split set subset",
+    "change": "change changetype",
+    "id": "id imageid",
+    "things": "things",
+    "boxes": "boxes",
+}
+ROLES = tuple(_NAMES)
+_ROLE_BY_KEY = {name: role for role, names in _NAMES.items() for name in names.split()}
+_QUESTIONS = ("prompt", "question", "instruction")  # what a model is asked, which is not what it should say
+_ANSWERS = ("output", "response", "answer", "completion")
+_MAYBE_CAPTIONS = (*_ANSWERS, "title", "alt", "alttext")
+_DIGITS = "0123456789"
+
+Columns = dict[str, list[str]]  # a role → the keys of the columns that have it
+
+
+def column_key(name: object) -> str:
+    """ "File Name", "file_name" and "fileName" are one column."""
+    return re.sub(r"[\W_]+", "", str(name).casefold())
+
+
+def role_of(key: str, named: NamedColumns) -> str:
+    """A role that the user gave to one column is no other column's. Only captions may be numbered."""
+    for role, names in named.items():
+        if key in map(column_key, names):
+            return role
+    is_numbered_caption = _ROLE_BY_KEY.get(key.rstrip(_DIGITS)) == "caption"
+    usual_role = "caption" if is_numbered_caption else _ROLE_BY_KEY.get(key, "")
+    return "" if usual_role in named else usual_role
+
+
+def is_known(key: str, named: NamedColumns) -> bool:
+    return bool(role_of(key, named) or role_of(key, {})) or key in (*_MAYBE_CAPTIONS, *_QUESTIONS)
+
+
+def choose_columns(names: Sequence[str], path: Path, named: NamedColumns) -> Columns:
+    """`names` are as the file writes them."""
+    written = {column_key(name): name for name in names if column_key(name)}
+    if absent := [name for of_a_role in named.values() for name in of_a_role if column_key(name) not in written]:
+        raise InputError(f"{path.name} has no column {absent[0]!r}. Its columns are {_listed(list(written), written)}.")
+    columns = {role: [key for key in written if role_of(key, named) == role] for role in ROLES}
+    if "imageid" in columns["id"]:  # beside it, "id" numbers the captions
+        columns["id"] = ["imageid"]
+    if not (columns["image"] or columns["before"] or columns["after"]):
+        columns["image"] = [key for key in written if key == "imageid"]
+    if "image" in named:
+        columns["before"] = columns["after"] = []
+    if "caption" not in named:
+        columns["caption"] = _caption_columns(columns["caption"], written, path, named)
+
+    used = {key: role for role, keys in reversed(columns.items()) for key in keys}
+    roles = ", ".join(f"{name!r} as {used[key]}" for key, name in written.items() if key in used)
+    left = _listed([key for key in written if key not in used], written)
+    record_choice(f"Columns of {path.name}: {roles}." + (f" Left: {left}." if left else ""))
+    if left and not (columns["caption"] or columns["change"] or "caption" in named):
+        notify(f"{path.name} has no column called caption. If one of {left} holds them, {how_to_name('caption')}.")
+    return columns
+
+
+def how_to_name(role: str) -> str:
+    return f"call it {role}, or name it with --column {role}=NAME"
+
+
+def _caption_columns(keys: list[str], written: dict[str, str], path: Path, named: NamedColumns) -> list[str]:
+    """`keys` have a usual name for captions. Where another column could as well hold them, it asks."""
+    called_caption = [key for key in keys if key.startswith("caption")]
+    called_reference = [key for key in keys if key.startswith("reference")]
+    without_a_role = [key for key in written if not role_of(key, named)]
+    if called_caption or called_reference:  # beside these, "comment" is a remark and "output" is a model's
+        rivals = called_caption + called_reference
+        is_clear = not (called_caption and called_reference)
+    elif keys:  # beside an answer, "text" may be the question
+        rivals = keys + [key for key in without_a_role if key in _ANSWERS]
+        is_clear = len({key.rstrip(_DIGITS) for key in rivals}) == 1
+    elif any(key in (*_MAYBE_CAPTIONS, *_QUESTIONS) for key in without_a_role):
+        rivals = [key for key in without_a_role if key not in _QUESTIONS]
+        is_clear = len(rivals) == 1 and rivals[0] in _MAYBE_CAPTIONS
+        rivals = rivals if is_clear else without_a_role
+    else:
+        return []
+    if not is_clear:
+        raise InputError(
+            f"{path.name}: which column holds the true captions? It could be {_listed(rivals, written)}. "
+            f"Keep that one and {how_to_name('caption')}. If none does, give --column caption= with no name."
+        )
+    return rivals
+
+
+def _listed(keys: Sequence[str], written: dict[str, str]) -> str:
+    return some_of([repr(written[key]) for key in keys])
+
 
 Row = dict[str, Any]  # by column key
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
@@ -208,3 +327,117 @@ def _read_parquet(path: Path, named: NamedColumns) -> Table:
     if not known:
         raise InputError(f"{path.name}: its columns are {some_of(names)}. Call two of them image and caption.")
     return Table(names, enumerate(rows(known), 1))
+
+
+_Share = Annotated[float, Field(ge=0, le=1)]
+_Boxes = tuple[tuple[_Share, _Share, _Share, _Share], ...]
+_BOXES = TypeAdapter(tuple[_Boxes, _Boxes])
+_Pictures = tuple[str | Path, ...]  # as written, or unpacked from the table
+
+
+def read_plain(path: Path, tables: Sequence[Table], split: str, options: ReadOptions) -> list[Example]:
+    """Rows that name the same pictures are one example. `split` is for rows that name none."""
+    firsts: dict[tuple[_Pictures, str], Example] = {}
+    captions: dict[tuple[_Pictures, str], list[str]] = defaultdict(list)
+    for table in tables:
+        columns = choose_columns(table.columns, path, options.columns)
+        with expecting("table", path):
+            for number, row in table.rows:
+                pictures, example = _example(row, columns, f"{path.name}, row {number}", table.split or split)
+                firsts.setdefault((pictures, example.split), example)
+                captions[pictures, example.split] += example.captions
+    if len({len(pictures) for pictures, _ in firsts}) > 1:
+        raise InputError(f"{path.name}: some rows name one picture and some two. Keep one kind in a file.")
+
+    written = [(name, its_split) for pictures, its_split in firsts for name in pictures if isinstance(name, str)]
+    found = _found_by_split(written, path, split)
+    examples = []
+    for (pictures, its_split), example in firsts.items():
+        paths = tuple(found[picture, its_split] if isinstance(picture, str) else picture for picture in pictures)
+        examples.append(replace(example, pictures=paths, captions=tuple(captions[pictures, its_split])))
+    return examples
+
+
+def _found_by_split(written: Sequence[tuple[str, str]], path: Path, file_split: str) -> dict[tuple[str, str], Path]:
+    """For each name and split. A name that several splits use is looked for in each one's own folder."""
+    uses = Counter(name for name, _ in set(written))
+    searches = defaultdict(list)
+    for name, split in written:
+        searches[split if uses[name] > 1 else file_split].append((name, split))
+    found: dict[tuple[str, str], Path] = {}
+    for searched_split, wanted in searches.items():
+        paths = find_pictures((name for name, _ in wanted), path, searched_split)
+        found |= {(name, split): paths[name] for name, split in wanted}
+    return found
+
+
+def _example(row: Row, columns: Columns, where: str, split: str) -> tuple[_Pictures, Example]:
+    def single(role: str) -> str:
+        values = {key: _text_of(row.get(key)) for key in columns[role]}
+        filled = [key for key, value in values.items() if value]
+        if len({values[key] for key in filled}) > 1:
+            raise InputError(f"{where}: {filled[0]} and {filled[1]} could both be the {role} column. Keep one.")
+        return values[filled[0]] if filled else ""
+
+    def picture(role: str) -> tuple[str, str | Path]:
+        if stored := next(filter(None, (stored_picture(row.get(key)) for key in columns[role])), None):
+            return stored
+        name = single(role)
+        return name, name
+
+    shown = [picture("before"), picture("after")]
+    names, pictures = zip(*(shown if any(name for name, _ in shown) else [picture("image")]), strict=True)
+    if not all(names):
+        raise InputError(f"{where}: it names no picture. Each row needs image, or both before and after.")
+    captions = tuple(text for key in columns["caption"] if key in row for text in captions_in(row[key]))
+    split = split_name(single("split"), where) or split
+    example = Example(single("id") or " → ".join(names), (), captions, split, change=_change(single("change"), where))
+    return pictures, _with_what_changed(example, row, columns, where) if len(names) == 2 else example
+
+
+def _text_of(cell: object) -> str:
+    """Hugging Face writes a picture that is not in the table as its path, with no bytes."""
+    if isinstance(cell, dict) and "path" in cell:
+        cell = cell["path"]
+    return identifier(cell) if clean(cell) else ""
+
+
+def _change(written: str, where: str) -> str:
+    change = written.lower().replace("colour", "color")
+    change = {"texture": "material", "distractor": "none"}.get(change, change)
+    if change and change not in CHANGES:
+        raise InputError(f"{where}: {change!r} is not a kind of change. Use one of: {', '.join(CHANGES)}.")
+    return change
+
+
+def _with_what_changed(example: Example, row: Row, columns: Columns, where: str) -> Example:
+    """From the lists that a line of JSON may hold: `things`, and `boxes` for before and for after."""
+    things, boxes = (next(map(row.get, columns[role]), None) for role in ("things", "boxes"))
+    if things and (names := list(filter(None, captions_in(things)))):
+        example = replace(example, thing=names[0], other_things=tuple(names[1:]))
+    if not isinstance(boxes, list):
+        return example
+    try:
+        return replace(example, boxes=_BOXES.validate_python(boxes))
+    except ValidationError as error:
+        raise InputError(
+            f"{where}: boxes must be two lists, for before and after, of [left, top, right, bottom] from 0 to 1."
+        ) from error
+
+
+def stored_picture(cell: object) -> tuple[str, Path] | None:
+    """The name and the file of a picture that lies in the table, as in Hugging Face's Parquet files."""
+    content, name = (cell.get("bytes"), cell.get("path")) if isinstance(cell, dict) else (cell, None)
+    if not isinstance(content, bytes):
+        return None
+    digest = hashlib.sha256(content).hexdigest()[:24]
+    path = cache_folder() / "unpacked" / digest[:2] / f"{digest}{_suffix_of(name)}"
+    if not (path.is_file() and path.stat().st_size == len(content)):
+        with replacing(path, durable=False) as scratch:
+            scratch.write_bytes(content)
+    return str(name or digest), path
+
+
+def _suffix_of(name: object) -> str:
+    suffix = Path(str(name or "")).suffix.lower()
+    return suffix if suffix in SUFFIXES else ""

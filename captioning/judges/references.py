@@ -8,10 +8,10 @@ from captioning.core.english.lexicon import Tag
 from captioning.core.english.phrases import parse
 from captioning.core.example import Example
 from captioning.core.verdict import Chair, Verdict, unsure, verdict_from, wrong
+from captioning.judges.chair import Synonyms
 from captioning.judges.changes.pairs import judge_pair
 from captioning.judges.changes.scenes import is_template, judge_scene, judge_template
-from captioning.judges.photos.chair import Synonyms
-from captioning.judges.photos.judging import has_chair, judge_photo
+from captioning.judges.photos import has_chair, judge_photo
 
 
 def judge_caption(words: Sequence[str], example: Example, synonyms: Synonyms | None = None) -> Verdict:

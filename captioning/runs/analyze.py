@@ -20,11 +20,10 @@ from captioning.core.example import Example
 from captioning.core.notices import notify
 from captioning.core.pictures import Picture, PictureFile
 from captioning.core.progress import Progress
-from captioning.data.options import ColumnNames, read_options
 from captioning.data.predictions import Predictions
-from captioning.data.selection import select_examples
+from captioning.data.selection import ColumnNames, read_options, select_examples
+from captioning.judges.chair import Synonyms, read_synonyms, unchecked_protocol
 from captioning.judges.metrics import caption_ciders
-from captioning.judges.photos.chair import Synonyms, read_synonyms, unchecked_protocol
 from captioning.models.choice import suited_to_first_readable
 from captioning.models.registry import ModelSource, load
 from captioning.runs import migrations

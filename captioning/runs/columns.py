@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from captioning.core.english.lexicon import lemma
 from captioning.core.scenes import CHANGES
 from captioning.core.tokens import tokenize
-from captioning.judges import LOOKED, MISTAKES, SEVERAL, Verdict, lemma
+from captioning.core.verdict import MISTAKES, SEVERAL
+from captioning.judges import LOOKED, Verdict
 from captioning.runs.faithfulness import Curves
 from captioning.runs.judging import BY_THE_RESEARCHER
 from captioning.runs.notes import Notes, own_verdict

@@ -8,6 +8,8 @@ import numpy as np
 from tqdm import tqdm
 
 from captioning.core.captioner import Captioner
+from captioning.core.english.lexicon import lemma
+from captioning.core.english.phrases import content_positions, thing_positions
 from captioning.core.errors import InputError
 from captioning.core.example import Example
 from captioning.core.explanation import Explanation
@@ -21,9 +23,9 @@ from captioning.data.predictions import Predictions
 from captioning.data.scenes.claims import has_true_relation
 from captioning.data.scenes.language import full_name, has_twin
 from captioning.data.trained_on import overlap_notice
-from captioning.judges import Verdict, content_positions, judge_caption, lemma, pointing, reported_kind, thing_positions
+from captioning.judges import Verdict, judge_caption, pointing, reported_kind
+from captioning.judges.chair import Synonyms, chair_protocol, unchecked_protocol
 from captioning.judges.metrics import DEFAULT_METRICS, Scores, score_captions
-from captioning.judges.photos.chair import Synonyms, chair_protocol, unchecked_protocol
 from captioning.judges.pointing import centre_map, points_at
 from captioning.runs import faithfulness
 from captioning.runs.faithfulness import deletion_curves

@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from captioning.core.captioner import Captioner
+from captioning.core.english.phrases import thing_positions
 from captioning.core.errors import InputError
 from captioning.core.example import Example
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array
 from captioning.core.limits import MAX_DRAWS
 from captioning.core.protocol import Query
-from captioning.judges import judge_caption, reported_kind, thing_positions
+from captioning.judges import judge_caption, reported_kind
 from captioning.runs.inference import ask_all
 
 DRAWS = 32

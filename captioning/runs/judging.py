@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from captioning import judges
 from captioning.core.case import Case
+from captioning.core.english.phrases import thing_positions
 from captioning.core.example import Example
 from captioning.core.explanation import Explanation
 from captioning.core.verdict import Assessment, Outcome
-from captioning.judges import Verdict, boxes_of, judge_caption, thing_positions
-from captioning.judges.photos.chair import Synonyms
+from captioning.judges import Verdict, boxes_of, judge_caption
+from captioning.judges.chair import Synonyms
 from captioning.judges.pointing import change_pointing, points_at
 from captioning.runs.faithfulness import has_flat_map
 from captioning.runs.notes import Note, own_verdict

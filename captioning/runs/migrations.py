@@ -12,7 +12,7 @@ from captioning.core.errors import InputError
 from captioning.core.example import Example
 from captioning.core.storage import data_folder
 from captioning.judges import Verdict
-from captioning.judges.photos.chair import Synonyms, read_synonyms
+from captioning.judges.chair import Synonyms, read_synonyms
 from captioning.runs import schema
 from captioning.runs.case_pictures import absent_key, note_key, picture_keys
 from captioning.runs.schema import About, Judge, ModelEntry, Result, unpacked_example, warnings_in

@@ -20,7 +20,7 @@ from captioning.core.errors import InputError
 from captioning.core.limits import MAX_NOTE_CHARACTERS
 from captioning.core.storage import check_format, data_folder, format_of, require_whole
 from captioning.core.verdict import Outcome
-from captioning.data.text import read_json
+from captioning.data.reading import read_json
 
 FORMAT = 3  # of the database, and of an exported file
 _WAIT_SECONDS = 60  # for another writer

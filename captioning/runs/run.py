@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 from captioning.core.case import Case
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
-from captioning.data.text import identifier
+from captioning.data.reading import identifier
 from captioning.judges import JUDGE_VERSION
-from captioning.judges.photos.chair import chair_protocol
+from captioning.judges.chair import chair_protocol
 from captioning.runs.judging import assessed, final_verdict
 from captioning.runs.migrations import earlier_notes_files
 from captioning.runs.notes import Notebook, Notes, note_on, read_notes_file

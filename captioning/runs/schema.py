@@ -19,7 +19,7 @@ from captioning.core.explanation import BackOff, Explanation, Rival
 from captioning.core.protocol import ModelInfo
 from captioning.data.manifest import example_from_json, example_to_json
 from captioning.judges import JUDGE_VERSION, Verdict
-from captioning.judges.photos.chair import Synonyms
+from captioning.judges.chair import Synonyms
 
 FORMAT = 3
 APPLICATION = 0x434C454E  # "CLEN", so that another program's database is not mistaken for a run

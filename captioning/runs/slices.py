@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from captioning.core.errors import InputError
 from captioning.core.tokens import tokenize
 from captioning.core.wording import counted
-from captioning.data.ids import match_ids
+from captioning.data.predictions import match_ids
 from captioning.runs import intervals
 from captioning.runs.columns import FACETS, KINDS, Columns, Mask, Rows, mask_of
 from captioning.runs.faithfulness import curve_summary

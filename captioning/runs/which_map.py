@@ -9,16 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from captioning.core.captioner import Captioner
-from captioning.core.english.phrases import parse
+from captioning.core.english.phrases import parse, thing_positions
 from captioning.core.errors import InputError
 from captioning.core.example import Example
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array
 from captioning.core.protocol import Query
-from captioning.data.outlines import Outline
-from captioning.judges import boxes_of, thing_positions
-from captioning.judges.outlines import outlined_names, peaks_on
-from captioning.judges.pointing import change_pointing, points_at
+from captioning.data.instances import Outline
+from captioning.judges import boxes_of
+from captioning.judges.pointing import change_pointing, outlined_names, peaks_on, points_at
 from captioning.runs import intervals
 from captioning.runs.inference import query_about
 from captioning.runs.intervals import Estimate

@@ -9,11 +9,10 @@ from captioning.core.example import Example
 from captioning.core.limits import MAX_CAPTION_FILE_BYTES, MAX_UPLOAD_FILES, MAX_UPLOADED_MAP_VALUES
 from captioning.core.notices import notify
 from captioning.data.caption_files import Content, content_of
-from captioning.data.example import without_empty_captions
-from captioning.data.ids import with_unique_ids
 from captioning.data.layouts import open_dataset
+from captioning.data.photo_folders import read_sidecars, sidecar_of
 from captioning.data.predictions import Predictions
-from captioning.data.sidecars import read_sidecars, sidecar_of
+from captioning.data.selection import with_unique_ids, without_empty_captions
 from captioning.server.pairing import Pairing, paired
 
 _TEXT = (".csv", ".tsv", ".txt", ".token", ".json", ".jsonl")

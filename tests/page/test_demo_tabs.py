@@ -10,7 +10,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from captioning import Perturbation, load, load_image
-from captioning.judges import thing_positions
+from captioning.core.english.phrases import thing_positions
 from tests.page.driving import (
     PAIRS,
     PHOTOS,

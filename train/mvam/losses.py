@@ -14,9 +14,9 @@ from captioning.core.decoding import previous_words, search
 from captioning.core.grid import Box
 from captioning.core.protocol import Perturbation
 from captioning.core.transfer import to_device, to_device_of
+from captioning.core.verdict import SEVERAL
 from captioning.core.vocabulary import END
 from captioning.data.scenes.claims import kind_of
-from captioning.judges import SEVERAL
 from captioning.judges.pointing import true_map
 from captioning.models.backbones import CELLS, GRID
 from captioning.models.mvam import paper

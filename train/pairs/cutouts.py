@@ -18,7 +18,7 @@ from captioning.core.grid import Box
 from captioning.core.images import load_image
 from captioning.core.pictures import content_key
 from captioning.core.storage import replacing
-from captioning.data.entities import PHRASE, Entities
+from captioning.data.flickr import PHRASE, Entities
 from captioning.judges.pointing import cells_inside
 from captioning.models.backbones import CELLS, GRID
 from captioning.models.backbones.feature_cache import FeatureCache

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from captioning.core.errors import InputError
 from captioning.core.example import Example
 from captioning.core.storage import cache_folder
-from captioning.data.entities import Entities, read_entities
+from captioning.data.flickr import Entities, read_entities
 from captioning.data.manifest import read_manifest, write_manifest
 from train.pairs.cutouts import Photo, cut_out, entities_to_cut, instances_to_cut
 from train.pairs.families import make_family

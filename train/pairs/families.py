@@ -16,7 +16,7 @@ from captioning.core.grid import Box
 from captioning.core.images import load_image
 from captioning.core.scenes import PICTURE_SIZE
 from captioning.core.storage import replacing
-from captioning.judges import SEVERAL
+from captioning.core.verdict import SEVERAL
 from captioning.models.mvam.network import UNNAMED
 from train.pairs.cutouts import Cutout, Photo, things_in
 from train.pairs.shots import TINTS, Pasted, Shot, take_shot

@@ -11,7 +11,7 @@ from PIL import ImageFilter
 
 from captioning.core.example import Example
 from captioning.core.storage import replacing
-from captioning.judges import SEVERAL
+from captioning.core.verdict import SEVERAL
 from captioning.models.mvam.things import MOST_CHANGES
 from train.pairs.cutouts import Cutout, Photo
 from train.pairs.families import covered_share

@@ -11,7 +11,7 @@ from captioning.core.english.phrases import parse
 from captioning.core.grid import Array, Box
 from captioning.core.transfer import to_device, to_device_of
 from captioning.data.instances import COCO_CLASSES
-from captioning.judges.photos.chair import object_mentions
+from captioning.judges.chair import object_mentions
 from captioning.models.backbones import CELLS, GRID
 from captioning.models.wwt.grounded import DOUBTFUL, FIRST_BIAS, EmbeddingDetector, GroundedNetwork, pooled
 from captioning.models.wwt.printed import PrintedNetwork, noisy_or

@@ -11,15 +11,15 @@ from captioning.core.example import Example
 from captioning.core.explanation import Explanation
 from captioning.core.grid import grid_of
 from captioning.core.tokens import tokenize
-from captioning.data.outlines import Outline, read_outlines
+from captioning.data.instances import Outline, read_outlines
 from captioning.data.trained_on import overlap_notice
 from captioning.judges.metrics import Scores
-from captioning.judges.outlines import PROTOCOL, outlined_names, peaks_on
+from captioning.judges.pointing import OUTLINE_PROTOCOL, outlined_names, peaks_on
 from captioning.runs.inference import ask_all, query_about
 
 PEAK, MASS = "peak on the outline", "mass on the outline"
 _PROTOCOL = (
-    f"Outlines: each reference is forced. {PROTOCOL}; "
+    f"Outlines: each reference is forced. {OUTLINE_PROTOCOL}; "
     "the mass is the map's sum, each cell weighted by how much of it they cover."
 )
 

@@ -1,17 +1,174 @@
 """Reads a change caption as clauses: in each, what changed, how, where, and which way."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from captioning.core.english import wordnet
 from captioning.core.english.attributes import MEANINGS
+from captioning.core.english.lexicon import Tag
 from captioning.core.english.phrases import CACHED_CAPTIONS, VAGUE_NOUNS, Phrase, parse
 from captioning.core.verdict import SEVERAL
 from captioning.data.scenes.language import RELATIONS
-from captioning.judges.changes.cues import Cue
-from captioning.judges.changes.splitting import clause_spans
-from captioning.judges.changes.syntax import Syntax
+from captioning.judges.changes.cues import AFTER, BEFORE, EITHER, Cue, find_cue, find_presence, masked
+
+# These say that nothing *more* changed.
+_EXCEPTIONS = re.compile(r"\b(?:else|otherwise|rest|except|besides|apart|other)\b")
+_LISTING = re.compile(r"(?:and|,|, and)(?: an? \w+ of)?")  # "the car and a group of people"
+# After one of these, "of" leads to a landmark: "in front of the car".
+_WHEREABOUTS = "left right front behind middle center centre top bottom side corner edge end out instead".split()
+
+
+class Syntax:
+    """A caption's tokens and noun phrases. A span is a range of tokens."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        parsed = parse(words)
+        self.tokens = parsed.tokens
+        self.words = masked(parsed.tokens)
+        self.noun_phrases = parsed.phrases
+        self.things = [phrase for phrase in parsed.phrases if self._may_change(phrase)]
+
+    def text(self, span: range) -> list[str]:
+        return self.words[span.start : span.stop]
+
+    def positions(self, indexes: Sequence[int]) -> tuple[int, ...]:
+        """Of the caption's words that hold these tokens."""
+        words = (self.tokens[index] for index in indexes if self.tokens[index].tag is not Tag.PUNCTUATION)
+        return tuple(dict.fromkeys(position for word in words for position in word.positions))
+
+    def things_in(self, span: range) -> list[Phrase]:
+        return [phrase for phrase in self.things if phrase.span[-1] in span]
+
+    def subjects(self, span: range) -> list[Phrase]:
+        """The first thing that no preposition governs, and those joined to it by "and"."""
+        free = [phrase for phrase in self.things_in(span) if not self.is_governed(phrase)]
+        if "something" in self.text(range(span.start, free[0].span.start if free else span.stop)):
+            return []
+        subjects = free[:1]
+        for phrase in free[1:]:
+            link = self.text(range(subjects[-1].span.stop, phrase.span.start))
+            is_owned = self.words[phrase.span.start] in ("its", "his", "her", "their")  # "the cat and its shadow"
+            if _LISTING.fullmatch(" ".join(link)) and not is_owned:
+                subjects.append(phrase)
+        return subjects
+
+    def cue(self, span: range, subjects: Sequence[Phrase]) -> Cue | None:
+        words = self.text(span)
+        cue = find_cue(words)
+        if cue and cue.kind == "none" and _EXCEPTIONS.search(" ".join(words)):
+            return None
+        if cue is None and subjects:
+            opener = subjects[0].opener
+            cue = find_presence(words, is_definite=opener is not None and opener.text == "the")
+        return cue and replace(cue, span=span[cue.span.start : cue.span.stop])
+
+    def is_governed(self, phrase: Phrase) -> bool:
+        """Whether a preposition makes it a landmark. "A group of people" is still about the people."""
+        before = phrase.span.start - 1
+        if before < 0 or self.tokens[before].tag is not Tag.PREPOSITION or self.words[before] in ("like", "if", "than"):
+            return False
+        return self.words[before] != "of" or before == 0 or self.words[before - 1] in _WHEREABOUTS
+
+    def _may_change(self, phrase: Phrase) -> bool:
+        """Whether it names a thing, however vaguely. "The left hand side" and "the second picture" do not."""
+        if phrase.name == "side" or self.words[phrase.span[-1]] in (BEFORE, AFTER, EITHER):
+            return False
+        return bool(phrase.things) or phrase.name in VAGUE_NOUNS
+
+
+_SENTENCE_ENDS = (".", ";", ":", "!", "?")
+_JOINS = (",", "and", "but", "while", "whereas", "then", "plus")
+_BREAKS = (*_SENTENCE_ENDS, *_JOINS)
+_RELATIVES = ("that", "which", "who")
+
+
+def clause_spans(caption: Syntax) -> Iterator[range]:
+    """A clause ends with its sentence, or at an "and" that has a subject and a verb on each side."""
+    start = 0
+    for index, word in enumerate(caption.words):
+        before = range(start, index)
+        if word in _SENTENCE_ENDS or (word in _JOINS and _is_clause(caption, before) and _opens(caption, index + 1)):
+            yield before
+            start = index + 1
+        elif before and _runs_on(caption, before) and _is_clause(caption, before):
+            yield before
+            start = index
+    yield range(start, len(caption.words))
+
+
+def _is_clause(caption: Syntax, span: range) -> bool:
+    """Whether the span has a subject and a verb, unlike the "it looks like the dog" before "and the cat"."""
+    subjects = caption.subjects(span)
+    cue = caption.cue(span, subjects)
+    if cue and cue.span:
+        if subjects or cue.kind == "none" or "something" in caption.text(span):
+            return True
+        # A subject that names no known thing still makes a clause, though one that cannot be judged.
+        lead = range(span.start, cue.span.start)
+        nouns = [phrase for phrase in caption.noun_phrases if phrase.opener and phrase.span.start in lead]
+        return not all(map(caption.is_governed, nouns))
+    if not subjects or any(word in _RELATIVES for word in caption.text(span)):
+        return False
+    for index in span:
+        token = caption.tokens[index]
+        is_finite = token.tag in (Tag.AUXILIARY, Tag.VERB) and not token.text.endswith(("ing", "ed", "en"))
+        presents = caption.words[index - 1] in ("there", BEFORE, AFTER, EITHER)  # "there is", "the image shows"
+        if is_finite and (index > subjects[0].span.start or presents):
+            return True
+    return False
+
+
+def _opens(caption: Syntax, start: int) -> bool:
+    """Whether the rest of the sentence has a subject of its own."""
+    span = _until(caption, start, _SENTENCE_ENDS)
+    # A picture's name straight after a thing starts the next sentence: "and a cat the second image shows".
+    stops = (phrase.span.stop for phrase in caption.things_in(span[:-1]))
+    span = range(start, next((stop for stop in stops if caption.words[stop] in (BEFORE, AFTER)), span.stop))
+    if not span or caption.tokens[start].tag in (Tag.AUXILIARY, Tag.VERB):
+        return False
+    return caption.words[start] not in ("not", "it", "they", "he", "she", "now", *_JOINS) and _is_clause(caption, span)
+
+
+def _runs_on(caption: Syntax, before: range) -> bool:
+    """Whether a new sentence follows with no full stop."""
+    return _starts_a_change(caption, before.stop) or _turns_to_other_picture(caption, before)
+
+
+def _starts_a_change(caption: Syntax, index: int) -> bool:
+    """As in "a dog was added the man was removed"."""
+    previous = caption.tokens[index - 1]
+    takes_an_object = previous.tag is Tag.VERB and previous.text.endswith("ing") and previous.text != "missing"
+    if (
+        takes_an_object
+        or previous.tag in (Tag.PREPOSITION, Tag.CONJUNCTION, Tag.AUXILIARY)
+        or previous.text in _RELATIVES
+    ):
+        return False
+    is_subject = (
+        caption.words[index] in ("everything", "nothing", "something")
+        or caption.words[index : index + 2] in (["there", "is"], ["there", "are"])
+        or any(phrase.opener and phrase.span.start == index for phrase in caption.things)
+    )
+    cue = find_cue(caption.text(_until(caption, index, _BREAKS))) if is_subject else None
+    return cue is not None and bool(cue.kind) and not cue.allows
+
+
+def _turns_to_other_picture(caption: Syntax, before: range) -> bool:
+    """As in "the first image shows a cat the second image shows a dog"."""
+    picture = next((word for word in caption.words[before.stop : before.stop + 2] if word != "in"), "")
+    if picture not in (BEFORE, AFTER) or caption.words[before[-1]] == picture:
+        return False
+    other = AFTER if picture == BEFORE else BEFORE
+    is_complete = other in caption.text(before) and caption.tokens[before[-1]].tag in (Tag.NOUN, Tag.ADJECTIVE)
+    return is_complete and _is_clause(caption, _until(caption, before.stop, _BREAKS))
+
+
+def _until(caption: Syntax, start: int, ends: Sequence[str]) -> range:
+    stops = (index for index in range(start, len(caption.words)) if caption.words[index] in ends)
+    return range(start, next(stops, len(caption.words)))
+
 
 _VAGUE_PRONOUNS = ("something", "it")
 _PLACES = {

@@ -9,11 +9,18 @@ from captioning.core.english.phrases import parse
 from captioning.core.example import Example
 from captioning.core.scenes import CHANGES
 from captioning.core.verdict import SEVERAL, Finding, Verdict, right, unsure, verdict_from, wrong
+from captioning.judges.chair import noun_for
+from captioning.judges.changes.checks import (
+    IN_WORDS,
+    Boxes,
+    check_details,
+    extra_change,
+    kind_agreement,
+    kind_finding,
+    type_right,
+)
 from captioning.judges.changes.clauses import Clause, answer_clauses, read_clauses, reported_kind
-from captioning.judges.changes.details import Boxes, check_details
-from captioning.judges.changes.kinds import IN_WORDS, extra_change, kind_agreement, kind_finding, type_right
-from captioning.judges.photos.chair import noun_for
-from captioning.judges.photos.consensus import same_class
+from captioning.judges.photos import same_class
 
 
 @dataclass(frozen=True)

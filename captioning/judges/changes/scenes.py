@@ -11,9 +11,8 @@ from captioning.core.scenes import SHAPES, WORDS, Change, Thing
 from captioning.core.verdict import Finding, Verdict, right, unsure, verdict_from, wrong
 from captioning.data.scenes.claims import Claim, Named, judge_claim, read_claim
 from captioning.data.scenes.language import ANY_SHAPE, NO_CHANGE, RELATIONS, VERBS
+from captioning.judges.changes.checks import check_against_boxes, extra_change, kind_agreement, kind_finding, type_right
 from captioning.judges.changes.clauses import Clause, Detail, answer_clauses, reported_kind
-from captioning.judges.changes.details import check_against_boxes
-from captioning.judges.changes.kinds import extra_change, kind_agreement, kind_finding, type_right
 
 _NAMING = "|".join([*ANY_SHAPE, *(word for values in WORDS.values() for words in values.values() for word in words)])
 _RELATING = "|".join(["that is", *(phrase for phrases in RELATIONS.values() for phrase in phrases)])

@@ -13,6 +13,7 @@ from typing_extensions import TypedDict
 
 from captioning.core.captioner import Captioner
 from captioning.core.case import Case
+from captioning.core.english.phrases import content_positions
 from captioning.core.example import Example
 from captioning.core.grid import Array
 from captioning.core.limits import MAX_CAPTION_CHARACTERS
@@ -21,7 +22,7 @@ from captioning.core.protocol import Perturbation, Query
 from captioning.core.tokens import tokenize
 from captioning.core.verdict import Outcome
 from captioning.figures.views.answers import CaseView, Cells, pair_cells, rounded
-from captioning.judges import content_positions, judge_caption
+from captioning.judges import judge_caption
 from captioning.runs import raf_rounds as raf
 from captioning.runs.run import Run
 from captioning.runs.slices import Filter

@@ -11,6 +11,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field, NonNegativeInt
 from typing_extensions import TypedDict
 
+from captioning.core.english.phrases import thing_positions
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array, Grid, grid_of, regridded
@@ -22,7 +23,7 @@ from captioning.figures.options import MAX_CASES, FigureOptions
 from captioning.figures.report import REPORTED_CASES, report_html
 from captioning.figures.views.answers import CaseView, PictureView, picture_view, stored_view
 from captioning.figures.views.descriptions import TrueBox, labelled_boxes
-from captioning.judges import Verdict, thing_positions
+from captioning.judges import Verdict
 from captioning.runs.judging import final_verdict
 from captioning.runs.notes import Notes, note_on, notes_json
 from captioning.runs.run import Run

@@ -12,7 +12,7 @@ from captioning.core.english.tagging import Token
 from captioning.core.errors import InputError
 from captioning.core.example import Example
 from captioning.data.instances import COCO_CLASSES
-from captioning.data.text import read_text
+from captioning.data.reading import read_text
 
 # Before another noun these say what kind it is, and name no one: a baby elephant, a passenger train.
 _QUALIFIERS = ("baby", "adult", "passenger")

@@ -1,4 +1,4 @@
-"""Photos that each have their captions beside them, one a line: dog.txt or dog.jpg.txt for dog.jpg."""
+"""The reader of a folder of photos. Each may have its captions beside it, one a line: dog.txt or dog.jpg.txt."""
 
 import re
 from collections.abc import Iterable
@@ -6,9 +6,7 @@ from pathlib import Path
 
 from captioning.core.notices import notify
 from captioning.core.wording import counted
-from captioning.data.options import NO_OPTIONS, ReadOptions
-from captioning.data.read_log import record_choice
-from captioning.data.text import clean, read_text
+from captioning.data.reading import NO_OPTIONS, ReadOptions, clean, read_text, record_choice
 
 _NUMBERS = re.compile(r"[\d\s.e+-]+")  # a line of YOLO's labels, which lie in such files too
 

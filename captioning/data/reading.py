@@ -1,18 +1,99 @@
-"""Reads text and JSON however people and Windows saved them."""
+"""What all readers share: the user's options, the read log, and text and JSON however they were saved."""
 
+import ast
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import chardet
 
 from captioning.core.errors import InputError
+from captioning.core.example import Example
 from captioning.core.notices import notify
-from captioning.data.options import NO_OPTIONS, ReadOptions
-from captioning.data.read_log import record_file
+
+NamedColumns = Mapping[str, Sequence[str]]  # a role → the columns that the user named for it, as typed
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    encoding: str | None = None  # of the text files that are not in UTF-8
+    columns: NamedColumns = field(default_factory=dict)
+
+
+NO_OPTIONS = ReadOptions()
+
+_NAMED = 6  # items of one list
+
+
+@dataclass
+class ReadLog:
+    files: dict[Path, None] = field(default_factory=dict)  # those that were read, in order
+    choices: list[str] = field(default_factory=list)  # a sentence on each choice of columns, sheets or splits
+
+
+_current: ContextVar[ReadLog | None] = ContextVar("account", default=None)
+
+
+@contextmanager
+def keeping_account() -> Iterator[ReadLog]:
+    account = ReadLog()
+    token = _current.set(account)
+    try:
+        yield account
+    finally:
+        _current.reset(token)
+
+
+def record_file(path: Path) -> None:
+    if account := _current.get():
+        account.files[path] = None
+
+
+def record_choice(sentence: str) -> None:
+    if account := _current.get():
+        account.choices.append(sentence)
+
+
+def some_of(names: Sequence[str]) -> str:
+    rest = len(names) - _NAMED
+    return ", ".join(names[:_NAMED]) + (f" and {rest} more" if rest > 0 else "")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    layout: str
+    examples: Sequence[Example]
+    account: ReadLog = field(default_factory=ReadLog)
+
+    @property
+    def is_pairs(self) -> bool:
+        return len(self.examples[0].pictures) == 2
+
+    def split(self, name: str) -> list[Example]:
+        """The examples of one split; "all" gives every one."""
+        chosen = [example for example in self.examples if name in (example.split, "all")]
+        if not chosen:
+            present = sorted({example.split for example in self.examples} - {""})
+            raise InputError(f"{self.name}: there is no {name!r} split. Choose from: {', '.join([*present, 'all'])}.")
+        return chosen
+
+
+_FOLDERS_OF_CAPTIONS = ("annotations", "flickr8k_text")
+
+
+def root_of(caption_file: Path) -> Path:
+    """The folder below which its pictures are looked for."""
+    folder = caption_file.parent
+    if folder.resolve().name.lower() not in _FOLDERS_OF_CAPTIONS:
+        return folder
+    return folder.parent if folder.name.lower() in _FOLDERS_OF_CAPTIONS else folder.resolve().parent
+
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _EVIDENT = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")  # the last three have a byte-order mark
@@ -128,3 +209,30 @@ def identifier(value: object) -> str:
     if not isinstance(value, str | int | float):
         raise Misfit(f"an id must be text or a number, not {_in_words(value)}")
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
+
+
+_QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
+_LIST = re.compile(rf"\[[\s,]*(?:(?:{_QUOTED.pattern})[\s,]*)*\]")  # NumPy prints one without commas
+_ANSWERERS = ("gpt", "assistant")
+
+
+def captions_in(cell: object) -> list[str]:
+    if isinstance(cell, str) and _LIST.fullmatch(cell.strip()):
+        cell = [_unquoted(text) for text in _QUOTED.findall(cell)]
+    if not isinstance(cell, list):
+        return [clean(cell)]
+    if cell and all(isinstance(turn, dict) and "from" in turn for turn in cell):  # LLaVA's; later turns are chat
+        return [clean(turn["value"]) for turn in cell if turn["from"] in _ANSWERERS][:1]
+    return list(map(clean, cell))
+
+
+def _unquoted(text: str) -> object:
+    """As JSON or as Python wrote it."""
+    try:
+        return json.loads(text, strict=False)
+    except json.JSONDecodeError:
+        pass
+    try:
+        return ast.literal_eval(text)
+    except (SyntaxError, ValueError):
+        return text[1:-1]

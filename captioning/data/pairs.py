@@ -1,6 +1,7 @@
-"""CLEVR-Change's layout: read it, and write our own scenes in it."""
+"""The readers of the public data sets of changes: Spot-the-Diff, LEVIR-CC and CLEVR-Change."""
 
 import json
+from collections import defaultdict
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -12,11 +13,36 @@ from captioning.core.example import Example
 from captioning.core.grid import Box
 from captioning.core.scenes import CHANGES, PICTURE_SIZE
 from captioning.core.storage import replacing
-from captioning.data.cells import captions_in
-from captioning.data.example import split_name
-from captioning.data.options import NO_OPTIONS, ReadOptions
+from captioning.data.coco import sentences_of
+from captioning.data.reading import NO_OPTIONS, ReadOptions, captions_in, expecting, identifier, read_json, root_of
 from captioning.data.scenes.language import describe
-from captioning.data.text import expecting, read_json
+from captioning.data.splits import split_in, split_name
+
+
+def read_spot_the_diff(path: Path, content: list[dict[str, Any]]) -> list[Example]:
+    sentences: dict[str, list[str]] = defaultdict(list)
+    with expecting("Spot-the-Diff", path):
+        for entry in content:  # an id comes once for each person who described it
+            sentences[identifier(entry["img_id"])] += captions_in(entry["sentences"])
+    folder = root_of(path) / "resized_images"
+    return [
+        Example(key, (folder / f"{key}.png", folder / f"{key}_2.png"), tuple(texts), split_in(path.stem))
+        for key, texts in sentences.items()
+    ]
+
+
+def read_levir(path: Path, content: dict[str, Any]) -> list[Example]:
+    with expecting("LEVIR-CC", path):
+        return [
+            Example(
+                image["filename"],
+                tuple(path.parent / "images" / image["split"] / side / image["filename"] for side in "AB"),
+                sentences_of(image),
+                split_name(image["split"], path.name),
+            )
+            for image in content["images"]
+        ]
+
 
 _THEIR_KINDS = {"material": "texture"}
 _WIDTH, _HEIGHT = PICTURE_SIZE

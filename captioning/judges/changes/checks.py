@@ -1,4 +1,4 @@
-"""Checks a clause's attributes, place, direction and landmarks against the true clauses for the same change."""
+"""Compares a clause with the true ones: first its kind of change, then its attributes, place and landmarks."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,7 +6,47 @@ from captioning.core.english import wordnet
 from captioning.core.english.attributes import agreement
 from captioning.core.grid import Box
 from captioning.core.verdict import Finding, right, unsure, wrong
+from captioning.data.scenes.claims import type_mistake
 from captioning.judges.changes.clauses import Clause, Detail, Landmark
+
+TYPE_MISTAKES = ("missed change", "false alarm", "wrong type")
+IN_WORDS = {
+    "color": "a change of colour",
+    "material": "a change of material",
+    "add": "an addition",
+    "drop": "a removal",
+    "move": "a move",
+    "none": "no change",
+    "": "a change",
+}
+
+
+def kind_agreement(said: Clause, true: Clause) -> bool | None:
+    """None where either tells no kind, or its words leave room for the other's."""
+    if not said.kind or not true.kind:
+        return None
+    if said.kind == true.kind:
+        return True
+    return None if said.kind in true.allows or true.kind in said.allows else False
+
+
+def kind_finding(verb: Sequence[int], said: str, true: str) -> Finding:
+    if said == true:
+        return right(verb, f"The caption reports {IN_WORDS[said]}, and that is so.")
+    reason = f"The caption reports {IN_WORDS[said]}, but there was {IN_WORDS[true]}."
+    return wrong(verb, type_mistake(said, true), reason)
+
+
+def extra_change(clause: Clause) -> Finding:
+    reason = f"The caption also reports {IN_WORDS[clause.kind]}, which did not happen."
+    return wrong((*clause.thing_positions, *clause.verb), "false alarm", reason)
+
+
+def type_right(findings: Sequence[Finding], are_kinds_confirmed: bool) -> bool | None:
+    if any(finding.mistake in TYPE_MISTAKES for finding in findings):
+        return False
+    return True if are_kinds_confirmed else None
+
 
 Boxes = Sequence[Sequence[Box]]  # around the changed thing, before and after
 _MISTAKE_OF_FACET = {"horizontal": "wrong place", "vertical": "wrong place", "direction": "wrong direction"}

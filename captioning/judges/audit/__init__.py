@@ -1,1 +1,0 @@
-"""Measures the judge itself, on true captions reworded and on true captions made false."""

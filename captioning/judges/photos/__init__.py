@@ -1,1 +1,0 @@
-"""Verdicts on a photo's caption."""
