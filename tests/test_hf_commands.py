@@ -56,7 +56,7 @@ def test_a_run_is_asked_what_ifs_only_by_an_app_that_was_given_its_model(llava, 
 
     assert f"--model hf:{llava} --prompt '{PROMPT}'" in answer(Registry(runs=[run]), request)["error"]
     registry = Registry([captioning.load(f"hf:{llava}", prompt=PROMPT)], runs=[run])
-    assert answer(registry, request)["records"][0]["words"] == ("A", "dog")
+    assert answer(registry, request)["records"][0]["words"] == ["A", "dog"]
 
 
 def test_a_figure_says_that_its_maps_are_derived(llava, cat, pair):

@@ -64,7 +64,7 @@ def test_words_probabilities_and_maps_are_kept_on_any_grid(photos, tmp_path):
 
     request = {"action": "open_case", "subject": {"run": "a", "case": "2"}}
     (shown,) = answer(Registry(runs=[tmp_path / "a.run"]), request)["records"]
-    assert shown["grid"] == (64, 64) and divmod(int(np.argmax(shown["spatial"][1])), 64) == (57, 2)
+    assert shown["grid"] == [64, 64] and divmod(int(np.argmax(shown["spatial"][1])), 64) == (57, 2)
 
 
 def test_predictions_join_a_finished_run_and_are_compared_by_pointing(pairs, tmp_path, monkeypatch):
@@ -138,8 +138,8 @@ def test_uploaded_predictions_get_a_run_of_their_own_or_join_a_copy(photos, tmp_
     )
     case = answer(registry, {"action": "open_case", "subject": {"run": second["run"], "case": "red.jpg"}})
     assert [(record["name"], record["grid"]) for record in case["records"]] == [
-        ("mine", (3, 5)),
-        ("b", (3, 5)),
+        ("mine", [3, 5]),
+        ("b", [3, 5]),
     ]
     assert case["pictures"][0]["url"] and registry.run(first).models == ["mine"]
     assert second["title"] == "red.jpg + b"

@@ -106,7 +106,7 @@ def test_only_whoever_starts_the_app_can_name_code(patches, monkeypatch):
     assert "examples.toy_model" not in sys.modules
 
     (record,) = answer(Registry([TOY], [patches / "toy.run"]), what_if)["records"]
-    assert record["edits"] == ("1 of 63 cells were hidden.",)
+    assert record["edits"] == ["1 of 63 cells were hidden."]
 
 
 def test_one_stroke_reaches_models_on_two_grids_and_one_that_takes_none():
@@ -115,8 +115,8 @@ def test_one_stroke_reaches_models_on_two_grids_and_one_that_takes_none():
     what_if = {"grid": [14, 14], "hidden": left_half}
     request = {"action": "explain", "subject": {"example": "cat"}, "models": ["wwt", "toy", "mine"], "whatIf": what_if}
     ours, toy, mine = answer(registry, request)["records"]
-    assert ours["edits"] == ("98 of 196 cells were hidden.",) and toy["edits"][0].startswith(("28 of 63", "35 of 63"))
-    assert mine["edits"] == () and "mine cannot have cells hidden from it" in mine["remarks"][0]
+    assert ours["edits"] == ["98 of 196 cells were hidden."] and toy["edits"][0].startswith(("28 of 63", "35 of 63"))
+    assert mine["edits"] == [] and "mine cannot have cells hidden from it" in mine["remarks"][0]
 
 
 def test_a_pair_model_that_only_hides_gets_a_deletion_test(pair):

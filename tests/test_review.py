@@ -157,3 +157,10 @@ def test_a_report_says_what_it_holds(run):
     for picked in (mistakes, ticked):
         assert picked["heading"]["summary"]["wrong"][:2] == [4, 75] and picked["heading"]["listed"] == 3
     assert [case["id"] for case in ticked["cases"]] == ["0", "4", "2"]
+
+
+def test_score_gives_the_figures_of_the_runs_summary(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")  # without Java, METEOR is skipped
+    scores = json.loads(run_command("score", tmp_path / "new.json", tmp_path / "data", "--json").stdout)
+    figures = [scores[name] for name in ("with a mistake", "not judged", "CHAIRs", "CHAIRi", "pointing")]
+    assert figures == [75, 20, 50, 50, 100]

@@ -1,14 +1,18 @@
 """A run's summary and its cases, as lines of text."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from captioning.runs.faithfulness import DeletionCurves
+    from captioning.runs.summary import Summary
 
 # Every case of these slices is wrong, or every one right, so a share would say nothing.
 _COUNTED_ONLY = ("verdict", "mistake", "looked", "outcome")
 _CONTROLS = {"deleted": "deleting as many random cells", "moved": "moving those cells' values elsewhere"}
 
 
-def summary_lines(summary: dict[str, Any], synonyms: str) -> Iterator[str]:
+def summary_lines(summary: "Summary", synonyms: str) -> Iterator[str]:
     yield f"{summary['cases']} of {summary['of']} cases. Brackets hold 95% intervals."
     if summary["not run"]:
         yield f"{summary['not run']} have no result. " + " ".join(summary["errors"])
@@ -39,14 +43,14 @@ def summary_lines(summary: dict[str, Any], synonyms: str) -> Iterator[str]:
         yield from (f"  {word:<26}{count:>7}" for word, count in summary["hallucinated"].items())
 
 
-def _comparison_lines(comparison: dict[str, Any]) -> Iterator[str]:
+def _comparison_lines(comparison: Mapping[str, Any]) -> Iterator[str]:
     yield "Fixed {fixed}, broken {broken}, unchanged {unchanged}.".format(**comparison)
     for key, measure in (("right", "captions right"), ("CIDEr", "CIDEr"), ("pointing", "pointing")):
         if comparison[key] and comparison[key].n:
             yield f"Points gained in {measure}: {comparison[key]}"
 
 
-def _deletion_lines(curves: dict[str, Any]) -> Iterator[str]:
+def _deletion_lines(curves: "DeletionCurves") -> Iterator[str]:
     def listed(probabilities: list[float]) -> str:
         return ", ".join(f"{probability:.2f}" for probability in probabilities)
 

@@ -9,7 +9,7 @@ from captioning.figures.views.scales import BrowserScale
 from captioning.runs.notes import Note
 from captioning.runs.run import Run
 from captioning.runs.slices import Filter
-from captioning.runs.summary import Summary, summary_of
+from captioning.runs.summary import Summary, for_strangers
 
 REPORTED_CASES = 40
 _PICTURE_SIDE = 480
@@ -53,7 +53,7 @@ def report_html(run: Run, chosen: Filter, most: int) -> bytes:
         listed=len(ranked),
         isPicked=chosen.cases is not None,
         scope=rated.in_words(),
-        summary=summary_of(run, rated),
+        summary=for_strangers(run.slices.summary(rated)),
         chairProtocol=run.chair_protocol(model),
     )
     notes = [chosen.notes.get(run.slices.note_keys[n]) for n in numbers]

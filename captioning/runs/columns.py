@@ -4,12 +4,14 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from captioning.core.english.lexicon import lemma
+from captioning.core.example import Example
 from captioning.core.scenes import CHANGES
 from captioning.core.tokens import tokenize
 from captioning.core.verdict import MISTAKES, SEVERAL
@@ -18,7 +20,6 @@ from captioning.runs.faithfulness import Curves
 from captioning.runs.judging import BY_THE_RESEARCHER
 from captioning.runs.notes import Notes, own_verdict
 from captioning.runs.schema import Result
-from captioning.runs.store import Store
 
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.int64]
@@ -44,19 +45,39 @@ FACETS = {
 }
 
 
+@dataclass(frozen=True)
+class CaseFacts:
+    """What is true of each case, whichever model answers it."""
+
+    are_pairs: bool
+    changes: Sequence[str]
+    shifts: NDArray[np.float64]  # NaN where unknown
+    scenes: NDArray[np.int64]  # cases of one scene share a number
+
+    @classmethod
+    def of(cls, examples: Sequence[Example]) -> "CaseFacts":
+        numbers: dict[str, int] = {}
+        return cls(
+            are_pairs=len(examples[0].pictures) == 2,
+            changes=[example.change for example in examples],
+            shifts=np.array([example.shift for example in examples], np.float64),
+            scenes=np.array([numbers.setdefault(example.scene, len(numbers)) for example in examples], np.int64),
+        )
+
+
 class Columns:
     """Mistakes come first, then the rest by CIDEr and by confidence. A case may be in several of a facet's slices."""
 
-    def __init__(self, store: Store, model: str, changes: Sequence[str], shifts: NDArray[np.float64]) -> None:
-        everything = store.results(model)
+    def __init__(self, everything: Sequence[Result], facts: CaseFacts) -> None:
+        self.cases = len(facts.scenes)
         self.errors = list(dict.fromkeys(result.error for result in everything if result.error))
-        with store.damage_reported():
-            judged = [(result, result.judges_verdict()) for result in everything if not result.error]
+        judged = [(result, result.judges_verdict()) for result in everything if not result.error]
         judged.sort(key=lambda pair: (not pair[1].mistake, pair[0].cider or 0, pair[0].confidence or 0))
         results = [result for result, _ in judged]
         verdicts = [verdict for _, verdict in judged]
 
         self.n = np.array([result.n for result in results], np.int64)
+        self.scenes = facts.scenes[self.n]
         self.captions = [result.caption for result in results]
         self.cider = np.array([result.cider for result in results], np.float64)
         self.pointing = 100 * np.array([result.pointing for result in results], np.float64)
@@ -70,11 +91,11 @@ class Columns:
         self.rows_with_hallucinated = _rows_by_value(map(_hallucinated_words, self.captions, verdicts))
 
         confidences = np.array([result.confidence for result in results], np.float64)
-        self.edges = {"shift": _quartiles(shifts[self.n]), "confidence": _quartiles(confidences)}
-        labels = [_labels(result, verdict, store.about.pairs) for result, verdict in judged]
+        self.edges = {"shift": _quartiles(facts.shifts[self.n]), "confidence": _quartiles(confidences)}
+        labels = [_labels(result, verdict, facts.are_pairs) for result, verdict in judged]
         self.slices = {facet: _masks(facet, [of_a_row.get(facet, ()) for of_a_row in labels]) for facet in FACETS}
-        self.slices["change"] = _masks("change", [[changes[n]] for n in self.n])
-        self.slices["shift"] = _quarters(shifts[self.n], self.edges["shift"])
+        self.slices["change"] = _masks("change", [[facts.changes[n]] for n in self.n])
+        self.slices["shift"] = _quarters(facts.shifts[self.n], self.edges["shift"])
         self.slices["confidence"] = _quarters(confidences, self.edges["confidence"])
         self.slices["tag"] = {}
         self._row_of = {int(n): row for row, n in enumerate(self.n)}

@@ -1,7 +1,7 @@
-"""Scores a model on a split: the caption metrics, and whatever else the data's truth allows. All in per cent."""
+"""Scores a model on a split, in per cent: the summary that its run would have, the caption metrics, and controls."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -23,14 +23,17 @@ from captioning.data.predictions import Predictions
 from captioning.data.scenes.claims import has_true_relation
 from captioning.data.scenes.language import full_name, has_twin
 from captioning.data.trained_on import overlap_notice
-from captioning.judges import Verdict, judge_caption, pointing, reported_kind
+from captioning.judges import Verdict, pointing, reported_kind
 from captioning.judges.chair import Synonyms, chair_protocol, unchecked_protocol
 from captioning.judges.metrics import DEFAULT_METRICS, Scores, score_captions
 from captioning.judges.pointing import centre_map, points_at
 from captioning.runs import faithfulness
+from captioning.runs.columns import CaseFacts, Columns
 from captioning.runs.faithfulness import deletion_curves
 from captioning.runs.inference import ask_all, explain_examples, query_about
-from captioning.runs.judging import pointing_of
+from captioning.runs.judging import judged_result
+from captioning.runs.schema import Result
+from captioning.runs.summary import summarize
 
 OWN_SCENES = "Scores on our own scenes and pairs are not comparable with any paper's."
 Outcomes = Iterator[tuple[str, float]]  # a measure's name, and one case's result from 0 to 1
@@ -51,32 +54,37 @@ def evaluate(
 ) -> tuple[Scores, list[str]]:
     """The scores, and the captions that earned them. `thorough` adds the controls, and pointing for photos."""
     outcomes = defaultdict(list)
-    captions = []
+    results = []
     shifts = [example.shift for example in examples if example.shift is not None]
     large_shift = float(np.quantile(shifts, 0.75)) if shifts else 0.0
     concept_of = {word: concept for concept, words in model.info.concepts.items() for word in words}
     shown = tqdm(examples, "Scoring", unit="case", disable=not progress)
     for example, explanation in zip(shown, explain_examples(model, examples, beam), strict=True):
-        captions.append(explanation.caption)
+        results.append(judged_result(Result(model.name, len(results)), explanation, example, synonyms))
         outcomes["warned"].append(float(bool(explanation.notices)))
-        verdict = judge_caption(explanation.words, example, synonyms)
+        verdict = results[-1].judges_verdict()
         if len(example.pictures) == 2:
             found = _change_outcomes(explanation, verdict, example, large_shift)
         else:
             found = _photo_outcomes(explanation, verdict, example, concept_of)
-        for name, value in (*_verdict_outcomes(verdict), *found):
+        for name, value in found:
             outcomes[name].append(value)
     for name, value in controls(model, examples, beam) if thorough else ():
         outcomes[name].append(value)
 
+    captions = [result.caption for result in results]
     scores = score_against(captions, examples, metrics)
-    _add_rates(scores, outcomes, examples, synonyms)
+    # For a photo, plain "pointing" is the control that forces the references.
+    is_of_pairs = len(examples[0].pictures) == 2
+    _add_summary(scores, results, examples, synonyms, "pointing" if is_of_pairs else "pointing (own caption)")
+    for name, values in sorted(outcomes.items()):
+        scores.values[name], scores.counts[name] = 100 * float(np.mean(values)), len(values)
     scores.values |= {"distinct captions": 100 * len(set(captions)) / len(captions), "cases": len(captions)}
-    if model.info.concepts and "CHAIRs" in outcomes:
+    if model.info.concepts and "CHAIRs" in scores.values:
         scores.values["COCO classes with a concept"] = sum(name in model.info.concepts for name in COCO_CLASSES)
-    if "pointing" in outcomes:
+    if "pointing" in scores.values:
         scores.protocol.append(pointing.PROTOCOL)
-    if "pointing (own caption)" in outcomes:
+    if "pointing (own caption)" in scores.values:
         scores.protocol.append(pointing.OWN_CAPTION_PROTOCOL)
     if "deletion drop (ten top cells)" in outcomes:
         scores.protocol.append(f"{faithfulness.PROTOCOL} This and the other controls use the first {SAMPLED} cases.")
@@ -109,42 +117,48 @@ def add_verdicts_on_predictions(
     scores: Scores, predictions: Predictions, examples: Mapping[str, Example], synonyms: Synonyms | None
 ) -> None:
     """`examples` are by image id. A map that cannot be used costs pointing and no other measure."""
-    outcomes = defaultdict(list)
-    for key, example in examples.items():
-        for name, value in _verdict_outcomes(judge_caption(predictions.captions[key].split(), example, synonyms)):
-            outcomes[name].append(value)
+
+    def results_with(explanation_of: Callable[[str, Example], Explanation]) -> list[Result]:
+        cases = enumerate(examples.items())
+        return [
+            judged_result(Result("", n), explanation_of(key, example), example, synonyms) for n, (key, example) in cases
+        ]
+
     try:
-        for key, example in examples.items() if predictions.has_maps else ():
-            if (hit := pointing_of(predictions.explanation(key, "", len(example.pictures)), example)) is not None:
-                outcomes["pointing"].append(hit)
+        results = results_with(lambda key, example: predictions.explanation(key, "", len(example.pictures)))
     except InputError as error:
-        outcomes.pop("pointing", None)
         scores.skipped["pointing"] = str(error)
-    _add_rates(scores, outcomes, examples.values(), synonyms)
-    if "pointing" in outcomes:
+        results = results_with(lambda key, _: Explanation("", tuple(predictions.captions[key].split())))
+    _add_summary(scores, results, list(examples.values()), synonyms, "pointing")
+    if "pointing" in scores.values:
         scores.protocol.append(pointing.OWN_CAPTION_PROTOCOL)
     elif predictions.has_maps:
         scores.skipped.setdefault("pointing", "the references have no box for anything that a caption names")
 
 
-def _add_rates(
-    scores: Scores, outcomes: Mapping[str, Sequence[float]], examples: Iterable[Example], synonyms: Synonyms | None
+def _add_summary(
+    scores: Scores,
+    results: Sequence[Result],
+    examples: Sequence[Example],
+    synonyms: Synonyms | None,
+    pointing_name: str,
 ) -> None:
-    for name, values in sorted(outcomes.items()):
-        scores.values[name] = 100 * float(np.mean(values))
-        scores.counts[name] = len(values)
-    if "CHAIRs" in outcomes:
+    columns = Columns(results, CaseFacts.of(examples))
+    summary = summarize(columns, np.arange(len(results)), columns.slices)
+    scores.values["not judged"] = 100 * summary["not judged"] / len(results)
+    scores.counts["not judged"] = len(results)
+    estimates = {
+        "with a mistake": summary["wrong"],
+        "CHAIRs": summary.get("CHAIRs"),
+        "CHAIRi": summary.get("CHAIRi"),
+        pointing_name: summary["pointing"],
+    }
+    for name, estimate in estimates.items():
+        if estimate and estimate.n:
+            scores.values[name], scores.counts[name] = estimate.value, estimate.n
+    if "CHAIRs" in summary:
         scores.protocol.append(chair_protocol(synonyms.name if synonyms else ""))
         scores.protocol += unchecked_protocol(examples)
-
-
-def _verdict_outcomes(verdict: Verdict) -> Outcomes:
-    yield "not judged", verdict.outcome == "not judged"
-    if verdict.outcome != "not judged":
-        yield "with a mistake", verdict.outcome == "wrong"
-    if chair := verdict.chair:
-        yield "CHAIRs", bool(chair.hallucinated)
-        yield from (("CHAIRi", mention < len(chair.hallucinated)) for mention in range(len(chair.mentioned)))
 
 
 def _change_outcomes(explanation: Explanation, verdict: Verdict, example: Example, large_shift: float) -> Outcomes:
@@ -163,12 +177,11 @@ def _change_outcomes(explanation: Explanation, verdict: Verdict, example: Exampl
         yield "thing named", bool(verdict.named)
         group = "people and cars" if example.thing in _PEOPLE_AND_CARS else "other things"
         yield f"thing named ({group})", bool(verdict.named)
-    if explanation.changed is None or (hit := pointing.change_pointing(explanation.changed, example.boxes)) is None:
+    if explanation.changed is None or pointing.change_pointing(explanation.changed, example.boxes) is None:
         return
     grid = grid_of(explanation.changed)
     centres = np.stack([pointing.centre_map(grid)] * 2)
     inside = np.stack([pointing.true_map(boxes, grid) for boxes in example.boxes])
-    yield "pointing", hit
     yield "pointing (centre cell)", pointing.change_pointing(centres, example.boxes) or 0
     yield "map on the thing", float((explanation.changed * inside).sum() / max(explanation.changed.sum(), 1e-9))
 
@@ -184,11 +197,10 @@ def _photo_outcomes(
                 yield "own theme dominates", explanation.concept_names[attention.argmax()] == own
     if example.captions:
         yield "with a repeat", "repeat" in verdict.mistakes
-        # Things in no reference, which alone is no mistake. Programs know these two by their first names.
-        yield "captions with an unsupported thing", bool(verdict.unreferenced)
-        yield from (("unsupported things", noun in verdict.unreferenced) for noun in thing_positions(explanation.words))
-    if example.instances and (hit := pointing_of(explanation, example)) is not None:
-        yield "pointing (own caption)", hit
+        yield "captions with a thing in no reference", bool(verdict.unreferenced)
+        yield from (
+            ("things in no reference", noun in verdict.unreferenced) for noun in thing_positions(explanation.words)
+        )
 
 
 def own_concepts(words: Sequence[str], concept_of: Mapping[str, str]) -> list[str]:

@@ -1,13 +1,14 @@
 """Does a caption depend on its map? The deletion test with its control, and how easily noise changes what is said."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import TypedDict
 
 from captioning.core.captioner import Captioner
 from captioning.core.english.phrases import thing_positions
@@ -45,6 +46,15 @@ class Curves:
     control: Control = "deleted"
 
 
+class DeletionCurves(TypedDict):
+    cases: int
+    maps: int
+    deleted: Sequence[int]  # cells, at each point of the curves
+    top: list[float]
+    random: list[float]  # the control
+    control: Control
+
+
 def can_delete(model: Captioner, explanation: Explanation) -> bool:
     has_what_it_takes = (
         explanation.grid is not None and explanation.probabilities is not None and bool(explanation.words)
@@ -60,7 +70,7 @@ def deletion_curves(
     A photo has a map for each noun. There are none if the model cannot be asked, or its caption names nothing.
     """
     rng = np.random.default_rng(seed)
-    forced = replace(query, caption=explanation.words, prefix=(), typed=explanation.caption, needs_map=False)
+    forced = forcing(query, explanation)
     trials: list[Trial] = []
     control: Control = "deleted"
     if (
@@ -73,17 +83,33 @@ def deletion_curves(
             maps = _deleted_and_moved(explanation.changed, counts, rng)  # any noise is in `explanation.changed` already
             trials = [(replace(forced, changed=changed, perturb=None), slice(None)) for changed in maps]
         else:
-            trials = [(hiding, slice(None)) for hiding in _hiding(forced, explanation.changed, counts, rng)]
+            trials = [(trial, slice(None)) for trial in _top_then_random(forced, explanation.changed, counts, rng)]
     elif can_delete(model, explanation) and explanation.spatial is not None:
         for noun in thing_positions(explanation.words):
-            trials += [(hiding, noun) for hiding in _hiding(forced, explanation.spatial[noun], counts, rng)]
+            trials += [(trial, noun) for trial in _top_then_random(forced, explanation.spatial[noun], counts, rng)]
 
-    answers = ask_all(model, (trial for trial, _ in trials), _BATCH)
-    probabilities = [
+    probabilities = probabilities_of(model, trials)
+    return Curves(np.reshape(probabilities, (-1, 2, len(counts))).round(4).tolist(), control)
+
+
+def forcing(query: Query, explanation: Explanation) -> Query:
+    """The query with its own answer forced, so that the same words' probabilities can be read again."""
+    return replace(query, caption=explanation.words, prefix=(), typed=explanation.caption, needs_map=False)
+
+
+def hiding(query: Query, order: NDArray[np.int64], shape: tuple[int, ...], count: int) -> Query:
+    """With the first cells of `order` hidden, on top of what the query hides. One cell is always left."""
+    already = np.zeros(shape, bool) if query.hidden is None else query.hidden
+    visible = order[~already.flat[order]]
+    return replace(query, hidden=already | _first_cells(visible[:-1], shape, count))
+
+
+def probabilities_of(model: Captioner, trials: Sequence[Trial]) -> list[float]:
+    answers = ask_all(model, (query for query, _ in trials), _BATCH)
+    return [
         0.0 if answer.probabilities is None else float(answer.probabilities[words].mean())
         for answer, (_, words) in zip(answers, trials, strict=True)
     ]
-    return Curves(np.reshape(probabilities, (-1, 2, len(counts))).round(4).tolist(), control)
 
 
 def _first_cells(order: NDArray[Any], shape: tuple[int, ...], count: int) -> Mask:
@@ -96,13 +122,9 @@ def _highest_first(cells: Array) -> NDArray[np.int64]:
     return np.argsort(-cells, axis=None, kind="stable")
 
 
-def _hiding(query: Query, cells: Array, counts: Sequence[int], rng: np.random.Generator) -> Iterator[Query]:
-    """The top cells for each count, and then random ones, on top of what the query hides. One cell is always left."""
-    already = np.zeros(cells.shape, bool) if query.hidden is None else query.hidden
-    for order in (_highest_first(cells), rng.permutation(cells.size)):
-        visible = order[~already.flat[order]]
-        for count in counts:
-            yield replace(query, hidden=already | _first_cells(visible[:-1], cells.shape, count))
+def _top_then_random(query: Query, cells: Array, counts: Sequence[int], rng: np.random.Generator) -> list[Query]:
+    orders = (_highest_first(cells), rng.permutation(cells.size))
+    return [hiding(query, order, cells.shape, count) for order in orders for count in counts]
 
 
 def _deleted_and_moved(changed: Array, counts: Sequence[int], rng: np.random.Generator) -> list[Array]:
@@ -115,16 +137,17 @@ def _deleted_and_moved(changed: Array, counts: Sequence[int], rng: np.random.Gen
     return [*deleted, *(maps.clip(max=1) for maps in moved)]
 
 
-def curve_summary(cases: Sequence[Curves]) -> dict[str, Any] | None:
+def curve_summary(cases: Sequence[Curves]) -> DeletionCurves | None:
     """The mean curves. A run of format 1 that was taken up again may hold both controls; the better one then counts."""
-    control = "moved" if any(case.control == "moved" for case in cases) else "deleted"
+    control: Control = "moved" if any(case.control == "moved" for case in cases) else "deleted"
     counted = [case for case in cases if case.control == control and case.probabilities]
     if not counted:
         return None
     curves = np.concatenate([case.probabilities for case in counted])
     top, random = curves.mean(0).round(4).tolist()
-    sizes = {"cases": len(counted), "maps": len(curves)}
-    return {**sizes, "deleted": DELETED, "top": top, "random": random, "control": control}
+    return DeletionCurves(
+        cases=len(counted), maps=len(curves), deleted=DELETED, top=top, random=random, control=control
+    )
 
 
 def has_flat_map(explanation: Explanation) -> bool:

@@ -1,4 +1,4 @@
-"""Ranks, filters, samples, slices and compares a run."""
+"""Filters, samples, ranks and compares a run's cases."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -14,13 +14,11 @@ from captioning.core.tokens import tokenize
 from captioning.core.wording import counted
 from captioning.data.predictions import match_ids
 from captioning.runs import intervals
-from captioning.runs.columns import FACETS, KINDS, Columns, Mask, Rows, mask_of
-from captioning.runs.faithfulness import curve_summary
-from captioning.runs.intervals import Estimate
+from captioning.runs.columns import FACETS, CaseFacts, Columns, Mask, Rows, mask_of
 from captioning.runs.notes import Notes
 from captioning.runs.store import Store
+from captioning.runs.summary import Comparison, Summary, mean_of_known, summarize
 
-_MOST_HALLUCINATED = 10  # words in the table
 _ABOUT_THE_VERDICT = ("verdict", "mistake", "hallucinated", "looked", "outcome")
 SEARCH = "search"
 
@@ -78,9 +76,12 @@ class Slices:
         cases = store.query("SELECT id, change, shift, scene, note_key FROM cases ORDER BY n")
         self.ids: list[str] = [case[0] for case in cases]
         self._numbers = {key: n for n, key in enumerate(self.ids)}
-        self._changes = [case[1] for case in cases]
-        self._shifts = np.array([case[2] for case in cases], np.float64)
-        self._scenes = np.array([case[3] for case in cases], np.int64)
+        self._facts = CaseFacts(
+            are_pairs=store.about.pairs,
+            changes=[case[1] for case in cases],
+            shifts=np.array([case[2] for case in cases], np.float64),
+            scenes=np.array([case[3] for case in cases], np.int64),
+        )
         self.note_keys: list[str] = [case[4] for case in cases]
         self.numbers_by_note_key = map_reduce(range(len(cases)), self.note_keys.__getitem__)
         self._stored_columns = cache(self._read_columns)
@@ -109,46 +110,17 @@ class Slices:
             return np.array([n for n in named if n in passing], np.int64)
         return columns.n[rows[np.argsort(~columns.wrong[rows], kind="stable")]]  # an overruled case changes sides
 
-    def summary(self, chosen: Filter) -> dict[str, Any]:
-        """Of the chosen cases. Every rate is over those that were judged, and has their number as its n."""
+    def summary(self, chosen: Filter) -> Summary:
         columns, slices, rows = self._select(chosen)
-        scenes, wrong, judged = self._scenes[columns.n[rows]], columns.wrong[rows], columns.judged[rows]
-        chosen_slices = {facet: {value: mask[rows] for value, mask in masks.items()} for facet, masks in slices.items()}
-
-        def counted(inside: Mask) -> dict[str, Any]:
-            rated = np.flatnonzero(inside & judged)
-            return {"cases": int(np.count_nonzero(inside)), "wrong": intervals.share(wrong[rated], scenes[rated])}
-
-        tables = {
-            facet: {value: counted(inside) for value, inside in masks.items() if inside.any()}
-            for facet, masks in chosen_slices.items()
-        }
-        for facet in ("overruled", "warned"):
-            if "yes" not in tables[facet]:
-                del tables[facet]
-        is_chosen = mask_of(rows, len(columns.n))
-        summary = {
-            "cases": len(rows),
-            "of": len(self.ids),
-            "not run": len(self.ids) - len(columns.n),
-            "errors": columns.errors[:5],
-            "not judged": int(np.count_nonzero(~judged)),
-            "wrong": intervals.share(wrong[judged], scenes[judged]),
-            "CIDEr": _mean_of_known(columns.cider[rows], scenes, within=(0, np.inf)),
-            "pointing": _mean_of_known(columns.pointing[rows], scenes, within=(0, 100)),
-            **_chair(columns, rows, scenes),
-            "hallucinated": _most_hallucinated(columns, is_chosen),
-            "slices": {facet: table for facet, table in tables.items() if table},
-            "quarters": columns.edges,
-            "confusion": _confusion(chosen_slices["change"], chosen_slices["said"]),
-            "deletion": curve_summary([curves for row, curves in columns.curves.items() if is_chosen[row]]),
-        }
+        summary = summarize(columns, rows, slices)
         if chosen.against:
-            summary["comparison"] = self._comparison(chosen, columns, rows, chosen_slices["outcome"])
+            outcomes = {outcome: mask[rows] for outcome, mask in slices["outcome"].items()}
+            summary["comparison"] = self._comparison(chosen, columns, rows, outcomes)
         return summary
 
     def _read_columns(self, model: str) -> Columns:
-        return Columns(self._store, model, self._changes, self._shifts)
+        with self._store.damage_reported():
+            return Columns(self._store.results(model), self._facts)
 
     def _columns(self, model: str, notes: Notes) -> Columns:
         return self._stored_columns(self.model_named(model)).with_notes(notes, self.numbers_by_note_key)
@@ -217,17 +189,19 @@ class Slices:
         by_case[theirs.n] = other
         return np.asarray(own - by_case[ours.n], np.float64)
 
-    def _comparison(self, chosen: Filter, ours: Columns, rows: Rows, outcomes: dict[str, Mask]) -> dict[str, Any]:
+    def _comparison(self, chosen: Filter, ours: Columns, rows: Rows, outcomes: dict[str, Mask]) -> Comparison:
         theirs = self._columns(chosen.against, {})
-        scenes = self._scenes[ours.n[rows]]
+        scenes = ours.scenes[rows]
         both_judged = outcomes["fixed"] | outcomes["broken"] | outcomes["unchanged"]
         more_right = outcomes["fixed"].astype(np.int8) - outcomes["broken"]
         pointing = self._gains(ours, ours.pointing, theirs, theirs.pointing)
         return {
-            **{outcome: int(np.count_nonzero(inside)) for outcome, inside in outcomes.items()},
+            "fixed": int(outcomes["fixed"].sum()),
+            "broken": int(outcomes["broken"].sum()),
+            "unchanged": int(outcomes["unchanged"].sum()),
             "right": intervals.paired_share(more_right[both_judged], scenes[both_judged]),
-            "CIDEr": _mean_of_known(self._gains(ours, ours.cider, theirs, theirs.cider)[rows], scenes),
-            "pointing": _mean_of_known(pointing[rows], scenes, within=(-100, 100)),
+            "CIDEr": mean_of_known(self._gains(ours, ours.cider, theirs, theirs.cider)[rows], scenes),
+            "pointing": mean_of_known(pointing[rows], scenes, within=(-100, 100)),
         }
 
 
@@ -253,40 +227,3 @@ def _slice(columns: Columns, slices: dict[str, dict[str, Mask]], facet: str, val
 
 def _rightness(columns: Columns) -> NDArray[np.float64]:
     return np.where(columns.judged, ~columns.wrong, np.nan)
-
-
-def _chair(columns: Columns, rows: Rows, scenes: intervals.Scenes) -> dict[str, Estimate]:
-    """CHAIRs is over captions, and CHAIRi over the objects that they mention (Rohrbach et al. 2018)."""
-    is_labelled = columns.mentioned[rows] >= 0
-    if not is_labelled.any():
-        return {}
-    mentioned, hallucinated = columns.mentioned[rows][is_labelled], columns.hallucinated[rows][is_labelled]
-    scenes = scenes[is_labelled]
-    true_mentions = mentioned - hallucinated
-    is_false = np.repeat([True, False], [hallucinated.sum(), true_mentions.sum()])
-    scene_of_mention = np.concatenate([np.repeat(scenes, hallucinated), np.repeat(scenes, true_mentions)])
-    return {"CHAIRs": intervals.share(hallucinated > 0, scenes), "CHAIRi": intervals.share(is_false, scene_of_mention)}
-
-
-def _most_hallucinated(columns: Columns, is_chosen: Mask) -> dict[str, int]:
-    """Each word with the number of the chosen captions in which it is one."""
-    counts = {word: int(is_chosen[rows].sum()) for word, rows in columns.rows_with_hallucinated.items()}
-    commonest = sorted(counts, key=lambda word: (-counts[word], word))[:_MOST_HALLUCINATED]
-    return {word: counts[word] for word in commonest if counts[word]}
-
-
-def _confusion(true: dict[str, Mask], said: dict[str, Mask]) -> dict[str, dict[str, int]]:
-    return {
-        kind: {reported: int(np.count_nonzero(true[kind] & inside)) for reported, inside in said.items()}
-        for kind in KINDS
-        if true[kind].any()
-    }
-
-
-def _mean_of_known(
-    values: NDArray[np.float64], scenes: intervals.Scenes, within: tuple[float, float] = (-np.inf, np.inf)
-) -> Estimate | None:
-    is_known = ~np.isnan(values)
-    if not (mean := intervals.mean(values[is_known], scenes[is_known])):
-        return None
-    return Estimate(mean.n, mean.value, max(mean.low, within[0]), min(mean.high, within[1]))

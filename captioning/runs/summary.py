@@ -1,25 +1,19 @@
-"""A run's summary, as the page and the report show it."""
+"""The summary of one model's results. The page, the report, `errors`, `evaluate` and `score` all take it from here."""
 
-from collections.abc import Sequence
-from typing import Literal, cast
+from collections.abc import Mapping
 
+import numpy as np
+from numpy.typing import NDArray
 from typing_extensions import NotRequired, TypedDict
 
 from captioning.core.errors import without_folders
-from captioning.runs.run import Run
-from captioning.runs.slices import Filter
+from captioning.runs import intervals
+from captioning.runs.columns import KINDS, Columns, Mask, Rows, mask_of
+from captioning.runs.faithfulness import DeletionCurves, curve_summary
+from captioning.runs.intervals import Estimate
 
-
-class DeletionCurves(TypedDict):
-    cases: int
-    maps: int
-    deleted: Sequence[int]  # cells, at each point of the curves
-    top: list[float]
-    random: list[float]  # the control
-    control: Literal["deleted", "moved"]
-
-
-Estimate = tuple[int, float, float, float]  # n, the value, and the ends of its 95% interval
+_MOST_HALLUCINATED = 10  # words in the table
+_MOST_ERRORS = 5
 
 
 class Slice(TypedDict):
@@ -61,7 +55,85 @@ Summary = TypedDict(
 )
 
 
-def summary_of(run: Run, chosen: Filter) -> Summary:
-    summary = cast(Summary, run.slices.summary(chosen))
-    summary["errors"] = list(map(without_folders, summary["errors"]))
+def summarize(columns: Columns, rows: Rows, slices: Mapping[str, Mapping[str, Mask]]) -> Summary:
+    """Of those rows. Every rate is over the captions that were judged, and has their number as its n."""
+    scenes, wrong, judged = columns.scenes[rows], columns.wrong[rows], columns.judged[rows]
+    own_slices = {facet: {value: mask[rows] for value, mask in masks.items()} for facet, masks in slices.items()}
+
+    def counted(inside: Mask) -> Slice:
+        rated = np.flatnonzero(inside & judged)
+        return Slice(cases=int(np.count_nonzero(inside)), wrong=intervals.share(wrong[rated], scenes[rated]))
+
+    tables = {
+        facet: {value: counted(inside) for value, inside in masks.items() if inside.any()}
+        for facet, masks in own_slices.items()
+    }
+    for facet in ("overruled", "warned"):
+        if "yes" not in tables[facet]:
+            del tables[facet]
+    is_chosen = mask_of(rows, len(columns.n))
+    summary: Summary = {
+        "cases": len(rows),
+        "of": columns.cases,
+        "not run": columns.cases - len(columns.n),
+        "errors": columns.errors[:_MOST_ERRORS],
+        "not judged": int(np.count_nonzero(~judged)),
+        "wrong": intervals.share(wrong[judged], scenes[judged]),
+        "CIDEr": mean_of_known(columns.cider[rows], scenes, within=(0, np.inf)),
+        "pointing": mean_of_known(columns.pointing[rows], scenes, within=(0, 100)),
+        "hallucinated": _most_hallucinated(columns, is_chosen),
+        "slices": {facet: table for facet, table in tables.items() if table},
+        "quarters": columns.edges,
+        "confusion": _confusion(own_slices["change"], own_slices["said"]),
+        "deletion": curve_summary([curves for row, curves in columns.curves.items() if is_chosen[row]]),
+    }
+    if chair := _chair(columns, rows):
+        summary["CHAIRs"], summary["CHAIRi"] = chair
     return summary
+
+
+def for_strangers(summary: Summary) -> Summary:
+    """For a page or a report, whose readers need not learn this computer's folders."""
+    shown = summary.copy()
+    shown["errors"] = list(map(without_folders, summary["errors"]))
+    return shown
+
+
+def _chair(columns: Columns, rows: Rows) -> tuple[Estimate, Estimate] | None:
+    """CHAIRs is over captions, and CHAIRi over the objects that they mention (Rohrbach et al. 2018)."""
+    is_labelled = columns.mentioned[rows] >= 0
+    if not is_labelled.any():
+        return None
+    mentioned, hallucinated = columns.mentioned[rows][is_labelled], columns.hallucinated[rows][is_labelled]
+    scenes = columns.scenes[rows][is_labelled]
+    true_mentions = mentioned - hallucinated
+    is_false = np.repeat([True, False], [hallucinated.sum(), true_mentions.sum()])
+    scene_of_mention = np.concatenate([np.repeat(scenes, hallucinated), np.repeat(scenes, true_mentions)])
+    return intervals.share(hallucinated > 0, scenes), intervals.share(is_false, scene_of_mention)
+
+
+def _most_hallucinated(columns: Columns, is_chosen: Mask) -> dict[str, int]:
+    """Each word with the number of the chosen captions in which it is one."""
+    counts = {word: int(is_chosen[rows].sum()) for word, rows in columns.rows_with_hallucinated.items()}
+    commonest = sorted(counts, key=lambda word: (-counts[word], word))[:_MOST_HALLUCINATED]
+    return {word: counts[word] for word in commonest if counts[word]}
+
+
+def _confusion(true: dict[str, Mask], said: dict[str, Mask]) -> dict[str, dict[str, int]]:
+    return {
+        kind: {reported: int(np.count_nonzero(true[kind] & inside)) for reported, inside in said.items()}
+        for kind in KINDS
+        if true[kind].any()
+    }
+
+
+def mean_of_known(
+    values: NDArray[np.float64], scenes: intervals.Scenes, within: tuple[float, float] = (-np.inf, np.inf)
+) -> Estimate | None:
+    is_known = ~np.isnan(values)
+    known = values[is_known]
+    if len(known) == 1 and np.isfinite(within).all():  # one case says nothing of the spread
+        return Estimate(1, float(known[0]), *within)
+    if not (mean := intervals.mean(known, scenes[is_known])):
+        return None
+    return Estimate(mean.n, mean.value, max(mean.low, within[0]), min(mean.high, within[1]))

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from captioning.core.captioner import Captioner
 from captioning.core.english.phrases import parse, thing_positions
@@ -19,12 +18,20 @@ from captioning.data.instances import Outline
 from captioning.judges import boxes_of
 from captioning.judges.pointing import change_pointing, outlined_names, peaks_on, points_at
 from captioning.runs import intervals
+from captioning.runs.faithfulness import forcing, hiding, probabilities_of
 from captioning.runs.inference import query_about
 from captioning.runs.intervals import Estimate
 
 OWN_MAP = "its own map"  # the one method of a model that has no choice
 CENTRE, RANDOM = "the centre cell", "a random map"
 HIDDEN_SHARE = 0.1  # of the cells
+PROTOCOL = (
+    "Pointing: the share of the nouns of the model's own captions whose map peaks on their thing; for a pair, of the "
+    "changes. Nouns whose place the data does not give are left out. "
+    f"Deletion: by how many points the same word's probability falls when the map's top {HIDDEN_SHARE:.0%} of cells "
+    "are hidden from the model. Another word is drawn from the same caption, outside the noun's phrase. "
+    "Intervals are 95%, with the picture as the unit of sampling."
+)
 
 Outlines = Mapping[str, Sequence[Outline]]  # of one photo, by class
 
@@ -73,7 +80,7 @@ def try_maps(
             return tried  # before the slower methods
 
     rng = np.random.default_rng(seed)
-    forced = replace(query, caption=explanation.words, typed=explanation.caption, needs_map=False)
+    forced = forcing(query, explanation)
     can_hide = model.accepts("caption", "hidden") and explanation.probabilities is not None
     for target in _of_a_pair(answers, example) if is_pair else _of_a_photo(answers, example, outlines, rng):
         shape = target.maps[methods[0]].shape
@@ -143,30 +150,12 @@ def _nearness_to_the_centre(shape: tuple[int, ...]) -> Array:
 def _falls(
     model: Captioner, forced: Query, maps: Mapping[str, Array], words: int | slice, rng: np.random.Generator
 ) -> dict[str, float]:
-    answers = model.run([forced, *(replace(forced, hidden=_top_cells(cells, rng)) for cells in maps.values())])
-    whole, *hidden = (
-        float(explanation.probabilities[words].mean())
-        for explanation in answers
-        if explanation.probabilities is not None
-    )
+    queries = [forced]
+    for cells in maps.values():
+        order = np.lexsort((rng.random(cells.size), -cells.ravel()))  # ties, as in a sparse map, are broken at random
+        queries.append(hiding(forced, order, cells.shape, max(1, round(HIDDEN_SHARE * cells.size))))
+    whole, *hidden = probabilities_of(model, [(query, words) for query in queries])
     return {name: whole - left for name, left in zip(maps, hidden, strict=True)}
-
-
-def _top_cells(cells: Array, rng: np.random.Generator) -> NDArray[np.bool_]:
-    """Ties, such as the zeros of a sparse map, are broken at random."""
-    order = np.lexsort((rng.random(cells.size), -cells.ravel()))
-    top = np.zeros(cells.shape, bool)
-    top.flat[order[: max(1, round(HIDDEN_SHARE * cells.size))]] = True
-    return top
-
-
-PROTOCOL = (
-    "Pointing: the share of the nouns of the model's own captions whose map peaks on their thing; for a pair, of the "
-    "changes. Nouns whose place the data does not give are left out. "
-    f"Deletion: by how many points the same word's probability falls when the map's top {HIDDEN_SHARE:.0%} of cells "
-    "are hidden from the model. Another word is drawn from the same caption, outside the noun's phrase. "
-    "Intervals are 95%, with the picture as the unit of sampling."
-)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """What the page can ask about one photo or pair: its captions, what-ifs, noise, tests of its maps, and its figure."""
 
 from dataclasses import replace
-from typing import cast
 
 from fastapi import APIRouter
 from pydantic import Field
@@ -13,9 +12,8 @@ from captioning.core.errors import InputError
 from captioning.core.shipped import AUTOMATIC, title_of
 from captioning.figures.options import FigureOptions
 from captioning.figures.views.answers import CaseView, RecordView, case_view, record_view
-from captioning.runs.faithfulness import can_delete, count_flips, curve_summary, deletion_curves
+from captioning.runs.faithfulness import DeletionCurves, can_delete, count_flips, curve_summary, deletion_curves
 from captioning.runs.judging import with_answers
-from captioning.runs.summary import DeletionCurves
 from captioning.server.downloads import Download, exported
 from captioning.server.examples import bundled_examples, stored_answer, stored_models
 from captioning.server.questions import (
@@ -138,7 +136,7 @@ def deletion_test(request: CaseRequest, job: CurrentJob) -> MapTest:
         if question.accepts(name, "caption") and can_delete(model := question.model(name), explanation):
             # A model that could not take the what-if gave its own answer, which is then the one to test.
             query = question.query(name) if explanation.edits else question.plain_query()
-            found = cast(DeletionCurves | None, curve_summary([deletion_curves(model, query, explanation)]))
+            found = curve_summary([deletion_curves(model, query, explanation)])
             curves[title_of(name)] = found or "the caption names nothing, so there is no map to test."
         else:
             curves[title_of(name)] = "it cannot be asked again with cells deleted, so its map cannot be tested."

@@ -28,7 +28,7 @@ from captioning.runs.judging import final_verdict
 from captioning.runs.notes import Notes, note_on, notes_json
 from captioning.runs.run import Run
 from captioning.runs.slices import Filter
-from captioning.runs.summary import Summary, summary_of
+from captioning.runs.summary import Summary, for_strangers
 from captioning.server.downloads import Download, download, exported
 from captioning.server.questions import PICTURE_SIDE, CaseRequest, WithNotes, subject_of
 from captioning.server.queues import CurrentJob, queued
@@ -190,13 +190,13 @@ def rank(request: RankRequest, job: CurrentJob) -> Ranking:
 
     start = page * PAGE
     first_nearby = max(start - PAGE, 0)
-    summary = summary_of(run, chosen)
+    summary = _summary(run, chosen)
     across, rated = chosen.across_verdicts(), chosen.for_a_rate()
-    breakdown = summary if across == chosen else summary_of(run, across)
+    breakdown = summary if across == chosen else _summary(run, across)
     return Ranking(
         summary=summary,
         breakdown=breakdown,
-        overview=breakdown if rated == across else summary_of(run, rated),
+        overview=breakdown if rated == across else _summary(run, rated),
         chairProtocol=run.chair_protocol(chosen.model),
         models=len(run.models),
         page=page,
@@ -205,6 +205,10 @@ def rank(request: RankRequest, job: CurrentJob) -> Ranking:
         nearby=[run.ids[n] for n in numbers[first_nearby : start + 2 * PAGE]],
         firstNearby=first_nearby,
     )
+
+
+def _summary(run: Run, chosen: Filter) -> Summary:
+    return for_strangers(run.slices.summary(chosen))
 
 
 def _chosen(registry: Registry, request: FilterRequest) -> tuple[Run, Filter]:

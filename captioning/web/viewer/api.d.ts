@@ -44,9 +44,9 @@ export type Comparison = {
   fixed: number;
   broken: number;
   unchanged: number;
-  right: [number, number, number, number];
-  CIDEr: [number, number, number, number] | null;
-  pointing: [number, number, number, number] | null;
+  right: Estimate;
+  CIDEr: Estimate | null;
+  pointing: Estimate | null;
 };
 export type Concept = {
   name: string;
@@ -79,6 +79,7 @@ export type Download = {
 export type EditNotesRequest = {
   edits: Array<NoteEdit>;
 };
+export type Estimate = [number, number, number, number];
 export type Explained = {
   id: string;
   references: Array<string>;
@@ -502,7 +503,7 @@ export type Setup = {
 };
 export type Slice = {
   cases: number;
-  wrong: [number, number, number, number];
+  wrong: Estimate;
 };
 export type StandInSearch = {
   mistakes: number;
@@ -535,11 +536,11 @@ export type Summary = {
   "not run": number;
   errors: Array<string>;
   "not judged": number;
-  wrong: [number, number, number, number];
-  CIDEr: [number, number, number, number] | null;
-  pointing: [number, number, number, number] | null;
-  CHAIRs?: [number, number, number, number];
-  CHAIRi?: [number, number, number, number];
+  wrong: Estimate;
+  CIDEr: Estimate | null;
+  pointing: Estimate | null;
+  CHAIRs?: Estimate;
+  CHAIRi?: Estimate;
   hallucinated: Record<string, number>;
   slices: Record<string, Record<string, Slice>>;
   quarters: Record<string, Array<number>>;
