@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from captioning.core.errors import InputError
     from captioning.core.explanation import ChangeExplanation, Explanation, ThemeExplanation
-    from captioning.core.images import load_image
+    from captioning.core.pictures import load_image
     from captioning.core.protocol import ModelInfo, Perturbation, Query
     from captioning.models.registry import ChangeCaptioner, ThemeCaptioner, load
     from captioning.runs.analyze import analyze
@@ -45,7 +45,7 @@ _HOMES = {
     "analyze": "runs.analyze",
     "create_app": "server.app",
     "load": "models.registry",
-    "load_image": "core.images",
+    "load_image": "core.pictures",
     "open_run": "runs.run",
 }
 

@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import FastAPI
 
 from captioning.figures.report import Report
-from captioning.figures.views.answers import WEB
+from captioning.figures.viewer import WEB
 from captioning.server.routes import FEATURES
 
 TYPES = WEB / "api.d.ts"

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from captioning import InputError, load
-from captioning.core.progress import Progress
+from captioning.core.events import Progress
 from captioning.models.backbones import backbone
 from captioning.models.backbones.feature_cache import FeatureCache
 from captioning.models.backbones.specs import BACKBONES

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from captioning import Perturbation
-from captioning.core.vocabulary import END, PAD, Vocabulary
+from captioning.core.tokens import END, PAD, Vocabulary
 from captioning.models.mvam import paper
 from captioning.models.mvam.matching import cell_centres, fit_affine
 from captioning.models.mvam.model import build_network

@@ -16,7 +16,7 @@ from captioning.data.layouts import open_dataset
 from captioning.data.pairs import write_clevr_change
 from captioning.data.scenes.claims import kind_of
 
-pytestmark = pytest.mark.filterwarnings("ignore::captioning.core.notices.InputNotice")
+pytestmark = pytest.mark.filterwarnings("ignore::captioning.core.events.InputNotice")
 
 EXPECTED = [("a.jpg", ("A café, at night", "Two cups")), ("b.jpg", ("A dog",))]
 CLEAN = 'image,caption\na.jpg,"A café, at night"\na.jpg,Two cups\nb.jpg,A dog\n'

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from captioning.core.decoding import Rules, ensemble, sample, search
-from captioning.core.vocabulary import END, PAD, START, UNKNOWN
+from captioning.core.tokens import END, PAD, START, UNKNOWN
 
 CPU = torch.device("cpu")
 

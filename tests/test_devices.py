@@ -12,7 +12,7 @@ import pytest
 import torch
 
 from captioning import InputError
-from captioning.core.notices import notices_to
+from captioning.core.events import notices_to
 from captioning.models.backbones.backbone import Backbone
 from tests.commands import run_command
 from train import devices
@@ -87,7 +87,7 @@ def test_a_gpu_that_cannot_be_used_is_explained(monkeypatch, patches, cause):
 
 def test_full_precision_reaches_the_backbone(tmp_path, monkeypatch):
     monkeypatch.setenv("CAPTION_LENS_CACHE", str(tmp_path))
-    monkeypatch.setattr("captioning.models.backbones.devices.has_fast_bfloat16", lambda _: True)
+    monkeypatch.setattr("captioning.core.devices.has_fast_bfloat16", lambda _: True)
     used, run = set(), Backbone.__call__
     monkeypatch.setattr(Backbone, "__call__", lambda self, pictures: used.add(self.dtype) or run(self, pictures))
     for precision, dtype in (("auto", torch.bfloat16), ("no", torch.float32)):

@@ -24,11 +24,12 @@ from captioning.core.case import Case
 from captioning.core.example import Example, Instance
 from captioning.core.explanation import BackOff, Rival
 from captioning.core.pictures import Picture
-from captioning.figures import draw_cases, figure_of_cases, fonts
+from captioning.figures import draw_cases, figure_of_cases
 from captioning.figures.drawing import paper_settings
 from captioning.figures.notebook import figure_of
 from captioning.figures.options import FigureOptions, checked_figure_options
-from captioning.figures.views.scales import RIGHT, SCALES, WRONG
+from captioning.figures.styles import RIGHT, SCALES, WRONG
+from captioning.figures.text import _family_with, width_of
 from captioning.runs.judging import with_answers
 
 CAPTION = "a dog is chasing a ball on the grass"
@@ -304,8 +305,8 @@ def installed_fonts(monkeypatch):
 
 
 def forget_fonts():
-    fonts._family_with.cache_clear()
-    fonts.width_of.cache_clear()
+    _family_with.cache_clear()
+    width_of.cache_clear()
 
 
 def font_with(letters, path):

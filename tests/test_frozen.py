@@ -18,7 +18,7 @@ TOLERANCE = 1e-4
 @pytest.fixture(autouse=True)
 def _in_float32(monkeypatch):
     """With backbones and remembered features of its own, as other tests' may be in bfloat16."""
-    monkeypatch.setattr("captioning.models.backbones.devices.has_fast_bfloat16", lambda device: False)
+    monkeypatch.setattr("captioning.core.devices.has_fast_bfloat16", lambda device: False)
     monkeypatch.setattr(backbone, "_shared", {})
     monkeypatch.setattr(features, "_encoders", {})
 

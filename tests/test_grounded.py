@@ -8,7 +8,7 @@ import torch
 
 from captioning.core.decoding import previous_words
 from captioning.core.explanation import Explanation
-from captioning.core.vocabulary import SPECIAL, Vocabulary
+from captioning.core.tokens import SPECIAL, Vocabulary
 from captioning.data.instances import read_outlines
 from captioning.models.wwt.model import build_network
 from captioning.models.wwt.network import Edits, WwtConfig

@@ -11,8 +11,8 @@ from PIL import Image
 
 import captioning
 from captioning import InputError, Query
+from captioning.core.events import Progress, Stopped
 from captioning.core.pictures import Picture
-from captioning.core.progress import Progress, Stopped
 from captioning.models.hf.generation import Detokenizer
 from captioning.models.hf.prompts import model_inputs, show_whole_picture_once
 from captioning.models.hf.token_grid import TokenGrid, boxes_in_square_tiles

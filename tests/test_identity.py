@@ -14,7 +14,7 @@ from PIL import Image
 
 import captioning
 from captioning import InputError, Perturbation
-from captioning.core.progress import Progress
+from captioning.core.events import Progress
 from captioning.models.backbones.feature_cache import FeatureCache
 from captioning.models.backbones.specs import BACKBONES
 from captioning.server.registry import Registry

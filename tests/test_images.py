@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin
 
 from captioning import InputError, load_image
-from captioning.core import images, strips
+from captioning.core import pictures
 
 
 def distance(a, b):
@@ -33,11 +33,11 @@ def test_two_threads_that_load_pictures_leave_the_warning_filters_alone(cat):
     with ThreadPoolExecutor(1) as other_thread:
 
         def start_the_second(_):
-            second = other_thread.submit(images.load_reduced, cat, wait_for_the_first)
+            second = other_thread.submit(pictures.load_reduced, cat, wait_for_the_first)
             assert second_started.wait(60)
             return second
 
-        second = images.load_reduced(cat, start_the_second)
+        second = pictures.load_reduced(cat, start_the_second)
         first_ended.set()
         second.result()
     assert warnings.filters == filters
@@ -114,7 +114,7 @@ def test_a_png_with_megabytes_of_metadata(tmp_path):
 
 
 def test_a_large_picture_is_reduced_before_the_next_one_is_decoded(tmp_path, monkeypatch):
-    monkeypatch.setattr(images, "_LARGE_PIXELS", 0)
+    monkeypatch.setattr(pictures, "_LARGE_PIXELS", 0)
     Image.new("RGB", (8, 6)).save(tmp_path / "a.png")
     with ThreadPoolExecutor(1) as other_thread:
 
@@ -122,15 +122,15 @@ def test_a_large_picture_is_reduced_before_the_next_one_is_decoded(tmp_path, mon
             second = other_thread.submit(load_image, tmp_path / "a.png")
             return image.size, second, wait([second], timeout=0.2).done
 
-        size, second, done_meanwhile = images.load_reduced(tmp_path / "a.png", reduce)
+        size, second, done_meanwhile = pictures.load_reduced(tmp_path / "a.png", reduce)
     assert not done_meanwhile and size == second.result().size == (8, 6)
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("mode", ["RGB", "RGBA", "LA", "P", "1"])
 def test_a_huge_picture_read_in_strips_is_what_a_viewer_shows(tmp_path, monkeypatch, mode, orientation):
-    monkeypatch.setattr(images, "_HUGE_PIXELS", 0)
-    monkeypatch.setattr(strips, "STRIP", 4)
+    monkeypatch.setattr(pictures, "_HUGE_PIXELS", 0)
+    monkeypatch.setattr(pictures, "STRIP", 4)
     noise = np.random.default_rng(0).integers(0, 256, (10, 13, 4), np.uint8)
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = orientation

@@ -10,8 +10,8 @@ from PIL import Image
 
 import captioning
 from captioning import Explanation, ModelInfo, Perturbation
+from captioning.core.captioner import checked_query
 from captioning.core.checkpoints import read_metadata
-from captioning.core.edits import checked_query
 from captioning.core.example import Example
 from captioning.core.storage import ASSETS
 from captioning.data.selection import select_examples

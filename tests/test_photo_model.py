@@ -8,7 +8,7 @@ import torch
 
 from captioning.core.example import Example
 from captioning.core.explanation import Explanation, Rival
-from captioning.core.vocabulary import SPECIAL, Vocabulary
+from captioning.core.tokens import SPECIAL, Vocabulary
 from captioning.models.backbones.features import Reduction
 from captioning.models.mvam.model import build_network
 from captioning.models.mvam.network import MvamConfig, first_back_off

@@ -16,8 +16,8 @@ from PIL import Image
 from pycocotools import mask as coco_masks
 
 from captioning import InputError
+from captioning.core.events import notices_to
 from captioning.core.example import Instance
-from captioning.core.notices import notices_to
 from captioning.core.tokens import tokenize
 from captioning.data.caption_files import Content, content_of
 from captioning.data.check import check

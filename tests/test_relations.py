@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from captioning.core.decoding import search
-from captioning.core.vocabulary import END, SPECIAL, START, Vocabulary
+from captioning.core.tokens import END, SPECIAL, START, Vocabulary
 from captioning.models.mvam.matching import cell_centres, expected_places, sampled
 from captioning.models.mvam.model import build_network
 from captioning.models.mvam.network import MvamConfig, stepper, with_no_change

@@ -5,7 +5,7 @@ import pytest
 
 import captioning
 from captioning.core.pictures import Picture
-from captioning.models.steps import steps_for_pair
+from captioning.models.intermediates import steps_for_pair
 from captioning.runs.raf_rounds import DRAWS, ROUNDS, Attempt, Round, next_map
 from captioning.server.registry import Registry
 from captioning.server.routes.steps import subtracted

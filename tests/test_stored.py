@@ -206,7 +206,7 @@ def test_training_that_the_release_began_goes_on_to_the_releases_weights(
     preset, data, settings, steps_left, tmp_path, monkeypatch, steps_taken
 ):
     monkeypatch.setenv("CAPTION_LENS_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr("captioning.models.backbones.devices.has_fast_bfloat16", lambda device: False)
+    monkeypatch.setattr("captioning.core.devices.has_fast_bfloat16", lambda device: False)
     monkeypatch.setattr("captioning.models.backbones.backbone._shared", {})
     folder = shutil.copytree(STORED / "training", tmp_path / "training")
     recipe = with_settings(presets.preset(preset), ["precision=no", *settings.split()])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from captioning.core.vocabulary import SPECIAL, Vocabulary
+from captioning.core.tokens import SPECIAL, Vocabulary
 from captioning.models.wwt.model import build_network
 from captioning.models.wwt.network import WwtConfig
 from captioning.models.wwt.paper import distinctive_loss, reward_weight, self_critical_loss

@@ -13,7 +13,7 @@ from PIL import Image
 from captioning import InputError
 from captioning.core.decoding import previous_words
 from captioning.core.example import Example
-from captioning.core.vocabulary import SPECIAL, Vocabulary
+from captioning.core.tokens import SPECIAL, Vocabulary
 from captioning.data.instances import COCO_CLASSES
 from captioning.data.layouts import open_dataset
 from captioning.judges import judge_caption

@@ -10,7 +10,7 @@ from dataclasses import replace
 import pytest
 
 from captioning import InputError, load
-from captioning.core.progress import Progress
+from captioning.core.events import Progress
 from captioning.models.backbones import backbone, features
 from captioning.models.backbones.weights import HubWeights, NoWeights, bar_reporting_to
 from captioning.server.examples import bundled_examples, stored_answer

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from captioning.cli.reporting import printable
 from captioning.core.checkpoints import Checkpoint
+from captioning.core.errors import counted
+from captioning.core.events import notify
 from captioning.core.example import Example
-from captioning.core.notices import notify
-from captioning.core.wording import counted
 from captioning.data.reading import some_of
 from captioning.judges.metrics import Scores, score_captions
 from captioning.runs.inference import explain_examples

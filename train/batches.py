@@ -10,10 +10,9 @@ import numpy as np
 from torch import Tensor
 
 from captioning.core.decoding import padded
+from captioning.core.devices import to_device
 from captioning.core.example import Example
-from captioning.core.tokens import tokenize
-from captioning.core.transfer import to_device
-from captioning.core.vocabulary import END, UNKNOWN, Vocabulary
+from captioning.core.tokens import END, UNKNOWN, Vocabulary, tokenize
 from captioning.judges.cider import Cider, Numbering
 from train.features import Features
 from train.settings import Schedule

@@ -11,10 +11,9 @@ import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, PartialState
 from accelerate.state import AcceleratorState
 
-from captioning.core.errors import InputError
-from captioning.core.notices import notify
-from captioning.core.wording import counted
-from captioning.models.backbones.devices import device_named, has_fast_bfloat16
+from captioning.core.devices import device_named, has_fast_bfloat16
+from captioning.core.errors import InputError, counted
+from captioning.core.events import notify
 
 AUTOMATIC = "auto"
 _PRECISIONS = {"no": "float32", "bf16": "bfloat16", "fp16": "float16"}

@@ -9,11 +9,10 @@ from accelerate import Accelerator
 from safetensors.torch import load_file, save
 from torch import Tensor
 
+from captioning.core.devices import to_device
 from captioning.core.example import Example
-from captioning.core.images import load_image
-from captioning.core.pictures import Picture, content_key
+from captioning.core.pictures import Picture, content_key, load_image
 from captioning.core.storage import replacing
-from captioning.core.transfer import to_device
 from captioning.models.backbones import CELLS
 from captioning.models.backbones.backbone import AnyBackbone, shared_backbone
 from captioning.models.backbones.feature_cache import FeatureCache, features_folder

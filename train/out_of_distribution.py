@@ -8,8 +8,8 @@ from torch import Tensor
 
 from captioning.core.captioner import Captioner
 from captioning.core.checkpoints import Checkpoint
+from captioning.core.events import notify
 from captioning.core.example import Example
-from captioning.core.notices import notify
 from captioning.data.generated import scene_examples
 from captioning.models.backbones import CELLS, GRID
 from captioning.models.out_of_distribution import STORED_AS, OutOfDistribution, agreement, summary_likeness

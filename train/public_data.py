@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from captioning.core.errors import InputError
+from captioning.core.events import notify
 from captioning.core.example import Example
-from captioning.core.notices import notify
 from captioning.data.flickr import entities_in, with_mentions
 from captioning.data.layouts import open_dataset
 

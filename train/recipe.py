@@ -13,8 +13,7 @@ from captioning.core.captioner import Captioner
 from captioning.core.checkpoints import Checkpoint, Metadata
 from captioning.core.errors import InputError
 from captioning.core.example import Example
-from captioning.core.tokens import tokenize
-from captioning.core.vocabulary import SPECIAL, Vocabulary
+from captioning.core.tokens import SPECIAL, Vocabulary, tokenize
 from captioning.models.backbones.features import Reduction
 from train.batches import Corpus
 from train.objective import Objective

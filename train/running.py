@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from captioning.core.checkpoints import Checkpoint
+from captioning.core.events import notify
 from captioning.core.example import Example
-from captioning.core.notices import notify
 from train import presets
 from train.destinations import CheckpointFolder, command_of
 from train.devices import start_accelerator

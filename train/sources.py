@@ -9,10 +9,9 @@ from pathlib import Path
 from accelerate import Accelerator
 
 from captioning.cli.reporting import printable
-from captioning.core.errors import InputError
+from captioning.core.errors import InputError, counted
 from captioning.core.example import Example
 from captioning.core.protocol import KINDS_OF_INPUT
-from captioning.core.wording import counted
 from captioning.data.check import check, counted_by_split, what_was_read
 from captioning.data.generated import CLOSE_TEST, HELD_OUT_LOOK, MIXED_TRAINING, family_named, scene_examples
 from captioning.data.layouts import open_dataset

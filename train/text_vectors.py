@@ -8,8 +8,8 @@ from more_itertools import chunked
 from safetensors.torch import load_file, save
 from torch import Tensor
 
+from captioning.core.devices import has_fast_bfloat16
 from captioning.core.storage import replacing
-from captioning.models.backbones.devices import has_fast_bfloat16
 from captioning.models.backbones.feature_cache import features_folder
 from captioning.models.backbones.siglip import SigLipText
 from captioning.models.backbones.specs import SIGLIP_WITH_TOKENIZER

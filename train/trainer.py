@@ -15,9 +15,9 @@ from torch.utils.tensorboard import SummaryWriter
 from captioning.core.captioner import Captioner
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.errors import InputError
+from captioning.core.events import notify
 from captioning.core.example import Example
-from captioning.core.images import load_image
-from captioning.core.notices import notify
+from captioning.core.pictures import load_image
 from captioning.data.trained_on import marks_of
 from captioning.models.backbones.backbone import squash
 from captioning.models.backbones.feature_cache import FeatureCache

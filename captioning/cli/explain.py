@@ -72,8 +72,8 @@ def change(
     map_method: MapMethod = "",
 ) -> None:
     """Say what changed between two pictures."""
+    from captioning.core.captioner import checked_query
     from captioning.core.case import Case
-    from captioning.core.edits import checked_query
     from captioning.core.protocol import Perturbation
     from captioning.core.shipped import AUTOMATIC, with_companions
     from captioning.figures import draw_cases, figure_format
@@ -127,10 +127,10 @@ def describe(
     map_method: MapMethod = "",
 ) -> None:
     """Caption photos. A bad file is reported and the rest go on; the status is then 1."""
-    from captioning.core.batching import batches
-    from captioning.core.captioner import BATCH
+    from more_itertools import chunked
+
+    from captioning.core.captioner import BATCH, checked_query
     from captioning.core.case import Case
-    from captioning.core.edits import checked_query
     from captioning.core.pictures import each_or_its_error
     from captioning.data.pictures import pictures_under
     from captioning.figures import draw_cases, figure_format
@@ -152,7 +152,7 @@ def describe(
     at_once = 1 if captioner.info.is_slow else BATCH
 
     cases, failed = [], False
-    for batch in batches(tqdm(files, unit="photo", delay=2, disable=len(files) < 2), at_once):
+    for batch in chunked(tqdm(files, unit="photo", delay=2, disable=len(files) < 2), at_once):
         queries = [checked_query([f], beam=beam, caption=caption, prefix=prefix, concepts=concepts) for f in batch]
         for file, query, explanation in zip(batch, queries, each_or_its_error(captioner.run, queries), strict=True):
             with tqdm.external_write_mode():

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from captioning.core.errors import InputError
-from captioning.core.notices import notices_to
+from captioning.core.events import notices_to
 from captioning.core.storage import replacing
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

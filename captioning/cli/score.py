@@ -106,7 +106,7 @@ def evaluate(
     map_method: MapMethod = "",
 ) -> None:
     """Score a model on a split: the caption metrics, and pointing where boxes are known."""
-    from captioning.core.edits import checked_beam
+    from captioning.core.captioner import checked_beam
     from captioning.data.selection import read_options, select_examples
     from captioning.judges.chair import read_synonyms
     from captioning.judges.metrics import DEFAULT_METRICS

@@ -49,7 +49,7 @@ def which_map(
     as_json: AsJson = False,
 ) -> None:
     """Score a model's map methods by pointing and by deletion, beside maps that know nothing of the word."""
-    from captioning.core.images import PictureError
+    from captioning.core.pictures import PictureError
     from captioning.data.instances import read_outlines
     from captioning.data.selection import read_options, select_examples
     from captioning.data.trained_on import overlap_notice

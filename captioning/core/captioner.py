@@ -2,20 +2,29 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from more_itertools import chunked
+from numpy.typing import ArrayLike, NDArray
 
-from captioning.core.answers import checked_answer
-from captioning.core.batching import batches
-from captioning.core.edits import checked_query, edits_in
 from captioning.core.errors import InputError
-from captioning.core.explanation import Explanation
-from captioning.core.images import PictureSource
+from captioning.core.explanation import Explanation, Rival
+from captioning.core.grid import Array
+from captioning.core.limits import MAX_BEAM, MAX_CAPTION_CHARACTERS, MAX_CAPTION_WORDS, MAX_MAP_CELLS
+from captioning.core.pictures import Picture, PictureSource
 from captioning.core.protocol import ABILITIES, KINDS_OF_INPUT, Model, ModelInfo, Perturbation, Query
+from captioning.core.tokens import tokenize
 
 BATCH = 8
+
+MAP_REPLACED = "The changed map was replaced."
+MAP_EMPTIED = "The changed map was emptied."
+
+_ROUNDING = 1e-3  # how far a value saved in half precision or as short text may stray
+_MAP_FIELDS = {1: "spatial", 2: "changed"}
+_Shape = Sequence[int | str]  # a name stands for an axis of any length
 
 
 class Captioner:
@@ -88,7 +97,7 @@ class Captioner:
 
     def explain_many(self, inputs: Iterable[Any], *, beam: int | None = None) -> Iterator[Explanation]:
         """`explain` for each photo or each (before, after), in order and in batches."""
-        for batch in batches(inputs, BATCH):
+        for batch in chunked(inputs, BATCH):
             yield from self.explain_queries([checked_query(self._pictures_in(one), beam=beam) for one in batch])
 
     def explain_queries(self, queries: Sequence[Query]) -> list[Explanation]:
@@ -124,3 +133,189 @@ class Captioner:
         accepts = ", ".join(ability for ability in ABILITIES if self.accepts(ability)) or "no edits"
         reads = " and ".join(kind for count, kind in KINDS_OF_INPUT.items() if self.info.reads(count))
         return f"<{type(self).__name__} {self.name}: reads {reads}; accepts {accepts}>"
+
+
+def checked_query(
+    pictures: Iterable[PictureSource | Picture],
+    *,
+    beam: int | None = None,
+    caption: str | None = None,
+    prefix: str | None = None,
+    changed: ArrayLike | None = None,
+    perturb: Perturbation | None = None,
+    concepts: Mapping[str, float] | None = None,
+    hidden: ArrayLike | None = None,
+    map: str = "",
+) -> Query:
+    if caption is not None and prefix is not None:
+        raise InputError("Give a whole caption or a prefix, not both.")
+    words = _forced_words(caption or "")
+    if caption is not None and not words:
+        raise InputError("The caption has no words.")
+    hidden_cells = None if hidden is None else _callers_map(hidden, "hidden") > 0.5
+    return Query(
+        tuple(Picture.of(picture) for picture in pictures),
+        beam=0 if beam is None else checked_beam(beam),
+        caption=words,
+        prefix=_forced_words(prefix or ""),
+        changed=None if changed is None else _callers_map(changed, "changed"),
+        perturb=perturb,
+        concepts=_concept_values(concepts or {}),
+        hidden=hidden_cells,
+        map=map,
+        typed=caption or prefix or "",
+    )
+
+
+def checked_beam(beam: int) -> int:
+    if not isinstance(beam, int | np.integer) or not 1 <= beam <= MAX_BEAM:
+        raise InputError(f"beam is a whole number from 1 to {MAX_BEAM}, not {beam!r}.")
+    return int(beam)
+
+
+def edits_in(query: Query) -> tuple[str, ...]:
+    """A sentence for each thing that the query forces, paints, hides or perturbs."""
+    edits = []
+    if query.changed is not None:
+        edits.append(MAP_REPLACED if query.changed.any() else MAP_EMPTIED)
+    if noise := query.perturb:
+        edits.append(f"Noise was added to the map (γ {noise.gamma:g}, c {noise.c:g}, seed {noise.seed}).")
+    if query.hidden is not None and query.hidden.any():
+        edits.append(f"{query.hidden.sum()} of {query.hidden.size} cells were hidden.")
+    for name, value in query.concepts.items():
+        edits.append(f"The concept “{name}” was set to {value:g}.")
+    if query.caption:
+        edits.append("The whole caption was forced.")
+    if query.prefix:
+        edits.append(f"The start “{' '.join(query.prefix)}” was forced.")
+    return tuple(edits)
+
+
+def _forced_words(text: str) -> tuple[str, ...]:
+    if len(text) > MAX_CAPTION_CHARACTERS or len(words := tokenize(text)) > MAX_CAPTION_WORDS:
+        raise InputError(f"A caption may have {MAX_CAPTION_WORDS} words and {MAX_CAPTION_CHARACTERS} characters.")
+    return tuple(words)
+
+
+def _callers_map(values: ArrayLike, name: str) -> Array:
+    """A copy of the caller's map. Only the model can tell whether its shape is right."""
+    try:
+        array = np.array(values, np.float32)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be an array of numbers, shaped like the model's map.") from None
+    if not ((array >= 0) & (array <= 1)).all():
+        raise InputError(f"{name} must hold values from 0 to 1.")
+    return array
+
+
+def _concept_values(concepts: Mapping[str, float]) -> dict[str, float]:
+    values: dict[str, float] = {}
+    for name, value in concepts.items():
+        word = str(name).strip().lower()
+        if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+            raise InputError(f"The concept {word[:40]!r} needs a value from 0 to 1, not {value!r}.")
+        values[word] = float(value)
+    return values
+
+
+def checked_answer(explanation: Explanation, pictures: int) -> Explanation:
+    """With tuples for lists, arrays for nested lists, and each word's map scaled to sum to 1."""
+    if isinstance(explanation.words, str) or not all(isinstance(word, str) for word in explanation.words):
+        raise InputError("words must be a list of words, each of them text.")
+    count = len(explanation.words)
+    own, other = _MAP_FIELDS[pictures], _MAP_FIELDS[3 - pictures]
+    if getattr(explanation, other) is not None:
+        raise InputError(f"{other} is not a map of {'a pair' if pictures == 2 else 'one photo'}. Give {own}.")
+
+    checked: dict[str, Any] = {"words": tuple(explanation.words), "rivals": _rivals(explanation.rivals, count)}
+    checked["notices"] = (explanation.notices,) if isinstance(explanation.notices, str) else tuple(explanation.notices)
+    names = explanation.concept_names
+    if names is not None:
+        checked["concept_names"] = tuple(names)
+    elif explanation.concepts is not None or explanation.detected is not None or explanation.pull is not None:
+        raise InputError("pull, concepts and detected need concept_names.")
+    concepts = len(names or ())
+    shapes: dict[str, _Shape] = {
+        "probabilities": [count],
+        "changed": [2, "rows", "columns"],
+        "attention": [count, 3],
+        "concepts": [count, concepts],
+        "detected": [concepts],
+        "pull": [count, concepts],
+    }
+    for name, shape in shapes.items():
+        if getattr(explanation, name) is not None:
+            checked[name] = _shares(_numbers(getattr(explanation, name), name, shape), name)
+    if explanation.spatial is not None and count:
+        checked["spatial"] = _summing_to_one(_numbers(explanation.spatial, "spatial", [count, "rows", "columns"]))
+    else:
+        checked["spatial"] = None
+    checked |= _beside_the_changed_map(explanation, checked.get("changed"))
+    return replace(explanation, **checked)
+
+
+def _beside_the_changed_map(explanation: Explanation, changed: Array | None) -> dict[str, NDArray[Any]]:
+    checked: dict[str, NDArray[Any]] = {}
+    kinds = {
+        "unchanged": np.float32,
+        "unperturbed": np.float32,
+        "drawn": np.bool_,
+        "matches": np.int64,
+        "blobs": np.bool_,
+    }
+    for name, kind in kinds.items():
+        if getattr(explanation, name) is None:
+            continue
+        if changed is None:
+            raise InputError(f"{name} needs a changed map beside it.")
+        shapes = {"matches": (*changed.shape, 2), "blobs": (len(explanation.words), *changed.shape)}
+        shape = shapes.get(name, changed.shape)
+        checked[name] = _numbers(getattr(explanation, name), name, shape).astype(kind, copy=False)
+    return checked
+
+
+def _numbers(values: object, name: str, shape: _Shape) -> Array:
+    wanted = f"[{', '.join(map(str, shape))}]"
+    try:
+        array = np.asarray(values, np.float32)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{name} must be numbers of shape {wanted}, in rows of equal length.") from None
+    fits = array.ndim == len(shape) and all(
+        found > 0 if isinstance(length, str) else found == length
+        for found, length in zip(array.shape, shape, strict=True)
+    )
+    if not fits:
+        first_axis = "before and after" if name == "changed" else "one for each word"
+        hint = f" The first axis is {first_axis}." if name in ("probabilities", "spatial", "changed") else ""
+        raise InputError(f"{name} has shape {list(array.shape)}, not {wanted}.{hint}")
+    if array.ndim == 3 and array[0].size > MAX_MAP_CELLS:
+        raise InputError(f"{name} has {array[0].size:,} cells in a map. The limit is {MAX_MAP_CELLS:,}.")
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} holds a value that is missing or not finite.")
+    return array
+
+
+def _shares(array: Array, name: str) -> Array:
+    lowest, highest = array.min(initial=0), array.max(initial=1)
+    if lowest < -_ROUNDING or highest > 1 + _ROUNDING:
+        hint = " For log probabilities, take their exponent." if name == "probabilities" and lowest < 0 else ""
+        raise InputError(f"{name} must be from 0 to 1, but holds {lowest if lowest < -_ROUNDING else highest:g}.{hint}")
+    return array.clip(0, 1) if lowest < 0 or highest > 1 else array
+
+
+def _summing_to_one(maps: Array) -> Array:
+    if maps.min() < 0:
+        raise InputError("spatial has negative values. Clip them at 0, or take their size, whichever you mean.")
+    sums = maps.sum((1, 2), keepdims=True)
+    if np.abs(sums - 1).max() <= _ROUNDING:
+        return maps
+    even = np.full_like(maps, 1 / maps[0].size)  # a map of zeros singles out nothing
+    return np.divide(maps, sums, out=even, where=sums > 0)
+
+
+def _rivals(rivals: Sequence[Sequence[tuple[str, float]]], count: int) -> tuple[tuple[Rival, ...], ...]:
+    if not rivals:
+        return ((),) * count
+    if len(rivals) != count:
+        raise InputError(f"rivals has {len(rivals)} lists for {count} words.")
+    return tuple(tuple(Rival(str(word), float(chance)) for word, chance in of_a_word) for of_a_word in rivals)

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from captioning.core.transfer import to_device, to_device_of
-from captioning.core.vocabulary import END, PAD, START, UNKNOWN
+from captioning.core.devices import to_device, to_device_of
+from captioning.core.tokens import END, PAD, START, UNKNOWN
 
 State = tuple[Tensor, ...]  # each [inputs, captions, ...]; empty before the first word
 # (last words [inputs, captions], state) → (log probabilities [inputs, captions, words], state)

@@ -1,4 +1,4 @@
-"""The one error that is meant for the user's eyes."""
+"""The one error that is meant for the user's eyes, and how messages are worded."""
 
 import re
 
@@ -24,3 +24,7 @@ def cause_of(error: Exception) -> str:
         place = ".".join(map(str, fault["loc"]))
         return f"{place}: {fault['msg']}" if place else str(fault["msg"])
     return f"{type(error).__name__}: {' '.join(str(error).split())[:_LONGEST_CAUSE]}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

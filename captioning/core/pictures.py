@@ -3,14 +3,21 @@
 import hashlib
 import io
 import os
+import tempfile
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from contextlib import closing, nullcontext
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from PIL import Image
+import numpy as np
+import pillow_heif
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageCms, PngImagePlugin, UnidentifiedImageError
 
-from captioning.core.images import PictureError, PictureSource, load_image, load_reduced
+from captioning.core.errors import InputError
+from captioning.core.limits import MAX_PIXELS
 from captioning.core.recent import Recent
 
 T = TypeVar("T")
@@ -18,6 +25,47 @@ R = TypeVar("R")
 
 _KEPT_SIDE = 800  # pixels; as large as a page or a figure shows a picture
 _BLOCK_BYTES = 1 << 20
+
+PictureSource = str | os.PathLike[str] | Image.Image | NDArray[Any]
+
+# Listed, because Pillow would also hand PostScript to an external program.
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "HEIF", "AVIF", "JPEG2000", "PPM", "ICO")
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_CHANNEL_COUNTS = (1, 3, 4)  # grey, RGB and RGBA
+_FLOAT_OVERSHOOT = 0.5  # resampled float pictures stray this far past 0 and 1
+_LARGE_PIXELS = 30_000_000  # decoding takes up to 12 bytes a pixel, so such pictures take turns
+_HUGE_PIXELS = 60_000_000  # above this, sparing a second copy is worth the time that strips take
+_decoding_a_large_one = threading.Lock()
+
+pillow_heif.register_heif_opener()
+# Editors leave megabytes of history in one chunk of a PNG. Pillow's limit on all chunks together still holds.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
+
+STRIP = 256  # rows of the upright picture
+_FROM_COLUMNS = (
+    Image.Transpose.TRANSPOSE,
+    Image.Transpose.TRANSVERSE,
+    Image.Transpose.ROTATE_90,
+    Image.Transpose.ROTATE_270,
+)
+_FROM_THE_FAR_END = (
+    Image.Transpose.FLIP_TOP_BOTTOM,
+    Image.Transpose.ROTATE_180,
+    Image.Transpose.TRANSVERSE,
+    Image.Transpose.ROTATE_90,
+)
+
+
+class PictureError(InputError):
+    """One file is at fault, so work on the others can go on."""
 
 
 class Picture(ABC):
@@ -150,3 +198,197 @@ def each_or_its_error(work: Callable[[list[T]], Iterable[R]], items: list[T]) ->
         if len(items) == 1:
             return [error]
     return [each_or_its_error(work, [item])[0] for item in items]
+
+
+def load_image(path: PictureSource) -> Image.Image:
+    """Return the picture as upright 8-bit RGB on white; of an animation, the first frame.
+
+    `path` may also be a PIL image or a NumPy array. Raises `InputError`, naming the file and the cause, when it
+    cannot be read.
+    """
+    return load_reduced(path, lambda image: image)
+
+
+def load_reduced(path: PictureSource, reduce: Callable[[Image.Image], T]) -> T:
+    """What `reduce` keeps of the picture. A large one is gone again before the next large one is decoded."""
+    if isinstance(path, Image.Image):
+        return _decode(path, "The picture", reduce)
+    if isinstance(path, np.ndarray):
+        return _decode(_from_array(path), "The array", reduce)
+    if not isinstance(path, str | os.PathLike):
+        raise PictureError(f"A picture is a path, a PIL image or a NumPy array, not a {type(path).__name__}.")
+    file = Path(path)
+    try:
+        if file.is_file() and file.stat().st_size == 0:
+            raise PictureError(f"{file.name}: the file is empty.")
+        with Image.open(file, formats=_readable_formats()) as opened:
+            return _decode(opened, file.name, reduce, then_close=True)
+    except InputError:
+        raise
+    except FileNotFoundError:
+        raise PictureError(f"{file}: no such file.") from None
+    except (IsADirectoryError, PermissionError) as error:
+        raise PictureError(f"{file}: {error.strerror}.") from None
+    except Image.DecompressionBombError:
+        raise PictureError(f"{file.name}: more than the limit of {MAX_PIXELS // 10**6} megapixels.") from None
+    except UnidentifiedImageError:
+        raise PictureError(f"{file.name}: not a picture that can be read. {_why_unreadable(file)}") from None
+    except Exception as error:  # each format's header parser fails in its own way
+        raise _damaged(file.name, error) from error
+
+
+def _readable_formats() -> list[str]:
+    Image.init()
+    return [name for name in _FORMATS if name in Image.OPEN]
+
+
+def _why_unreadable(file: Path) -> str:
+    if Image.registered_extensions().get(file.suffix.lower()) in _FORMATS:
+        return "It is damaged, or is not what its name says."
+    return "Use JPEG, PNG, WebP, HEIC, AVIF, TIFF, GIF or BMP."
+
+
+def _damaged(name: str, error: Exception) -> PictureError:
+    return PictureError(f"{name}: the file is truncated or damaged ({error}).")
+
+
+def _check_pixels(width: int, height: int, name: str) -> None:
+    if width * height > MAX_PIXELS:
+        raise PictureError(f"{name}: {width}×{height} is more than the limit of {MAX_PIXELS // 10**6} megapixels.")
+    if width * height == 0:
+        raise PictureError(f"{name}: it has no pixels.")
+
+
+def _decode(image: Image.Image, name: str, reduce: Callable[[Image.Image], T], *, then_close: bool = False) -> T:
+    width, height = image.size
+    _check_pixels(width, height, name)
+    with _decoding_a_large_one if width * height > _LARGE_PIXELS else nullcontext():
+        try:
+            with closing(image) if then_close else nullcontext():  # frees its pixels
+                picture = _upright_rgb(image, name, may_close=then_close)
+            kept = reduce(picture)
+            del picture  # before the next one's turn
+            return kept
+        except MemoryError:
+            pass  # raised below: from here, the traceback would keep the half-made copies alive
+    raise PictureError(f"{name}: there is not enough free memory for its {width}×{height} pixels. Use a smaller copy.")
+
+
+def _upright_rgb(image: Image.Image, name: str, *, may_close: bool) -> Image.Image:
+    try:
+        image.load()
+    except MemoryError:
+        raise
+    except Exception as error:  # each decoder fails in its own way
+        raise _damaged(name, error) from error
+    turn = _orientation(image)
+    if may_close and image.width * image.height > _HUGE_PIXELS and not _is_deep_grey(image):
+        return upright_in_strips(image, _to_rgb, turn)
+    picture = _to_rgb(image)
+    picture.info = {}  # or the orientation would be applied again on a second pass
+    return picture if turn is None else picture.transpose(turn)
+
+
+def _orientation(image: Image.Image) -> Image.Transpose | None:
+    try:
+        return _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # viewers ignore damaged metadata
+        return None
+
+
+def _is_deep_grey(image: Image.Image) -> bool:
+    """Its white depends on its brightest pixel, so it can only be converted whole."""
+    return image.mode == "F" or image.mode.startswith("I")
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    """Always a new image, so that the caller's is never changed."""
+    if _is_deep_grey(image):
+        grey = _to_bytes(np.asarray(image), may_be_shares=image.mode == "F")
+        return Image.fromarray(grey).convert("RGB")
+    if image.mode == "LAB":
+        to_srgb = ImageCms.buildTransform(ImageCms.createProfile("LAB"), ImageCms.createProfile("sRGB"), "LAB", "RGB")
+        return to_srgb.apply(image)
+    profile = image.info.get("icc_profile")
+    is_own = image.has_transparency_data
+    if is_own:
+        image = _on_white(image)
+    if profile and image.mode in ("RGB", "CMYK"):
+        try:
+            source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+            if "sRGB" not in (source.profile.profile_description or ""):
+                return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), image.mode, "RGB").apply(image)
+        except (OSError, TypeError, ValueError, ImageCms.PyCMSError):
+            pass  # viewers ignore a damaged profile
+    return image if is_own else image.convert("RGB")
+
+
+def _on_white(image: Image.Image) -> Image.Image:
+    if image.mode != "RGBA":
+        image = (image.convert("LA") if image.mode == "La" else image).convert("RGBA")
+    white = Image.new("RGB", image.size, "white")
+    white.paste(image, mask=image)
+    return white
+
+
+def _from_array(array: NDArray[Any]) -> Image.Image:
+    """[height, width], with or without an axis of grey, RGB or RGBA channels after or before them."""
+    shape = array.shape
+    if array.ndim == 3 and shape[0] in _CHANNEL_COUNTS and shape[2] not in _CHANNEL_COUNTS:
+        array = np.moveaxis(array, 0, -1)
+    has_channels = array.ndim == 3 and array.shape[2] in _CHANNEL_COUNTS
+    if not (array.ndim == 2 or has_channels) or array.dtype.kind not in "biuf" or not array.size:
+        raise PictureError(
+            f"An array of shape {shape} and type {array.dtype} is not a picture. Give numbers as [height, width, 3]."
+        )
+    _check_pixels(array.shape[1], array.shape[0], "The array")
+    if has_channels and array.shape[2] == 1:
+        array = array[..., 0]
+    if array.dtype == np.uint8:
+        return Image.fromarray(array)
+    if array.min() < -_FLOAT_OVERSHOOT:
+        raise PictureError("The array has negative values, as after normalising. Give values from 0 to 1, or to 255.")
+    return Image.fromarray(_to_bytes(array, may_be_shares=array.dtype.kind in "bf"))
+
+
+def _to_bytes(pixels: NDArray[Any], *, may_be_shares: bool) -> NDArray[np.uint8]:
+    """Files and arrays rarely say how many bits they use, so white is the smallest usual range that holds the data."""
+    values = np.nan_to_num(pixels.astype(np.float32), copy=False, posinf=0, neginf=0)
+    brightest = float(values.max())
+    whites = [2.0**bits - 1 for bits in (8, 10, 12, 14, 16)]
+    slack = 1.0
+    if may_be_shares:
+        whites.insert(0, 1.0)
+        slack += _FLOAT_OVERSHOOT
+    values *= 255 / next((white for white in whites if brightest <= white * slack), brightest)
+    return values.round(out=values).clip(0, 255, out=values).astype(np.uint8)
+
+
+def upright_in_strips(
+    image: Image.Image, to_rgb: Callable[[Image.Image], Image.Image], turn: Image.Transpose | None
+) -> Image.Image:
+    """Closes `image`. The strips wait in a file while its pixels are freed."""
+    width, height = image.size
+    if turn in _FROM_COLUMNS:
+        size = (height, width)
+        boxes = [(left, 0, min(left + STRIP, width), height) for left in range(0, width, STRIP)]
+    else:
+        size = (width, height)
+        boxes = [(0, top, width, min(top + STRIP, height)) for top in range(0, height, STRIP)]
+
+    with tempfile.TemporaryFile() as waiting:
+        for box in reversed(boxes) if turn in _FROM_THE_FAR_END else boxes:
+            strip = to_rgb(image.crop(box))
+            waiting.write((strip if turn is None else strip.transpose(turn)).tobytes())
+        image.close()
+        waiting.seek(0)
+        return _read(waiting.read, size)
+
+
+def _read(read: Callable[[int], bytes], size: tuple[int, int]) -> Image.Image:
+    width, height = size
+    picture = Image.new("RGB", size)
+    for top in range(0, height, STRIP):
+        rows = min(STRIP, height - top)
+        picture.paste(Image.frombytes("RGB", (width, rows), read(3 * width * rows)), (0, top))
+    return picture

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from captioning.core.errors import InputError
+from captioning.core.events import Progress
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array
 from captioning.core.limits import MAX_NOISE
 from captioning.core.pictures import Picture
-from captioning.core.progress import Progress
 from captioning.core.tokens import tokenize
 
 # The fields of a query that a model may accept, each with what the model can then do.

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from pathlib import Path, PurePosixPath
 
 from captioning.core.errors import InputError
-from captioning.core.notices import notices_to
+from captioning.core.events import notices_to
 from captioning.data.pictures import SUFFIXES
 from captioning.data.reading import JSON_SUFFIXES, NO_OPTIONS, ReadOptions, keeping_account, parse_json, read_text
 from captioning.data.splits import split_of_file

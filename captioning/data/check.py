@@ -10,8 +10,7 @@ from tqdm import tqdm
 
 from captioning.core.errors import InputError
 from captioning.core.example import Example
-from captioning.core.images import load_image
-from captioning.core.pictures import content_key
+from captioning.core.pictures import content_key, load_image
 from captioning.core.tokens import tokenize
 from captioning.data.caption_files import unread_files
 from captioning.data.pictures import pictures_under

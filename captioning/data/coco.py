@@ -4,9 +4,9 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+from captioning.core.errors import counted
+from captioning.core.events import notify
 from captioning.core.example import Example
-from captioning.core.notices import notify
-from captioning.core.wording import counted
 from captioning.data.pictures import find_pictures
 from captioning.data.reading import clean, expecting, identifier
 from captioning.data.splits import split_in, split_name

@@ -13,10 +13,10 @@ from PIL import Image, ImageDraw
 from pycocotools import mask as coco_masks
 
 from captioning.core.errors import InputError
+from captioning.core.events import notify
 from captioning.core.example import Example, Instance
 from captioning.core.grid import Array, Box, Grid
 from captioning.core.limits import MAX_PIXELS
-from captioning.core.notices import notify
 from captioning.data.caption_files import Content, content_of, json_files_beside
 from captioning.data.pictures import is_telling_name
 from captioning.data.reading import (

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from captioning.core.errors import InputError
+from captioning.core.events import notify
 from captioning.core.example import Example
-from captioning.core.notices import notify
 from captioning.data.caption_files import caption_files, holds_instances, unread_files
 from captioning.data.coco import read_coco, read_karpathy
 from captioning.data.flickr import TOKEN_LINE, is_official_download, read_official_download, read_tokens, with_mentions

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from captioning.core.notices import notify
-from captioning.core.wording import counted
+from captioning.core.errors import counted
+from captioning.core.events import notify
 from captioning.data.reading import NO_OPTIONS, ReadOptions, clean, read_text, record_choice
 
 _NUMBERS = re.compile(r"[\d\s.e+-]+")  # a line of YOLO's labels, which lie in such files too

@@ -8,10 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from captioning.core.errors import InputError
-from captioning.core.notices import notify
+from captioning.core.errors import InputError, counted
+from captioning.core.events import notify
 from captioning.core.pictures import content_key
-from captioning.core.wording import counted
 from captioning.data.reading import root_of
 from captioning.data.splits import split_of_folder
 

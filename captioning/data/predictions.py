@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from captioning.core.answers import checked_answer
+from captioning.core.captioner import checked_answer
 from captioning.core.errors import InputError
 from captioning.core.example import Example
 from captioning.core.explanation import Explanation

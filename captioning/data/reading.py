@@ -13,8 +13,8 @@ from typing import Any
 import chardet
 
 from captioning.core.errors import InputError
+from captioning.core.events import notify
 from captioning.core.example import Example
-from captioning.core.notices import notify
 
 NamedColumns = Mapping[str, Sequence[str]]  # a role → the columns that the user named for it, as typed
 

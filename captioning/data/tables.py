@@ -16,8 +16,8 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter, ValidationError
 
 from captioning.core.errors import InputError
+from captioning.core.events import notify
 from captioning.core.example import Example
-from captioning.core.notices import notify
 from captioning.core.scenes import CHANGES
 from captioning.core.storage import cache_folder, replacing
 from captioning.data.pictures import SUFFIXES, find_pictures

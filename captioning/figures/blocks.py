@@ -8,12 +8,11 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from captioning.core.grid import Array
-from captioning.figures.views.descriptions import Label, TrueBox
-from captioning.figures.views.legends import LegendEntry, Look
-from captioning.figures.views.matches import Match
-from captioning.figures.views.scales import Scale
+from captioning.figures.changes import Match
+from captioning.figures.styles import LegendEntry, Look, Scale
+from captioning.figures.views import Label, TrueBox
 
-Cells = NDArray[np.bool_]  # [rows, columns]
+Mask = NDArray[np.bool_]  # [rows, columns]
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Panel:
 
     picture: Image.Image
     overlay: Overlay | None = None
-    marks: Sequence[tuple[LegendEntry, Cells]] = ()
+    marks: Sequence[tuple[LegendEntry, Mask]] = ()
     boxes: Sequence[TrueBox] = ()
     labels: Sequence[Label] = ()
     legend: Sequence[tuple[str, LegendEntry]] = ()  # what it needs explained, each with its model's title

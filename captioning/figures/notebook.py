@@ -5,13 +5,13 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from captioning.core.answers import checked_answer
+from captioning.core.captioner import checked_answer
 from captioning.core.case import Case
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.figures import figure_of_cases
 from captioning.figures.options import checked_figure_options
-from captioning.figures.views.answers import standalone_page, stored_view
+from captioning.figures.viewer import standalone_page, stored_view
 
 _PICTURE_SIDE = 480  # pixels; a notebook keeps every picture that it has shown
 # The frame keeps the viewer's styles and names apart from the notebook's. Its page then sets its height.

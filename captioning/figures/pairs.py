@@ -5,21 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import mean
 
-from captioning.core.batching import batches
+from more_itertools import chunked
+
 from captioning.core.case import Case
 from captioning.core.shipped import title_of
 from captioning.figures.blocks import Block, Panel, Text, beside, fitted, share, stacked, table
-from captioning.figures.captions import PARAGRAPH_GAP, Captions
-from captioning.figures.options import FigureOptions
-from captioning.figures.page import (
+from captioning.figures.layout import (
     CASE_GAP,
+    PARAGRAPH_GAP,
     PICTURE_GAP,
+    Captions,
     Layout,
     chosen_columns,
     fitting,
     usable_width,
     ways_to_shorten,
 )
+from captioning.figures.options import FigureOptions
 from captioning.figures.panels import answers_of, plain_panels
 from captioning.figures.text import GREY, SMALL, one_line, paragraph, words_in
 
@@ -84,7 +86,7 @@ def _layout(
     if columns == 1 and stage_width >= (_NARROWEST_TEXT if is_upright else _NARROWEST_STAGE):
         rows = [_as_a_row(pair, models, stage_width, height) for pair in pairs]
     else:
-        rows = [_side_by_side(row, models, width, height) for row in batches(pairs, columns)]
+        rows = [_side_by_side(row, models, width, height) for row in chunked(pairs, columns)]
     return Layout.of(stacked(rows, CASE_GAP), columns, options)
 
 

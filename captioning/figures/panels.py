@@ -13,10 +13,11 @@ from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array, grid_of, regridded
 from captioning.core.shipped import title_of
-from captioning.figures.blocks import Cells, Overlay, Panel
+from captioning.figures.blocks import Mask, Overlay, Panel
 from captioning.figures.options import FigureOptions
+from captioning.figures.styles import MARKS, SCALES, Look
 from captioning.figures.text import words_in
-from captioning.figures.views.descriptions import (
+from captioning.figures.views import (
     Descriptions,
     Layer,
     MapName,
@@ -27,8 +28,6 @@ from captioning.figures.views.descriptions import (
     maps_of,
     view_named,
 )
-from captioning.figures.views.legends import MARKS, Look
-from captioning.figures.views.scales import SCALES
 
 _PICTURE_SIDE = 1400  # pixels; enough for print at any size that a layout gives a picture
 _PUNCTUATION = string.punctuation.replace("'", "")  # the apostrophe is part of a word such as 's
@@ -168,7 +167,7 @@ def _pinned(case: Case, name: str, options: FigureOptions) -> int | None:
     return next((position for position, word in enumerate(words) if plain_word(word) == plain_word(pin)), None)
 
 
-def _mask(marked: MarkedCells, side: int) -> Cells:
+def _mask(marked: MarkedCells, side: int) -> Mask:
     mask = np.zeros(marked["grid"], bool)
     mask.flat[marked["cells"][side]] = True
     return mask

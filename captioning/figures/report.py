@@ -4,8 +4,8 @@ from typing_extensions import NotRequired, TypedDict
 
 from captioning.core.errors import without_folders
 from captioning.core.shipped import title_of
-from captioning.figures.views.answers import CaseView, standalone_page, stored_view
-from captioning.figures.views.scales import BrowserScale
+from captioning.figures.styles import BrowserScale
+from captioning.figures.viewer import CaseView, standalone_page, stored_view
 from captioning.runs.notes import Note
 from captioning.runs.run import Run
 from captioning.runs.slices import Filter

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from captioning.core.captioner import Captioner
-from captioning.core.images import PictureError
-from captioning.core.pictures import Picture
+from captioning.core.pictures import Picture, PictureError
 from captioning.core.shipped import FOR_PHOTO_PAIRS, FOR_PHOTOS, FOR_SCENE_PAIRS
 from captioning.models.neural import NeuralModel
 from captioning.models.out_of_distribution import UNFAMILIAR

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import torch
@@ -16,9 +17,10 @@ from captioning.core.checkpoints import Checkpoint
 from captioning.core.decoding import Decoded, Rules, Step, padded, previous_words, search
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation, Rival
+from captioning.core.grid import Array, Grid
 from captioning.core.pictures import Picture
 from captioning.core.protocol import ModelInfo, Query
-from captioning.core.vocabulary import END, SPECIAL, START, UNKNOWN, Vocabulary
+from captioning.core.tokens import END, SPECIAL, START, UNKNOWN, Vocabulary
 from captioning.models.backbones.backbone import load_in_the_background
 from captioning.models.backbones.features import Encode, Encoded, reduction_of, shared_encoder
 from captioning.models.backbones.specs import backbone_spec
@@ -28,6 +30,28 @@ T = TypeVar("T")
 
 RIVALS = 4
 _UNFAMILIAR = "This is unlike the pictures that the model learned from, so its caption may be nonsense."
+
+StepName = Literal["similarity", "selection", "maps", "vectors", "words", "what"]
+Departures = dict[StepName, str]  # a sentence for each step at which an architecture leaves its paper
+
+
+@dataclass(frozen=True, eq=False)
+class PairSteps:
+    grid: Grid
+    features: Array  # f [2, cells, width]
+    similarity: Array  # E, by looks alone [before's cells, after's cells]
+    is_cosine: bool  # or else a dot product, which has no fixed range
+    selection: Array  # Eq. 2's weights [2, cells, the other picture's cells]
+    vectors: Array  # h_d, h_bb and h_ba [3, hidden]
+    vectors_of_empty_map: Array  # the same three, had no cell changed
+    departures: Departures
+
+
+@dataclass(frozen=True, eq=False)
+class PhotoSteps:
+    grid: Grid
+    concept_maps: Array  # where the detector saw each concept [concepts, cells]; each sums to 1
+    departures: Departures
 
 
 class NeuralModel(ABC):

@@ -10,13 +10,13 @@ from typing_extensions import Self
 
 from captioning.core.captioner import Captioner
 from captioning.core.checkpoints import Checkpoint, CheckpointSource, damage_reported, load_checkpoint
+from captioning.core.devices import device_named
 from captioning.core.errors import InputError
 from captioning.core.explanation import ChangeExplanation, ThemeExplanation
 from captioning.core.protocol import Model
 from captioning.core.shipped import FOR_PHOTOS, FOR_SCENE_PAIRS
-from captioning.models.backbones.devices import device_named
 from captioning.models.backbones.features import Encode
-from captioning.models.hf.files import model_files, names_hf_model
+from captioning.models.hf.loading import model_files, names_hf_model
 from captioning.models.hf.model import HfModel
 from captioning.models.imported import import_model, model_in, names_code
 from captioning.models.mvam.model import MvamModel

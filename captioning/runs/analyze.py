@@ -13,13 +13,11 @@ import numpy as np
 from more_itertools import chunked
 from tqdm import tqdm
 
-from captioning.core.captioner import Captioner
-from captioning.core.edits import checked_beam
+from captioning.core.captioner import Captioner, checked_beam
 from captioning.core.errors import InputError
+from captioning.core.events import Progress, notify
 from captioning.core.example import Example
-from captioning.core.notices import notify
 from captioning.core.pictures import Picture, PictureFile
-from captioning.core.progress import Progress
 from captioning.data.predictions import Predictions
 from captioning.data.selection import ColumnNames, read_options, select_examples
 from captioning.judges.chair import Synonyms, read_synonyms, unchecked_protocol

@@ -6,8 +6,7 @@ import json
 from functools import lru_cache
 
 from captioning.core.example import Example
-from captioning.core.images import load_image
-from captioning.core.pictures import Picture, content_key
+from captioning.core.pictures import Picture, content_key, load_image
 from captioning.core.scenes import GENERATOR_VERSION, Camera, Scene
 
 Keys = list[str | None]  # one for each picture; None for a file that could not be read

@@ -16,8 +16,7 @@ from captioning.core.explanation import Explanation
 from captioning.core.grid import grid_of
 from captioning.core.protocol import Query
 from captioning.core.scenes import CHANGES, REVERSED
-from captioning.core.tokens import tokenize
-from captioning.core.vocabulary import DANGLING
+from captioning.core.tokens import DANGLING, tokenize
 from captioning.data.instances import COCO_CLASSES
 from captioning.data.predictions import Predictions
 from captioning.data.scenes.claims import has_true_relation

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from captioning.core.batching import batches
+from more_itertools import chunked
+
 from captioning.core.captioner import Captioner
 from captioning.core.example import Example
 from captioning.core.explanation import Explanation
@@ -24,7 +25,7 @@ def beam_of(model: Captioner, wanted: int | None) -> int:
 
 
 def ask_all(model: Captioner, queries: Iterable[Query], batch: int = BATCH) -> Iterator[Explanation]:
-    for some in batches(queries, batch):
+    for some in chunked(queries, batch):
         yield from model.run(some)
 
 

@@ -9,9 +9,9 @@ from typing import Any
 from captioning.core.captioner import Captioner
 from captioning.core.case import Case
 from captioning.core.errors import InputError
+from captioning.core.events import Progress
 from captioning.core.example import Example
 from captioning.core.pictures import Picture
-from captioning.core.progress import Progress
 from captioning.core.protocol import Query
 from captioning.core.scenes import CHANGES, Camera, Scene
 from captioning.data.scenes.language import describe

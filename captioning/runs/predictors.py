@@ -6,13 +6,11 @@ from dataclasses import asdict
 from typing import Protocol
 
 from captioning.core.captioner import Captioner
-from captioning.core.errors import InputError
+from captioning.core.errors import InputError, counted
 from captioning.core.example import Example
 from captioning.core.explanation import Explanation
-from captioning.core.images import PictureError
-from captioning.core.pictures import Picture, content_key, each_or_its_error
+from captioning.core.pictures import Picture, PictureError, content_key, each_or_its_error
 from captioning.core.protocol import Query
-from captioning.core.wording import counted
 from captioning.data.predictions import Predictions
 from captioning.data.trained_on import overlap_notice
 from captioning.runs.faithfulness import deletion_curves

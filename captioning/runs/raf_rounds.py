@@ -11,10 +11,10 @@ import numpy as np
 
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
+from captioning.core.events import Progress
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array
 from captioning.core.pictures import Picture
-from captioning.core.progress import Progress
 from captioning.core.protocol import Perturbation, Query
 from captioning.core.tokens import tokenize
 from captioning.judges.cider import Cider, Numbering, Reals

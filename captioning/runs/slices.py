@@ -9,9 +9,8 @@ import numpy as np
 from more_itertools import map_reduce
 from numpy.typing import NDArray
 
-from captioning.core.errors import InputError
+from captioning.core.errors import InputError, counted
 from captioning.core.tokens import tokenize
-from captioning.core.wording import counted
 from captioning.data.predictions import match_ids
 from captioning.runs import intervals
 from captioning.runs.columns import FACETS, CaseFacts, Columns, Mask, Rows, mask_of

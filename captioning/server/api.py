@@ -9,8 +9,8 @@ from fastapi.concurrency import run_in_threadpool
 
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
+from captioning.core.events import Progress
 from captioning.core.pictures import Picture
-from captioning.core.progress import Progress
 from captioning.core.protocol import Perturbation
 from captioning.core.shipped import AUTOMATIC, FOR_PHOTOS
 from captioning.server.questions import automatic_choices

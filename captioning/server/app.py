@@ -19,8 +19,8 @@ from starlette.middleware import Middleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from captioning.core.errors import InputError
+from captioning.core.events import Progress
 from captioning.core.limits import MAX_UPLOAD_BYTES, UPLOAD_LIFETIME_SECONDS
-from captioning.core.progress import Progress
 from captioning.core.shipped import FOR_PHOTOS, FOR_SCENE_PAIRS, title_of
 from captioning.models.registry import ModelSource
 from captioning.server.api import add_routes

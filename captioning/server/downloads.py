@@ -9,7 +9,7 @@ from captioning.core.case import Case
 from captioning.figures import draw_cases
 from captioning.figures.arrays import arrays_npz
 from captioning.figures.options import FigureOptions
-from captioning.figures.tiles import words_with_maps
+from captioning.figures.photos import words_with_maps
 
 
 class Download(TypedDict):

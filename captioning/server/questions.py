@@ -13,15 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from captioning.core.captioner import Captioner
+from captioning.core.captioner import MAP_EMPTIED, Captioner, checked_query, edits_in
 from captioning.core.case import Case
-from captioning.core.edits import MAP_EMPTIED, checked_query, edits_in
-from captioning.core.errors import InputError
+from captioning.core.errors import InputError, counted
+from captioning.core.events import Progress
 from captioning.core.example import Example
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array, Grid, grid_of, regridded
 from captioning.core.pictures import Picture
-from captioning.core.progress import Progress
 from captioning.core.protocol import ABILITIES, Perturbation, Query
 from captioning.core.scenes import REVERSED, Change
 from captioning.core.shipped import (
@@ -32,9 +31,8 @@ from captioning.core.shipped import (
     TITLES,
     with_companions,
 )
-from captioning.core.wording import counted
 from captioning.data.scenes.language import describe
-from captioning.figures.views.descriptions import FINEST_SHOWN, TRUE_MAP_PUT_IN
+from captioning.figures.views import FINEST_SHOWN, TRUE_MAP_PUT_IN
 from captioning.judges.pointing import true_map
 from captioning.models.choice import suited_to
 from captioning.runs.faithfulness import DRAWS

@@ -21,7 +21,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
-from captioning.core.progress import Progress
+from captioning.core.events import Progress
 from captioning.server.registry import Registry, start_loading
 
 T = TypeVar("T")

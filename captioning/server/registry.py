@@ -10,13 +10,13 @@ from typing import Any
 
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError, without_folders
+from captioning.core.events import Progress
 from captioning.core.pictures import Picture
-from captioning.core.progress import Progress
 from captioning.core.protocol import KINDS_OF_INPUT
 from captioning.core.shipped import AUTOMATIC, FOR_PHOTOS, TITLES
 from captioning.core.storage import ASSETS
 from captioning.models.choice import suited_to
-from captioning.models.hf.files import names_hf_model
+from captioning.models.hf.loading import names_hf_model
 from captioning.models.imported import names_code
 from captioning.models.neural import NeuralModel
 from captioning.models.registry import ModelSource, load, load_trained

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
 from captioning.core.errors import InputError
+from captioning.core.events import notify
 from captioning.core.example import Example
 from captioning.core.limits import MAX_CAPTION_FILE_BYTES, MAX_UPLOAD_FILES, MAX_UPLOADED_MAP_VALUES
-from captioning.core.notices import notify
 from captioning.data.caption_files import Content, content_of
 from captioning.data.layouts import open_dataset
 from captioning.data.photo_folders import read_sidecars, sidecar_of

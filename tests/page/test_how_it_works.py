@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from captioning import load
 from captioning.core.pictures import Picture
-from captioning.models.steps import steps_for_pair
+from captioning.models.intermediates import steps_for_pair
 from captioning.server.examples import bundled_examples
 from tests.page.driving import (
     PAIRS,

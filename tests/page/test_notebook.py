@@ -13,7 +13,7 @@ from captioning import Explanation, load
 from captioning.core.case import Case
 from captioning.core.example import Example, Instance
 from captioning.core.pictures import Picture
-from captioning.figures.views.answers import standalone_page, stored_view
+from captioning.figures.viewer import standalone_page, stored_view
 from captioning.runs.judging import assessed
 from tests.page.driving import PHOTOS, picture, requests_from_now, words
 

@@ -11,11 +11,11 @@ from torch import Tensor, nn
 
 from captioning.core.checkpoints import Amount, Share
 from captioning.core.decoding import previous_words, search
+from captioning.core.devices import to_device, to_device_of
 from captioning.core.grid import Box
 from captioning.core.protocol import Perturbation
-from captioning.core.transfer import to_device, to_device_of
+from captioning.core.tokens import END
 from captioning.core.verdict import SEVERAL
-from captioning.core.vocabulary import END
 from captioning.data.scenes.claims import kind_of
 from captioning.judges.pointing import true_map
 from captioning.models.backbones import CELLS, GRID

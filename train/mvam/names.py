@@ -15,11 +15,10 @@ from torch import Tensor
 from captioning.core.captioner import Captioner
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.decoding import previous_words
+from captioning.core.devices import to_device, to_device_of
 from captioning.core.english.phrases import is_thing, parse
 from captioning.core.example import Example
-from captioning.core.tokens import tokenize
-from captioning.core.transfer import to_device, to_device_of
-from captioning.core.vocabulary import ARTICLES, CONJUNCTION, Vocabulary
+from captioning.core.tokens import ARTICLES, CONJUNCTION, Vocabulary, tokenize
 from captioning.models.mvam.things import SLOT, as_slots
 from captioning.runs.inference import ask_all, query_about
 from train.batches import Corpus

@@ -9,11 +9,10 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
+from captioning.core.devices import to_device, to_device_of
 from captioning.core.example import Example
 from captioning.core.scenes import WORDS
-from captioning.core.tokens import tokenize
-from captioning.core.transfer import to_device, to_device_of
-from captioning.core.vocabulary import CONJUNCTION, Vocabulary
+from captioning.core.tokens import CONJUNCTION, Vocabulary, tokenize
 from captioning.data.scenes.claims import kind_of, read_claim
 from captioning.data.scenes.language import Description
 from captioning.judges.pointing import true_map

@@ -11,8 +11,7 @@ from typing_extensions import Self
 from captioning.core.captioner import Captioner
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.example import Example
-from captioning.core.tokens import tokenize
-from captioning.core.vocabulary import Vocabulary
+from captioning.core.tokens import Vocabulary, tokenize
 from captioning.judges.changes.clauses import reported_kind
 from captioning.models.mvam.model import build_network
 from captioning.models.mvam.network import ChangeNetwork, MvamConfig

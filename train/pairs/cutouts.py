@@ -15,8 +15,7 @@ from tqdm import tqdm
 
 from captioning.core.example import Instance
 from captioning.core.grid import Box
-from captioning.core.images import load_image
-from captioning.core.pictures import content_key
+from captioning.core.pictures import content_key, load_image
 from captioning.core.storage import replacing
 from captioning.data.flickr import PHRASE, Entities
 from captioning.judges.pointing import cells_inside

@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from captioning.core.example import Example
 from captioning.core.grid import Box
-from captioning.core.images import load_image
+from captioning.core.pictures import load_image
 from captioning.core.scenes import PICTURE_SIZE
 from captioning.core.storage import replacing
 from captioning.core.verdict import SEVERAL

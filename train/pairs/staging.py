@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageFilter, ImageOps
 
-from captioning.core.images import load_image
+from captioning.core.pictures import load_image
 from train.pairs.cutouts import Cutout, Photo
 from train.pairs.families import covered_share, is_like, is_removable, lifted
 from train.pairs.shots import TINTS, Pasted

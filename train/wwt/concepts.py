@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 
-from captioning.core.vocabulary import DANGLING, Vocabulary
+from captioning.core.tokens import DANGLING, Vocabulary
 from captioning.data.instances import COCO_CLASSES
 from captioning.models.wwt.network import Concepts
 

@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from captioning.core.devices import to_device, to_device_of
 from captioning.core.english.phrases import parse
 from captioning.core.grid import Array, Box
-from captioning.core.transfer import to_device, to_device_of
 from captioning.data.instances import COCO_CLASSES
 from captioning.judges.chair import object_mentions
 from captioning.models.backbones import CELLS, GRID

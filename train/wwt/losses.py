@@ -10,9 +10,9 @@ from torch import Tensor
 
 from captioning.core.checkpoints import Amount, Count, Share, Whole
 from captioning.core.decoding import negative_log_likelihood, policy, previous_words, sample, search
+from captioning.core.devices import to_device
 from captioning.core.grid import Array
-from captioning.core.transfer import to_device
-from captioning.core.vocabulary import END, PAD
+from captioning.core.tokens import END, PAD
 from captioning.models.wwt import paper
 from captioning.models.wwt.network import Memory, PhotoNetwork, Readout
 from train.batches import Batch, Corpus

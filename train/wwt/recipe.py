@@ -10,8 +10,7 @@ from typing_extensions import Self
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.errors import InputError
 from captioning.core.example import Example
-from captioning.core.tokens import tokenize
-from captioning.core.vocabulary import Vocabulary
+from captioning.core.tokens import Vocabulary, tokenize
 from captioning.models.backbones.features import Reduction
 from captioning.models.wwt.grounded import GroundedNetwork
 from captioning.models.wwt.model import build_network

@@ -7,8 +7,8 @@ from captioning.core.english import wordnet
 from captioning.core.english.lexicon import CONTENT_TAGS, Tag
 from captioning.core.english.phrases import PICTURE_NOUNS, Parse, Phrase, parse
 from captioning.core.english.tagging import Token
+from captioning.core.tokens import ARTICLES
 from captioning.core.verdict import Finding, Verdict, unsure, verdict_from, wrong
-from captioning.core.vocabulary import ARTICLES
 
 _NEVER_LAST = (*ARTICLES, "and", "or", "but", "while", "of", "their", "its", "as")
 # These can end a sentence only in some uses: "a bench to sit on", "with a hat on", "a crowd looks on".

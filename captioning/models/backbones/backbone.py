@@ -10,8 +10,8 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from captioning.core.progress import Progress
-from captioning.models.backbones.devices import fast_dtype
+from captioning.core.devices import fast_dtype
+from captioning.core.events import Progress
 from captioning.models.backbones.specs import BackboneSpec, FusedSpec, backbone_spec
 from captioning.models.backbones.weights import intact_files
 

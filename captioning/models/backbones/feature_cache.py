@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from captioning.core.images import load_image
+from captioning.core.devices import fast_dtype
+from captioning.core.pictures import load_image
 from captioning.core.storage import cache_folder, replacing
 from captioning.models.backbones.backbone import shared_backbone, squash
-from captioning.models.backbones.devices import fast_dtype
 from captioning.models.backbones.features import Reduction
 from captioning.models.backbones.specs import backbone_spec
 

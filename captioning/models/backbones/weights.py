@@ -11,7 +11,7 @@ from typing import Any
 from tqdm import tqdm
 
 from captioning.core.errors import InputError
-from captioning.core.progress import Progress
+from captioning.core.events import Progress
 from captioning.core.storage import cache_folder
 
 _BLOCK_BYTES = 1 << 20

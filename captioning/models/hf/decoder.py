@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
+from captioning.core.devices import has_fast_bfloat16
 from captioning.core.grid import Array
-from captioning.models.backbones.devices import has_fast_bfloat16
 from captioning.models.hf.token_grid import boxes_in_one_grid, boxes_in_square_tiles
 
 # ── Families ──────────────────────────────────────────────────────────────────────────────────────────────────────────

@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
+from captioning.core.events import Progress
 from captioning.core.explanation import Rival
-from captioning.core.progress import Progress
-from captioning.core.vocabulary import END_WORD
+from captioning.core.tokens import END_WORD
 from captioning.models.hf.decoder import Context, Decoder
 
 # ── Tokens and words ──────────────────────────────────────────────────────────────────────────────────────────────────

@@ -9,9 +9,9 @@ import torch
 from more_itertools import chunked
 
 from captioning.core.errors import InputError
+from captioning.core.events import Progress
 from captioning.core.explanation import DERIVED
 from captioning.core.grid import Array
-from captioning.core.progress import Progress
 from captioning.models.hf.decoder import Context, Decoder
 from captioning.models.hf.token_grid import Mask, TokenGrid
 

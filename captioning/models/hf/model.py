@@ -17,7 +17,6 @@ from captioning.core.grid import Array
 from captioning.core.limits import MAX_PROMPT_CHARACTERS
 from captioning.core.protocol import ModelInfo, Query
 from captioning.models.hf.decoder import FAMILIES, Context, Decoder, Prompt
-from captioning.models.hf.files import ModelFiles, end_tokens_of, network_and_processor
 from captioning.models.hf.generation import (
     MAX_NEW_TOKENS,
     Answer,
@@ -26,6 +25,7 @@ from captioning.models.hf.generation import (
     write_with_decoder,
     write_with_generate,
 )
+from captioning.models.hf.loading import ModelFiles, end_tokens_of, network_and_processor
 from captioning.models.hf.maps import METHODS, method_named, values_of
 from captioning.models.hf.prompts import model_inputs, reads_pairs, shrunk
 from captioning.models.hf.token_grid import TokenGrid, UnknownTokenGrid

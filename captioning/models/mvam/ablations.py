@@ -5,7 +5,7 @@ It alone is built from the config's switches.
 
 from torch import Tensor, nn
 
-from captioning.core.vocabulary import Vocabulary
+from captioning.core.tokens import Vocabulary
 from captioning.models.mvam import paper
 from captioning.models.mvam.matching import Correction, CosineSimilarity, OcclusionMatcher, Similarity
 from captioning.models.mvam.network import (

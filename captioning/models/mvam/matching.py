@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from captioning.core.transfer import to_device
+from captioning.core.devices import to_device
 from captioning.models.backbones import CELLS, GRID
 from captioning.models.mvam import paper
 from captioning.models.mvam.network import HALF_A_PICTURE, MvamConfig

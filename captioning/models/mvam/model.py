@@ -13,8 +13,7 @@ from captioning.core.explanation import ChangeExplanation
 from captioning.core.grid import Array
 from captioning.core.pictures import Picture
 from captioning.core.protocol import ModelInfo, Query
-from captioning.core.steps import Departures, PairSteps
-from captioning.core.vocabulary import Vocabulary
+from captioning.core.tokens import Vocabulary
 from captioning.models.backbones import CELLS, GRID
 from captioning.models.backbones.features import Encode, Encoded
 from captioning.models.mvam import paper
@@ -39,7 +38,7 @@ from captioning.models.mvam.things import (
     changes_told,
     with_names,
 )
-from captioning.models.neural import NeuralModel, architecture_named, by_cell
+from captioning.models.neural import Departures, NeuralModel, PairSteps, architecture_named, by_cell
 
 _MAPS = (2, GRID, GRID)
 _METHOD = "The chance that a cell has no match in the other picture. The caption was read through this map."

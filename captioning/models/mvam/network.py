@@ -11,10 +11,9 @@ from torch import Tensor, nn
 
 from captioning.core.checkpoints import Amount, Count, Share, Whole
 from captioning.core.decoding import Rules, State, Step
+from captioning.core.devices import to_device_of
 from captioning.core.explanation import BackOff, Explanation
-from captioning.core.tokens import tokenize
-from captioning.core.transfer import to_device_of
-from captioning.core.vocabulary import ARTICLES, END, START, Vocabulary
+from captioning.core.tokens import ARTICLES, END, START, Vocabulary, tokenize
 from captioning.models.backbones import GRID
 from captioning.models.mvam import paper
 

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from captioning.core.decoding import State, negative_log_likelihood
+from captioning.core.devices import to_device
 from captioning.core.protocol import Perturbation
-from captioning.core.transfer import to_device
 
 
 class Matching(NamedTuple):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from captioning.core.vocabulary import Vocabulary
+from captioning.core.tokens import Vocabulary
 from captioning.models.mvam import paper
 from captioning.models.mvam.matching import Correction, CosineSimilarity, OcclusionMatcher, cell_centres, full_precision
 from captioning.models.mvam.network import (

@@ -18,10 +18,10 @@ from PIL import Image
 from torch import Tensor, nn
 
 from captioning.core.decoding import State
+from captioning.core.devices import to_device, to_device_of
 from captioning.core.grid import Array, Box
 from captioning.core.pictures import Picture
-from captioning.core.transfer import to_device, to_device_of
-from captioning.core.vocabulary import ARTICLES, CONJUNCTION, START, Vocabulary
+from captioning.core.tokens import ARTICLES, CONJUNCTION, START, Vocabulary
 from captioning.models.backbones import CELLS, GRID
 from captioning.models.backbones.backbone import Backbone, shared_backbone, squash
 from captioning.models.backbones.siglip import SigLip

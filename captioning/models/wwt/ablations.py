@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from captioning.core.decoding import State
-from captioning.core.vocabulary import Vocabulary
+from captioning.core.tokens import Vocabulary
 from captioning.models.wwt.network import Concepts, Memory, PhotoNetwork, WwtConfig
 from captioning.models.wwt.paper import for_each_word
 from captioning.models.wwt.printed import PrintedNetwork

@@ -13,11 +13,10 @@ from captioning.core.errors import InputError
 from captioning.core.explanation import ThemeExplanation
 from captioning.core.pictures import Picture
 from captioning.core.protocol import ModelInfo, Query
-from captioning.core.steps import Departures, PhotoSteps
-from captioning.core.vocabulary import Vocabulary
+from captioning.core.tokens import Vocabulary
 from captioning.models.backbones import CELLS, GRID
 from captioning.models.backbones.features import Encode
-from captioning.models.neural import NeuralModel, architecture_named, by_cell
+from captioning.models.neural import Departures, NeuralModel, PhotoSteps, architecture_named, by_cell
 from captioning.models.wwt.ablations import (
     build_ablation,
 )

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from captioning.core.checkpoints import Amount, Count, Share
 from captioning.core.decoding import Rules, State, Step
-from captioning.core.vocabulary import DANGLING, Vocabulary
+from captioning.core.tokens import DANGLING, Vocabulary
 
 Concepts = dict[str, tuple[str, ...]]  # name → its words, the commonest first
 

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from captioning.core.decoding import State
-from captioning.core.vocabulary import Vocabulary
+from captioning.core.tokens import Vocabulary
 from captioning.models.backbones import CELLS
 from captioning.models.wwt import paper
 from captioning.models.wwt.network import Concepts, Edits, Memory, PhotoNetwork, Readout, WwtConfig

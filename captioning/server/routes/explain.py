@@ -11,7 +11,7 @@ from captioning.core.case import Case
 from captioning.core.errors import InputError
 from captioning.core.shipped import AUTOMATIC, title_of
 from captioning.figures.options import FigureOptions
-from captioning.figures.views.answers import CaseView, RecordView, case_view, record_view
+from captioning.figures.viewer import CaseView, RecordView, case_view, record_view
 from captioning.runs.faithfulness import DeletionCurves, can_delete, count_flips, curve_summary, deletion_curves
 from captioning.runs.judging import with_answers
 from captioning.server.downloads import Download, exported

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Response
 
-from captioning.figures.views.answers import WEB as VIEWER
+from captioning.figures.viewer import WEB as VIEWER
 
 router = APIRouter()
 

@@ -7,10 +7,10 @@ from typing_extensions import TypedDict
 
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
+from captioning.core.events import notices_to
 from captioning.core.example import Example
-from captioning.core.notices import notices_to
 from captioning.core.pictures import Picture
-from captioning.figures.views.answers import PictureView, picture_view
+from captioning.figures.viewer import PictureView, picture_view
 from captioning.runs.analyze import Plan
 from captioning.server.pairing import Pairing
 from captioning.server.questions import MOST_MODELS

@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
 from captioning.core.pictures import Picture
-from captioning.figures.views.answers import PictureView, picture_view
+from captioning.figures.viewer import PictureView, picture_view
 from captioning.server.pairing import before_first
 from captioning.server.questions import (
     PICTURE_SIDE,

@@ -14,14 +14,14 @@ from typing_extensions import TypedDict
 from captioning.core.captioner import Captioner
 from captioning.core.case import Case
 from captioning.core.english.phrases import content_positions
+from captioning.core.events import Progress
 from captioning.core.example import Example
 from captioning.core.grid import Array
 from captioning.core.limits import MAX_CAPTION_CHARACTERS
-from captioning.core.progress import Progress
 from captioning.core.protocol import Perturbation, Query
 from captioning.core.tokens import tokenize
 from captioning.core.verdict import Outcome
-from captioning.figures.views.answers import CaseView, Cells, pair_cells, rounded
+from captioning.figures.viewer import CaseView, Cells, pair_cells, rounded
 from captioning.judges import judge_caption
 from captioning.runs import raf_rounds as raf
 from captioning.runs.run import Run

@@ -21,8 +21,8 @@ from captioning.core.shipped import title_of
 from captioning.core.verdict import Outcome
 from captioning.figures.options import MAX_CASES, FigureOptions
 from captioning.figures.report import REPORTED_CASES, report_html
-from captioning.figures.views.answers import CaseView, PictureView, picture_view, stored_view
-from captioning.figures.views.descriptions import TrueBox, labelled_boxes
+from captioning.figures.viewer import CaseView, PictureView, picture_view, stored_view
+from captioning.figures.views import TrueBox, labelled_boxes
 from captioning.judges import Verdict
 from captioning.runs.judging import final_verdict
 from captioning.runs.notes import Notes, note_on, notes_json

@@ -18,8 +18,8 @@ from captioning.core.limits import (
 from captioning.core.pictures import Picture
 from captioning.core.protocol import Perturbation
 from captioning.core.shipped import FOR_PHOTO_PAIRS, FOR_PHOTOS, FOR_SCENE_PAIRS, title_of, with_companions
-from captioning.figures.views.answers import picture_view
-from captioning.figures.views.scales import BrowserScale, scales_for_browser
+from captioning.figures.styles import BrowserScale, scales_for_browser
+from captioning.figures.viewer import picture_view
 from captioning.models.backbones.backbone import backbones_loading
 from captioning.runs.faithfulness import DRAWS
 from captioning.server.examples import bundled_examples

@@ -13,9 +13,9 @@ from captioning.core.explanation import Explanation
 from captioning.core.grid import Array
 from captioning.core.protocol import Query
 from captioning.core.shipped import AUTOMATIC
-from captioning.core.steps import PairSteps, PhotoSteps
-from captioning.figures.views.answers import DETECTED_CONCEPTS, CaseView, Cells, case_view, highest, rounded
-from captioning.models.steps import steps_for_pair, steps_for_photo
+from captioning.figures.viewer import DETECTED_CONCEPTS, CaseView, Cells, case_view, highest, rounded
+from captioning.models.intermediates import steps_for_pair, steps_for_photo
+from captioning.models.neural import PairSteps, PhotoSteps
 from captioning.runs.judging import with_answers
 from captioning.server.questions import PICTURE_SIDE, CaseRequest, models_asked, subject_of
 from captioning.server.queues import CurrentJob, queued

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from captioning.core.vocabulary import Vocabulary
+from captioning.core.tokens import Vocabulary
 from captioning.models.backbones import CELLS, GRID
 from captioning.models.mvam import paper
 from captioning.models.mvam.matching import (

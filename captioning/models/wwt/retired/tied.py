@@ -7,7 +7,7 @@ word. Three ties, each a logarithm added to the paper's scores, make what is sho
 import torch.nn.functional as F
 from torch import Tensor
 
-from captioning.core.vocabulary import Vocabulary
+from captioning.core.tokens import Vocabulary
 from captioning.models.wwt.network import Concepts, Memory, WwtConfig
 from captioning.models.wwt.paper import for_each_word, weighted_sum
 from captioning.models.wwt.printed import PrintedNetwork

@@ -4,7 +4,7 @@ The page, the report and the notebook get this description in their JSON, and a 
 only draw it. It names its maps and does not hold them, so that the views of one map share its numbers.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,21 +12,34 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import NotRequired, TypedDict
 
+from captioning.core.captioner import MAP_EMPTIED, MAP_REPLACED
 from captioning.core.case import Case
-from captioning.core.edits import MAP_EMPTIED, MAP_REPLACED
 from captioning.core.english.phrases import content_positions, parse
+from captioning.core.errors import counted
 from captioning.core.example import Example, true_boxes
 from captioning.core.explanation import DERIVED, Explanation
 from captioning.core.grid import Array, Box, Grid, grid_of, regridded
 from captioning.core.shipped import title_of
 from captioning.core.verdict import WordBoxes
-from captioning.core.wording import counted
-from captioning.figures.views import legends
-from captioning.figures.views.clauses import Clause, clauses_of
-from captioning.figures.views.label_places import LABEL_HEIGHT, Point, free_place, label_box
-from captioning.figures.views.legends import MARKS, LegendEntry, Looks, MarkKind, Origin
-from captioning.figures.views.matches import Match, mutual_matches, striking_matches
-from captioning.figures.views.scales import SCALES, SPOTLIGHT_LEVEL
+from captioning.figures.changes import Clause, Match, clauses_of, mutual_matches, striking_matches
+from captioning.figures.styles import (
+    CONCEPT_UNDER_A_TILE,
+    MARKS,
+    SCALES,
+    SPOTLIGHT_LEVEL,
+    LegendEntry,
+    Looks,
+    MarkKind,
+    Origin,
+    changed_looks,
+    difference_looks,
+    matches_looks,
+    overview_looks,
+    perturbed_looks,
+    plain_looks,
+    unchanged_looks,
+    word_looks,
+)
 
 FINEST_SHOWN = 64  # cells along a side; a finer map is averaged down for the browser, and drawn whole in a figure
 TRUE_MAP_PUT_IN = "The true map was put in."
@@ -38,6 +51,13 @@ _NOUN_COLOURS = (
 )
 
 MapName = Literal["changed", "unchanged", "difference", "spatial"]
+
+# The size of a label on the smallest picture that is meant to bear one.
+LABEL_HEIGHT = 0.1
+_LETTER_WIDTH = 0.027
+_PADDING = 0.05
+
+Point = tuple[float, float]
 
 
 class MarkedCells(TypedDict):
@@ -125,7 +145,7 @@ def describe_views(case: Case, name: str) -> Descriptions:
         views={"plain": plain},
         usual="plain",
         ofWords=["plain"] * len(explanation.words),
-        looks={"plain": legends.plain_looks()},
+        looks={"plain": plain_looks()},
         marks=_marks(explanation),
         boxLegend=MARKS["box"],
         tiles=[],
@@ -188,12 +208,12 @@ def _describe_pair(described: Descriptions, case: Case, explanation: Explanation
     origin = _origin(explanation)
     if explanation.unperturbed is None:
         usual = "changed"
-        whole = add(usual, legends.changed_looks(origin, _small_print(explanation)), "changed", "changed")
+        whole = add(usual, changed_looks(origin, _small_print(explanation)), "changed", "changed")
     else:
         usual = "perturbed"
-        whole = add(usual, legends.perturbed_looks(), "changed", "perturbed")
-        add("difference", legends.difference_looks(), "difference", "difference")
-    add("unchanged", legends.unchanged_looks(origin), "unchanged", "unchanged")
+        whole = add(usual, perturbed_looks(), "changed", "perturbed")
+        add("difference", difference_looks(), "difference", "difference")
+    add("unchanged", unchanged_looks(origin), "unchanged", "unchanged")
     described["usual"] = usual
     described["ofWords"] = [usual] * len(explanation.words)
     if not (changed > SPOTLIGHT_LEVEL).any():
@@ -202,7 +222,7 @@ def _describe_pair(described: Descriptions, case: Case, explanation: Explanation
     if grid_of(changed) != shown_grid(changed):  # single cells cannot be shown on a coarser grid
         return
     if explanation.matches is not None:
-        view = add("matches", legends.matches_looks(), "changed", "changed")
+        view = add("matches", matches_looks(), "changed", "changed")
         view["dots"] = mutual_matches(explanation.matches, changed)
         view["threads"] = striking_matches(view["dots"], case.pictures[0], grid_of(changed))
         view["remark"] = f"{counted(len(view['dots']), 'cell')} found each other."
@@ -289,13 +309,13 @@ def _describe_photo(described: Descriptions, example: Example, explanation: Expl
     if spatial is None:
         return
 
-    described["looks"]["word"] = legends.word_looks(_small_print(explanation))
+    described["looks"]["word"] = word_looks(_small_print(explanation))
     described["tiles"] = telling_words(words) if len(words) > _LONG_CAPTION else list(range(len(words)))
     if explanation.concepts is not None and explanation.concept_names:
-        described["tileLegend"] = [legends.CONCEPT_UNDER_A_TILE]
+        described["tileLegend"] = [CONCEPT_UNDER_A_TILE]
     described["usual"] = "overview"
     if nouns := _nouns(words):
-        described["looks"]["overview"] = legends.overview_looks()
+        described["looks"]["overview"] = overview_looks()
         views["overview"] = _overview(nouns, regridded(spatial, shown_grid(spatial)), word_boxes)
     else:
         sharpest = max(telling_words(words), key=lambda position: spatial[position].max())
@@ -408,3 +428,28 @@ def _marked(masks: NDArray[np.bool_]) -> MarkedCells:
     rows, columns = grid_of(masks)
     cells = [np.flatnonzero(mask).tolist() for mask in masks.reshape(-1, rows, columns)]
     return MarkedCells(grid=(rows, columns), cells=cells)
+
+
+def label_box(text: str, place: Point) -> Box:
+    """A label is shifted left by as much of its own width as it lies across the picture, so it never pokes out."""
+    x, y = place
+    width = _PADDING + _LETTER_WIDTH * len(text)
+    left = x * (1 - width)
+    return left, y - LABEL_HEIGHT / 2, left + width, y + LABEL_HEIGHT / 2
+
+
+def free_place(text: str, wishes: Iterable[Point], taken: Sequence[Box]) -> Point | None:
+    """The first of the wishes at which the label covers nothing that is taken."""
+    for x, y in wishes:
+        inside = min(max(y, LABEL_HEIGHT / 2), 1 - LABEL_HEIGHT / 2)
+        box = label_box(text, (x, inside))
+        if not any(_overlap(box, other) for other in taken):
+            return round(x, 3), round(inside, 3)
+    return None
+
+
+def _overlap(first: Box, second: Box) -> bool:
+    slack = 0.002  # boxes that only touch do not overlap
+    across = min(first[2], second[2]) - max(first[0], second[0])
+    down = min(first[3], second[3]) - max(first[1], second[1])
+    return across > slack and down > slack

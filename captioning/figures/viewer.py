@@ -21,23 +21,25 @@ from captioning.core.grid import Array, Grid, regridded
 from captioning.core.pictures import Picture
 from captioning.core.shipped import DESCRIPTIONS, title_of
 from captioning.core.verdict import Outcome
-from captioning.figures.views.clauses import choice_at, clauses_of
-from captioning.figures.views.descriptions import (
-    Descriptions,
-    TrueBox,
-    describe_views,
-    labelled_boxes,
-    maps_of,
-    shown_grid,
-)
-from captioning.figures.views.matches import best_matches
-from captioning.figures.views.scales import scales_for_browser
+from captioning.figures.changes import best_matches, choice_at, clauses_of
+from captioning.figures.styles import scales_for_browser
+from captioning.figures.views import Descriptions, TrueBox, describe_views, labelled_boxes, maps_of, shown_grid
 
 _CONCEPTS_OF_A_WORD = 5
 DETECTED_CONCEPTS = 14
 
 Shares = list[tuple[str, float]]
 Cells = list[list[float]]  # a map for each word or picture, row by row
+
+WEB = Path(__file__).parent.parent / "web" / "viewer"
+STYLES = ("base.css", "viewer.css")
+_PAGE = """<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Caption Lens report</title><link rel="icon" href="data:,"><style>{css}</style>
+<script type="importmap">{imports}</script></head>
+<body class="lens"><script type="application/json" id="data">{data}</script>
+<script type="module">import "lens/report.js";</script></body></html>
+"""
 
 
 class Concept(TypedDict):
@@ -209,17 +211,6 @@ def highest(values: Array, count: int) -> list[int]:
 
 def rounded(array: NDArray[Any], digits: int = 4) -> Any:
     return array.astype(float).round(digits).tolist()
-
-
-WEB = Path(__file__).parent.parent / "web" / "viewer"
-STYLES = ("base.css", "viewer.css")
-_PAGE = """<!doctype html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Caption Lens report</title><link rel="icon" href="data:,"><style>{css}</style>
-<script type="importmap">{imports}</script></head>
-<body class="lens"><script type="application/json" id="data">{data}</script>
-<script type="module">import "lens/report.js";</script></body></html>
-"""
 
 
 def standalone_page(cases: list[CaseView], **of_a_report: object) -> str:

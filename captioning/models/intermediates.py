@@ -2,8 +2,8 @@
 
 from captioning.core.captioner import Captioner
 from captioning.core.pictures import Picture
-from captioning.core.steps import PairSteps, PhotoSteps
 from captioning.models.mvam.model import MvamModel, pair_steps
+from captioning.models.neural import PairSteps, PhotoSteps
 from captioning.models.wwt.model import WwtModel, photo_steps
 
 

@@ -1,19 +1,99 @@
-"""How each kind of view is painted in each style, and the words that say how to read it."""
+"""How maps are painted, on the page and in figures: colour scales, styles, and the legends that explain them."""
 
+from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
+import numpy as np
+from matplotlib import colormaps
 from typing_extensions import NotRequired, TypedDict
 
+from captioning.core.grid import Array
 from captioning.figures.options import Style
-from captioning.figures.views.scales import SCALES, SPOTLIGHT_LEVEL, SPOTLIGHT_LINE
+
+_FADE = 0.3  # of a scale's length
+STEPS = np.linspace(0, 1, 65, dtype=np.float32)
+RIGHT, WRONG = "#1d5fd1", "#d1242f"
+SPOTLIGHT_LINE = "#ffc83d"
+SPOTLIGHT_LEVEL = 0.5  # the middle of a scale: the line is drawn there, and above it nothing is dimmed
+SPOTLIGHT_SHADE = 0.75  # how dark a spotlight makes the lowest cells, at full opacity
 
 MarkKind = Literal["hidden", "painted", "erased", "drawn", "box"]
 Paint = Literal["spotlight", "heat", "cells", "line", "off"]  # "line" is a spotlight's line without its shade
 Origin = Literal["matched", "edited", "given"]  # of a changed map: by matching cells, by a what-if, or in another way
 
 _LEVEL = f"{SPOTLIGHT_LEVEL:g}"
-_TIMES = SCALES["attention"].ticks[1]  # the middle of that scale
 _TINT, _HEAT_TINT = 0.45, 0.9
+
+
+@dataclass(frozen=True)
+class Scale:
+    label: str
+    colors: str  # perceptually uniform, and safe for colour-blind readers
+    low: float
+    high: float
+    ticks: tuple[str, ...]  # evenly spaced
+    logarithmic: bool = False
+    fades: bool = True  # a broad map on a colourful photo needs the rest dimmed instead
+
+    @property
+    def is_signed(self) -> bool:
+        return self.low < 0
+
+    def rgba(self, positions: Array) -> Array:
+        """Colours from 0 to 1. They fade out toward the value 0, so that the picture shows where the map is silent."""
+        silent = 0.5 if self.is_signed else 0.0
+        rgba = np.asarray(colormaps[self.colors](positions), np.float32)
+        rgba[..., 3] = np.clip(np.abs(positions - silent) / _FADE, 0, 1) if self.fades else 1
+        return rgba
+
+    def positions(self, values: Array) -> Array:
+        """0 at the scale's low end and 1 at its high end."""
+        values = np.clip(values, self.low, self.high)
+        if self.logarithmic:
+            return np.asarray(np.log(values / self.low) / np.log(self.high / self.low), np.float32)
+        return np.asarray((values - self.low) / (self.high - self.low), np.float32)
+
+
+SCALES = {
+    "changed": Scale("chance that a cell changed", "inferno", 0, 1, ("0", "0.5", "1")),
+    "unchanged": Scale("chance that a cell is unchanged", "viridis", 0, 1, ("0", "0.5", "1")),
+    "perturbed": Scale("chance that a cell changed, after the noise", "inferno", 0, 1, ("0", "0.5", "1")),
+    "difference": Scale("perturbed minus original", "PuOr_r", -0.3, 0.3, ("≤ −0.3", "0", "≥ +0.3")),
+    # Of a map times its number of cells, so that 1 is an even share on any grid.
+    "attention": Scale("attention, against an even spread", "inferno", 1, 9, ("≤ 1×", "3×", "≥ 9×"), True, False),
+}
+
+
+class BrowserScale(TypedDict):
+    label: str
+    colors: list[tuple[int, int, int, int]]  # RGBA, evenly spaced
+    low: float
+    high: float
+    ticks: tuple[str, ...]
+    logarithmic: bool
+    level: float
+    shade: float
+
+
+@cache
+def scales_for_browser() -> dict[str, BrowserScale]:
+    return {
+        name: BrowserScale(
+            label=scale.label,
+            colors=(255 * scale.rgba(STEPS)).round().astype(int).tolist(),
+            low=scale.low,
+            high=scale.high,
+            ticks=scale.ticks,
+            logarithmic=scale.logarithmic,
+            level=SPOTLIGHT_LEVEL,
+            shade=SPOTLIGHT_SHADE,
+        )
+        for name, scale in SCALES.items()
+    }
+
+
+_TIMES = SCALES["attention"].ticks[1]  # the middle of that scale
 
 
 class LegendEntry(TypedDict):

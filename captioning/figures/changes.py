@@ -1,7 +1,9 @@
-"""The cells of a pair that found each other, and the few of them that are worth a thread."""
+"""The cells behind a change caption: those that each clause was read from, and those that found each other."""
 
 import colorsys
 import math
+from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 from matplotlib.colors import to_hex
@@ -10,10 +12,15 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from captioning.core.errors import InputError
+from captioning.core.explanation import Explanation
 from captioning.core.grid import Array, Grid, grid_of
 from captioning.core.pictures import Picture
 from captioning.core.recent import Recent
-from captioning.figures.views.scales import SPOTLIGHT_LEVEL
+from captioning.core.tokens import ARTICLES, CONJUNCTION
+from captioning.figures.styles import SPOTLIGHT_LEVEL
+
+_DISBELIEVED = 0.05  # a name under this probability was forced on the model
+_CERTAIN = 0.9999
 
 _THREADS = 9  # one for every match would hide the pictures
 _SPACING = 2  # cells, along a row or a column
@@ -23,6 +30,61 @@ _LIGHTNESS, _SATURATION = 0.68, 0.95
 _contrasts: Recent[Array] = Recent(64)
 
 Match = tuple[int, int, str]  # a cell of before, one of after, and the colour that they share
+
+
+@dataclass(frozen=True, eq=False)
+class Clause:
+    positions: list[int]  # of its words
+    name: str  # what the model takes its thing for
+    cells: NDArray[np.bool_]  # [2, rows, columns]: those that it was read from
+
+
+def choice_at(explanation: Explanation, position: int) -> tuple[int, str]:
+    """The start and the words of the choice that a word belongs to. "Fire hydrant" is chosen once, at "fire"."""
+    words, probabilities, rivals = explanation.words, explanation.probabilities, explanation.rivals
+    if probabilities is None or not rivals:
+        return position, words[position]
+
+    def was_no_choice(n: int) -> bool:
+        return n < len(words) and probabilities[n] >= _CERTAIN and not rivals[n]
+
+    start = position
+    while start > 0 and was_no_choice(start):
+        start -= 1
+    if not rivals[start]:
+        return position, words[position]
+    end = start + 1
+    while was_no_choice(end):
+        end += 1
+    return start, " ".join(words[start:end])
+
+
+def clauses_of(explanation: Explanation) -> list[Clause]:
+    """Empty where one clause tells all that is ringed."""
+    blobs = explanation.blobs
+    if blobs is None or explanation.changed is None:
+        return []
+    clauses = []
+    for _, alike in groupby(range(len(explanation.words)), lambda position: blobs[position].tobytes()):
+        positions = [position for position in alike if explanation.words[position] != CONJUNCTION]
+        if positions and blobs[positions[0]].any():
+            clauses.append(Clause(positions, _name(explanation, positions), blobs[positions[0]]))
+    is_untold = (explanation.changed > SPOTLIGHT_LEVEL) & ~blobs.any(0)
+    return clauses if len(clauses) > 1 or is_untold.any() else []
+
+
+def _name(explanation: Explanation, positions: list[int]) -> str:
+    """A clause opens with its thing."""
+    words, probabilities, rivals = explanation.words, explanation.probabilities, explanation.rivals
+    first = next((position for position in positions if words[position] not in ARTICLES), positions[0])
+    for back_off in explanation.back_offs:
+        if back_off.position == first:
+            return f"{words[first]} ({back_off.first_choice}?)"
+    if probabilities is None or not (rivals and rivals[first]):
+        return words[first]
+    if first > positions[0] and probabilities[first] < min(_DISBELIEVED, rivals[first][0].probability):
+        return rivals[first][0].word
+    return choice_at(explanation, first)[1]
 
 
 def best_matches(matches: NDArray[np.int64]) -> NDArray[np.int64]:
