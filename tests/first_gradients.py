@@ -37,6 +37,6 @@ for name in ("tiny-mvam", "tiny-wwt"):
             for key, p in objective.named_parameters()
             if p.grad is not None
         }
-    trainer.publish(trainer.train(name, recipe), recipe, destination, test=False)  # and the whole pipeline runs
+    trainer.save_and_score(trainer.train(name, recipe), recipe, destination, test=False)  # the whole pipeline runs
 if accelerator.is_main_process:
     save_file(gradients, out / "gradients.safetensors")

@@ -12,7 +12,7 @@ from captioning.core.example import Example
 from captioning.data.reading import some_of
 from captioning.judges.metrics import Scores, score_captions
 from captioning.runs.inference import explain_examples
-from train.destinations import CheckpointFolder, command_of
+from train.destinations import CheckpointFolder, command_of, recorded_name
 from train.presets import recipe_of
 from train.scoring import BEFORE_ADAPTING
 from train.settings import Options, with_settings
@@ -28,7 +28,7 @@ _MEASURES = ("CIDEr", "BLEU-4", "ROUGE-L")
 def adapt(start: Checkpoint, data: Path, folder: Path, settings: Sequence[str], options: Options) -> None:
     """Saves the new checkpoint in `folder`. It keeps the shape of `start`, and the losses that trained it."""
     recipe = with_settings(recipe_of(start.metadata, "_loss").shaped_like(start), settings)
-    command = command_of(["adapt", start.name, data.resolve().name], [], settings, options)
+    command = command_of(["adapt", recorded_name(start), data.resolve().name], [], settings, options)
     destination = CheckpointFolder(folder, command, start, options)
     trainer = Trainer(recipe, [data], folder.parent, start, options=options, gather=gather_few, destination=destination)
     say, splits = trainer.accelerator.print, trainer.splits

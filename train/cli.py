@@ -34,7 +34,9 @@ def run(
     data: DataPaths = None,
     out: Out = Path("runs"),
     settings: Settings = None,
-    start: Annotated[str | None, typer.Option("--from", help="Fine-tune this checkpoint: a name or a folder.")] = None,
+    start: Annotated[
+        str | None, typer.Option("--from", help="Fine-tune this checkpoint: a name, a folder or hub:OWNER/NAME.")
+    ] = None,
     name: Annotated[str | None, typer.Option(help="The new checkpoint's name. [default: the preset's]")] = None,
     test: Test = True,
     replace: Replace = False,
@@ -43,7 +45,7 @@ def run(
     column: Column = None,
 ) -> None:
     """Check the data, cache features, train every stage, score and save. Run it again to resume."""
-    from captioning.core.checkpoints import load_checkpoint
+    from captioning.models.published import open_checkpoint
     from train.running import run_preset, run_shipped
 
     if preset == "all" and (start or name or len(data or ()) != 1):
@@ -52,7 +54,7 @@ def run(
     if preset == "all" and data:
         run_shipped(data[0], out, settings or [], options)
     else:
-        origin = load_checkpoint(start) if start else None
+        origin = open_checkpoint(start) if start else None
         run_preset(preset, data or [], out / (name or preset), settings or [], origin, options)
 
 
@@ -69,16 +71,16 @@ def adapt(
     column: Column = None,
 ) -> None:
     """Teach a model your wording and your things from a few dozen examples, and compare it before and after."""
-    from captioning.core.checkpoints import load_checkpoint
+    from captioning.models.published import open_checkpoint
     from train import adapting
 
     options = _options(device, False, replace, encoding, column)
-    adapting.adapt(load_checkpoint(checkpoint), data, out / name, settings or [], options)
+    adapting.adapt(open_checkpoint(checkpoint), data, out / name, settings or [], options)
 
 
 @reported()
 def score(
-    checkpoint: Annotated[str, typer.Argument(help="A checkpoint's folder, or a shipped name.")],
+    checkpoint: Annotated[str, typer.Argument(help="A checkpoint's folder, a shipped name or hub:OWNER/NAME.")],
     data: DataPaths = None,
     also: Annotated[list[Path] | None, typer.Option(help="Also score the whole of this data set. Repeatable.")] = None,
     unseen: Unseen = False,
@@ -96,7 +98,7 @@ def score(
 
 @reported()
 def outlines(
-    checkpoint: Annotated[str, typer.Argument(help="A WWT checkpoint's folder, or a shipped name.")],
+    checkpoint: Annotated[str, typer.Argument(help="A WWT checkpoint's folder, a shipped name or hub:OWNER/NAME.")],
     data: Annotated[Path, typer.Argument(help="A folder with photos, captions.json and instances.json, as in COCO.")],
     unseen: Unseen = False,
     replace: Replace = False,

@@ -28,6 +28,7 @@ from captioning.core.errors import InputError
 from captioning.core.example import Example
 from captioning.core.pictures import content_key
 from captioning.core.storage import replacing
+from captioning.models.published import names_published
 from train.settings import Options
 
 _TABLES_ORIGIN = re.compile(r"\n\nMade by `(.*)`\. <!-- inputs: (\w*), text: (\w+) -->\n\Z")
@@ -80,7 +81,7 @@ class CheckpointFolder(Destination):
     way_out = "Give the new checkpoint another --name"
 
     def __init__(self, path: Path, command: str, start: Checkpoint | None, options: Options) -> None:
-        if start and find_checkpoint(start.source).resolve() == path.resolve():
+        if start and not names_published(start.source) and find_checkpoint(start.source).resolve() == path.resolve():
             raise InputError(f"The result would replace {start.name}, which it starts from. {self.way_out}.")
         if path.is_file():
             raise InputError(f"{path} is a file, and a checkpoint is a folder. {self.way_out}.")
@@ -149,6 +150,11 @@ def command_of(words: Sequence[str], paths: Sequence[Path], settings: Sequence[s
     }
     named = (word for option, each in values.items() for value in each for word in (option, value))
     return shlex.join(["python", "-m", "train", *words, *named])
+
+
+def recorded_name(start: Checkpoint) -> str:
+    """A published checkpoint is recorded with its commit, so that anyone can start from the same one."""
+    return start.source if names_published(start.source) else start.name
 
 
 def checksum_of(examples: Iterable[Example]) -> str:

@@ -7,7 +7,7 @@ from captioning.core.checkpoints import Checkpoint
 from captioning.core.events import notify
 from captioning.core.example import Example
 from train import presets
-from train.destinations import CheckpointFolder, command_of
+from train.destinations import CheckpointFolder, command_of, recorded_name
 from train.devices import start_accelerator
 from train.recipe import FEWEST_STEPS, Recipe, groups_in
 from train.settings import Options, Schedule, with_settings
@@ -38,7 +38,7 @@ def _destination(
     start: Checkpoint | None,
     options: Options,
 ) -> CheckpointFolder:
-    words = ["run", preset, "--from", start.name] if start else ["run", preset]
+    words = ["run", preset, "--from", recorded_name(start)] if start else ["run", preset]
     return CheckpointFolder(folder, command_of(words, paths, settings, options), start, options)
 
 
@@ -73,7 +73,7 @@ def run_preset(
     if warning:
         notify(warning)
 
-    trainer.publish(trainer.train(folder.name, recipe), recipe, destination, test=options.test)
+    trainer.save_and_score(trainer.train(folder.name, recipe), recipe, destination, test=options.test)
     if warning:
         notify(f"Do not rely on {folder.name}. {warning}")
 

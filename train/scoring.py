@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from accelerate import Accelerator
+from captioning.core.notices import notify
 
 from captioning.core.checkpoints import (
     Checkpoint,
     CheckpointSource,
     Metadata,
     find_checkpoint,
-    load_checkpoint,
     save_metadata,
 )
 from captioning.core.errors import InputError
@@ -22,6 +22,7 @@ from captioning.data.trained_on import GENERATED, marks_of
 from captioning.judges.metrics import Scores
 from captioning.models.backbones.feature_cache import FeatureCache
 from captioning.models.backbones.features import reduction_of
+from captioning.models.published import names_published, open_checkpoint
 from captioning.models.registry import captioner_of
 from captioning.runs.evaluation import evaluate
 from train.destinations import checksum_of
@@ -37,7 +38,7 @@ Examples = Callable[[], list[Example]]
 BEFORE_ADAPTING = "val, before adapting"
 
 
-def score_into(folder: Path, checkpoint: Checkpoint, splits: Mapping[str, Examples], features: Features) -> None:
+def score_into(folder: Path | None, checkpoint: Checkpoint, splits: Mapping[str, Examples], features: Features) -> None:
     """Saved after each split, so that a later failure loses nothing."""
     model = captioner_of(checkpoint, features.accelerator.device, features.encode)
     metadata = checkpoint.metadata
@@ -50,7 +51,7 @@ def score_into(folder: Path, checkpoint: Checkpoint, splits: Mapping[str, Exampl
 
 def score_outlines(source: CheckpointSource, folder: Path, options: Options, *, unseen: bool) -> None:
     """`folder` holds photos, their captions.json, and an instances.json with outlines, all in COCO's layout."""
-    checkpoint = load_checkpoint(source)
+    checkpoint = open_checkpoint(source)
     if checkpoint.metadata.model != "wwt":
         raise InputError(f"{checkpoint.name} reads pairs, and outlines score the words of a photo's caption.")
     examples = _all_of(folder / "captions.json", checkpoint, options, unseen)
@@ -59,14 +60,14 @@ def score_outlines(source: CheckpointSource, folder: Path, options: Options, *, 
     features.add(examples, together=False)
     model = captioner_of(checkpoint, features.accelerator.device, features.encode)
     scores = outline_scores(model, examples, folder / "instances.json")
-    _keep(scores, "outlines", checkpoint.name, checkpoint.metadata, find_checkpoint(source))
+    _keep(scores, "outlines", checkpoint.name, checkpoint.metadata, _folder_for_scores(checkpoint))
 
 
 def score_again(
     source: CheckpointSource, paths: Sequence[Path], also: Sequence[Path], options: Options, *, unseen: bool
 ) -> None:
     """On the splits of the data that it was trained with, and on the whole of each of `also`. No weight changes."""
-    checkpoint = load_checkpoint(source)
+    checkpoint = open_checkpoint(source)
     metadata = checkpoint.metadata
     if "settings" not in metadata.training:
         raise InputError(f"{checkpoint.name} does not say how it was trained. Use `python -m captioning evaluate`.")
@@ -76,7 +77,7 @@ def score_again(
     splits = gather_as_trained(recipe_of(metadata, "data"), paths, options.reading, accelerator)
 
     is_own_data = _is_own_data(splits, metadata)
-    if not (is_own_data or options.replace):
+    if not (is_own_data or _may_replace_scores(checkpoint, options)):
         raise InputError(
             f"{checkpoint.name} was trained on {' and '.join(metadata.data)}, and its scores would be replaced by "
             "those of other data. Name its own data with --data and any other with --also, or add --replace."
@@ -95,7 +96,21 @@ def score_again(
         examples = _all_of(path, checkpoint, options, unseen)
         checkpoint = _with_room_for(name, examples, checkpoint, options)
         wanted[name] = examples.copy
-    score_into(find_checkpoint(source), checkpoint, wanted, _features_of(checkpoint, accelerator))
+    score_into(_folder_for_scores(checkpoint), checkpoint, wanted, _features_of(checkpoint, accelerator))
+
+
+def _folder_for_scores(checkpoint: Checkpoint) -> Path | None:
+    if not names_published(checkpoint.source):
+        return find_checkpoint(checkpoint.source)
+    notify(
+        f"{checkpoint.name} is on the Hub, so its new scores are only printed. To keep them, score a copy made by "
+        "`hf download OWNER/NAME --local-dir FOLDER`."
+    )
+    return None
+
+
+def _may_replace_scores(checkpoint: Checkpoint, options: Options) -> bool:
+    return options.replace or names_published(checkpoint.source)  # whose record is never written
 
 
 def _is_own_data(splits: Splits, metadata: Metadata) -> bool:
@@ -110,7 +125,8 @@ def _with_room_for(name: str, examples: list[Example], checkpoint: Checkpoint, o
     scored = checkpoint.metadata.training.get("scored", {})
     checksum = checksum_of(examples)
     cases = checkpoint.metadata.scores.get(name, {}).get("cases", len(examples))
-    if (scored.get(name, checksum) != checksum or cases != len(examples)) and not options.replace:
+    is_other_data = scored.get(name, checksum) != checksum or cases != len(examples)
+    if is_other_data and not _may_replace_scores(checkpoint, options):
         raise InputError(f"{checkpoint.name} has scores named {name!r} of other data. To replace them, add --replace.")
     return _with_record(checkpoint, "scored", scored | {name: checksum})
 
@@ -120,11 +136,12 @@ def _with_record(checkpoint: Checkpoint, key: str, value: object) -> Checkpoint:
     return replace(checkpoint, metadata=replace(metadata, training=metadata.training | {key: value}))
 
 
-def _keep(scores: Scores, split: str, name: str, metadata: Metadata, folder: Path) -> Metadata:
+def _keep(scores: Scores, split: str, name: str, metadata: Metadata, folder: Path | None) -> Metadata:
     scores.values = {measure: round(value, 2) for measure, value in scores.values.items()}
     print(f"\n{name} on {split}", *scores.lines(), sep="\n", flush=True)
     metadata = replace(metadata, scores=metadata.scores | {split: scores.to_dict()})
-    save_metadata(metadata, folder)
+    if folder:
+        save_metadata(metadata, folder)
     return metadata
 
 

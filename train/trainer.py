@@ -28,7 +28,7 @@ from captioning.runs.evaluation import evaluate
 from captioning.runs.inference import explain_examples
 from train import sources
 from train.batches import Batches, Corpus
-from train.destinations import CheckpointFolder, Destination
+from train.destinations import CheckpointFolder, Destination, recorded_name
 from train.devices import start_accelerator
 from train.features import Features, fit_reduction
 from train.loop import run_stage
@@ -129,7 +129,7 @@ class Trainer:
             seed=recipe.seed,
             training={
                 "settings": recipe.settings(),
-                "from": self.start and self.start.name,
+                "from": self.start and recorded_name(self.start),
                 "stages": history,
                 "pictures": " ".join(sorted(self._trained_on)),
             },
@@ -175,7 +175,9 @@ class Trainer:
         checkpoint = replace(checkpoint, tensors=checkpoint.tensors | checks)
         return recipe.with_untrained_parts(checkpoint, self.splits.train, self.start, self.model)
 
-    def publish(self, checkpoint: Checkpoint, recipe: Recipe, destination: CheckpointFolder, *, test: bool) -> None:
+    def save_and_score(
+        self, checkpoint: Checkpoint, recipe: Recipe, destination: CheckpointFolder, *, test: bool
+    ) -> None:
         """Saved before it is scored too, so that a failure in scoring loses nothing."""
         if self.accelerator.is_main_process:
             folder = destination.path

@@ -28,7 +28,7 @@ from captioning.core.errors import InputError
 if TYPE_CHECKING:
     from captioning.core.explanation import Explanation
 
-OWN_MODEL = "hf:OWNER/NAME, a model's folder, or package.module:object"
+OWN_MODEL = "hub:OWNER/NAME, hf:OWNER/NAME, a model's folder, or package.module:object"
 Prompt = Annotated[
     str | None, typer.Option(help="What a transformers model is asked. [default: for one short sentence]")
 ]

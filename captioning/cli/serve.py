@@ -12,7 +12,8 @@ from captioning.cli.reporting import reported
 @reported()
 def app(
     checkpoint: Annotated[
-        list[Path] | None, typer.Option(help="A checkpoint to offer beside ours. Repeatable.")
+        list[Path] | None,
+        typer.Option(help="A checkpoint's folder or hub:OWNER/NAME, to offer beside ours. Repeatable."),
     ] = None,
     run: Annotated[
         list[Path] | None, typer.Option(help="A run from `analyze`, for the Errors tab. Repeatable.")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar, cast
 
@@ -9,7 +10,7 @@ import torch
 from typing_extensions import Self
 
 from captioning.core.captioner import Captioner
-from captioning.core.checkpoints import Checkpoint, CheckpointSource, damage_reported, load_checkpoint
+from captioning.core.checkpoints import Checkpoint, CheckpointSource, damage_reported
 from captioning.core.devices import device_named
 from captioning.core.errors import InputError
 from captioning.core.explanation import ChangeExplanation, ThemeExplanation
@@ -20,6 +21,7 @@ from captioning.models.hf.loading import model_files, names_hf_model
 from captioning.models.hf.model import HfModel
 from captioning.models.imported import import_model, model_in, names_code
 from captioning.models.mvam.model import MvamModel
+from captioning.models.published import names_published, open_checkpoint
 from captioning.models.wwt.model import WwtModel
 
 ModelSource = CheckpointSource | Model
@@ -71,8 +73,8 @@ class ThemeCaptioner(_OfOurModel):
 
 
 def load(model: ModelSource, *, device: str = "cpu", prompt: str | None = None, map: str = "") -> Captioner:
-    """A shipped name, a checkpoint's folder, "hf:OWNER/NAME" or a transformers model's folder,
-    "package.module:object", or an object with `info` and `run`.
+    """A shipped name, a checkpoint's folder, "hub:OWNER/NAME" for a published checkpoint, "hf:OWNER/NAME" or a
+    transformers model's folder, "package.module:object", or an object with `info` and `run`.
 
     "package.module:object" runs that module, so give it only for code that you trust. `device` is for what is loaded
     from files. `prompt` and `map`, the default map method, are for a transformers model.
@@ -102,14 +104,21 @@ def _load_other(model: ModelSource, device: str) -> Captioner:
         return model
     if not isinstance(model, str | os.PathLike):
         return Captioner(model_in(model, type(model).__name__))
-    if isinstance(model, str) and names_code(model) and not Path(model).exists():
+    if isinstance(model, str) and _is_code(model):
         return Captioner(import_model(model), source=model)
     return load_trained(model, device=device)
 
 
+def _is_code(source: str) -> bool:
+    if not names_code(source) or Path(source).exists():
+        return False
+    # "hub:mine" lacks its owner, unless the user has a module called hub.
+    return not names_published(source) or find_spec("hub") is not None
+
+
 def load_trained(source: CheckpointSource, *, device: str = "cpu") -> Captioner:
-    """A checkpoint and nothing else. No code is named, so the source may come from someone else's file."""
-    return captioner_of(load_checkpoint(source), device_named(device))
+    """A checkpoint and nothing else. No code is run, but a published one is downloaded."""
+    return captioner_of(open_checkpoint(source), device_named(device))
 
 
 def captioner_of(checkpoint: Checkpoint, device: torch.device, encode: Encode | None = None) -> Captioner:

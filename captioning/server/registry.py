@@ -19,6 +19,7 @@ from captioning.models.choice import suited_to
 from captioning.models.hf.loading import names_hf_model
 from captioning.models.imported import names_code
 from captioning.models.neural import NeuralModel
+from captioning.models.published import names_published
 from captioning.models.registry import ModelSource, load, load_trained
 from captioning.runs.notes import Notes
 from captioning.runs.run import Run
@@ -83,7 +84,7 @@ class Registry:
             if is_namesake and entry.is_of(weights_of(model.info), str(model.info.fingerprint)):
                 return model
 
-        if not entry.source or names_code(entry.source) or names_hf_model(entry.source):
+        if not entry.source or any(names(entry.source) for names in (names_code, names_hf_model, names_published)):
             options = {"model": entry.source or "package.module:object", **entry.settings}
             how = " ".join(f"--{option} {shlex.quote(value)}" for option, value in options.items())
             raise InputError(f"To ask {name} a what-if, start the app with {how}, as it was when the run was made.")
