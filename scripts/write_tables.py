@@ -1,16 +1,23 @@
-"""Writes the docs' tables of scores from the shipped checkpoints' metadata: `python scripts/write_tables.py`.
+"""Writes the manual's tables from what is shipped: `python -m scripts.write_tables`.
 
+The sources are the checkpoints' scores, the bundled run and the examples' stored answers.
 A table stands between the lines <!-- table: NAME --> and <!-- end -->. A test keeps the docs equal to what this writes.
 """
 
 import json
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+from captioning import load
+from captioning.runs.run import Run
+from captioning.runs.slices import Filter
+from captioning.server.examples import bundled_examples, stored_answer, stored_models
+
 ROOT = Path(__file__).resolve().parent.parent
-PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
+PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md", ROOT / "docs" / "analysis.md")
 _TABLE = re.compile(r"(<!-- table: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 FLICKR, COCO = "test: Flickr8k", "test: COCO val2014 sample"
@@ -30,7 +37,7 @@ SCENES: list[Row] = [
     ("… where the thing has a twin, so that a relation is needed", "test", ["caption right (twins)"]),
     ('A forced "that is" goes on to a true relation', "test", ["forced relation true"]),
     ("Not judged", "test", ["not judged"]),
-    ("Pointing / by the centre cell", "test", ["pointing", "pointing (centre cell)"]),
+    ("Pointing / the same for the centre cell", "test", ["pointing", "pointing (centre cell)"]),
     ("Share of the map inside the thing's box", "test", ["map on the thing"]),
     ('"No change" for an emptied map', "test", ["emptied map: no change"]),
     ('"No change" for one picture twice', "test", ["one picture twice: no change"]),
@@ -46,7 +53,7 @@ PHOTOS: list[Row] = [
     ("… not judged", FLICKR, ["not judged"]),
     ("… naming a thing that is in no reference, which is no mistake", FLICKR, ["captions with an unsupported thing"]),
     ("… a noun's map peaks in its Entities box / the centre cell", FLICKR, ["pointing", "pointing (centre cell)"]),
-    ("… a theme word's dominating concept is its own theme", FLICKR, ["own theme dominates"]),
+    ("… a concept word attends most to its own concept", FLICKR, ["own theme dominates"]),
     ("… fall in a noun's probability without ten top / random cells", FLICKR, [TOP, CONTROL]),
     ("… distinct captions", FLICKR, ["distinct captions"]),
     ("COCO: BLEU-4 / METEOR / CIDEr", COCO, ["BLEU-4", "METEOR", "CIDEr"]),
@@ -61,21 +68,21 @@ PHOTOS: list[Row] = [
 ]
 REAL_PAIRS: list[Row] = [
     ("Change type right", "real-pairs", ["type right"]),
-    ("… no change ignored", "real-pairs", ["type right (none)"]),
-    ("Pointing / by the centre cell", "real-pairs", ["pointing", "pointing (centre cell)"]),
+    ("… pairs without a change are ignored", "real-pairs", ["type right (none)"]),
+    ("Pointing / the same for the centre cell", "real-pairs", ["pointing", "pointing (centre cell)"]),
     ('A person or a car is named; "something" does not count', "real-pairs", ["thing named (people and cars)"]),
     ("A household thing is named", "real-pairs", ["thing named (other things)"]),
     ("`vtest.avi`: change type right", "video", ["type right"]),
-    ("… no change ignored", "video", ["type right (none)"]),
+    ("… pairs without a change are ignored", "video", ["type right (none)"]),
     ("… the person is named", "video", ["thing named"]),
-    ("Far viewpoints: ignored / given a notice", "viewpoints", ["type right", "warned"]),
+    ("Far-apart viewpoints: ignored / given a notice", "viewpoints", ["type right", "warned"]),
 ]
 EDITED_PAIRS: list[Row] = [
     ("Change type right", "test", ["type right"]),
     ("… of two changes, each clause", "test", ["type right (several)"]),
     ("… viewpoint-only pairs ignored", "test", ["type right (none)"]),
     ("Not judged", "test", ["not judged"]),
-    ("Pointing / by the centre cell", "test", ["pointing", "pointing (centre cell)"]),
+    ("Pointing / the same for the centre cell", "test", ["pointing", "pointing (centre cell)"]),
     ('"No change" for an emptied map', "test", ["emptied map: no change"]),
     ('"No change" for one picture twice', "test", ["one picture twice: no change"]),
     ("Fall in word probability: ten top cells deleted / moved", "test", [TOP, CONTROL]),
@@ -90,7 +97,11 @@ WARNED = [
     ("wwt-rl", "The COCO photos", COCO),
 ]
 HEADLINES: list[tuple[str, str, Row]] = [
-    ("M-VAM + RAF", "mvam-raf", ("Our scenes*: change type right / pointing", "test", ["type right", "pointing"])),
+    (
+        "M-VAM + RAF",
+        "mvam-raf",
+        ("Our rendered scenes*: change type right / pointing", "test", ["type right", "pointing"]),
+    ),
     (
         "",
         "mvam-raf",
@@ -103,12 +114,17 @@ HEADLINES: list[tuple[str, str, Row]] = [
     (
         "M-VAM for photos",
         "mvam-photo",
-        ("180 real pairs*: change type right / thing named", "real-pairs", ["type right", "thing named"]),
+        ("180 photographed pairs*: change type right / thing named", "real-pairs", ["type right", "thing named"]),
     ),
     ("WWT + RL", "wwt-rl", ("Flickr8k's test list: BLEU-4 / CIDEr", FLICKR, ["BLEU-4", "CIDEr"])),
-    ("", "wwt-rl", ("A noun's map peaks in its box / the centre cell", FLICKR, ["pointing", "pointing (centre cell)"])),
+    (
+        "",
+        "wwt-rl",
+        ("Pointing of a noun's map / of the picture's centre", FLICKR, ["pointing", "pointing (centre cell)"]),
+    ),
     ("", "wwt-rl", ("300 COCO photos*: captions with a thing that is not there (CHAIRs)", COCO, ["CHAIRs"])),
 ]
+README_EXAMPLES = {"What changed between two pictures?": "move", "What is in a photo?": "giraffe"}
 
 
 def scores_of(checkpoint: str, split: str) -> Any:
@@ -142,6 +158,43 @@ def comparison(checkpoints: Sequence[str], rows: Sequence[Row]) -> str:
     )
 
 
+def examples() -> str:
+    """The README's pictures, with what the default model says of each."""
+    pictures, captions, titles = [], [], []
+    for title, key in README_EXAMPLES.items():
+        model = stored_models(key)[0]
+        explanation = stored_answer(key, load(model))
+        assert explanation, "Run python -m scripts.store_example_answers"
+        names = [path.name for path in bundled_examples()[key].example.pictures]
+        pictures.append(" ".join(f'<img src="assets/examples/{name}" alt="{name}" height="130">' for name in names))
+        captions.append(f"“{explanation.caption}”")
+        titles.append(f"{title} (`{model}`)")
+    return markdown(titles, [pictures, captions])
+
+
+def bundled_run() -> str:
+    """The figures of the worked example in docs/analysis.md."""
+    run = Run(ROOT / "assets" / "runs" / "scenes.run", with_notes=False)
+    summary = run.slices.summary(Filter("mvam-raf", against="mvam"))
+    slices, curves, against = summary["slices"], summary["deletion"], summary["comparison"]
+    misnamed = Filter("mvam-raf", facets=(("mistake", "wrong attribute"),))
+    reasons = [run.row(misnamed, n)["reason"] for n in run.slices.ranked(misnamed).tolist()]
+    ten = list(curves["deleted"]).index(10)
+    whole, deleted, moved = curves["top"][0], curves["top"][ten], curves["random"][ten]
+    rows = {
+        "Captions with a mistake, %": summary["wrong"],
+        "Wrong captions": slices["verdict"]["wrong"]["cases"],
+        "… with a wrong attribute": len(reasons),
+        "… with the wrong size, among those": sum("thing's size is" in reason for reason in reasons),
+        **{f"… that {where}": found["cases"] for where, found in slices["looked"].items()},
+        "Mean word probability: as it is / ten top cells deleted / moved": f"{whole:.2f} / {deleted:.2f} / {moved:.2f}",
+        "Against `mvam`: cases fixed / broken": f"{against['fixed']} / {against['broken']}",
+        "… points gained in right captions": against["right"],
+    }
+    return markdown(["Measure", "`mvam-raf`"], ([label, str(value)] for label, value in rows.items()))
+
+
+@cache
 def tables() -> dict[str, str]:
     warned = (
         [f"`{name}`", label, values(name, split, ["warned"]), count([name], split, "warned")]
@@ -149,6 +202,8 @@ def tables() -> dict[str, str]:
     )
     headlines = ([title, label, values(name, split, measures)] for title, name, (label, split, measures) in HEADLINES)
     return {
+        "examples": examples(),
+        "bundled-run": bundled_run(),
         "scenes": comparison(["mvam", "mvam-raf"], SCENES),
         "photos": comparison(["wwt", "wwt-rl"], PHOTOS),
         "real-pairs": comparison(["mvam-photo"], REAL_PAIRS),
