@@ -25,7 +25,7 @@ from captioning.data.flickr import read_entities
 from captioning.data.instances import covered_shares, read_outlines
 from captioning.data.layouts import open_dataset
 from captioning.data.manifest import example_from_json, example_to_json
-from captioning.data.reading import read_text
+from captioning.data.reading import Reading
 from captioning.data.selection import read_options, select_examples
 from captioning.data.trained_on import marks_of
 from captioning.server.pairing import before_first
@@ -131,7 +131,7 @@ WORDS = "a dog café Mädchen große niño côté Søren €5 “big” it’s �
 )
 def test_utf_text_is_read_as_written(tmp_path, words, encoding):
     text = f"image,caption\na.jpg,{' '.join(words)}\n"
-    assert read_text(make(tmp_path, x_csv=text.encode(encoding)) / "x.csv") == text
+    assert Reading().text(make(tmp_path, x_csv=text.encode(encoding)) / "x.csv") == text
 
 
 @pytest.mark.parametrize(
@@ -210,7 +210,7 @@ def test_a_workbook(tmp_path):
     rows = [["My photos"], [], [None, "File Name", "Caption"], [None, "a.jpg", "A dog"], [], [None, 7, "A cat"]]
     workbook(tmp_path / "mine.xlsx", Notes=[["Description"], ["Taken in May"]], Photos=rows)
     assert found(tmp_path) == ["a.jpg", "7.jpg"] and captions_of(tmp_path) == [("A dog",), ("A cat",)]
-    assert "Sheets of mine.xlsx: Photos. Left: Notes." in open_dataset(tmp_path).account.choices
+    assert "Sheets of mine.xlsx: Photos. Left: Notes." in open_dataset(tmp_path).log.choices
 
     workbook(tmp_path / "mine.xlsx", Train=rows[:4], Test=[rows[2], rows[5]])
     assert splits_of(tmp_path) == {"a.jpg": "train", "7": "test"}

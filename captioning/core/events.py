@@ -30,6 +30,8 @@ class Progress:
         if self.wants_to_stop:
             raise Stopped
 
+Notify = Callable[[str], None]
+
 
 class InputNotice(UserWarning):
     """A file was read, but something in it was guessed or passed over."""

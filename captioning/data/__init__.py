@@ -1,1 +1,1 @@
-"""Data sets: one reader for each layout, and one record type."""
+"""Data sets. layouts.py lists the readers, and selection.py picks the examples that a command works on."""

@@ -6,9 +6,14 @@ from enum import Enum, auto
 from pathlib import Path, PurePosixPath
 
 from captioning.core.errors import InputError
-from captioning.core.events import notices_to
 from captioning.data.pictures import SUFFIXES
-from captioning.data.reading import JSON_SUFFIXES, NO_OPTIONS, ReadOptions, keeping_account, parse_json, read_text
+from captioning.data.reading import (
+    JSON_SUFFIXES,
+    NO_OPTIONS,
+    Reading,
+    ReadOptions,
+    parse_json,
+)
 from captioning.data.splits import split_of_file
 from captioning.data.tables import column_key, role_of
 
@@ -67,8 +72,7 @@ def content_of(file: Path, options: ReadOptions = NO_OPTIONS) -> Content:
     if file.suffix.lower() not in JSON_SUFFIXES:
         return Content.OTHER
     try:
-        with keeping_account(), notices_to(lambda _: None):  # a look at a file is no use of it
-            text = read_text(file, options)
+        text = Reading(options, notify=lambda _: None).text(file)  # a look at a file is no use of it
         content = parse_json(text, file) if '"image_id"' in text or '"categories"' in text else None
     except InputError:
         return Content.OTHER

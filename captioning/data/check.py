@@ -42,13 +42,13 @@ class Findings:
 def what_was_read(dataset: Dataset, path: Path) -> list[str]:
     """Which files, columns and splits of the data set at `path` were used, and which were left."""
     root = path if path.is_dir() else root_of(path)
-    read = [os.path.relpath(file, root) for file in dataset.account.files]
+    read = [os.path.relpath(file, root) for file in dataset.log.files]
     kind = "pairs" if dataset.is_pairs else "photos"
     lines = [f"{dataset.name}: {len(dataset.examples)} {kind}, layout: {dataset.layout}"]
     lines += [f"Files read: {some_of(read) or 'only the pictures'}."]
-    if unread := unread_files(root, dataset.account.files):
+    if unread := unread_files(root, dataset.log.files):
         lines.append(f"Files left: {some_of(unread)}.")
-    lines += dict.fromkeys(dataset.account.choices)
+    lines += dict.fromkeys(dataset.log.choices)
 
     named = {os.path.normpath(picture) for example in dataset.examples for picture in example.pictures}
     others = [picture for picture in pictures_under(root) if os.path.normpath(picture) not in named]

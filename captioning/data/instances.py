@@ -13,22 +13,12 @@ from PIL import Image, ImageDraw
 from pycocotools import mask as coco_masks
 
 from captioning.core.errors import InputError
-from captioning.core.events import notify
 from captioning.core.example import Example, Instance
 from captioning.core.grid import Array, Box, Grid
 from captioning.core.limits import MAX_PIXELS
 from captioning.data.caption_files import Content, content_of, json_files_beside
 from captioning.data.pictures import is_telling_name
-from captioning.data.reading import (
-    NO_OPTIONS,
-    Misfit,
-    ReadOptions,
-    clean,
-    expecting,
-    identifier,
-    read_json,
-    record_choice,
-)
+from captioning.data.reading import NO_OPTIONS, Misfit, Reading, ReadOptions, clean, expecting, identifier
 from captioning.data.splits import split_in
 
 COCO_CLASSES = tuple(
@@ -41,18 +31,18 @@ COCO_CLASSES = tuple(
     laptop, mouse, remote, keyboard, cell phone, microwave, oven, toaster, sink, refrigerator, book, clock, vase,
     scissors, teddy bear, hair drier, toothbrush""".split(",")
 )
-LAYOUT = "COCO instances"
+_LAYOUT = "COCO instances"
 _COCO_NAME = re.compile(r"(?:coco_[a-z]+\d{4}_)?(\d+)")  # its editions differ in what stands before the number
 
 Entry = dict[str, Any]  # a photo or an annotation, as the file has it
 
 
-class InstancesFile:
+class _InstancesFile:
     """Its photos, and each one's annotations with their classes."""
 
-    def __init__(self, path: Path, options: ReadOptions = NO_OPTIONS) -> None:
-        content = read_json(path, options)
-        with expecting(LAYOUT, path):
+    def __init__(self, path: Path, reading: Reading) -> None:
+        content = reading.json(path)
+        with expecting(_LAYOUT, path):
             class_by_id = {identifier(entry["id"]): _class_name(entry) for entry in content["categories"]}
             self.classes = set(class_by_id.values())
             self.photos: dict[str, Entry] = {identifier(photo["id"]): photo for photo in content["images"]}
@@ -80,15 +70,17 @@ class InstancesFile:
         return example.id if has_only_an_id and example.id in self.photos else None
 
 
-def with_instances(examples: Sequence[Example], caption_file: Path, options: ReadOptions) -> list[Example]:
+def with_instances(examples: Sequence[Example], caption_file: Path, reading: Reading) -> list[Example]:
     """Adds the instances that lie beside the captions. A photo that no such file lists keeps None."""
     labelled = list(examples)
     source_of: dict[int, Path] = {}
-    for path in _instance_files(caption_file, options):
-        found = _labelled_by(path, examples, options)
-        record_choice(f"Instances: for {len(found)} of {len(examples)} photos, from {path.name}.")
+    for path in _instance_files(caption_file, reading):
+        found = _labelled_by(path, examples, reading)
+        reading.record_choice(f"Instances: for {len(found)} of {len(examples)} photos, from {path.name}.")
         if not found:
-            notify(f"{path.name} labels no photo of {caption_file.name}, going by their file names, so it is not used.")
+            reading.notify(
+                f"{path.name} labels no photo of {caption_file.name}, going by their file names, so it is not used."
+            )
         for position, example in found.items():
             if position in source_of and example != labelled[position]:
                 raise InputError(
@@ -99,12 +91,12 @@ def with_instances(examples: Sequence[Example], caption_file: Path, options: Rea
     return labelled
 
 
-def _labelled_by(path: Path, examples: Sequence[Example], options: ReadOptions) -> Mapping[int, Example]:
+def _labelled_by(path: Path, examples: Sequence[Example], reading: Reading) -> Mapping[int, Example]:
     """The examples that the file lists, by their positions. It may have found nothing in one."""
-    file = InstancesFile(path, options)
+    file = _InstancesFile(path, reading)
     unlisted = tuple(name for name in COCO_CLASSES if name not in file.classes)
     labelled = {}
-    with expecting(LAYOUT, path):
+    with expecting(_LAYOUT, path):
         for position, example in enumerate(examples):
             if (key := file.id_of(example)) is not None:
                 photo = file.photos[key]
@@ -113,7 +105,7 @@ def _labelled_by(path: Path, examples: Sequence[Example], options: ReadOptions) 
     return labelled
 
 
-def _instance_files(caption_file: Path, options: ReadOptions) -> list[Path]:
+def _instance_files(caption_file: Path, reading: Reading) -> list[Path]:
     """captions_val2014.json has instances_val2014.json. Without such a twin, all but those of other splits."""
     twin = caption_file.with_name(caption_file.name.replace("captions", "instances"))
     if twin != caption_file and twin.suffix == ".json" and twin.is_file():
@@ -121,7 +113,7 @@ def _instance_files(caption_file: Path, options: ReadOptions) -> list[Path]:
     split = split_in(caption_file.stem)
     beside = [path for path in json_files_beside(caption_file) if not split or split_in(path.stem) in (split, "")]
     named = [path for path in beside if path.name.lower().startswith("instances")]
-    return named or [path for path in beside if content_of(path, options) is Content.INSTANCES]
+    return named or [path for path in beside if content_of(path, reading.options) is Content.INSTANCES]
 
 
 def _class_name(category: Entry) -> str:
@@ -139,7 +131,7 @@ def _may_be(picture: Path, file_name: str) -> bool:
     return PureWindowsPath(file_name).parent.name in ("", picture.parent.name) or is_telling_name(picture.stem)
 
 
-def size_of(photo: Entry) -> tuple[float, float]:
+def _size_of(photo: Entry) -> tuple[float, float]:
     if not (photo["width"] > 0 and photo["height"] > 0):
         raise Misfit(f"image {photo['id']} has no size")
     return photo["width"], photo["height"]
@@ -150,11 +142,13 @@ def _box(bbox: Sequence[float], photo: Entry) -> Box:
     if len(bbox) != 4 or not all(isinstance(edge, int | float) and math.isfinite(edge) for edge in bbox):
         raise Misfit(f"a bbox of image {photo['id']} is not four numbers: x, y, width and height")
     x, y, width, height = bbox
-    photo_width, photo_height = size_of(photo)
+    photo_width, photo_height = _size_of(photo)
     edges = (x / photo_width, y / photo_height, (x + width) / photo_width, (y + height) / photo_height)
     left, top, right, bottom = (round(min(max(edge, 0.0), 1.0), 4) for edge in edges)
     return left, top, right, bottom
 
+
+# ── Outlines, as the share of each cell of a grid that a class covers ─────────────────────────────────────────────────
 
 _PIXELS_OF_A_CELL = 32  # along each side, while outlines are drawn
 
@@ -175,10 +169,10 @@ def read_outlines(
     path: Path, examples: Sequence[Example] | None = None, options: ReadOptions = NO_OPTIONS
 ) -> dict[str, dict[str, list[Outline]]]:
     """An example's id → a class → the outlines of all its things. Without `examples`, the ids are the file's own."""
-    file = InstancesFile(path, options)
+    file = _InstancesFile(path, Reading(options))
     keys = {key: key for key in file.photos} if examples is None else {each.id: file.id_of(each) for each in examples}
     outlines: dict[str, dict[str, list[Outline]]] = defaultdict(lambda: defaultdict(list))
-    with expecting(LAYOUT, path):
+    with expecting(_LAYOUT, path):
         for example_id, key in keys.items():
             if key is None:
                 continue
@@ -191,7 +185,7 @@ def read_outlines(
 def _outlines_of(segmentation: Entry | list[list[float]], photo: Entry, path: Path) -> Sequence[Outline]:
     if isinstance(segmentation, dict):
         return [_mask(segmentation, photo, path)]
-    width, height = size_of(photo)
+    width, height = _size_of(photo)
     return [[(x / width, y / height) for x, y in zip(row[::2], row[1::2], strict=True)] for row in segmentation]
 
 

@@ -11,6 +11,20 @@ from captioning.core.example import Example, Instance, Mention
 from captioning.core.grid import Box
 from captioning.core.scenes import Camera, Change, Thing
 from captioning.core.storage import replacing
+from captioning.data.reading import Found, Misfit, Source, expecting
+
+GENERATED_LAYOUT = "generated"
+
+
+def read_generated(source: Source) -> Found | None:
+    """The reader of a manifest that a user names, and may have edited."""
+    if not source.has_rows_with("pictures"):
+        return None
+    with expecting(GENERATED_LAYOUT, source.path):
+        for fields in source.json:
+            if not all(isinstance(fields.get(name, []), list) for name in ("pictures", "captions")):
+                raise Misfit("pictures and captions must be lists")
+        return GENERATED_LAYOUT, [example_from_json(fields, source.path.parent) for fields in source.json]
 
 
 def example_to_json(example: Example, folder: Path | None = None) -> dict[str, Any]:

@@ -14,35 +14,46 @@ from captioning.core.grid import Box
 from captioning.core.scenes import CHANGES, PICTURE_SIZE
 from captioning.core.storage import replacing
 from captioning.data.coco import sentences_of
-from captioning.data.reading import NO_OPTIONS, ReadOptions, captions_in, expecting, identifier, read_json, root_of
+from captioning.data.reading import Found, Source, captions_in, expecting, identifier
 from captioning.data.scenes.language import describe
 from captioning.data.splits import split_in, split_name
 
 
-def read_spot_the_diff(path: Path, content: list[dict[str, Any]]) -> list[Example]:
+def read_spot_the_diff(source: Source) -> Found | None:
+    if not source.has_rows_with("img_id", "sentences"):
+        return None
+    path = source.path
     sentences: dict[str, list[str]] = defaultdict(list)
     with expecting("Spot-the-Diff", path):
-        for entry in content:  # an id comes once for each person who described it
+        for entry in source.json:  # an id comes once for each person who described it
             sentences[identifier(entry["img_id"])] += captions_in(entry["sentences"])
-    folder = root_of(path) / "resized_images"
-    return [
+    folder = source.root / "resized_images"
+    return "Spot-the-Diff", [
         Example(key, (folder / f"{key}.png", folder / f"{key}_2.png"), tuple(texts), split_in(path.stem))
         for key, texts in sentences.items()
     ]
 
 
-def read_levir(path: Path, content: dict[str, Any]) -> list[Example]:
+def read_levir(source: Source) -> Found | None:
+    """Its file is like Karpathy's, so its name or its folders have to tell."""
+    path = source.path
+    if not source.has_key("images"):
+        return None
+    if not ("levir" in path.name.lower() or any(path.parent.glob("images/*/A"))):
+        return None
     with expecting("LEVIR-CC", path):
-        return [
+        return "LEVIR-CC", [
             Example(
                 image["filename"],
                 tuple(path.parent / "images" / image["split"] / side / image["filename"] for side in "AB"),
                 sentences_of(image),
                 split_name(image["split"], path.name),
             )
-            for image in content["images"]
+            for image in source.json["images"]
         ]
 
+
+# ── CLEVR-Change, in whose layout our own scenes can be written too ───────────────────────────────────────────────────
 
 _THEIR_KINDS = {"material": "texture"}
 _WIDTH, _HEIGHT = PICTURE_SIZE
@@ -56,12 +67,15 @@ def _pictures(folder: Path, number: int) -> tuple[Path, Path, Path]:
     )
 
 
-def read_clevr_change(folder: Path, options: ReadOptions = NO_OPTIONS) -> list[Example]:
+def read_clevr_change(source: Source) -> Found | None:
     """The scenes that have a before picture or a caption; each gives a change and a distractor."""
+    folder, reading = source.path, source.reading
+    if not (folder / "sc_images").is_dir():
+        return None
 
     def optional(name: str) -> dict[str, Any]:
         with expecting("CLEVR-Change", folder / name):
-            return dict(read_json(folder / name, options).items()) if (folder / name).is_file() else {}
+            return dict(reading.json(folder / name).items()) if (folder / name).is_file() else {}
 
     changes, no_changes = optional("change_captions.json"), optional("no_change_captions.json")
     boxes = optional("change_captions_with_bbox.json")
@@ -83,7 +97,7 @@ def read_clevr_change(folder: Path, options: ReadOptions = NO_OPTIONS) -> list[E
                 examples.append(Example(key, (before, after), said, split, key, kinds.get(key, ""), boxes=where))
                 if again.parent.is_dir():
                     examples.append(Example(f"{key}_n", (before, again), unsaid, split, key, "none"))
-    return examples
+    return "CLEVR-Change", examples
 
 
 def write_clevr_change(folder: Path, scenes: int, seed: int = 0) -> None:

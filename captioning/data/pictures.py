@@ -9,9 +9,8 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from captioning.core.errors import InputError, counted
-from captioning.core.events import notify
 from captioning.core.pictures import content_key
-from captioning.data.reading import root_of
+from captioning.data.reading import Reading, root_of
 from captioning.data.splits import split_of_folder
 
 SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".heic", ".heif", ".avif"}
@@ -41,7 +40,7 @@ def pictures_under(folder: Path) -> Iterator[Path]:
                 yield Path(parent, name)
 
 
-def find_pictures(names: Iterable[str], caption_file: Path, split: str = "") -> dict[str, Path]:
+def find_pictures(names: Iterable[str], caption_file: Path, reading: Reading, split: str = "") -> dict[str, Path]:
     """Tries each path as written, then in the usual folders, then by its last parts anywhere below the root.
 
     A picture that is nowhere keeps its written path, for the data check to list. `split` is that of the whole file.
@@ -51,7 +50,7 @@ def find_pictures(names: Iterable[str], caption_file: Path, split: str = "") -> 
     folders = list(filter(Path.is_dir, dict.fromkeys([caption_file.parent, *(root / name for name in _USUAL_FOLDERS)])))
     found = {name: path for name, text in written.items() if (path := _as_written(text, folders))}
     if len(found) < len(written):
-        found |= _searched_for(written, found, caption_file, split)
+        found |= _searched_for(written, found, caption_file, reading, split)
     return {name: found.get(name) or root / text for name, text in written.items()}
 
 
@@ -60,7 +59,9 @@ def _as_written(text: str, folders: Sequence[Path]) -> Path | None:
     return next(filter(os.path.isfile, (folder / text for folder in folders)), None)
 
 
-def _searched_for(written: Mapping[str, str], found: Mapping[str, Path], file: Path, split: str) -> dict[str, Path]:
+def _searched_for(
+    written: Mapping[str, str], found: Mapping[str, Path], file: Path, reading: Reading, split: str
+) -> dict[str, Path]:
     root = root_of(file)
     parts = {name: _parts(text) for name, text in written.items()}
     below = _by_last_parts(root, split)
@@ -75,7 +76,7 @@ def _searched_for(written: Mapping[str, str], found: Mapping[str, Path], file: P
         if fitting := [path for path in paths if _may_be_meant(path, root, parts[name], agreement, split)]:
             searched[name] = _Match(fitting, agreement)
     if refused := [name for name in namesakes if name not in searched]:
-        notify(
+        reading.notify(
             f"{file.name}: missing, though another folder has such a name: {counted(len(refused), 'picture')}. "
             f"If {refused[0]} means {namesakes[refused[0]].paths[0].relative_to(root).as_posix()}, write the paths so."
         )
@@ -85,7 +86,7 @@ def _searched_for(written: Mapping[str, str], found: Mapping[str, Path], file: P
             raise InputError(f"{file.name}: {name} could be {paths[0]} or {other}. Write which folder it is in.")
     if moved := [name for name, match in searched.items() if match.agreement < len(parts[name])]:
         instance = searched[moved[0]].paths[0].relative_to(root).as_posix()
-        notify(
+        reading.notify(
             f"{file.name}: not in the folder that it gives: {counted(len(moved), 'picture')}. "
             f"{moved[0]} is read as {instance}."
         )

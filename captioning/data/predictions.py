@@ -13,10 +13,11 @@ import numpy as np
 
 from captioning.core.captioner import checked_answer
 from captioning.core.errors import InputError
+from captioning.core.events import Notify, notify
 from captioning.core.example import Example
 from captioning.core.explanation import Explanation
 from captioning.core.tokens import tokenize
-from captioning.data.reading import NO_OPTIONS, Misfit, ReadOptions, clean, expecting, identifier, read_json
+from captioning.data.reading import NO_OPTIONS, Misfit, Reading, ReadOptions, clean, expecting, identifier
 
 _ARRAYS = ("probabilities", "spatial", "changed")
 _FIELDS = ("image_id", "caption", "words", *_ARRAYS)
@@ -37,11 +38,12 @@ class Predictions:
         *,
         locate: Callable[[str], Path] | None = None,
         most_values: float = math.inf,
+        notify: Notify = notify,
     ) -> None:
         self.path = path
         self._locate = locate or (lambda written: path.parent / written.replace("\\", "/"))
         self._most_values = most_values
-        self._entries = _read_entries(path, options)
+        self._entries = _read_entries(path, Reading(options, notify))
         with expecting("COCO results", path):
             self.captions = {key: _caption_of(entry) for key, entry in self._entries.items()}
 
@@ -102,8 +104,8 @@ class Predictions:
             raise InputError(f"{name} names {given}, which is not an array of numbers from numpy.save.") from None
 
 
-def _read_entries(path: Path, options: ReadOptions) -> dict[str, dict[str, Any]]:
-    content = read_json(path, options)
+def _read_entries(path: Path, reading: Reading) -> dict[str, dict[str, Any]]:
+    content = reading.json(path)
     if not (isinstance(content, list) or (isinstance(content, dict) and "annotations" in content)):
         raise InputError(
             f'{path.name}: predictions are a list, as in [{{"image_id": "cat.jpg", "caption": "A cat."}}].'
@@ -152,6 +154,8 @@ def _spoken(text: str) -> list[str]:
     """Its tokens without symbols, such as a chat model's asterisks. The tokenizer writes a bracket as "-lrb-"."""
     return [token for token in tokenize(text) if any(map(str.isalnum, token)) and not token.startswith("-")]
 
+
+# ── Which example another file means by an id or a file name ──────────────────────────────────────────────────────────
 
 _LONGEST_TAIL = 3  # parts of a path, as in images/test/0.jpg
 

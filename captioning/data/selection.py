@@ -18,6 +18,23 @@ from captioning.data.tables import ROLES
 from captioning.data.trained_on import unseen_among
 
 OUR_SCENES = "scenes"
+ColumnNames = Mapping[str, str | Sequence[str]]  # as in {"caption": "output"}; "" says that no column has the role
+
+
+def read_options(encoding: str | None = None, columns: ColumnNames | None = None) -> ReadOptions:
+    """Checks what a user gave."""
+    try:
+        "a".encode(encoding or "ascii")
+    except (LookupError, ValueError):
+        raise InputError(f"{encoding!r} is not an encoding. Examples: cp1251, gbk, shift_jis, latin-1.") from None
+    if not isinstance(columns, Mapping | None):
+        raise InputError('columns gives each role its column, as in {"caption": "output"}.')
+    named = {}
+    for role, names in (columns or {}).items():
+        if role not in ROLES:
+            raise InputError(f"{role!r} is not a column's role. Use one of: {', '.join(ROLES)}.")
+        named[role] = tuple(filter(None, [names] if isinstance(names, str) else names))
+    return ReadOptions(encoding, named)
 
 
 def select_examples(
@@ -87,22 +104,3 @@ def with_unique_ids(examples: Sequence[Example]) -> list[Example]:
         name = name if uses[name] == 1 else f"{name} ({uses[name]})"
         unique.append(example if name == example.id else replace(example, id=name))
     return unique
-
-
-ColumnNames = Mapping[str, str | Sequence[str]]  # as in {"caption": "output"}; "" says that no column has the role
-
-
-def read_options(encoding: str | None = None, columns: ColumnNames | None = None) -> ReadOptions:
-    """Checks what a user gave."""
-    try:
-        "a".encode(encoding or "ascii")
-    except (LookupError, ValueError):
-        raise InputError(f"{encoding!r} is not an encoding. Examples: cp1251, gbk, shift_jis, latin-1.") from None
-    if not isinstance(columns, Mapping | None):
-        raise InputError('columns gives each role its column, as in {"caption": "output"}.')
-    named = {}
-    for role, names in (columns or {}).items():
-        if role not in ROLES:
-            raise InputError(f"{role!r} is not a column's role. Use one of: {', '.join(ROLES)}.")
-        named[role] = tuple(filter(None, [names] if isinstance(names, str) else names))
-    return ReadOptions(encoding, named)

@@ -11,9 +11,7 @@ from captioning.core.errors import InputError
 from captioning.core.example import Example
 from captioning.data.reading import (
     Dataset,
-    ReadOptions,
-    read_text,
-    record_choice,
+    Source,
     some_of,
 )
 
@@ -47,23 +45,41 @@ def split_of_file(file: Path) -> str:
     return split_in(file.resolve().parent.name if file.stem.lower() == "metadata" else file.stem)
 
 
+# ── Splits that lists or folders give ─────────────────────────────────────────────────────────────────────────────────
+
 # Flickr8k's and Flickr30k's. The second are not Flickr8k's splits, though Entities brings them into its folder.
 _SPLIT_LISTS = (re.compile(r"flickr.*\.(train|dev|test)images\.txt"), re.compile(r"(train|val|dev|test)\.txt"))
 
 
-def with_listed_splits(examples: Sequence[Example], folders: Sequence[Path], options: ReadOptions) -> list[Example]:
+def with_named_splits(examples: Sequence[Example], source: Source) -> list[Example]:
+    """Where the captions name none, lists beside them may, or else the pictures' folders."""
+    if any(example.split for example in examples):
+        return list(examples)
+    listed = with_listed_splits(examples, source)
+    if any(example.split for example in listed):
+        return listed
+    root = source.root
+    splits = [split_of_folder(example.pictures[0], root) for example in examples]
+    if len(set(splits) - {""}) < 2:
+        return listed
+    source.reading.record_choice("The splits are named by the pictures' folders.")
+    return [replace(example, split=split) for example, split in zip(examples, splits, strict=True)]
+
+
+def with_listed_splits(examples: Sequence[Example], source: Source) -> list[Example]:
     """A list gives file names, with or without their ending. A photo in two lists becomes two examples."""
-    lists = _split_lists(folders)
+    reading = source.reading
+    lists = _split_lists(source.folders_near)
     splits = defaultdict(list)
     for file, split in lists.items():
-        lines = read_text(file, options, may_be_empty=True).split("\n")
+        lines = reading.text(file, may_be_empty=True).split("\n")
         for name in dict.fromkeys(line.strip().removeprefix("./") for line in lines):
             splits[name].append(split)
 
     listed = [splits.get(example.id) or splits.get(example.id.rpartition(".")[0] or example.id) for example in examples]
     if lists:
         names = some_of([file.name for file in lists])
-        record_choice(f"Split lists: {names}. They name {sum(map(bool, listed))} of {len(examples)} examples.")
+        reading.record_choice(f"Split lists: {names}. They name {sum(map(bool, listed))} of {len(examples)} examples.")
     return [
         replace(example, split=split)
         for example, its_splits in zip(examples, listed, strict=True)
@@ -80,6 +96,9 @@ def _split_lists(folders: Sequence[Path]) -> dict[Path, str]:
                 return lists
     return {}
 
+
+# ── Splits that a data set lacks ──────────────────────────────────────────────────────────────────────────────────────
+# Training and scoring both make them here, so they agree on what was held out.
 
 _HELD_OUT_PART = 20  # a twentieth for each
 

@@ -1,4 +1,4 @@
-"""The reader of tables with a row for a photo or a pair: CSV, JSON lines, Parquet and Excel.
+"""The readers of tables with a row for a photo or a pair: CSV, JSON lines, Parquet and Excel.
 
 Kaggle's files and Hugging Face's are of this kind.
 """
@@ -16,27 +16,58 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter, ValidationError
 
 from captioning.core.errors import InputError
-from captioning.core.events import notify
 from captioning.core.example import Example
 from captioning.core.scenes import CHANGES
 from captioning.core.storage import cache_folder, replacing
+from captioning.data.flickr import with_mentions
 from captioning.data.pictures import SUFFIXES, find_pictures
 from captioning.data.reading import (
-    JSON_SUFFIXES,
-    NO_OPTIONS,
+    PARQUET_SUFFIX,
+    WORKBOOK_SUFFIXES,
+    Found,
+    Misfit,
     NamedColumns,
-    ReadOptions,
+    Reading,
+    Source,
     captions_in,
     clean,
     expecting,
     identifier,
-    read_json,
-    read_text,
-    record_choice,
-    record_file,
     some_of,
 )
-from captioning.data.splits import split_in, split_name
+from captioning.data.splits import split_in, split_name, split_of_file, with_named_splits
+
+_OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
+
+
+def read_table(source: Source) -> Found:
+    """Takes any file, and says what is amiss with one that is no table."""
+    path = source.path
+    if path.suffix.lower() in _OTHER_WORKBOOKS:
+        raise InputError(f"{path.name}: this kind of workbook cannot be read. Save it as .xlsx or .csv.")
+    examples = _examples_in(_tables_in(source), path, source.reading)
+    if source.is_json:
+        return "JSON lines", with_named_splits(examples, source)
+    examples = with_mentions(examples, source.folders_near, source.reading)
+    return "table", with_named_splits(examples, source)
+
+
+def read_captions_by_name(source: Source) -> Found | None:
+    """The simplest table: {"cat.jpg": ["A cat."]}."""
+    path, content = source.path, source.json
+    if not isinstance(content, dict):
+        return None
+    pictures = find_pictures(content, path, source.reading)
+    with expecting("id → captions", path):
+        for key, texts in content.items():
+            # One caption by itself is taken only for a picture, or any file of settings would read as captions.
+            if not isinstance(texts, list) and Path(key).suffix.lower() not in SUFFIXES:
+                raise Misfit(f"{key} should hold a list of captions")
+        examples = [Example(key, (pictures[key],), tuple(captions_in(texts))) for key, texts in content.items()]
+    return "id → captions", with_named_splits(examples, source)
+
+
+# ── What the columns may be called, and which are read ────────────────────────────────────────────────────────────────
 
 _NAMES = {
     "image": "image images filename file imagename imagefile imagepath filepath path picture photo img",
@@ -54,6 +85,7 @@ _ROLE_BY_KEY = {name: role for role, names in _NAMES.items() for name in names.s
 _QUESTIONS = ("prompt", "question", "instruction")  # what a model is asked, which is not what it should say
 _ANSWERS = ("output", "response", "answer", "completion")
 _MAYBE_CAPTIONS = (*_ANSWERS, "title", "alt", "alttext")
+_HOW_TO_NAME = "call it caption, or name it with --column caption=NAME"
 _DIGITS = "0123456789"
 
 Columns = dict[str, list[str]]  # a role → the keys of the columns that have it
@@ -74,12 +106,13 @@ def role_of(key: str, named: NamedColumns) -> str:
     return "" if usual_role in named else usual_role
 
 
-def is_known(key: str, named: NamedColumns) -> bool:
+def _is_known(key: str, named: NamedColumns) -> bool:
     return bool(role_of(key, named) or role_of(key, {})) or key in (*_MAYBE_CAPTIONS, *_QUESTIONS)
 
 
-def choose_columns(names: Sequence[str], path: Path, named: NamedColumns) -> Columns:
+def _choose_columns(names: Sequence[str], path: Path, reading: Reading) -> Columns:
     """`names` are as the file writes them."""
+    named = reading.options.columns
     written = {column_key(name): name for name in names if column_key(name)}
     if absent := [name for of_a_role in named.values() for name in of_a_role if column_key(name) not in written]:
         raise InputError(f"{path.name} has no column {absent[0]!r}. Its columns are {_listed(list(written), written)}.")
@@ -96,14 +129,10 @@ def choose_columns(names: Sequence[str], path: Path, named: NamedColumns) -> Col
     used = {key: role for role, keys in reversed(columns.items()) for key in keys}
     roles = ", ".join(f"{name!r} as {used[key]}" for key, name in written.items() if key in used)
     left = _listed([key for key in written if key not in used], written)
-    record_choice(f"Columns of {path.name}: {roles}." + (f" Left: {left}." if left else ""))
+    reading.record_choice(f"Columns of {path.name}: {roles}." + (f" Left: {left}." if left else ""))
     if left and not (columns["caption"] or columns["change"] or "caption" in named):
-        notify(f"{path.name} has no column called caption. If one of {left} holds them, {how_to_name('caption')}.")
+        reading.notify(f"{path.name} has no column called caption. If one of {left} holds them, {_HOW_TO_NAME}.")
     return columns
-
-
-def how_to_name(role: str) -> str:
-    return f"call it {role}, or name it with --column {role}=NAME"
 
 
 def _caption_columns(keys: list[str], written: dict[str, str], path: Path, named: NamedColumns) -> list[str]:
@@ -126,7 +155,7 @@ def _caption_columns(keys: list[str], written: dict[str, str], path: Path, named
     if not is_clear:
         raise InputError(
             f"{path.name}: which column holds the true captions? It could be {_listed(rivals, written)}. "
-            f"Keep that one and {how_to_name('caption')}. If none does, give --column caption= with no name."
+            f"Keep that one and {_HOW_TO_NAME}. If none does, give --column caption= with no name."
         )
     return rivals
 
@@ -135,9 +164,9 @@ def _listed(keys: Sequence[str], written: dict[str, str]) -> str:
     return some_of([repr(written[key]) for key in keys])
 
 
+# ── The rows of a file, each kind through its usual library ───────────────────────────────────────────────────────────
+
 Row = dict[str, Any]  # by column key
-WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
-PARQUET_SUFFIX = ".parquet"
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 30  # how far down a header is looked for
 _ROWS_THAT_SHOW_A_COLUMN = 3
@@ -155,26 +184,26 @@ class Table:
     split: str = ""  # that a sheet is named after
 
 
-def read_tables(path: Path, options: ReadOptions = NO_OPTIONS) -> list[Table]:
+def _tables_in(source: Source) -> list[Table]:
     """Only a workbook has more than one."""
-    suffix = path.suffix.lower()
+    path, suffix = source.path, source.path.suffix.lower()
     if suffix in WORKBOOK_SUFFIXES:
-        return _read_workbook(path, options.columns)
+        return _read_workbook(path, source.reading)
     if suffix == PARQUET_SUFFIX:
-        return [_read_parquet(path, options.columns)]
-    if suffix in JSON_SUFFIXES:
-        return [json_table(read_json(path, options), path)]
-    return [_read_csv(path, options)]
+        return [_read_parquet(path, source.reading)]
+    if source.is_json:
+        return [_json_table(source.json, path)]
+    return [_read_csv(source.text, path, source.reading)]
 
 
-def json_table(content: Any, path: Path) -> Table:
+def _json_table(content: Any, path: Path) -> Table:
     with expecting("table", path):
         keys = {name: column_key(name) for name in {name: None for row in content for name in row}}
         return Table(list(keys), [(n, {keys[name]: row[name] for name in row}) for n, row in enumerate(content, 1)])
 
 
 def _known_among(cells: Iterable[object], named: NamedColumns) -> int:
-    return sum(is_known(column_key(cell), named) for cell in cells)
+    return sum(_is_known(column_key(cell), named) for cell in cells)
 
 
 def _header_of(cells: Sequence[object], path: Path, named: NamedColumns) -> list[str]:
@@ -190,15 +219,15 @@ def _is_data(cells: Sequence[str], header: Sequence[str]) -> bool:
     return any(cell.strip() for cell in cells) and not is_header
 
 
-def _read_csv(path: Path, options: ReadOptions) -> Table:
+def _read_csv(text: str, path: Path, reading: Reading) -> Table:
     """The header is the first of the early lines with the most known columns."""
-    lines, named = read_text(path, options).split("\n"), options.columns
+    lines, named = text.split("\n"), reading.options.columns
     tries = [(start, delimiter) for start in range(len(lines[:_TITLE_LINES])) for delimiter in _DELIMITERS]
     start, delimiter = max(tries, key=lambda each: _known_among(lines[each[0]].split(each[1]), named))
     if not _known_among(lines[start].split(delimiter), named):
         raise InputError(f"{path.name}: {_NO_HEADER}")
     if title := " ".join(" ".join(lines[:start]).split()):
-        record_choice(f"Left above the header of {path.name}: {title[:80]!r}.")
+        reading.record_choice(f"Left above the header of {path.name}: {title[:80]!r}.")
 
     (_, names), *records = _records(lines, start, delimiter, path)
     header = _header_of(names, path, named)
@@ -258,7 +287,9 @@ def _swallows_rows(lines: Sequence[str], cells: Sequence[str], dialect: dict[str
     return any(part.strip(' "').endswith(tuple(SUFFIXES)) for line in inner_lines for part in line.split(delimiter))
 
 
-def _read_workbook(path: Path, named: NamedColumns) -> list[Table]:
+def _read_workbook(path: Path, reading: Reading) -> list[Table]:
+    reading.record_file(path)
+    named = reading.options.columns
     sheets = {name: _sheet_table(name, rows, path, named) for name, rows in _cells_of_sheets(path).items()}
     tables = {name: table for name, table in sheets.items() if table}
     if not tables:
@@ -269,7 +300,7 @@ def _read_workbook(path: Path, named: NamedColumns) -> list[Table]:
             "Keep one, or call them train, val and test."
         )
     left = some_of([name for name in sheets if name not in tables])
-    record_choice(f"Sheets of {path.name}: {some_of(list(tables))}." + (f" Left: {left}." if left else ""))
+    reading.record_choice(f"Sheets of {path.name}: {some_of(list(tables))}." + (f" Left: {left}." if left else ""))
     return list(tables.values())
 
 
@@ -277,7 +308,6 @@ def _cells_of_sheets(path: Path) -> dict[str, list[list[str]]]:
     """A formula gives the value that was saved with it."""
     import openpyxl
 
-    record_file(path)
     sheets = {}
     with path.open("rb") as file:
         try:
@@ -303,7 +333,7 @@ def _sheet_table(name: str, rows: Sequence[list[str]], path: Path, named: NamedC
     return Table(rows[start], [(n, dict(zip(header, cells, strict=False))) for n, cells in below], split_in(name))
 
 
-def _read_parquet(path: Path, named: NamedColumns) -> Table:
+def _read_parquet(path: Path, reading: Reading) -> Table:
     import pyarrow
     import pyarrow.parquet
 
@@ -318,16 +348,19 @@ def _read_parquet(path: Path, named: NamedColumns) -> Table:
         except (pyarrow.ArrowException, OSError):
             raise damaged() from None
 
-    record_file(path)
+    reading.record_file(path)
+    named = reading.options.columns
     try:
         names = pyarrow.parquet.read_schema(path).names
     except (pyarrow.ArrowException, OSError):
         raise damaged() from None
-    known = [name for name, key in zip(names, _header_of(names, path, named), strict=True) if is_known(key, named)]
+    known = [name for name, key in zip(names, _header_of(names, path, named), strict=True) if _is_known(key, named)]
     if not known:
         raise InputError(f"{path.name}: its columns are {some_of(names)}. Call two of them image and caption.")
     return Table(names, enumerate(rows(known), 1))
 
+
+# ── From rows to examples ─────────────────────────────────────────────────────────────────────────────────────────────
 
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Boxes = tuple[tuple[_Share, _Share, _Share, _Share], ...]
@@ -335,12 +368,13 @@ _BOXES = TypeAdapter(tuple[_Boxes, _Boxes])
 _Pictures = tuple[str | Path, ...]  # as written, or unpacked from the table
 
 
-def read_plain(path: Path, tables: Sequence[Table], split: str, options: ReadOptions) -> list[Example]:
-    """Rows that name the same pictures are one example. `split` is for rows that name none."""
+def _examples_in(tables: Sequence[Table], path: Path, reading: Reading) -> list[Example]:
+    """Rows that name the same pictures are one example."""
+    split = split_of_file(path)  # for rows that name none
     firsts: dict[tuple[_Pictures, str], Example] = {}
     captions: dict[tuple[_Pictures, str], list[str]] = defaultdict(list)
     for table in tables:
-        columns = choose_columns(table.columns, path, options.columns)
+        columns = _choose_columns(table.columns, path, reading)
         with expecting("table", path):
             for number, row in table.rows:
                 pictures, example = _example(row, columns, f"{path.name}, row {number}", table.split or split)
@@ -350,7 +384,7 @@ def read_plain(path: Path, tables: Sequence[Table], split: str, options: ReadOpt
         raise InputError(f"{path.name}: some rows name one picture and some two. Keep one kind in a file.")
 
     written = [(name, its_split) for pictures, its_split in firsts for name in pictures if isinstance(name, str)]
-    found = _found_by_split(written, path, split)
+    found = _found_by_split(written, path, reading, split)
     examples = []
     for (pictures, its_split), example in firsts.items():
         paths = tuple(found[picture, its_split] if isinstance(picture, str) else picture for picture in pictures)
@@ -358,7 +392,9 @@ def read_plain(path: Path, tables: Sequence[Table], split: str, options: ReadOpt
     return examples
 
 
-def _found_by_split(written: Sequence[tuple[str, str]], path: Path, file_split: str) -> dict[tuple[str, str], Path]:
+def _found_by_split(
+    written: Sequence[tuple[str, str]], path: Path, reading: Reading, file_split: str
+) -> dict[tuple[str, str], Path]:
     """For each name and split. A name that several splits use is looked for in each one's own folder."""
     uses = Counter(name for name, _ in set(written))
     searches = defaultdict(list)
@@ -366,7 +402,7 @@ def _found_by_split(written: Sequence[tuple[str, str]], path: Path, file_split: 
         searches[split if uses[name] > 1 else file_split].append((name, split))
     found: dict[tuple[str, str], Path] = {}
     for searched_split, wanted in searches.items():
-        paths = find_pictures((name for name, _ in wanted), path, searched_split)
+        paths = find_pictures((name for name, _ in wanted), path, reading, searched_split)
         found |= {(name, split): paths[name] for name, split in wanted}
     return found
 
@@ -380,7 +416,7 @@ def _example(row: Row, columns: Columns, where: str, split: str) -> tuple[_Pictu
         return values[filled[0]] if filled else ""
 
     def picture(role: str) -> tuple[str, str | Path]:
-        if stored := next(filter(None, (stored_picture(row.get(key)) for key in columns[role])), None):
+        if stored := next(filter(None, (_stored_picture(row.get(key)) for key in columns[role])), None):
             return stored
         name = single(role)
         return name, name
@@ -425,7 +461,7 @@ def _with_what_changed(example: Example, row: Row, columns: Columns, where: str)
         ) from error
 
 
-def stored_picture(cell: object) -> tuple[str, Path] | None:
+def _stored_picture(cell: object) -> tuple[str, Path] | None:
     """The name and the file of a picture that lies in the table, as in Hugging Face's Parquet files."""
     content, name = (cell.get("bytes"), cell.get("path")) if isinstance(cell, dict) else (cell, None)
     if not isinstance(content, bytes):

@@ -89,6 +89,8 @@ def _figure(measure: str, trials: Sequence[Trial]) -> Figure:
     return Figure(measure, 100 * successes / len(trials), 100 * unjudged / len(trials), len(trials))
 
 
+# ── True captions, in other words ─────────────────────────────────────────────────────────────────────────────────────
+
 _CHAT_PHRASINGS = (
     "The image shows {}. It appears calm overall.",
     "In this picture, we can see {}.",
@@ -197,6 +199,9 @@ def _paraphrased(clause: str, pattern: str, paraphrase: str) -> str:
 
 
 # Everyday names for some of COCO's classes, beside the class's own. An absent thing is called by any of its names.
+
+# ── False captions ────────────────────────────────────────────────────────────────────────────────────────────────────
+
 _EVERYDAY_NAMES = {
     "person": ("man", "woman", "boy", "girl", "child", "lady", "guy", "player", "pedestrian"),
     "bicycle": ("mountain bike",),

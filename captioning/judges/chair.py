@@ -1,5 +1,7 @@
 """Finds COCO's 80 classes in a caption, for CHAIR (Rohrbach et al. 2018): by our synonyms, or by the authors' file."""
 
+import hashlib
+import json
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -12,7 +14,7 @@ from captioning.core.english.tagging import Token
 from captioning.core.errors import InputError
 from captioning.core.example import Example
 from captioning.data.instances import COCO_CLASSES
-from captioning.data.reading import read_text
+from captioning.data.reading import Reading
 
 # Before another noun these say what kind it is, and name no one: a baby elephant, a passenger train.
 _QUALIFIERS = ("baby", "adult", "passenger")
@@ -36,6 +38,10 @@ class Synonyms:
 
     name: str  # the file's
     class_of: dict[str, str]  # by each of a class's names
+
+    @property
+    def checksum(self) -> str:
+        return hashlib.sha256(json.dumps(self.class_of, sort_keys=True).encode()).hexdigest()
 
 
 def chair_protocol(synonyms_name: str) -> str:
@@ -125,7 +131,7 @@ def _singular(word: str, listed: Collection[str]) -> str:
 
 def read_synonyms(path: Path) -> Synonyms:
     """Each line is a class and its other names, with commas between them."""
-    rows = [[name.strip() for name in line.lower().split(",")] for line in read_text(path).splitlines()]
+    rows = [[name.strip() for name in line.lower().split(",")] for line in Reading().text(path).splitlines()]
     class_of = {name: row[0] for row in rows for name in row if name}
     if set(COCO_CLASSES).isdisjoint(class_of):
         raise InputError(f"{path.name}: it names none of COCO's classes. Each line should read like: dog, puppy, pup")

@@ -116,6 +116,9 @@ def caption_ciders(
 
 References = Sequence[Sequence[str]]  # for each image
 
+
+# ── The words that are counted, and the captions on which a count would mislead ───────────────────────────────────────
+
 _MARK = regex.compile(
     r"<\|?/?(?:s|start|end|bos|eos|sos|pad|endoftext|im_end|end_of_utterance)\|?>|\[(?:cls|sep|pad)\]|\b(?:start|end)seq\b",
     regex.IGNORECASE,

@@ -118,6 +118,8 @@ def _classes(mentions: Sequence[ObjectMention], present: set[str]) -> tuple[str,
     return tuple(next((name for name in m.classes if name in present), m.classes[0]) for m in mentions)
 
 
+# ── Objects, genders, counts and colours, where the references agree on them ──────────────────────────────────────────
+
 _QUORUM = 2  # references that must say the same, with none on the caption's side
 _FAMILIES = ("animal", "vehicle")
 

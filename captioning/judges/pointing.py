@@ -63,6 +63,8 @@ def change_pointing(changed: Array, boxes: Sequence[Sequence[Box]]) -> float | N
     return sum(hits) / len(hits) if hits else None
 
 
+# ── Outlines ──────────────────────────────────────────────────────────────────────────────────────────────────────────
+
 _ON_THE_THING = 0.25  # of a cell
 OUTLINE_PROTOCOL = (
     "A noun is judged if the photo has outlines of its class: at its last word, and against all of those outlines. "
@@ -83,6 +85,8 @@ def peaks_on(cells: Array, covered: Array) -> bool:
     is_flat = cells.max() == cells.min()
     return not is_flat and bool(covered.flat[cells.argmax()] >= _ON_THE_THING)
 
+
+# ── Did a model look in the wrong place, or look at the thing and misname it? ─────────────────────────────────────────
 
 WRONG_PLACE, MISNAMED = LOOKED = ("looked in the wrong place", "looked right and misnamed")
 _LARGEST_TELLING_BOX = 0.5  # of the photo's area; a box around the whole field would make every look a right one

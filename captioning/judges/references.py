@@ -1,7 +1,7 @@
-"""Chooses the judge by what the example knows, never by the model."""
+"""The judge by references. It goes by what the example knows, never by the model or the picture."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from captioning.core.english.fluency import MOST_JUDGED_WORDS
 from captioning.core.english.lexicon import Tag
@@ -12,6 +12,23 @@ from captioning.judges.chair import Synonyms
 from captioning.judges.changes.pairs import judge_pair
 from captioning.judges.changes.scenes import is_template, judge_scene, judge_template
 from captioning.judges.photos import has_chair, judge_photo
+
+JUDGE_VERSION = 2  # raise it when verdicts change, so that stored ones are made again
+
+
+@dataclass(frozen=True)
+class ReferenceJudge:
+    """Checks a caption against the example's references, its labelled things, and its true change."""
+
+    synonyms: Synonyms | None = None  # for CHAIR; None takes our own
+
+    @property
+    def fingerprint(self) -> str:
+        version = f"references-{JUDGE_VERSION}"
+        return f"{version}-{self.synonyms.checksum}" if self.synonyms else version
+
+    def __call__(self, words: Sequence[str], example: Example) -> Verdict:
+        return judge_caption(words, example, self.synonyms)
 
 
 def judge_caption(words: Sequence[str], example: Example, synonyms: Synonyms | None = None) -> Verdict:

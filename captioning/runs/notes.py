@@ -20,7 +20,7 @@ from captioning.core.errors import InputError
 from captioning.core.limits import MAX_NOTE_CHARACTERS
 from captioning.core.storage import check_format, data_folder, format_of, require_whole
 from captioning.core.verdict import Outcome
-from captioning.data.reading import read_json
+from captioning.data.reading import Reading
 
 FORMAT = 3  # of the database, and of an exported file
 _WAIT_SECONDS = 60  # for another writer
@@ -238,7 +238,7 @@ _EXPORTED = TypeAdapter(dict[str, ExportedNote])
 
 
 def read_notes_file(path: Path, key_of_case: Mapping[str, str], *, limit: float = math.inf) -> NotesFile:
-    content = read_json(path)
+    content = Reading().json(path)
     not_notes = InputError(f"{path.name}: this is not a file of notes. Choose one that “Export notes” made.")
     if not (isinstance(content, dict) and content.keys() >= {"format", "notes"}):
         raise not_notes

@@ -12,6 +12,7 @@ from captioning.data.caption_files import Content, content_of
 from captioning.data.layouts import open_dataset
 from captioning.data.photo_folders import read_sidecars, sidecar_of
 from captioning.data.predictions import Predictions
+from captioning.data.reading import Reading
 from captioning.data.selection import with_unique_ids, without_empty_captions
 from captioning.server.pairing import Pairing, paired
 
@@ -47,7 +48,7 @@ def examples_among(files: Sequence[Path], pictures_each: int, pairing: Pairing) 
     texts = _texts(files)
     sidecars = {sidecar_of(picture) for picture in pictures} if pictures_each == 1 else set()
     examples = _listed([file for file in texts if file not in sidecars], pictures, pictures_each)
-    beside = read_sidecars(pictures) if any(sidecars) else {}
+    beside = read_sidecars(pictures, Reading()) if any(sidecars) else {}
     rest = [file for file in pictures if not any(file in example.pictures for example in examples)]
     groups: Sequence[tuple[Path, ...]] = paired(rest, pairing) if pictures_each == 2 else [(file,) for file in rest]
     for group in groups:

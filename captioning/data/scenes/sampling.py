@@ -134,6 +134,9 @@ def strayed(camera: Camera, amount: float, rng: Random) -> Camera:
     )
 
 
+# ── Harder scenes: close, low cameras, things that hide one another, and twins ────────────────────────────────────────
+# Here the camera's move alone often hides or uncovers a thing. So a change counts only if the two pictures prove it.
+
 _EDITS = tuple(kind for kind in CHANGES if kind != "none")
 _GLIMPSE = 0.15  # the share of its box that a missing thing would have filled, or nobody could tell that it is missing
 _CAMERA_CLEARANCE = 2.5  # from every thing's place on the floor

@@ -14,6 +14,9 @@ from captioning.data.scenes.language import RELATIONS
 from captioning.judges.changes.cues import AFTER, BEFORE, EITHER, Cue, find_cue, find_presence, masked
 
 # These say that nothing *more* changed.
+
+# ── The subjects and the verb of change, in any stretch of a caption ──────────────────────────────────────────────────
+
 _EXCEPTIONS = re.compile(r"\b(?:else|otherwise|rest|except|besides|apart|other)\b")
 _LISTING = re.compile(r"(?:and|,|, and)(?: an? \w+ of)?")  # "the car and a group of people"
 # After one of these, "of" leads to a landmark: "in front of the car".
@@ -77,6 +80,8 @@ class Syntax:
             return False
         return bool(phrase.things) or phrase.name in VAGUE_NOUNS
 
+
+# ── Splitting a caption into clauses, also where it has lost its punctuation ──────────────────────────────────────────
 
 _SENTENCE_ENDS = (".", ";", ":", "!", "?")
 _JOINS = (",", "and", "but", "while", "whereas", "then", "plus")
@@ -169,6 +174,8 @@ def _until(caption: Syntax, start: int, ends: Sequence[str]) -> range:
     stops = (index for index in range(start, len(caption.words)) if caption.words[index] in ends)
     return range(start, next(stops, len(caption.words)))
 
+
+# ── What a clause says ────────────────────────────────────────────────────────────────────────────────────────────────
 
 _VAGUE_PRONOUNS = ("something", "it")
 _PLACES = {

@@ -25,12 +25,12 @@ from captioning.judges.photos import same_class
 
 @dataclass(frozen=True)
 class _Truth:
-    accounts: tuple[tuple[Clause, ...], ...]  # each reference's clauses
+    descriptions: tuple[tuple[Clause, ...], ...]  # each reference's clauses
     boxes: Boxes  # empty unless there is just one change
 
     @property
     def clauses(self) -> list[Clause]:
-        return [clause for account in self.accounts for clause in account]
+        return [clause for description in self.descriptions for clause in description]
 
     @property
     def changes(self) -> list[Clause]:
@@ -38,7 +38,7 @@ class _Truth:
 
     def is_unnamed(self, kind: str) -> bool:
         """Whether no one could name the thing. One "something" among four "dogs" does not vouch for a cat."""
-        return all(any(c.kind == kind and not c.thing for c in account) for account in self.accounts)
+        return all(any(c.kind == kind and not c.thing for c in description) for description in self.descriptions)
 
 
 def judge_pair(words: Sequence[str], example: Example) -> Verdict:
@@ -60,26 +60,26 @@ def judge_pair(words: Sequence[str], example: Example) -> Verdict:
 
 
 def _truth_of(example: Example) -> _Truth:
-    accounts = [account for caption in example.captions if (account := _account(caption.split()))]
+    descriptions = [description for caption in example.captions if (description := _reference_clauses(caption.split()))]
     if example.change == "none":
         return _Truth(((Clause("none"),),), ())
     if example.change == SEVERAL:
-        return _Truth(tuple(accounts) or ((Clause(""),),), ())
+        return _Truth(tuple(descriptions) or ((Clause(""),),), ())
     if not example.change:
         known = [_labelled(example)] if example.thing else []
-        return _Truth((*accounts, *known), ())
+        return _Truth((*descriptions, *known), ())
     # The labelled kind of change overrules what was read in the references.
-    accounts = [_as_kind(account, example.change) for account in accounts]
-    if example.thing or not accounts:
-        accounts.append(_labelled(example))
-    return _Truth(tuple(accounts), () if example.other_things else example.boxes)
+    descriptions = [_as_kind(description, example.change) for description in descriptions]
+    if example.thing or not descriptions:
+        descriptions.append(_labelled(example))
+    return _Truth(tuple(descriptions), () if example.other_things else example.boxes)
 
 
 def _labelled(example: Example) -> tuple[Clause, ...]:
     return tuple(Clause(example.change, thing=noun_for(thing)) for thing in example.things or ("",))
 
 
-def _account(reference: Sequence[str]) -> tuple[Clause, ...]:
+def _reference_clauses(reference: Sequence[str]) -> tuple[Clause, ...]:
     """What one reference tells. That something stayed the same matters only if it tells nothing else."""
     if not parse(reference).is_english:
         return ()
@@ -89,8 +89,8 @@ def _account(reference: Sequence[str]) -> tuple[Clause, ...]:
     return tuple(clause for clause in read_clauses(reference) if clause.kind != "none")
 
 
-def _as_kind(account: Sequence[Clause], kind: str) -> tuple[Clause, ...]:
-    telling = [clause for clause in account if clause.kind == kind] or account
+def _as_kind(description: Sequence[Clause], kind: str) -> tuple[Clause, ...]:
+    telling = [clause for clause in description if clause.kind == kind] or description
     return tuple(replace(clause, kind=kind, allows=()) for clause in telling)
 
 
@@ -107,7 +107,7 @@ def _check_clause(clause: Clause, said: Sequence[Clause], truth: _Truth) -> Iter
             yield kind_finding(clause.verb, clause.kind, matches[0].kind)
         yield _thing_finding(clause, matches)
         yield from check_details(clause, matches, truth.boxes)
-    elif len(said) > max(map(len, truth.accounts)) and any(_matches(other, truth) for other in said):
+    elif len(said) > max(map(len, truth.descriptions)) and any(_matches(other, truth) for other in said):
         yield extra_change(clause)
     elif same_thing:
         yield kind_finding(clause.verb, clause.kind, same_thing[0].kind)
@@ -179,17 +179,17 @@ def _wrong_thing(clause: Clause, truths: Sequence[Clause]) -> Finding:
 
 def _left_out(said: Sequence[Clause], truth: _Truth) -> Iterator[Finding]:
     """Changes that every reference tells and the caption does not. Spot-the-Diff's references tell one each."""
-    if not said or not truth.accounts or not all(clause.kind not in ("", "none") for clause in said):
+    if not said or not truth.descriptions or not all(clause.kind not in ("", "none") for clause in said):
         return
-    fewest = min((_certain_changes(account) for account in truth.accounts), key=len)
+    fewest = min((_certain_changes(description) for description in truth.descriptions), key=len)
     untold = [true for true in fewest if not any(_tells(clause, true) for clause in said)]
     if len(fewest) > 1 and (untold or len(said) < len(fewest)):
         true = (untold or fewest)[-1]
         yield wrong((), "missed change", f"The caption leaves out {IN_WORDS[true.kind]} that the references tell.")
 
 
-def _certain_changes(account: Sequence[Clause]) -> list[Clause]:
-    return [clause for clause in account if clause.kind not in ("", "none") and not clause.allows]
+def _certain_changes(description: Sequence[Clause]) -> list[Clause]:
+    return [clause for clause in description if clause.kind not in ("", "none") and not clause.allows]
 
 
 def _tells(clause: Clause, true: Clause) -> bool:
