@@ -30,6 +30,7 @@ class Progress:
         if self.wants_to_stop:
             raise Stopped
 
+
 Notify = Callable[[str], None]
 
 
