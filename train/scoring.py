@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 from accelerate import Accelerator
-from captioning.core.notices import notify
 
 from captioning.core.checkpoints import (
     Checkpoint,
@@ -16,6 +15,7 @@ from captioning.core.checkpoints import (
     save_metadata,
 )
 from captioning.core.errors import InputError
+from captioning.core.events import notify
 from captioning.core.example import Example
 from captioning.data.selection import select_examples
 from captioning.data.trained_on import GENERATED, marks_of
