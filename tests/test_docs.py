@@ -72,6 +72,17 @@ def test_the_readme_leads_to_every_page():
     assert [name for name in others if f"]({name})" not in readme] == []
 
 
+def test_the_examples_for_contributors_are_excerpts_of_the_source():
+    def unindented(code):
+        return re.sub(r"(?m)^ +", "", code)
+
+    page = (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8")
+    excerpts = re.findall(r"<!-- from (\S+) -->\n```python\n(.*?)```", page, re.DOTALL)
+    assert excerpts
+    for path, code in excerpts:
+        assert unindented(code) in unindented((ROOT / path).read_text(encoding="utf-8")), path
+
+
 def test_the_methods_tables_name_functions_that_exist():
     method = (ROOT / "docs" / "method.md").read_text(encoding="utf-8")
     for model, section in zip(("mvam", "wwt"), method.split("\n## ")[1:], strict=False):
