@@ -27,8 +27,6 @@ BRIEF = ["data.scenes=2", "data.held_out=1", "entropy.epochs=1", "balance.epochs
 
 
 def test_every_stage_and_every_shipped_model_on_a_pretend_gpu(tmp_path):
-    if not Path(os.environ.get("CAPTION_LENS_PRETEND_GPU", "")).is_file():
-        pytest.skip("needs CAPTION_LENS_PRETEND_GPU (docs/architecture.md)")
     environment = os.environ | {"PATH": "", "ACCELERATE_USE_CPU": "false"}
     command = [sys.executable, "-m", "tests.on_pretend_gpu", tmp_path]
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)

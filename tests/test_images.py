@@ -14,6 +14,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin
 
 from captioning import InputError, load_image
 from captioning.core import pictures
+from tests.tools import awkward_images
 
 
 def distance(a, b):
@@ -43,8 +44,9 @@ def test_two_threads_that_load_pictures_leave_the_warning_filters_alone(cat):
     assert warnings.filters == filters
 
 
-def test_every_awkward_file_gets_its_outcome(data, cat, theme_model, tmp_path):
-    subprocess.run([sys.executable, data.parent / "tools" / "awkward_images.py", cat, tmp_path], check=True)
+def test_every_awkward_file_gets_its_outcome(cat, theme_model, tmp_path):
+    # In a process of its own, or the writer's HEIC plug-in would stand in for the one that the product must load.
+    subprocess.run([sys.executable, awkward_images.__file__, cat, tmp_path], check=True)
     assert len(list(tmp_path.glob("*/*"))) == 48
     for folder, reference in (("same", Image.open(cat)), ("grey", Image.open(tmp_path / "grey-reference.png"))):
         for file in (tmp_path / folder).iterdir():
