@@ -16,6 +16,13 @@ from playwright.sync_api import Browser, Page, Playwright, expect
 from captioning.core.storage import ASSETS
 
 _QUIET = ("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-gpu")
+# The address bar's pop-ups are web pages that each new window loads, unseen. They are two thirds of a window's cost.
+_UNSEEN_PAGES = ["WebUIOmniboxPopup", "WebUIOmniboxAimPopup"]
+# Chromium heeds only its last --disable-features, so ours has to repeat Playwright's.
+_OFF_IN_PLAYWRIGHT = """AimEnabled AvoidCorsURLLoaderRestartOnRedirect AvoidUnnecessaryBeforeUnloadCheckSync
+    DestroyProfileOnBrowserClose HttpsFirstBalancedModeAutoEnable HttpsUpgrades LensOverlay MediaRouter
+    NetworkTimeServiceQuerying OptimizationHints PaintHolding PreconnectToSearch SuppressFullscreenFromUnfocusedView
+    ThirdPartyStoragePartitioning""".split()
 PATIENCE = int(os.environ.get("PAGE_TEST_MILLISECONDS", 90_000))  # the first answer may wait for a download
 
 
@@ -52,7 +59,9 @@ def serving(*arguments: object, **environment: str) -> Iterator[App]:
 def chromium(playwright: Playwright, *flags: str) -> Browser:
     """The system's own, or else the one that Playwright installed."""
     installed = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    return playwright.chromium.launch(executable_path=installed, args=[*_QUIET, *flags])
+    features = ",".join([*_UNSEEN_PAGES, *_OFF_IN_PLAYWRIGHT])
+    arguments = [*_QUIET, f"--disable-features={features}", *flags]
+    return playwright.chromium.launch(executable_path=installed, args=arguments)
 
 
 def settle(page: Page) -> None:
