@@ -11,6 +11,9 @@ from captioning import ChangeCaptioner, ThemeCaptioner
 from captioning.core.storage import ASSETS
 from captioning.data.predictions import Predictions
 
+PUBLIC_DATA = os.environ.get("CAPTION_LENS_DATA")
+MAY_BE_MISSING = ("Java", "axe-core", "Linux")
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -23,11 +26,20 @@ def predictions_file(path, captions):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and os.environ.get("CI"):
-        report.outcome = "failed"
+    if report.skipped and (objection := objection_to_skipping(item, report)):
+        report.outcome, report.longrepr = "failed", objection
     return report
+
+
+def objection_to_skipping(item, report):
+    reason = str(report.longrepr[-1] if isinstance(report.longrepr, tuple) else report.longrepr)
+    if os.environ.get("CI"):
+        return f"No test may skip in CI. {reason}"
+    if item.get_closest_marker("public_data") or any(need in reason for need in MAY_BE_MISSING):
+        return None
+    return f"Only a check against public data may skip, or a test that needs {' or '.join(MAY_BE_MISSING)}. {reason}"
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -36,17 +48,21 @@ def _own_folders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in ("CAPTION_LENS_CACHE", "XDG_DATA_HOME", "GRADIO_TEMP_DIR"):
             patch.setenv(name, str(tmp_path_factory.mktemp(name.lower())))
+        patch.delenv("CAPTION_LENS_DATA", raising=False)  # the only way to it is the fixture `data`
         patch.setenv("GRADIO_ANALYTICS_ENABLED", "False")
         patch.setenv("ACCELERATE_USE_CPU", "true")
         yield
 
 
-@pytest.fixture(scope="session")
-def data():
-    folder = Path(os.environ.get("CAPTION_LENS_DATA", "no such folder"))
-    if not folder.is_dir():
-        pytest.skip("set CAPTION_LENS_DATA to the folder of public data sets (docs/architecture.md)")
-    return folder.resolve()
+@pytest.fixture
+def data(request):
+    """The folder of public data sets, for a test that names those it reads: `@pytest.mark.public_data("coco")`."""
+    marker = request.node.get_closest_marker("public_data")
+    if not (marker and marker.args):
+        pytest.fail('Make up this test\'s input, or mark it as a check on real data: @pytest.mark.public_data("coco").')
+    if missing := [name for name in marker.args if not (PUBLIC_DATA and Path(PUBLIC_DATA, name).is_dir())]:
+        pytest.skip(f"checks against public data: set CAPTION_LENS_DATA to a folder that holds {', '.join(missing)}")
+    return Path(PUBLIC_DATA).resolve()
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,8 @@
 """Pairs whose changes are known: parts of the example photos, pasted into another photo."""
 
-from PIL import Image, ImageDraw
+from random import Random
+
+from PIL import Image, ImageDraw, ImageOps
 
 from captioning import load_image
 from captioning.core.storage import ASSETS
@@ -25,3 +27,13 @@ def pasted(ground, size=130, **corners):
         part = photo.crop([share * side for share, side in zip(box, 2 * photo.size, strict=True)])
         picture.paste(part.resize((size, size)), corner, disc)
     return picture
+
+
+def part_of(photo, seed):
+    """One of many different pictures that an example photo can give."""
+    rng = Random(seed)
+    picture = load_image(ASSETS / "examples" / photo)
+    width, height = (rng.uniform(0.5, 0.9) * side for side in picture.size)
+    left, top = rng.uniform(0, picture.width - width), rng.uniform(0, picture.height - height)
+    part = picture.crop((left, top, left + width, top + height))
+    return ImageOps.mirror(part) if rng.random() < 0.5 else part

@@ -26,6 +26,7 @@ from captioning.models.backbones import features
 from captioning.models.choice import suited_to
 from captioning.models.wwt.ensemble import Ensemble
 from tests.frozen import FROZEN, PAIR
+from tests.pasting import pasted
 
 EXAMPLES = ASSETS / "examples"
 
@@ -187,7 +188,15 @@ def test_the_model_is_chosen(pair, cat):
     assert "unlike the pictures" in ChangeCaptioner.load(chosen[-1]).explain(*unusual).notices[0]
 
 
+def test_a_cup_on_a_drawn_table_goes_to_the_photo_model():
+    table = Image.new("RGB", (448, 448), (205, 195, 180))
+    table.paste((70, 68, 62), (0, 150, 448, 448))
+    pictures = [Picture.of(pasted(table, 90, cup=corner)) for corner in ((80, 220), (280, 230))]
+    assert suited_to(pictures, ChangeCaptioner.load) == ("mvam-photo",)
+
+
 @pytest.mark.parametrize("case", ["247", "258", "275"])
+@pytest.mark.public_data("real-pairs")
 def test_household_things_on_a_bare_table_go_to_the_photo_model(data, case):
     (example,) = (example for example in open_dataset(data / "real-pairs").examples if example.id == case)
     assert suited_to(list(map(Picture.of, example.pictures)), ChangeCaptioner.load) == ("mvam-photo",)
@@ -219,6 +228,7 @@ def test_the_wrong_kind_of_checkpoint():
         ThemeCaptioner.load("mvam")
 
 
+@pytest.mark.public_data("clevr-change")
 def test_the_real_clevr_change_sample(change_model, data):
     folder = data / "clevr-change"
     for other, name, kind, floor in (("sc", "semantic", "color", 45), ("nsc", "nonsemantic", "none", 43)):

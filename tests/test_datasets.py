@@ -258,6 +258,7 @@ def test_our_scenes_round_trip_through_clevr_changes_layout(tmp_path):
         ("levir-cc", {"train": 3}),
     ],
 )
+@pytest.mark.public_data("flickr8k", "coco", "spot-the-diff", "levir-cc")
 def test_the_real_data_sets(data, name, splits):
     examples = [example for example in open_dataset(data / name).examples if example.split]
     assert Counter(example.split for example in examples) == splits
@@ -267,6 +268,7 @@ def test_the_real_data_sets(data, name, splits):
         assert mention.caption.split()[mention.start : mention.stop] == ["a", "pink", "dress"]
 
 
+@pytest.mark.public_data("clevr-change")
 def test_the_real_clevr_change_layout(data):
     assert Counter(example.change for example in open_dataset(data / "clevr-change").examples) == {
         "color": 50,

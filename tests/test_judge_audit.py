@@ -4,11 +4,13 @@ import json
 from pathlib import Path
 from random import Random
 
+import pytest
 from typer.testing import CliRunner
 
 from captioning.cli.main import cli
 from captioning.core.example import Example, Instance
 from captioning.judges.audit import false_changes, figures_of, reworded_change, trials_of, with_absent_thing
+from tests.downloads import write_coco
 
 
 def audit(*arguments):
@@ -26,6 +28,14 @@ def assert_published(data_name, figures):
         assert published == [f"{figure['success']:.1f}", f"{figure['not_judged']:.1f}", str(figure["trials"])], measure
 
 
+def test_true_captions_pass_and_every_absent_thing_is_caught(tmp_path):
+    write_coco(tmp_path, 2017, range(1, 7))
+    figures = audit(tmp_path / "annotations" / "captions_val2017.json")
+    for measure in ("a person's caption passes: as written", "an absent thing is caught at its word"):
+        assert figures[measure]["success"] == 100 and figures[measure]["trials"] >= 6
+
+
+@pytest.mark.public_data("coco")
 def test_the_targets_on_cocos_validation_photos(data):
     figures = audit(data / "coco", "--split", "val")
     assert figures["a person's caption passes: as written"]["success"] >= 90
@@ -34,6 +44,7 @@ def test_the_targets_on_cocos_validation_photos(data):
     assert_published("COCO", figures)
 
 
+@pytest.mark.public_data("spot-the-diff")
 def test_the_targets_on_spot_the_diffs_validation_sentences(data):
     figures = audit(data / "spot-the-diff", "--split", "val", "--limit", 400)  # all 1,493 take too long
     assert figures["a reworded caption is not called wrong"]["success"] >= 95

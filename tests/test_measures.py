@@ -14,7 +14,6 @@ from captioning.core.captioner import checked_query
 from captioning.core.checkpoints import read_metadata
 from captioning.core.example import Example
 from captioning.core.storage import ASSETS
-from captioning.data.selection import select_examples
 from captioning.data.trained_on import marks_of, overlap_notice
 from captioning.runs import intervals
 from captioning.runs.faithfulness import count_flips, deletion_curves, has_flat_map
@@ -23,7 +22,7 @@ from captioning.runs.slices import Filter
 from tests.commands import run_command
 from tests.frozen import PAIR
 from train.cli import cli as train_cli
-from train.public_data import COCO_VALIDATION
+from train.public_data import COCO_PHOTOS, COCO_VALIDATION
 
 
 def test_intervals_against_published_values():
@@ -125,13 +124,18 @@ def test_a_copy_or_a_telling_name_counts_as_trained_on(tmp_path):
     assert overlap_notice("mine", marks, [namesake]) is None
 
 
-def test_the_shipped_photo_model_knows_its_training_photos(data):
+def test_the_shipped_photo_model_knows_its_training_photos(tmp_path):
+    """By their names alone, as a user's copies of COCO's photos have other bytes than those that it was trained on."""
     marks = read_metadata("wwt-rl").trained_on
-    train, val = (select_examples(data / "coco", split, 50)[1] for split in ("train", "val"))
+    ids = json.loads(COCO_PHOTOS.read_bytes())
     validated_on = set(json.loads(COCO_VALIDATION.read_bytes()))
-    assert sum(int(example.id) in validated_on for example in train) == 2
-    assert "trained on 48 of these 50" in overlap_notice("wwt-rl", marks, train)
-    assert overlap_notice("wwt-rl", marks, val) is None
+
+    def photos(numbers):
+        return [Example(str(number), (tmp_path / f"COCO_val2014_{number:012d}.jpg",)) for number in numbers]
+
+    assert len(validated_on.intersection(ids["train"][:50])) == 2
+    assert "trained on 48 of these 50" in overlap_notice("wwt-rl", marks, photos(ids["train"][:50]))
+    assert overlap_notice("wwt-rl", marks, photos([*ids["test"], *validated_on])) is None
 
 
 def test_the_split_that_training_made_can_be_scored_and_the_rest_is_warned_of(tmp_path, monkeypatch):

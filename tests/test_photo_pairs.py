@@ -78,6 +78,7 @@ def test_a_thing_needs_one_agreed_name():
     assert [name for name, _ in things_in(photo)] == ["child", "something"]
 
 
+@pytest.mark.public_data("flickr8k", "coco")
 def test_the_splits_share_no_photo(data):
     public = PublicData(data)
     pairs = PhotoPairs([*chain(*public.photos.values())], public.entities, torch.device("cpu"))

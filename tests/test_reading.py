@@ -31,6 +31,7 @@ from captioning.data.trained_on import marks_of
 from captioning.server.pairing import before_first
 from captioning.server.uploaded_data import examples_among
 from tests.commands import run_command
+from tests.downloads import CAPTIONS, write_entities, write_flickr
 from train.cli import cli as train_cli
 
 
@@ -523,6 +524,20 @@ def test_the_check_says_what_it_used_and_left(tmp_path):
     ]
 
 
+def test_entities_as_downloaded_give_flickr8ks_phrases_their_boxes(tmp_path):
+    write_flickr(tmp_path, tmp_path / "flickr30k_entities")
+    with_boxes = Counter(example.split for example in open_dataset(tmp_path).examples if example.mentions)
+    assert with_boxes == {"train": 4, "val": 4, "test": 4}
+
+    write_entities(tmp_path / "one", 7, {"person": (0, 112), "cup": (224, 56)})
+    (photo,) = read_entities(tmp_path / "one", ["7_0a1b2c3d4e.jpg"]).values()
+    assert photo.captions == CAPTIONS
+    woman, cup, *_ = photo.mentions()
+    assert (woman.start, woman.stop, woman.boxes) == (0, 2, ((0, 0.25, 0.379, 0.629),))  # 170 of 448 pixels wide
+    assert (cup.start, cup.stop, cup.boxes) == (4, 6, ((0.5, 0.125, 0.879, 0.504),))
+
+
+@pytest.mark.public_data("flickr8k", "entities-official")
 def test_the_official_entities_are_those_of_our_copy(data, tmp_path):
     names = [example.id for example in open_dataset(data / "flickr8k").examples]
     official = read_entities(data / "entities-official", names)

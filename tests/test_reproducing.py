@@ -1,15 +1,18 @@
 """The shipped recipes, on a small folder in which each data set lies as its publisher hands it out."""
 
-import json
 import shutil
+from itertools import chain
 
 import pytest
+import torch
 
 from captioning.core.checkpoints import read_metadata
 from tests.commands import run_command
+from tests.downloads import write_downloads
 from train.cli import cli
+from train.pairs.dataset import PhotoPairs
 from train.presets import SHIPPED
-from train.public_data import COCO_PHOTOS
+from train.public_data import PublicData
 
 # Everything but the sizes and the backbone is as shipped. Naming is left out, as it takes minutes and trains nothing.
 SMALL = [
@@ -24,45 +27,11 @@ SMALL = [
 ]
 
 
-def copy_coco(source, target, year, ids, photos):
-    (target / "annotations").mkdir(exist_ok=True)
-    (target / f"val{year}").mkdir()
-    for kind in ("captions", "instances"):
-        parts = [json.loads(file.read_text()) for file in sorted(source.glob(f"{kind}_*.json"))]
-        images = [image for part in parts for image in part["images"] if image["id"] in ids]
-        entries = [entry for part in parts for entry in part["annotations"] if entry["image_id"] in ids]
-        for image in images:
-            name = f"COCO_val2014_{image['id']:012d}.jpg" if year == 2014 else f"{image['id']:012d}.jpg"
-            shutil.copy(source / photos / image["file_name"], target / f"val{year}" / name)
-            image["file_name"] = name
-        content = parts[0] | {"images": images, "annotations": entries}
-        (target / "annotations" / f"{kind}_val{year}.json").write_text(json.dumps(content))
-
-
 @pytest.fixture
-def downloads(data, tmp_path, monkeypatch):
+def downloads(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
-    folder = tmp_path / "downloads"
-    shutil.copytree(data / "entities-official", folder / "flickr30k_entities")
-    (folder / "flickr8k" / "Flicker8k_Dataset").mkdir(parents=True)
-    (folder / "flickr8k" / "Flickr8k.lemma.token.txt").write_text("a.jpg#0\tA dog run .")
-    names = []
-    for file in (data / "flickr8k").glob("Flickr_8k.*Images.txt"):
-        listed = file.read_text().split()[:4]
-        (folder / "flickr8k" / file.name).write_text("\n".join(listed))
-        names += listed
-    for name in names:
-        shutil.copy(data / "flickr8k" / "images" / name, folder / "flickr8k" / "Flicker8k_Dataset")
-    lines = (data / "flickr8k" / "Flickr8k.token.txt").read_text().splitlines()
-    kept = [line for line in lines if line.partition("#")[0] in names]
-    (folder / "flickr8k" / "Flickr8k.token.txt").write_text("\n".join(kept))
-
-    (folder / "coco").mkdir()
-    ours = json.loads(COCO_PHOTOS.read_text())
-    copy_coco(data / "coco", folder / "coco", 2014, {*ours["train"][:6], *ours["test"][:2]}, "images")
-    more = json.loads((data / "coco-more" / "captions_val2017.json").read_text())["images"]
-    copy_coco(data / "coco-more", folder / "coco", 2017, {image["id"] for image in more[:2]}, "val2017")
-    return folder
+    write_downloads(tmp_path / "downloads")
+    return tmp_path / "downloads"
 
 
 def run_all(folder):
@@ -78,6 +47,13 @@ def test_every_shipped_checkpoint_trains_from_the_official_layouts(downloads):
     assert trained["wwt-rl"].scores["test: Flickr8k"]["n"]["pointing"] > 0  # on Entities' boxes
     assert trained["wwt-rl"].scores["test: COCO val2014 sample"]["n"]["CHAIRs"] == 2  # on COCO's instances
     assert trained["mvam-photo"].scores["test"]["n"]["pointing"] > 0
+
+
+def test_the_edited_pairs_of_two_splits_share_no_photo(downloads):
+    public = PublicData(downloads)
+    pairs = PhotoPairs([*chain(*public.photos.values())], public.entities, torch.device("cpu"))
+    photos = [{photo.path for photo in split} for split in pairs._photos.values()]
+    assert [len(split) for split in photos] == [4 + 6, 4, 4 + 2] and len(set.union(*photos)) == 20
 
 
 def test_all_that_is_missing_is_told_before_anything_trains(downloads):

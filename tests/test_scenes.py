@@ -101,6 +101,7 @@ def test_the_mistake_finder_agrees_with_the_generator(changes):
     assert ambiguous < 0.02 * len(changes)  # twins that no neighbour tells apart
 
 
+@pytest.mark.public_data("clevr-change")
 def test_captions_keep_to_clevr_changes_words(changes, data):
     theirs = set(json.loads((data / "clevr-change" / "transformer_vocab.json").read_text()))
     ours = {

@@ -16,12 +16,14 @@ from captioning.judges.pointing import change_pointing, points_at
 from captioning.runs.evaluation import is_garbled
 
 needs_java = pytest.mark.skipif(not shutil.which("java"), reason="METEOR and the reference tokenizer need Java")
+DECIMAL_COMMAS = "-Duser.language=de -Duser.country=DE"
 TRUTHS = [["a dog runs on the grass"], ["two cats sleep on a sofa"], ["a red bus in the street"]]
 
 
 @needs_java
+@pytest.mark.public_data("metric-check")
 def test_the_published_scores_where_the_locale_writes_commas(data, monkeypatch):
-    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-Duser.language=de -Duser.country=DE")
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", DECIMAL_COMMAS)
     files = [
         data / "metric-check" / name for name in ("captions_val2014_fakecap_results.json", "references_by_id.json")
     ]
@@ -39,28 +41,39 @@ def test_the_published_scores_where_the_locale_writes_commas(data, monkeypatch):
     assert "SPICE" not in scores and "pycocoevalcap" in scores["protocol"]
 
 
+def tokenized_otherwise_by_java(texts):
+    captions = [" ".join(text.split()) for text in texts]
+    theirs = PTBTokenizer().tokenize({n: [{"caption": text}] for n, text in enumerate(captions)})
+    return [text for n, text in enumerate(captions) if tokenize(text) != theirs[n][0].split()]
+
+
 @needs_java
-def test_the_tokenizer_against_the_java_one(data):
+def test_the_tokenizer_against_the_java_one_on_tricky_captions():
     tricky = [
         "A man's dog can't (won't) sit.",
         'Say "hi" - a 3.5 ft. t-shirt, $5 & more!',
         "The U.S. flag... cannot",
         "the dogs' bowls; 1,000 o'clock",
     ]
+    assert tokenized_otherwise_by_java(tricky) == []
+
+
+@needs_java
+@pytest.mark.public_data("metric-check", "flickr8k")
+def test_the_tokenizer_against_the_java_one_on_peoples_captions(data):
     real = [
         text
         for texts in json.loads((data / "metric-check" / "references_by_id.json").read_text()).values()
         for text in texts
     ]
     real += [line.split("\t")[1] for line in (data / "flickr8k" / "Flickr8k.token.txt").read_text().splitlines()]
-    captions = [" ".join(text.split()) for text in tricky + real]
-    theirs = PTBTokenizer().tokenize({n: [{"caption": text}] for n, text in enumerate(captions)})
-    differing = [text for n, text in enumerate(captions) if tokenize(text) != theirs[n][0].split()]
-    assert not set(differing) & set(tricky) and len(differing) < len(captions) / 2000, differing
+    differing = tokenized_otherwise_by_java(real)
+    assert len(differing) < len(real) / 2000, differing
 
 
 @needs_java
-def test_line_breaks_and_bars_move_no_caption():
+def test_line_breaks_and_bars_move_no_caption_where_the_locale_writes_commas(monkeypatch):
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", DECIMAL_COMMAS)
     said = ["a dog\rruns\x0bon\x0cthe\u2028grass", "two cats\nsleep on a sofa", "a red bus in the street"]
     scores = score_captions(said, [*TRUTHS[:2], [*TRUTHS[2], "a ||| b", ""]], groups={"first two": [0, 1]}).values
     assert [scores[name] for name in ("BLEU-4", "METEOR", "ROUGE-L", "CIDEr (first two)")] == pytest.approx(
