@@ -2,15 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 # PyPI's torch for Linux brings gigabytes of CUDA. Without an NVIDIA driver, the CPU build is tried first.
 CPU_TORCH := https://download.pytorch.org/whl/cpu
+# Most tests keep only one core busy, so files run side by side, in the order of tests/slow.py.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: app test lint benchmark bundled-run screenshots
+.PHONY: app test quick lint benchmark bundled-run screenshots
 
 app: .venv/installed
 	$(BIN)/python app.py
 
-# Most tests keep only one core busy, so files run side by side. A file's tests share what they set up.
 test: .venv/installed-dev node_modules/installed
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST)
+
+# Without the tests that need a browser, Java, a download or a long training run.
+quick: .venv/installed-pytest
+	$(PYTEST) -m "not slow"
 
 lint: .venv/installed-dev node_modules/installed
 	$(BIN)/ruff check .
@@ -32,8 +37,11 @@ benchmark: .venv/installed-dev
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/installed-dev: .venv/installed
+.venv/installed-pytest: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv/installed-dev: .venv/installed-pytest
 	$(BIN)/python -c "import shutil, sys; sys.exit(not any(map(shutil.which, ['chromium', 'chromium-browser', 'google-chrome'])))" \
 		|| $(BIN)/playwright install chromium
 	touch $@

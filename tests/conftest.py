@@ -10,6 +10,7 @@ from benchmarks.launching import serving
 from captioning import ChangeCaptioner, ThemeCaptioner
 from captioning.core.storage import ASSETS
 from captioning.data.predictions import Predictions
+from tests.slow import is_slow, place_in_line
 
 PUBLIC_DATA = os.environ.get("CAPTION_LENS_DATA")
 MAY_BE_MISSING = ("Java", "axe-core", "Linux")
@@ -23,6 +24,16 @@ settings.load_profile("seeded")
 def predictions_file(path, captions):
     path.write_text(json.dumps([{"image_id": key, "caption": caption} for key, caption in captions.items()]))
     return Predictions(path)
+
+
+def pytest_itemcollected(item):
+    if is_slow(item):
+        item.add_marker("slow")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    items.sort(key=place_in_line)
 
 
 @pytest.hookimpl(wrapper=True)
