@@ -14,7 +14,7 @@ from PIL import Image
 
 import captioning
 from captioning import Explanation, InputError, ModelInfo
-from captioning.runs import judging
+from captioning.judges import ReferenceJudge
 from captioning.server.app import App
 from captioning.server.registry import Registry
 from tests.commands import answer, run_command, upload
@@ -75,8 +75,8 @@ def test_rows_that_an_earlier_release_left_behind_are_not_taken_for_a_new_files(
 
 def test_only_what_is_new_is_judged(table, tmp_path, monkeypatch):
     path = analyze(table, predictions=saying(tmp_path, "all", "a dog")).store.path
-    judged, judge = [], judging.judge_caption
-    monkeypatch.setattr(judging, "judge_caption", lambda words, *rest: judged.append(words) or judge(words, *rest))
+    judged, judge = [], ReferenceJudge.__call__
+    monkeypatch.setattr(ReferenceJudge, "__call__", lambda *asked: judged.append(asked[1]) or judge(*asked))
     analyze(table, predictions=saying(tmp_path, "one", "a cat", cases=1))
     analyze(path, predictions=saying(tmp_path, "another", "a bird", cases=1))
     assert judged == [("a", "cat"), ("a", "bird")]

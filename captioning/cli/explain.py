@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from tqdm import tqdm
 
-from captioning.cli.figure_options import (
+from captioning.cli.options import (
+    OWN_MODEL,
     Columns,
     Figure,
     Ids,
+    MapMethod,
     Opacity,
     Pin,
+    Prompt,
     Rows,
     Smooth,
     Style,
@@ -27,18 +30,6 @@ from captioning.core.errors import InputError
 
 if TYPE_CHECKING:
     from captioning.core.explanation import Explanation
-
-OWN_MODEL = "hub:OWNER/NAME, hf:OWNER/NAME, a model's folder, or package.module:object"
-Prompt = Annotated[
-    str | None, typer.Option(help="What a transformers model is asked. [default: for one short sentence]")
-]
-MapMethod = Annotated[
-    str,
-    typer.Option(
-        "--map",
-        help="A transformers model's map: gradient-attention, readback, attention, occlusion, or attention:10-19.",
-    ),
-]
 Beam = Annotated[int | None, typer.Option(help="Beam width; 1 is greedy. [default: the model's own]")]
 Caption = Annotated[str | None, typer.Option(help="Force this caption, to see its words' probabilities and maps.")]
 Prefix = Annotated[str | None, typer.Option(help="Force the caption's start.")]

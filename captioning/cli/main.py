@@ -1,6 +1,6 @@
 """Gathers the commands."""
 
-from captioning.cli import explain, judge, runs, score, serve, which_map
+from captioning.cli import explain, runs, score, serve, which_map
 from captioning.cli.reporting import command_line
 
 cli = command_line(
@@ -15,6 +15,6 @@ cli = command_line(
         runs.analyze,
         runs.errors,
         runs.note,
-        judge.audit_judge,
+        score.audit_judge,
     ],
 )

@@ -7,17 +7,23 @@ from typing import TYPE_CHECKING, Annotated, cast, get_args
 import typer
 
 from captioning.cli import reporting
-from captioning.cli.explain import OWN_MODEL, MapMethod, Prompt
-from captioning.cli.figure_options import (
+from captioning.cli.options import (
+    OWN_MODEL,
     Boxes,
     Columns,
     Figure,
     Ids,
+    Limit,
+    MapMethod,
     Opacity,
+    OwnBeam,
     Pin,
+    Prompt,
     Rows,
     Smooth,
+    Split,
     Style,
+    Synonyms,
     Truth,
     View,
     Width,
@@ -36,7 +42,6 @@ from captioning.cli.reporting import (
     say_json,
     write,
 )
-from captioning.cli.score import Limit, OwnBeam, Split, Synonyms
 from captioning.cli.summary import case_lines, summary_lines
 from captioning.core.errors import InputError
 
@@ -100,7 +105,7 @@ def analyze(
         judge_again=judge_again,
     )
     named = [name for group in analyzing.by_name(models, files) for name in group] or run.models
-    judges = {name: entry.judge.fingerprint for name, entry in run.about.models.items()}
+    judges = {name: entry.judge for name, entry in run.about.models.items()}
     comparable = [name for name in run.models if name not in named and judges[name] == judges[named[0]]]
     _summarize(run, named[0], against=next(iter(comparable), ""))
     if len(run.models) > 1:

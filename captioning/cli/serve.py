@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from captioning.cli.explain import OWN_MODEL, MapMethod, Prompt
+from captioning.cli.options import OWN_MODEL, MapMethod, Prompt
 from captioning.cli.reporting import reported
 
 

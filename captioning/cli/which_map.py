@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from tqdm import tqdm
 
-from captioning.cli.explain import OWN_MODEL, Prompt
+from captioning.cli.options import OWN_MODEL, DataName, Limit, Prompt, Split
 from captioning.cli.reporting import (
     AsJson,
     Column,
@@ -21,7 +21,6 @@ from captioning.cli.reporting import (
     say,
     say_json,
 )
-from captioning.cli.score import DataName, Limit, Split
 from captioning.core.errors import InputError
 
 if TYPE_CHECKING:

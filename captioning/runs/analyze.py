@@ -271,16 +271,17 @@ def _add_models(
     for name, entry in _entries(predictors).items():
         held = about.models.get(name)
         if held and held.is_of(entry.weights, entry.fingerprint):
-            about.models[name] = entry.model_copy(update={"judge": held.judge})
+            about.models[name] = entry.model_copy(update={"judge": held.judge, "synonyms": held.synonyms})
         else:
             store.forget_answers(name)  # misread ones, or those of a model that an earlier release had dropped
-            about.models[name] = entry.model_copy(update={"judge": about.judge})
+            about.models[name] = entry
+            about.sign(name)
 
     judged_otherwise = about.judged_otherwise()
-    for name, entry in about.models.items():
+    for name in about.models:
         if plan.judge_again or (plan.synonyms and name in judged_otherwise):
             judge_stored(store, name, store.answered(name))
-            entry.judge = about.judge
+            about.sign(name)
         elif name not in judged_otherwise:
             judge_stored(store, name, store.answered(name).intersection(with_new_truth))
 
@@ -323,7 +324,7 @@ def _add_answers(store: Store, answers: Sequence[Answer]) -> None:
                     "Add --judge-again to finish it, with all of them judged alike."
                 )
             if explanation:
-                result = judged_result(result, explanation, store.example(result.n), store.about.synonyms)
+                result = judged_result(result, explanation, store.example(result.n), store.about.judge)
             store.put_result(result, explanation)
 
 

@@ -22,7 +22,7 @@ from captioning.data.predictions import Predictions
 from captioning.data.scenes.claims import has_true_relation
 from captioning.data.scenes.language import full_name, has_twin
 from captioning.data.trained_on import overlap_notice
-from captioning.judges import Verdict, pointing, reported_kind
+from captioning.judges import ReferenceJudge, Verdict, pointing, reported_kind
 from captioning.judges.chair import Synonyms, chair_protocol, unchecked_protocol
 from captioning.judges.metrics import DEFAULT_METRICS, Scores, score_captions
 from captioning.judges.pointing import centre_map, points_at
@@ -53,13 +53,13 @@ def evaluate(
 ) -> tuple[Scores, list[str]]:
     """The scores, and the captions that earned them. `thorough` adds the controls, and pointing for photos."""
     outcomes = defaultdict(list)
-    results = []
+    results, judge = [], ReferenceJudge(synonyms)
     shifts = [example.shift for example in examples if example.shift is not None]
     large_shift = float(np.quantile(shifts, 0.75)) if shifts else 0.0
     concept_of = {word: concept for concept, words in model.info.concepts.items() for word in words}
     shown = tqdm(examples, "Scoring", unit="case", disable=not progress)
     for example, explanation in zip(shown, explain_examples(model, examples, beam), strict=True):
-        results.append(judged_result(Result(model.name, len(results)), explanation, example, synonyms))
+        results.append(judged_result(Result(model.name, len(results)), explanation, example, judge))
         outcomes["warned"].append(float(bool(explanation.notices)))
         verdict = results[-1].judges_verdict()
         if len(example.pictures) == 2:
@@ -116,11 +116,12 @@ def add_verdicts_on_predictions(
     scores: Scores, predictions: Predictions, examples: Mapping[str, Example], synonyms: Synonyms | None
 ) -> None:
     """`examples` are by image id. A map that cannot be used costs pointing and no other measure."""
+    judge = ReferenceJudge(synonyms)
 
     def results_with(explanation_of: Callable[[str, Example], Explanation]) -> list[Result]:
         cases = enumerate(examples.items())
         return [
-            judged_result(Result("", n), explanation_of(key, example), example, synonyms) for n, (key, example) in cases
+            judged_result(Result("", n), explanation_of(key, example), example, judge) for n, (key, example) in cases
         ]
 
     try:

@@ -9,8 +9,7 @@ from captioning.core.english.phrases import thing_positions
 from captioning.core.example import Example
 from captioning.core.explanation import Explanation
 from captioning.core.verdict import Assessment, Outcome
-from captioning.judges import Verdict, boxes_of, judge_caption
-from captioning.judges.chair import Synonyms
+from captioning.judges import Judge, ReferenceJudge, Verdict, boxes_of
 from captioning.judges.pointing import change_pointing, points_at
 from captioning.runs.faithfulness import has_flat_map
 from captioning.runs.notes import Note, own_verdict
@@ -18,14 +17,15 @@ from captioning.runs.schema import Result, verdict_json
 from captioning.runs.store import Store
 
 BY_THE_RESEARCHER = "overruled"  # the kind of a mistake that the judge did not find
+_WITH_OUR_SYNONYMS = ReferenceJudge()
 
 
 def assessed(
-    explanation: Explanation, example: Example, synonyms: Synonyms | None = None, stored: Verdict | None = None
+    explanation: Explanation, example: Example, judge: Judge = _WITH_OUR_SYNONYMS, stored: Verdict | None = None
 ) -> Explanation:
     """With all that the judges add to it. A `stored` verdict on its caption stands."""
     words = explanation.words
-    verdict = stored or judge_caption(words, example, synonyms)
+    verdict = stored or judge(words, example)
     has_boxes = len(example.pictures) == 1 and (example.instances or example.mentions)
     assessment = Assessment(
         verdict,
@@ -36,19 +36,19 @@ def assessed(
     return replace(explanation, assessment=assessment)
 
 
-def with_answers(case: Case, answers: Mapping[str, Explanation], synonyms: Synonyms | None = None) -> Case:
+def with_answers(case: Case, answers: Mapping[str, Explanation], judge: Judge = _WITH_OUR_SYNONYMS) -> Case:
     """The answers take the place of its records, and are judged. A caption that it already held keeps its verdict."""
     stored = {(name, record.caption): record.verdict for name, record in case.records.items()}
     records = {
-        name: assessed(answer, case.example, synonyms, stored.get((name, answer.caption)))
+        name: assessed(answer, case.example, judge, stored.get((name, answer.caption)))
         for name, answer in answers.items()
     }
     return replace(case, records=records)
 
 
-def judged_result(result: Result, explanation: Explanation, example: Example, synonyms: Synonyms | None) -> Result:
+def judged_result(result: Result, explanation: Explanation, example: Example, judge: Judge) -> Result:
     """With every field that follows from the explanation and the truth."""
-    verdict = judge_caption(explanation.words, example, synonyms)
+    verdict = judge(explanation.words, example)
     probabilities = explanation.probabilities if explanation.words else None
     own_confidence = None if probabilities is None else float(probabilities.mean())
     return replace(
@@ -67,7 +67,7 @@ def judged_result(result: Result, explanation: Explanation, example: Example, sy
 def judge_stored(store: Store, model: str, numbers: Iterable[int]) -> None:
     """By today's judge, against the truth that the run now holds. Call it inside a transaction."""
     results = [
-        judged_result(store.result(model, n), explanation, store.example(n), store.about.synonyms)
+        judged_result(store.result(model, n), explanation, store.example(n), store.about.judge)
         for n in numbers
         if (explanation := store.record(model, n))
     ]

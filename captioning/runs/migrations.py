@@ -4,6 +4,7 @@ import hashlib
 import json
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import astuple
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,10 @@ from captioning.core.errors import InputError
 from captioning.core.example import Example
 from captioning.core.storage import data_folder
 from captioning.judges import Verdict
-from captioning.judges.chair import Synonyms, read_synonyms
+from captioning.judges.chair import read_synonyms
 from captioning.runs import schema
 from captioning.runs.case_pictures import absent_key, note_key, picture_keys
-from captioning.runs.schema import About, Judge, ModelEntry, Result, unpacked_example, warnings_in
+from captioning.runs.schema import About, ModelEntry, Result, unpacked_example, warnings_in
 
 # Format 1 held only our own two models, and did not say what they accept. By whether the run is of pairs:
 _ACCEPTED_IN_FORMAT_1 = {
@@ -40,24 +41,19 @@ def upgrade(db: sqlite3.Connection, folder: Path) -> None:
 
 
 def _upgraded_about(stored: dict[str, Any]) -> About:
-    synonyms, judge = _synonyms_and_judge(stored.pop("synonyms", ""), version=stored.pop("judge", 1))
-    about = About(**stored, synonyms=synonyms)
+    # Format 2 kept only the path of the synonyms.
+    synonyms_path, version = stored.pop("synonyms", ""), stored.pop("judge", 1)
+    about = About(**stored)
+    fingerprint = ["references", str(version)]
+    if synonyms_path:
+        with suppress(InputError):
+            about.synonyms = read_synonyms(Path(synonyms_path))
+        fingerprint.append(about.synonyms.checksum if about.synonyms else _LOST)
     for entry in about.models.values():
-        entry.judge = judge
+        entry.judge, entry.synonyms = "-".join(fingerprint), Path(synonyms_path).name
         if entry.source and "earlier_id" not in stored:  # format 1
             entry.accepts = _ACCEPTED_IN_FORMAT_1[about.pairs]
     return about
-
-
-def _synonyms_and_judge(path: str, version: int) -> tuple[Synonyms | None, Judge]:
-    """Format 2 kept only the path of the synonyms."""
-    if not path:
-        return None, Judge(version=version)
-    try:
-        synonyms = read_synonyms(Path(path))
-    except InputError:
-        return None, Judge(version=version, synonyms=Path(path).name, synonyms_checksum=_LOST)
-    return synonyms, Judge.of_today(synonyms).model_copy(update={"version": version})
 
 
 def _rows(db: sqlite3.Connection, sql: str) -> list[dict[str, Any]]:

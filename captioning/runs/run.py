@@ -11,7 +11,6 @@ from captioning.core.case import Case
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.data.reading import identifier
-from captioning.judges import JUDGE_VERSION
 from captioning.judges.chair import chair_protocol
 from captioning.runs.judging import assessed, final_verdict
 from captioning.runs.migrations import earlier_notes_files
@@ -136,18 +135,18 @@ class Run:
     def _notices_on_judges(self) -> list[str]:
         if not (names := self.about.judged_otherwise()):
             return []
-        judge = self.about.models[names[0]].judge
+        entry = self.about.models[names[0]]
         command = f"python -m captioning analyze {shlex.quote(self.store.path.name)} --judge-again"
-        if judge.synonyms and not self.about.synonyms:
-            cause = f"the synonyms of {judge.synonyms}, which is no longer where it was"
+        if entry.synonyms and not self.about.synonyms:
+            cause = f"the synonyms of {entry.synonyms}, which is no longer where it was"
             command += " --synonyms FILE"
         else:
-            cause = "an earlier judge" if judge.version < JUDGE_VERSION else "a later judge than this release has"
+            cause = "an earlier judge"
         return [f"The verdicts on {', '.join(names)} are as they were stored, by {cause}. To have new ones: {command}"]
 
     def chair_protocol(self, model: str = "") -> str:
-        judge = self.about.models[self.slices.model_named(model)].judge
-        return " ".join([chair_protocol(judge.synonyms), *self.about.unchecked])
+        entry = self.about.models[self.slices.model_named(model)]
+        return " ".join([chair_protocol(entry.synonyms), *self.about.unchecked])
 
     def __repr__(self) -> str:
         return f"<Run {self.store.path.name}: {', '.join(self.models)} on {self.about.data}, {len(self.ids)} cases>"

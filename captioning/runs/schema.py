@@ -1,6 +1,5 @@
 """What a run's SQLite file holds. docs/analysis.md describes it, and migrations.py reads the earlier formats."""
 
-import hashlib
 import io
 import json
 import sqlite3
@@ -18,7 +17,7 @@ from captioning.core.example import Example
 from captioning.core.explanation import BackOff, Explanation, Rival
 from captioning.core.protocol import ModelInfo
 from captioning.data.manifest import example_from_json, example_to_json
-from captioning.judges import JUDGE_VERSION, Verdict
+from captioning.judges import ReferenceJudge, Verdict
 from captioning.judges.chair import Synonyms
 
 FORMAT = 3
@@ -42,32 +41,14 @@ _READ_AS = {"f": np.float32, "i": np.int64, "b": np.bool_}  # by a stored type's
 _VERDICT = TypeAdapter(Verdict)
 
 
-class Judge(BaseModel):
-    """All that a verdict depends on, beside the caption and the truth."""
-
-    version: int
-    synonyms: str = ""  # the name of the file; empty for our own
-    synonyms_checksum: str = ""
-
-    @classmethod
-    def of_today(cls, synonyms: Synonyms | None) -> "Judge":
-        if not synonyms:
-            return cls(version=JUDGE_VERSION)
-        checksum = hashlib.sha256(json.dumps(synonyms.class_of, sort_keys=True).encode()).hexdigest()
-        return cls(version=JUDGE_VERSION, synonyms=synonyms.name, synonyms_checksum=checksum)
-
-    @property
-    def fingerprint(self) -> tuple[int, str]:
-        return self.version, self.synonyms_checksum
-
-
 class ModelEntry(BaseModel):
     """A model or a predictions file whose answers the run holds."""
 
     weights: str  # a checksum of a checkpoint's weights; for any other model, its fingerprint
     fingerprint: str = ""  # with its settings too; the earlier formats did not keep it
     file_checksum: str = ""  # of a predictions file's bytes
-    judge: Judge = Judge.of_today(None)  # who gave all of its verdicts
+    judge: str = ""  # the fingerprint of the one that gave all of its verdicts
+    synonyms: str = ""  # the name of that judge's file; empty for our own
     source: str | None = None  # what it was loaded from; predictions have none
     beam: int | None = None
     settings: dict[str, str] = {}  # such as its prompt
@@ -93,14 +74,19 @@ class About(BaseModel):
     synonyms: Synonyms | None = None  # CHAIR's own, where they were given
 
     @property
-    def judge(self) -> Judge:
+    def judge(self) -> ReferenceJudge:
         """Who would give a new verdict."""
-        return Judge.of_today(self.synonyms)
+        return ReferenceJudge(self.synonyms)
+
+    def sign(self, model: str) -> None:
+        """Records that all of the model's verdicts are now those of `judge`."""
+        self.models[model].judge = self.judge.fingerprint
+        self.models[model].synonyms = self.synonyms.name if self.synonyms else ""
 
     def judged_otherwise(self) -> list[str]:
         """The models whose verdicts are not those that the run would give today."""
         today = self.judge.fingerprint
-        return [name for name, entry in self.models.items() if entry.judge.fingerprint != today]
+        return [name for name, entry in self.models.items() if entry.judge != today]
 
 
 @dataclass(frozen=True)

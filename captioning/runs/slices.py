@@ -157,7 +157,7 @@ class Slices:
     def _require_one_judge(self, chosen: Filter) -> None:
         names = [self.model_named(name) for name in (chosen.model, chosen.against)]
         ours, theirs = (self._store.about.models[name].judge for name in names)
-        if ours.fingerprint != theirs.fingerprint:
+        if ours != theirs:
             raise InputError(
                 f"{names[0]} and {names[1]} had different judges, so a comparison would be one of the judges too. "
                 "Have the run judged again first: `python -m captioning analyze RUN --judge-again`."

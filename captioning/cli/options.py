@@ -1,4 +1,4 @@
-"""The options that every command with a `--figure` shares. Give each the default None, which means "not chosen"."""
+"""The options that several commands share: of models, of data and of figures."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,6 +7,23 @@ import typer
 
 if TYPE_CHECKING:
     from captioning.figures.options import FigureOptions
+
+OWN_MODEL = "hub:OWNER/NAME, hf:OWNER/NAME, a model's folder, or package.module:object"
+Prompt = Annotated[
+    str | None, typer.Option(help="What a transformers model is asked. [default: for one short sentence]")
+]
+MapMethod = Annotated[
+    str,
+    typer.Option(
+        "--map",
+        help="A transformers model's map: gradient-attention, readback, attention, occlusion, or attention:10-19.",
+    ),
+]
+DataName = Annotated[str, typer.Argument(metavar="DATA", help='A data set\'s folder or file, or "scenes" for our own.')]
+Split = Annotated[str | None, typer.Option(help="train, val, test or all. [default: val, or all if there is none]")]
+Limit = Annotated[int | None, typer.Option(min=1, help="Only the first so many examples.")]
+Synonyms = Annotated[Path | None, typer.Option(help="Find COCO's objects by CHAIR's own synonyms.txt, not by ours.")]
+OwnBeam = Annotated[int | None, typer.Option(min=1, help="Beam width. [default: the model's own]")]
 
 Figure = Annotated[Path | None, typer.Option("--figure", help="Draw the figure to this .png, .svg or .pdf file.")]
 Width = Annotated[
