@@ -11,7 +11,6 @@ from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
 from benchmarks.timing import Rows, median_seconds, ratio
-from captioning.core.recent import Recent
 from captioning.core.storage import ASSETS
 from captioning.server.queues import Queues
 from captioning.server.registry import Registry
@@ -40,7 +39,7 @@ def measure() -> Rows:
         page = TestClient(FastAPI(routes=page_router(registry, Queues()).routes))
 
         def narrow(run: str, number: int) -> None:
-            runs.thumbnails = Recent(runs.PAGE)  # so that none is remembered
+            runs.thumbnails.clear()  # so that none is remembered
             wanted = {"word": "the", "against": "mvam", "facets": {"change": ("move", "add", "color")[number % 3]}}
             page.post(f"{PREFIX}/rank", json={"run": run, "filter": wanted}).raise_for_status()
 

@@ -1,4 +1,4 @@
-"""A picture that is known by its content, and decoded only when its pixels are needed."""
+"""Pictures: known by their content, and decoded only when needed, always to what a viewer would show."""
 
 import hashlib
 import io
@@ -13,32 +13,24 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pillow_heif
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageCms, PngImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin, UnidentifiedImageError
 
 from captioning.core.errors import InputError
 from captioning.core.limits import MAX_PIXELS
-from captioning.core.recent import Recent
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _KEPT_SIDE = 800  # pixels; as large as a page or a figure shows a picture
+_COMPRESSED_PICTURES = 16  # are remembered, so that a what-if does not compress its picture again
 _BLOCK_BYTES = 1 << 20
 
 PictureSource = str | os.PathLike[str] | Image.Image | NDArray[Any]
 
 # Listed, because Pillow would also hand PostScript to an external program.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "HEIF", "AVIF", "JPEG2000", "PPM", "ICO")
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 _CHANNEL_COUNTS = (1, 3, 4)  # grey, RGB and RGBA
 _FLOAT_OVERSHOOT = 0.5  # resampled float pictures stray this far past 0 and 1
 _LARGE_PIXELS = 30_000_000  # decoding takes up to 12 bytes a pixel, so such pictures take turns
@@ -50,18 +42,9 @@ pillow_heif.register_heif_opener()
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
 STRIP = 256  # rows of the upright picture
-_FROM_COLUMNS = (
-    Image.Transpose.TRANSPOSE,
-    Image.Transpose.TRANSVERSE,
-    Image.Transpose.ROTATE_90,
-    Image.Transpose.ROTATE_270,
-)
-_FROM_THE_FAR_END = (
-    Image.Transpose.FLIP_TOP_BOTTOM,
-    Image.Transpose.ROTATE_180,
-    Image.Transpose.TRANSVERSE,
-    Image.Transpose.ROTATE_90,
-)
+# EXIF's orientations, by where the upright picture's top rows lie in the stored one.
+_FROM_COLUMNS = (5, 6, 7, 8)
+_FROM_THE_FAR_END = (3, 4, 7, 8)
 
 
 class PictureError(InputError):
@@ -89,7 +72,7 @@ class Picture(ABC):
         """An upright RGB image that the caller may change."""
 
     def kept(self) -> "Picture":
-        """A stand-in that takes little memory and never shows other pixels, for drawing a map on later."""
+        """A copy that takes little memory and never shows other pixels, for drawing a map on later."""
         return self
 
     def reduced(self, reduce: Callable[[Image.Image], T]) -> T:
@@ -155,9 +138,6 @@ class CompressedPicture(Picture):
         return load_image(Image.open(io.BytesIO(self._content)))
 
 
-_compressed: Recent[Picture] = Recent(16)  # so that a what-if does not compress its picture again
-
-
 class DecodedPicture(Picture):
     def __init__(self, image: Image.Image) -> None:
         self._image = image
@@ -173,13 +153,12 @@ class DecodedPicture(Picture):
     def load(self) -> Image.Image:
         return self._image.copy()
 
+    @cached(LRUCache(_COMPRESSED_PICTURES), key=lambda self: self.key(), lock=threading.Lock())
     def kept(self) -> Picture:
-        if known := _compressed.get(self.key()):
-            return known
         small = self._image if max(self._image.size) <= _KEPT_SIDE else self.preview(_KEPT_SIDE)
         buffer = io.BytesIO()
         small.save(buffer, "JPEG", quality=95, subsampling=0)
-        return _compressed.put(self.key(), CompressedPicture(buffer.getvalue()))
+        return CompressedPicture(buffer.getvalue())
 
 
 def content_key(path: Path) -> str:
@@ -281,19 +260,24 @@ def _upright_rgb(image: Image.Image, name: str, *, may_close: bool) -> Image.Ima
         raise
     except Exception as error:  # each decoder fails in its own way
         raise _damaged(name, error) from error
-    turn = _orientation(image)
+    orientation = _orientation(image)
     if may_close and image.width * image.height > _HUGE_PIXELS and not _is_deep_grey(image):
-        return upright_in_strips(image, _to_rgb, turn)
-    picture = _to_rgb(image)
-    picture.info = {}  # or the orientation would be applied again on a second pass
-    return picture if turn is None else picture.transpose(turn)
+        return _upright_in_strips(image, orientation)
+    return _turned(_to_rgb(image), orientation)
 
 
-def _orientation(image: Image.Image) -> Image.Transpose | None:
+def _orientation(image: Image.Image) -> int:
     try:
-        return _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
     except Exception:  # viewers ignore damaged metadata
-        return None
+        return 1
+
+
+def _turned(picture: Image.Image, orientation: int) -> Image.Image:
+    picture.info = {}  # Pillow would write the other metadata anew, and fail where it is damaged
+    picture.getexif()[ExifTags.Base.Orientation] = orientation
+    ImageOps.exif_transpose(picture, in_place=True)
+    return picture
 
 
 def _is_deep_grey(image: Image.Image) -> bool:
@@ -364,12 +348,10 @@ def _to_bytes(pixels: NDArray[Any], *, may_be_shares: bool) -> NDArray[np.uint8]
     return values.round(out=values).clip(0, 255, out=values).astype(np.uint8)
 
 
-def upright_in_strips(
-    image: Image.Image, to_rgb: Callable[[Image.Image], Image.Image], turn: Image.Transpose | None
-) -> Image.Image:
-    """Closes `image`. The strips wait in a file while its pixels are freed."""
+def _upright_in_strips(image: Image.Image, orientation: int) -> Image.Image:
+    """So that a huge picture never stands in memory twice. The strips wait in a file while `image` is closed."""
     width, height = image.size
-    if turn in _FROM_COLUMNS:
+    if orientation in _FROM_COLUMNS:
         size = (height, width)
         boxes = [(left, 0, min(left + STRIP, width), height) for left in range(0, width, STRIP)]
     else:
@@ -377,15 +359,15 @@ def upright_in_strips(
         boxes = [(0, top, width, min(top + STRIP, height)) for top in range(0, height, STRIP)]
 
     with tempfile.TemporaryFile() as waiting:
-        for box in reversed(boxes) if turn in _FROM_THE_FAR_END else boxes:
-            strip = to_rgb(image.crop(box))
-            waiting.write((strip if turn is None else strip.transpose(turn)).tobytes())
+        for box in reversed(boxes) if orientation in _FROM_THE_FAR_END else boxes:
+            strip = _turned(_to_rgb(image.crop(box)), orientation)
+            waiting.write(strip.tobytes())
         image.close()
         waiting.seek(0)
-        return _read(waiting.read, size)
+        return _from_strips(waiting.read, size)
 
 
-def _read(read: Callable[[int], bytes], size: tuple[int, int]) -> Image.Image:
+def _from_strips(read: Callable[[int], bytes], size: tuple[int, int]) -> Image.Image:
     width, height = size
     picture = Image.new("RGB", size)
     for top in range(0, height, STRIP):

@@ -2,10 +2,12 @@
 
 import colorsys
 import math
+import threading
 from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
+from cachetools import LRUCache, cached
 from matplotlib.colors import to_hex
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
@@ -15,7 +17,6 @@ from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array, Grid, grid_of
 from captioning.core.pictures import Picture
-from captioning.core.recent import Recent
 from captioning.core.tokens import ARTICLES, CONJUNCTION
 from captioning.figures.styles import SPOTLIGHT_LEVEL
 
@@ -27,7 +28,7 @@ _SPACING = 2  # cells, along a row or a column
 _FAINTEST = 0.2  # of the strongest contrast; anything fainter is bare floor or sky
 _PREVIEW_SIDE = 256  # pixels
 _LIGHTNESS, _SATURATION = 0.68, 0.95
-_contrasts: Recent[Array] = Recent(64)
+_REMEMBERED_CONTRASTS = 64  # pictures; each what-if asks again
 
 Match = tuple[int, int, str]  # a cell of before, one of after, and the colour that they share
 
@@ -127,16 +128,15 @@ def _colour_of_place(cell: int, grid: Grid) -> str:
     return to_hex(colorsys.hls_to_rgb(turn % 1, _LIGHTNESS, _SATURATION))
 
 
+@cached(LRUCache(_REMEMBERED_CONTRASTS), key=lambda picture, grid: (picture.key(), grid), lock=threading.Lock())
 def _contrasts_of(picture: Picture, grid: Grid) -> Array:
-    """How far each cell's colour is from that of the cells around it. Kept, as each what-if asks again."""
-    key = f"{picture.key()} {grid}"
-    if (known := _contrasts.get(key)) is not None:
-        return known
+    """How far each cell's colour is from that of the cells around it."""
     colours = np.asarray(picture.preview(_PREVIEW_SIDE).resize(grid[::-1], Image.Resampling.BOX), np.float32)
     padded = np.pad(colours, ((_SPACING, _SPACING), (_SPACING, _SPACING), (0, 0)), mode="reflect")
     side = 2 * _SPACING + 1
     usual = np.median(sliding_window_view(padded, (side, side), axis=(0, 1)), axis=(-2, -1))
-    return _contrasts.put(key, np.linalg.norm(colours - usual, axis=-1).ravel())
+    contrasts: Array = np.linalg.norm(colours - usual, axis=-1)
+    return contrasts.ravel()
 
 
 def _distance(first: int, second: int, grid: Grid) -> int:

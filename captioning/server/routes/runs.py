@@ -2,11 +2,13 @@
 
 import json
 import math
+import threading
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from cachetools import LRUCache, cached
 from fastapi import APIRouter
 from pydantic import BaseModel, Field, NonNegativeInt
 from typing_extensions import TypedDict
@@ -16,7 +18,6 @@ from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array, Grid, grid_of, regridded
 from captioning.core.limits import UPLOAD_LIFETIME_SECONDS
-from captioning.core.recent import Recent
 from captioning.core.shipped import title_of
 from captioning.core.verdict import Outcome
 from captioning.figures.options import MAX_CASES, FigureOptions
@@ -47,7 +48,7 @@ _LONGEST_SEARCH = 200  # characters
 _PHOTO_SIDE = 320  # pixels
 _PAIR_SIDE = 200  # as two share a row
 _FINEST_IN_A_ROW = 24  # cells along a side
-thumbnails: Recent[list[PictureView]] = Recent(256)
+thumbnails: LRUCache[str, list[PictureView]] = LRUCache(256)
 
 
 class RunRequest(WithNotes):
@@ -253,14 +254,20 @@ def row_view(run: Run, chosen: Filter, n: int) -> Row:
     )
 
 
-def _thumbnails(run: Run, n: int) -> list[PictureView]:
+def _key_of_pictures(run: Run, n: int) -> str:
     picture_keys = run.store.picture_keys(n)
-    key = json.dumps([str(run.store.path), n] if None in picture_keys else picture_keys)
-    if known := thumbnails.get(key):
-        return known
+    return json.dumps([str(run.store.path), n] if None in picture_keys else picture_keys)
+
+
+@cached(thumbnails, key=_key_of_pictures, lock=threading.Lock())
+def _small_pictures(run: Run, n: int) -> list[PictureView]:
     side = _PAIR_SIDE if run.about.pairs else _PHOTO_SIDE
+    return [picture_view(picture, side) for picture in run.store.pictures(n)]
+
+
+def _thumbnails(run: Run, n: int) -> list[PictureView]:
     try:
-        return thumbnails.put(key, [picture_view(picture, side) for picture in run.store.pictures(n)])
+        return _small_pictures(run, n)
     except InputError:  # the case says why when it is opened
         return []
 
