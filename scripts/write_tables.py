@@ -51,7 +51,11 @@ PHOTOS: list[Row] = [
     ("Flickr8k: BLEU-4 / METEOR / CIDEr", FLICKR, ["BLEU-4", "METEOR", "CIDEr"]),
     ("… with a mistake", FLICKR, ["with a mistake"]),
     ("… not judged", FLICKR, ["not judged"]),
-    ("… naming a thing that is in no reference, which is no mistake", FLICKR, ["captions with an unsupported thing"]),
+    (
+        "… naming a thing that is in no reference, which is no mistake",
+        FLICKR,
+        ["captions with a thing in no reference"],
+    ),
     ("… a noun's map peaks in its Entities box / the centre cell", FLICKR, ["pointing", "pointing (centre cell)"]),
     ("… a concept word attends most to its own concept", FLICKR, ["own theme dominates"]),
     ("… fall in a noun's probability without ten top / random cells", FLICKR, [TOP, CONTROL]),

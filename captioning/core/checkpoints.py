@@ -19,6 +19,10 @@ from captioning.core.storage import ASSETS, check_format, replacing
 FORMAT = 2
 METADATA = "checkpoint.json"
 SHIPPED = ASSETS / "checkpoints"
+_SCORES_OF_FORMAT_1 = {
+    "captions with an unsupported thing": "captions with a thing in no reference",
+    "unsupported things": "things in no reference",
+}
 CheckpointSource = str | os.PathLike[str]
 
 # The kinds of number in a model's config and in training's settings.
@@ -154,9 +158,21 @@ def _read(folder: Path) -> tuple[Metadata, Path, str]:
     with damage_reported(folder / METADATA):
         stored = json.loads((folder / METADATA).read_bytes())
         check_format(stored["format"], FORMAT, folder / METADATA)
-        if stored["format"] == 1:  # it named no architecture
-            stored["config"]["architecture"] = architecture_of_switches(stored["model"], stored["config"])
+        if stored["format"] == 1:
+            _upgrade_format_1(stored)
         return _METADATA.validate_python(stored), folder / Path(stored["weights"]).name, stored["sha256"]
+
+
+def _upgrade_format_1(stored: dict[str, Any]) -> None:
+    """It named no architecture, and two of its scores had other names."""
+    stored["config"]["architecture"] = architecture_of_switches(stored["model"], stored["config"])
+    stored["scores"] = _with_todays_names(stored.get("scores", {}))
+
+
+def _with_todays_names(scores: Any) -> Any:
+    if not isinstance(scores, dict):
+        return scores
+    return {_SCORES_OF_FORMAT_1.get(name, name): _with_todays_names(value) for name, value in scores.items()}
 
 
 def architecture_of_switches(model: str, config: Mapping[str, Any]) -> str:
