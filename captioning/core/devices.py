@@ -1,16 +1,40 @@
-"""Where a network runs, in which precision, and how values get there."""
+"""Where a network runs, in which precision, and how threads and values get there."""
 
-from typing import Any
+import threading
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
 from captioning.core.errors import InputError
 
+T = TypeVar("T")
+
+ONE_THREAD_AT_A_TIME = ("mps",)  # two at once can abort the process (pytorch #197805)
+_turn = threading.Condition()  # a lock that its holder may take again, and can give up wholly while it waits
+_LOOK_AGAIN_SECONDS = 0.05
+
+
+def turn_on(device: torch.device) -> AbstractContextManager[object]:
+    """All work on a device belongs inside this."""
+    return _turn if device.type in ONE_THREAD_AT_A_TIME else nullcontext()
+
+
+def wait_for(work: Future[T], device: torch.device) -> T:
+    """The result of another thread's work on the device. That thread gets its turn even if this one holds it."""
+    if device.type in ONE_THREAD_AT_A_TIME:
+        with _turn:
+            while not work.done():
+                _turn.wait(_LOOK_AGAIN_SECONDS)
+    return work.result()
+
 
 def device_named(name: str) -> torch.device:
     try:
-        return torch.zeros(1, device=name).device
+        with turn_on(torch.device(name)):
+            return torch.zeros(1, device=name).device
     except (RuntimeError, AssertionError) as error:
         raise InputError(f"The device {name!r} cannot be used: {str(error).splitlines()[0]}") from None
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from captioning.core.captioner import Captioner
+from captioning.core.devices import turn_on
 from captioning.core.pictures import Picture, PictureError
 from captioning.core.shipped import FOR_PHOTO_PAIRS, FOR_PHOTOS, FOR_SCENE_PAIRS
 from captioning.models.neural import NeuralModel
@@ -25,18 +26,20 @@ def suited_to(pictures: Sequence[Picture], load: Load) -> tuple[str, ...]:
     # Features are remembered, so a typical render costs nothing to recognise.
     for_scenes = load(FOR_SCENE_PAIRS[0]).model
     assert isinstance(for_scenes, NeuralModel)
-    of_scenes = [picture.features for picture in for_scenes.encode(pictures)]
-    unfamiliarity = for_scenes.out_of_distribution.unfamiliarity(of_scenes)
+    with turn_on(for_scenes.device):
+        of_scenes = [picture.features for picture in for_scenes.encode(pictures)]
+        unfamiliarity = for_scenes.out_of_distribution.unfamiliarity(of_scenes)
     if unfamiliarity < _TYPICAL:
         return FOR_SCENE_PAIRS
 
     # To it, a render in a new light is as unfamiliar as a photo, and a mug on a bare table may pass for a render.
     for_photos = load(FOR_PHOTO_PAIRS[0]).model
     assert isinstance(for_photos, NeuralModel)
-    of_photos = [picture.features for picture in for_photos.encode(pictures)]
+    with turn_on(for_photos.device):
+        of_photos = [picture.features for picture in for_photos.encode(pictures)]
+        likeness = for_photos.out_of_distribution.likeness_to_renders(of_photos)
     needed = _RENDERED if unfamiliarity > UNFAMILIAR else _RENDERED_IF_FAMILIAR
-    is_rendered = for_photos.out_of_distribution.likeness_to_renders(of_photos) > needed
-    return FOR_SCENE_PAIRS if is_rendered else FOR_PHOTO_PAIRS
+    return FOR_SCENE_PAIRS if likeness > needed else FOR_PHOTO_PAIRS
 
 
 def suited_to_first_readable(inputs: Iterable[Sequence[Picture]], load: Load) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.decoding import Decoded, Rules, Step, padded, previous_words, search
+from captioning.core.devices import turn_on
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation, Rival
 from captioning.core.grid import Array, Grid
@@ -37,6 +38,8 @@ Departures = dict[StepName, str]  # a sentence for each step at which an archite
 
 @dataclass(frozen=True, eq=False)
 class PairSteps:
+    """What M-VAM computes on the way to its caption. Cells are numbered row by row; before comes first."""
+
     grid: Grid
     features: Array  # f [2, cells, width]
     similarity: Array  # E, by looks alone [before's cells, after's cells]
@@ -49,6 +52,8 @@ class PairSteps:
 
 @dataclass(frozen=True, eq=False)
 class PhotoSteps:
+    """What WWT computes on the way to its caption."""
+
     grid: Grid
     concept_maps: Array  # where the detector saw each concept [concepts, cells]; each sums to 1
     departures: Departures
@@ -68,7 +73,8 @@ class NeuralModel(ABC):
         self.channels = self._reduction.channels if self._reduction else backbone_spec(self._backbone).channels
 
     def run(self, queries: Sequence[Query]) -> list[Explanation]:
-        return beam_by_beam(self._explain, queries)
+        with turn_on(self.device):
+            return beam_by_beam(self._explain, queries)
 
     def start_loading(self) -> Future[Any]:
         """Its backbone may first have to be downloaded. `run` waits for that; a server can wait without a thread."""
@@ -124,7 +130,7 @@ class NeuralModel(ABC):
         # A forced word that the model does not know is shown as it was typed.
         written = self.vocabulary.decode(caption.words[len(forced) :])
         # The probability and rivals of an entry like "hot dog" go to its first word. The others were then no choice.
-        of_words = self._steps(caption)
+        of_words = self._step_of_each_word(caption)
         is_second = [step == earlier for earlier, step in pairwise([-1, *of_words])]
         rivals = self._rivals(probabilities, caption.words)
         return {
@@ -136,7 +142,7 @@ class NeuralModel(ABC):
             "notices": tuple(notices),
         }
 
-    def _steps(self, caption: Decoded) -> list[int]:
+    def _step_of_each_word(self, caption: Decoded) -> list[int]:
         """The step at which each word was written. The words of an entry like "hot dog" share one."""
         return [step for step, entry in enumerate(self.vocabulary.decode(caption.words)) for _ in entry.split()]
 

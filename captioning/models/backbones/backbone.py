@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from captioning.core.devices import fast_dtype
+from captioning.core.devices import fast_dtype, turn_on, wait_for
 from captioning.core.events import Progress
 from captioning.models.backbones.specs import BackboneSpec, FusedSpec, backbone_spec
 from captioning.models.backbones.weights import intact_files
@@ -27,34 +27,37 @@ class Backbone:
         self.spec = spec
         self.device = device
         self.dtype = dtype or fast_dtype(device)
-        self._mean = torch.tensor(self.spec.mean, device=device).view(3, 1, 1)
-        self._deviation = torch.tensor(self.spec.deviation, device=device).view(3, 1, 1)
         files = intact_files(self.spec.weights, progress)
         # Building draws random numbers; a training run must not depend on whether its features were cached.
         with _building, torch.random.fork_rng(devices=[]), torch.inference_mode(False):
             network = self.spec.build(files).eval().requires_grad_(False)
-        self.network = network.to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        with turn_on(device):
+            self._mean = torch.tensor(self.spec.mean, device=device).view(3, 1, 1)
+            self._deviation = torch.tensor(self.spec.deviation, device=device).view(3, 1, 1)
+            self.network = network.to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def __call__(self, pictures: Sequence[Image.Image]) -> Tensor:
         """RGB pictures → [pictures, 197, channels]: the cells row by row from the top, then a summary of the whole."""
         squares = np.stack([np.asarray(squash(picture, self.spec.side)) for picture in pictures])
-        pixels = torch.from_numpy(squares).to(self.device).permute(0, 3, 1, 2) / 255
-        pixels = (pixels - self._mean) / self._deviation
-        with torch.no_grad():
-            rows: Tensor = self.network(pixels.to(self.dtype))
-        assert rows.shape[1] == self.spec.rows
-        return rows.float()
+        with turn_on(self.device):
+            pixels = torch.from_numpy(squares).to(self.device).permute(0, 3, 1, 2) / 255
+            pixels = (pixels - self._mean) / self._deviation
+            with torch.no_grad():
+                rows: Tensor = self.network(pixels.to(self.dtype))
+            assert rows.shape[1] == self.spec.rows
+            return rows.float()
 
 
 class FusedBackbone:
     def __init__(self, spec: FusedSpec, device: torch.device, dtype: torch.dtype) -> None:
         self.spec = spec
+        self.device = device
         parts = [shared_backbone(part, device, dtype) for part in spec.parts]
         self._parts = [part for part in parts if isinstance(part, Backbone)]
 
     def __call__(self, pictures: Sequence[Image.Image]) -> Tensor:
         squares = [squash(picture, self.spec.side) for picture in pictures]
-        with torch.no_grad():
+        with turn_on(self.device), torch.no_grad():
             return self.spec.fuse([part.network for part in self._parts], [part(squares) for part in self._parts])
 
 
@@ -75,7 +78,7 @@ def shared_backbone(name: str, device: torch.device, dtype: torch.dtype | None =
     loaded, load = _claim(name, device, dtype or fast_dtype(device))
     if load:
         load()
-    return loaded.result()
+    return wait_for(loaded, device)
 
 
 def load_in_the_background(name: str, device: torch.device) -> Future[AnyBackbone]:

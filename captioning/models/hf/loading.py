@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from captioning.core.devices import turn_on
 from captioning.core.errors import InputError, cause_of
 from captioning.core.pictures import content_key
 from captioning.models.backbones.weights import require_intact
@@ -116,7 +117,8 @@ def network_and_processor(files: ModelFiles, device: torch.device) -> tuple[Any,
     if not (hasattr(processor, "image_processor") and hasattr(processor, "tokenizer")):
         raise InputError(f"{files.name}: its processor is missing. Save it there with `processor.save_pretrained`.")
     show_whole_picture_once(processor.image_processor)
-    return network.to(device).eval().requires_grad_(False), processor
+    with turn_on(device):
+        return network.to(device).eval().requires_grad_(False), processor
 
 
 def end_tokens_of(network: Any, tokenizer: Any) -> set[int]:

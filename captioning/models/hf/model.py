@@ -11,6 +11,7 @@ import torch
 from cachetools import LRUCache
 from PIL import Image
 
+from captioning.core.devices import turn_on
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array
@@ -53,6 +54,7 @@ class HfModel:
         if prompt is not None and len(prompt) > MAX_PROMPT_CHARACTERS:
             raise InputError(f"A prompt may have {MAX_PROMPT_CHARACTERS:,} characters.")
         self.network, self.processor = network_and_processor(files, device)
+        self.device = device
         self._prompt = prompt
         self._detokenizer = Detokenizer(self.processor.tokenizer, end_tokens_of(self.network, self.processor.tokenizer))
         family = FAMILIES.get(self.network.config.model_type)
@@ -83,7 +85,7 @@ class HfModel:
     def run(self, queries: Sequence[Query]) -> list[Explanation]:
         answers = []
         for query in queries:
-            with self._lock:
+            with self._lock, turn_on(self.device):
                 query.progress.stop_if_asked()
                 answers.append(self._with_map(query, self._decoder) if self._decoder else self._without_map(query))
         return answers

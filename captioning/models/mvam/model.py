@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from torch import Tensor
 
 from captioning.core.checkpoints import Checkpoint
+from captioning.core.devices import turn_on
 from captioning.core.explanation import ChangeExplanation
 from captioning.core.grid import Array
 from captioning.core.pictures import Picture
@@ -73,9 +74,10 @@ class MvamModel(NeuralModel):
         config = TypeAdapter(MvamConfig).validate_python(checkpoint.metadata.config)
         self.network = build_network(config, self.channels, self.vocabulary)
         self.network.load_state_dict(checkpoint.part("network"))
-        self.network.to(device).eval()
-        names = checkpoint.part("names")
-        self.namer = Namer(names, self.vocabulary, device) if names else None
+        with turn_on(device):
+            self.network.to(device).eval()
+            names = checkpoint.part("names")
+            self.namer = Namer(names, self.vocabulary, device) if names else None
         self.info = ModelInfo(
             checkpoint.name,
             pictures=2,
@@ -130,7 +132,7 @@ class MvamModel(NeuralModel):
 
         answers = []
         for n, (query, caption, pair) in enumerate(zip(queries, captions, pair_of_query.tolist(), strict=True)):
-            steps = self._steps(caption)
+            steps = self._step_of_each_word(caption)
             answers.append(
                 ChangeExplanation(
                     **self._word_fields(caption, query, readout.log_probabilities[n, 0], notices[pair]),

@@ -6,6 +6,7 @@ from more_itertools import flatten, unique_everseen
 
 from captioning.core.captioner import Captioner
 from captioning.core.decoding import ensemble, search
+from captioning.core.devices import turn_on
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.protocol import ModelInfo, Query
@@ -30,7 +31,8 @@ class Ensemble:
         )
 
     def run(self, queries: Sequence[Query]) -> list[Explanation]:
-        return beam_by_beam(self._explain, queries)
+        with turn_on(self._members[0].device):
+            return beam_by_beam(self._explain, queries)
 
     def _explain(self, queries: Sequence[Query]) -> list[Explanation]:
         first = self._members[0]

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.decoding import padded
+from captioning.core.devices import turn_on
 from captioning.core.errors import InputError
 from captioning.core.explanation import ThemeExplanation
 from captioning.core.pictures import Picture
@@ -48,7 +49,8 @@ class WwtModel(NeuralModel):
         config = TypeAdapter(WwtConfig).validate_python(metadata.config)
         self.network = build_network(config, self.channels, self.vocabulary, concepts)
         self.network.load_state_dict(checkpoint.part("network"))
-        self.network.to(device).finish()
+        with turn_on(device):
+            self.network.to(device).finish()
         self.info = ModelInfo(
             checkpoint.name,
             pictures=1,
@@ -81,7 +83,7 @@ class WwtModel(NeuralModel):
 
         answers = []
         for n, (query, caption) in enumerate(zip(queries, captions, strict=True)):
-            steps = self._steps(caption)
+            steps = self._step_of_each_word(caption)
             answers.append(
                 ThemeExplanation(
                     **self._word_fields(caption, query, readout.log_probabilities[n, 0], notices[n]),
