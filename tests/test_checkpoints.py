@@ -139,3 +139,9 @@ def test_format_1_checkpoints_get_their_architectures_names():
         metadata = read_metadata(folder)
         expected = f"{metadata.model}-ablation" if folder.name in ablations else folder.name.removesuffix("-named")
         assert metadata.config["architecture"] == expected
+
+
+def test_format_1_scores_get_todays_names(folder):
+    edit_record(folder, format=1, scores={"val": {"CIDEr": 9, "unsupported things": 1, "n": {"unsupported things": 2}}})
+    expected = {"CIDEr": 9, "things in no reference": 1, "n": {"things in no reference": 2}}
+    assert read_metadata(folder).scores == {"val": expected}

@@ -30,6 +30,7 @@ from captioning.figures.notebook import figure_of
 from captioning.figures.options import FigureOptions, checked_figure_options
 from captioning.figures.styles import RIGHT, SCALES, WRONG
 from captioning.figures.text import _family_with, width_of
+from captioning.judges import judge_caption
 from captioning.runs.judging import with_answers
 
 CAPTION = "a dog is chasing a ball on the grass"
@@ -259,6 +260,36 @@ def test_ids_and_the_truth_are_optional():
     assert {("dog", RIGHT), ("sheep", WRONG)} <= colors and {"photo-17", "a dog sleeps"} <= set(texts(labelled))
     assert not {"photo-17", "a dog sleeps"} & set(texts(bare))
     assert not {RIGHT, WRONG} & {text.get_color() for text in bare.axes[0].texts}
+
+
+@pytest.mark.parametrize(
+    ("caption", "pair", "wrong_words"),
+    [
+        ("a dog on a bed on a bed", False, "on a bed"),
+        ("a table with a table", False, "table"),
+        ("a man riding on the", False, "the"),
+        ("a dog on a bed", False, ""),
+        ("el perro de la casa de la casa", False, ""),
+        ("the cube moved to the", True, "the"),
+        ("the cube is gone is gone", True, "is gone"),
+        ("nothing", True, ""),
+        ("no change", True, ""),
+    ],
+)
+def test_an_explanation_that_no_judge_has_seen_shows_its_faults_of_language(caption, pair, wrong_words):
+    judged = case_of(record(caption=caption, pair=pair), pair=pair)
+    bare = Case.of(judged.pictures, [record(caption=caption, pair=pair)])
+    verdict, of_the_judge = bare.assessment("mine").verdict, judge_caption(caption.split(), bare.example)
+    assert (verdict.outcome, verdict.marks) == (of_the_judge.outcome, of_the_judge.marks)
+    assert (
+        " ".join(word for word, mark in zip(caption.split(), verdict.marks, strict=True) if mark is False)
+        == wrong_words
+    )
+
+
+def test_a_bare_figure_marks_a_repeat():
+    explanation = replace(record(caption="a table with a table"), pictures=case_of().pictures)
+    assert ("table", WRONG) in {(text.get_text(), text.get_color()) for text in explanation.figure().axes[0].texts}
 
 
 def test_true_boxes_are_drawn_when_asked():
