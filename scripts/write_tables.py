@@ -183,13 +183,13 @@ def bundled_run() -> str:
     slices, curves, against = summary["slices"], summary["deletion"], summary["comparison"]
     misnamed = Filter("mvam-raf", facets=(("mistake", "wrong attribute"),))
     reasons = [run.row(misnamed, n)["reason"] for n in run.slices.ranked(misnamed).tolist()]
+    wrong_sizes = sum("thing's size is" in reason for reason in reasons)
     ten = list(curves["deleted"]).index(10)
     whole, deleted, moved = curves["top"][0], curves["top"][ten], curves["random"][ten]
     rows = {
         "Captions with a mistake, %": summary["wrong"],
         "Wrong captions": slices["verdict"]["wrong"]["cases"],
-        "… with a wrong attribute": len(reasons),
-        "… with the wrong size, among those": sum("thing's size is" in reason for reason in reasons),
+        "… with a wrong attribute / where that is the size": f"{len(reasons)} / {wrong_sizes}",
         **{f"… that {where}": found["cases"] for where, found in slices["looked"].items()},
         "Mean word probability: as it is / ten top cells deleted / moved": f"{whole:.2f} / {deleted:.2f} / {moved:.2f}",
         "Against `mvam`: cases fixed / broken": f"{against['fixed']} / {against['broken']}",
