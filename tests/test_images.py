@@ -132,7 +132,7 @@ def test_a_large_picture_is_reduced_before_the_next_one_is_decoded(tmp_path, mon
 @pytest.mark.parametrize("mode", ["RGB", "RGBA", "LA", "P", "1"])
 def test_a_huge_picture_read_in_strips_is_what_a_viewer_shows(tmp_path, monkeypatch, mode, orientation):
     monkeypatch.setattr(pictures, "_HUGE_PIXELS", 0)
-    monkeypatch.setattr(pictures, "STRIP", 4)
+    monkeypatch.setattr(pictures, "_STRIP_ROWS", 4)
     noise = np.random.default_rng(0).integers(0, 256, (10, 13, 4), np.uint8)
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = orientation

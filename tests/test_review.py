@@ -10,7 +10,9 @@ from PIL import Image
 
 import captioning
 from captioning.core.case import Case
+from captioning.core.explanation import Explanation
 from captioning.data.instances import COCO_CLASSES
+from captioning.runs.judging import with_answers
 from captioning.runs.slices import Filter
 from captioning.server.registry import Registry
 from tests.commands import answer, run_command
@@ -78,6 +80,9 @@ def test_the_authors_synonyms_are_kept_with_the_run(run, tmp_path):
     again = captioning.analyze(run.store.path, predictions=predictions_file(tmp_path / "more.json", {0: "a lawn"}).path)
     assert [again.slices.summary(Filter(name))["hallucinated"] for name in ("new", "more")] == [{"lawn": 1}] * 2
     assert again.case(0).assessment("new").verdict.marks[-1] is False
+    case = again.case(0)
+    what_if = with_answers(case, {"new": Explanation("new", ("the", "lawn"))}, again.about.synonyms)
+    assert what_if.assessment("new").verdict.marks == (None, False)
     assert "those of synonyms.txt" in run_command("errors", run.store.path).stdout
 
 
@@ -104,6 +109,8 @@ def test_the_researcher_has_the_last_word(run):
         == Case.of(explanation.pictures, [explanation]).assessment("new").verdict.outcome
         == "right"
     )
+    said_again = with_answers(run.case(1), {"new": Explanation("new", explanation.words)})
+    assert said_again.assessment("new").verdict == explanation.verdict
     assert run.to_pandas().set_index(["model", "id"]).verdict["new", "1"] == "right"
     assert run_command("note", path, 1, "--verdict", "maybe").exit_code == 1
 

@@ -135,6 +135,9 @@ class Captioner:
         return f"<{type(self).__name__} {self.name}: reads {reads}; accepts {accepts}>"
 
 
+# The caller's what-ifs: checked on their way into a query, and put into words for its explanation
+
+
 def checked_query(
     pictures: Iterable[PictureSource | Picture],
     *,
@@ -216,6 +219,9 @@ def _concept_values(concepts: Mapping[str, float]) -> dict[str, float]:
             raise InputError(f"The concept {word[:40]!r} needs a value from 0 to 1, not {value!r}.")
         values[word] = float(value)
     return values
+
+
+# What a model or a predictions file gives: checked, so that all later code can trust an explanation's shapes
 
 
 def checked_answer(explanation: Explanation, pictures: int) -> Explanation:

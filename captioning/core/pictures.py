@@ -41,7 +41,7 @@ pillow_heif.register_heif_opener()
 # Editors leave megabytes of history in one chunk of a PNG. Pillow's limit on all chunks together still holds.
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
-STRIP = 256  # rows of the upright picture
+_STRIP_ROWS = 256  # of the upright picture
 # EXIF's orientations, by where the upright picture's top rows lie in the stored one.
 _FROM_COLUMNS = (5, 6, 7, 8)
 _FROM_THE_FAR_END = (3, 4, 7, 8)
@@ -177,6 +177,9 @@ def each_or_its_error(work: Callable[[list[T]], Iterable[R]], items: list[T]) ->
         if len(items) == 1:
             return [error]
     return [each_or_its_error(work, [item])[0] for item in items]
+
+
+# Decoding
 
 
 def load_image(path: PictureSource) -> Image.Image:
@@ -353,10 +356,10 @@ def _upright_in_strips(image: Image.Image, orientation: int) -> Image.Image:
     width, height = image.size
     if orientation in _FROM_COLUMNS:
         size = (height, width)
-        boxes = [(left, 0, min(left + STRIP, width), height) for left in range(0, width, STRIP)]
+        boxes = [(left, 0, min(left + _STRIP_ROWS, width), height) for left in range(0, width, _STRIP_ROWS)]
     else:
         size = (width, height)
-        boxes = [(0, top, width, min(top + STRIP, height)) for top in range(0, height, STRIP)]
+        boxes = [(0, top, width, min(top + _STRIP_ROWS, height)) for top in range(0, height, _STRIP_ROWS)]
 
     with tempfile.TemporaryFile() as waiting:
         for box in reversed(boxes) if orientation in _FROM_THE_FAR_END else boxes:
@@ -370,7 +373,7 @@ def _upright_in_strips(image: Image.Image, orientation: int) -> Image.Image:
 def _from_strips(read: Callable[[int], bytes], size: tuple[int, int]) -> Image.Image:
     width, height = size
     picture = Image.new("RGB", size)
-    for top in range(0, height, STRIP):
-        rows = min(STRIP, height - top)
+    for top in range(0, height, _STRIP_ROWS):
+        rows = min(_STRIP_ROWS, height - top)
         picture.paste(Image.frombytes("RGB", (width, rows), read(3 * width * rows)), (0, top))
     return picture

@@ -45,6 +45,7 @@ DANGLING = frozenset(
 
 
 def tokenize(caption: str) -> list[str]:
+    """Split as pycocoevalcap's Java tokenizer (Penn Treebank) splits it."""
     text = unicodedata.normalize("NFC", caption).lower().translate(_PLAIN)
     text = _FUSED.sub(r"\1 ", _CONTRACTION.sub(r" \1", text))
     return [_BRACKETS.get(token, token) for token in _TOKEN.findall(text) if token.isprintable()]

@@ -34,7 +34,7 @@ Match = tuple[int, int, str]  # a cell of before, one of after, and the colour t
 
 
 @dataclass(frozen=True, eq=False)
-class Clause:
+class ClauseCells:
     positions: list[int]  # of its words
     name: str  # what the model takes its thing for
     cells: NDArray[np.bool_]  # [2, rows, columns]: those that it was read from
@@ -60,7 +60,7 @@ def choice_at(explanation: Explanation, position: int) -> tuple[int, str]:
     return start, " ".join(words[start:end])
 
 
-def clauses_of(explanation: Explanation) -> list[Clause]:
+def clauses_of(explanation: Explanation) -> list[ClauseCells]:
     """Empty where one clause tells all that is ringed."""
     blobs = explanation.blobs
     if blobs is None or explanation.changed is None:
@@ -69,7 +69,7 @@ def clauses_of(explanation: Explanation) -> list[Clause]:
     for _, alike in groupby(range(len(explanation.words)), lambda position: blobs[position].tobytes()):
         positions = [position for position in alike if explanation.words[position] != CONJUNCTION]
         if positions and blobs[positions[0]].any():
-            clauses.append(Clause(positions, _name(explanation, positions), blobs[positions[0]]))
+            clauses.append(ClauseCells(positions, _name(explanation, positions), blobs[positions[0]]))
     is_untold = (explanation.changed > SPOTLIGHT_LEVEL) & ~blobs.any(0)
     return clauses if len(clauses) > 1 or is_untold.any() else []
 
@@ -86,6 +86,9 @@ def _name(explanation: Explanation, positions: list[int]) -> str:
     if first > positions[0] and probabilities[first] < min(_DISBELIEVED, rivals[first][0].probability):
         return rivals[first][0].word
     return choice_at(explanation, first)[1]
+
+
+# Matches
 
 
 def best_matches(matches: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -178,6 +178,9 @@ def _draw_picture(axes: Axes, picture: Image.Image, place: Place, name: str = "s
     axes.imshow(np.asarray(picture), extent=extent, origin="upper", aspect="auto", interpolation="none", gid=name)
 
 
+# Maps
+
+
 def painted(picture: Image.Image, overlay: Overlay, opacity: float) -> Image.Image:
     paint = overlay.look["paint"]
     if paint == "line":
@@ -232,6 +235,9 @@ def draw_dots(axes: Axes, overlay: Overlay, place: Place) -> None:
 
 def _resized(positions: Array, size: tuple[int, int], resampling: Image.Resampling) -> Array:
     return np.asarray(Image.fromarray(positions).resize(size, resampling))
+
+
+# Lines and labels, which stay sharp in an SVG or a PDF
 
 
 def draw_cells(axes: Axes, entry: LegendEntry, cells: Mask, place: Place) -> None:

@@ -24,13 +24,14 @@ _CAPTION_ROOM = 0.7  # for the paper's own caption under the figure
 _LEGEND_GAP = 0.09
 _ROUNDING = 1e-6
 
-PARAGRAPH_GAP = 0.025  # inches
+PARAGRAPH_GAP = 0.025
 _REMARK_COLOR = "#8a4b00"
 _LONGEST_REFERENCE = 60  # words
 
 Paragraph = list[Text]
 
-_BAR_WIDTH = 0.9  # inches, as below
+# Of the legend
+_BAR_WIDTH = 0.9
 _SAMPLE_HEIGHT = 0.1
 _LABEL_GAP = 0.05
 _ENTRY_GAP = 0.18
@@ -116,6 +117,9 @@ def _one_of(remedies: Sequence[str]) -> str:
     return sentence.capitalize()
 
 
+# Beside a case's pictures: its id, each model's caption with its remarks, and a reference
+
+
 @dataclass(frozen=True)
 class Captions:
     id: Paragraph  # empty unless it is wanted
@@ -164,6 +168,9 @@ def _reference(case: Case) -> Paragraph:
     if len(words) > _LONGEST_REFERENCE:
         words = words[:_LONGEST_REFERENCE] + words_in("…", color=GREY)
     return words_in("Reference:", color=GREY, bold=True) + words
+
+
+# The legend. It explains the colours and marks that the figure uses, and no others
 
 
 def legend_of(body: Block, width: float) -> Block:

@@ -1,4 +1,4 @@
-"""What a user may choose about a figure. Importing this does not import Matplotlib."""
+"""What a user may choose about a figure."""
 
 from typing import Annotated, Any, Literal
 

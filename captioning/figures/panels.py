@@ -34,7 +34,7 @@ _PUNCTUATION = string.punctuation.replace("'", "")  # the apostrophe is part of 
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
+class ShownAnswer:
     """One model's part of a case, as the options want it drawn."""
 
     title: str
@@ -113,18 +113,18 @@ class Answer:
         return maps_of(self.explanation)
 
 
-def answers_of(case: Case, options: FigureOptions) -> dict[str, Answer]:
+def answers_of(case: Case, options: FigureOptions) -> dict[str, ShownAnswer]:
     """By the model's name."""
     pictures = [picture.preview(_PICTURE_SIDE) for picture in case.pictures]
     return {
-        name: Answer(
+        name: ShownAnswer(
             title_of(name), explanation, describe_views(case, name), pictures, options, _pinned(case, name, options)
         )
         for name, explanation in case.records.items()
     }
 
 
-def plain_panels(case: Case, answers: dict[str, Answer], options: FigureOptions) -> list[Panel]:
+def plain_panels(case: Case, answers: dict[str, ShownAnswer], options: FigureOptions) -> list[Panel]:
     """One for each picture, with no map. An edit of a model that has no map to show it on is shown here."""
     pictures = next((answer.pictures for answer in answers.values()), None)
     pictures = pictures or [picture.preview(_PICTURE_SIDE) for picture in case.pictures]

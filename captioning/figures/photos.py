@@ -26,7 +26,7 @@ from captioning.figures.layout import (
     ways_to_shorten,
 )
 from captioning.figures.options import FigureOptions
-from captioning.figures.panels import Answer, answers_of, plain_panels, plain_word
+from captioning.figures.panels import ShownAnswer, answers_of, plain_panels, plain_word
 from captioning.figures.text import GREY, SMALL, one_line, paragraph, widest, words_in
 from captioning.figures.views import telling_words
 
@@ -39,6 +39,7 @@ _LARGE_VIEW_SIZE = 1.8  # that labels need; a picture's size is the side of a sq
 _LARGE_VIEW_TILES = 3  # where room is short, it is so many tiles tall
 _ALONE_IN_ITS_ROW = 1.6  # with its tiles under it, it may be so many times its size tall
 
+# Of tiles
 _WIDEST_LABEL = 0.9  # a longer one takes more lines, and does not push the tiles apart
 _LABEL_GAP = 0.01
 _LABEL_MARGIN = 0.03  # keeps the labels of neighbours apart
@@ -215,6 +216,9 @@ def _card_without_tiles(photo: _Photo, width: float, height: float) -> Block:
     return stacked([paragraph(photo.captions.id, width), card], PARAGRAPH_GAP)
 
 
+# Tiles: a word, its map, and its strongest concept
+
+
 def words_with_maps(cases: Sequence[Case], words: Sequence[str]) -> tuple[str, ...]:
     """Those of the words for which some caption has a map."""
     mapped = [answer for case in cases for answer in case.records.values() if answer.spatial is not None]
@@ -231,7 +235,7 @@ def check_words(cases: Sequence[Case], options: FigureOptions) -> None:
             raise InputError(f"No caption in the figure has a map for the word {word!r}.")
 
 
-def tiles_of(answer: Answer) -> list[Tile]:
+def tiles_of(answer: ShownAnswer) -> list[Tile]:
     explanation = answer.explanation
     if explanation.spatial is None:
         return []

@@ -113,6 +113,9 @@ def _width(word: Text) -> float:
     return width_of(word.text, word.size, word.bold)
 
 
+# Fonts
+
+
 def font_for(text: str, size: float, bold: bool) -> FontProperties:
     """Matplotlib takes each letter from the first family that has it."""
     fallbacks = sorted({_family_with(letter, bold) for letter in text} - {_BUNDLED})

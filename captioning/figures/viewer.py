@@ -32,7 +32,7 @@ Shares = list[tuple[str, float]]
 Cells = list[list[float]]  # a map for each word or picture, row by row
 
 WEB = Path(__file__).parent.parent / "web" / "viewer"
-STYLES = ("base.css", "viewer.css")
+_STYLES = ("base.css", "viewer.css", "report.css")
 _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>Caption Lens report</title><link rel="icon" href="data:,"><style>{css}</style>
@@ -213,11 +213,14 @@ def rounded(array: NDArray[Any], digits: int = 4) -> Any:
     return array.astype(float).round(digits).tolist()
 
 
+# The viewer as one file
+
+
 def standalone_page(cases: list[CaseView], **of_a_report: object) -> str:
     """The viewer with its scripts, styles and pictures inside. A report adds the other fields of its `Report`."""
     shown = {"cases": cases, "notes": [None] * len(cases), "scales": scales_for_browser(), **of_a_report}
     data = json.dumps(shown, separators=(",", ":")).replace("<", "\\u003c")  # so that no text can close the element
-    css = "\n".join((WEB / name).read_text(encoding="utf-8") for name in (*STYLES, "report.css"))
+    css = "\n".join((WEB / name).read_text(encoding="utf-8") for name in _STYLES)
     return _PAGE.format(css=css, imports=_import_map(), data=data)
 
 

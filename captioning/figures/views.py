@@ -21,7 +21,7 @@ from captioning.core.explanation import DERIVED, Explanation
 from captioning.core.grid import Array, Box, Grid, grid_of, regridded
 from captioning.core.shipped import title_of
 from captioning.core.verdict import WordBoxes
-from captioning.figures.changes import Clause, Match, clauses_of, mutual_matches, striking_matches
+from captioning.figures.changes import ClauseCells, Match, clauses_of, mutual_matches, striking_matches
 from captioning.figures.styles import (
     CONCEPT_UNDER_A_TILE,
     MARKS,
@@ -237,7 +237,7 @@ def _origin(explanation: Explanation) -> Origin:
     return "given" if explanation.matches is None else "matched"
 
 
-def _describe_clauses(described: Descriptions, words: Sequence[str], clauses: Sequence[Clause]) -> None:
+def _describe_clauses(described: Descriptions, words: Sequence[str], clauses: Sequence[ClauseCells]) -> None:
     """Each told change bears its thing's name, and each clause has a view of its own cells alone."""
     whole = described["views"][described["usual"]]
     before, after = (_clause_labels(clauses, side) for side in (0, 1))
@@ -256,7 +256,7 @@ def _describe_clauses(described: Descriptions, words: Sequence[str], clauses: Se
     whole["remark"] = "The caption tells of the changes that bear a name."
 
 
-def _clause_labels(clauses: Sequence[Clause], side: int) -> dict[int, Label]:
+def _clause_labels(clauses: Sequence[ClauseCells], side: int) -> dict[int, Label]:
     """By the clause's number. Each stands over or under its cells, and covers no change if that can be helped."""
     changes = {n: _box_around(clause.cells[side]) for n, clause in enumerate(clauses) if clause.cells[side].any()}
     labels = {}
@@ -428,6 +428,9 @@ def _marked(masks: NDArray[np.bool_]) -> MarkedCells:
     rows, columns = grid_of(masks)
     cells = [np.flatnonzero(mask).tolist() for mask in masks.reshape(-1, rows, columns)]
     return MarkedCells(grid=(rows, columns), cells=cells)
+
+
+# Places for labels, clear of each other. Lengths are shares of the picture's width and height
 
 
 def label_box(text: str, place: Point) -> Box:
