@@ -111,6 +111,29 @@ def outlines(
 
 
 @reported()
+def publish(
+    checkpoint: Annotated[str, typer.Argument(help="A checkpoint's folder.")],
+    repository: Annotated[str, typer.Argument(metavar="OWNER/NAME", help="Its place on the Hugging Face Hub.")],
+    public: Annotated[bool, typer.Option("--public", help="Let anyone download it. [default: private]")] = False,
+    licence: Annotated[
+        str | None, typer.Option("--license", help="The Hub's name of the licence that you give it, as cc-by-nc-4.0.")
+    ] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Replace another model, or an edited card.")] = False,
+    stage_only: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Write the files into this new folder, and upload nothing.")
+    ] = None,
+) -> None:
+    """Upload a checkpoint with a model card, to be loaded as hub:OWNER/NAME. Log in first with `hf auth login`."""
+    from train import publishing
+
+    if stage_only:
+        publishing.stage(checkpoint, repository, licence, stage_only)
+        say(f"The files are in {stage_only}. Nothing was uploaded.")
+    else:
+        say(publishing.publish(checkpoint, repository, licence, public=public, replace=replace))
+
+
+@reported()
 def table(
     name: Annotated[str, typer.Argument(help="wwt, mvam, raf, wwt-decoding, or mvam- or wwt-departures.")],
     preset: Annotated[str, typer.Option(help="The recipe that every row starts from.")],
@@ -190,5 +213,6 @@ def presets(name: Annotated[str | None, typer.Argument(help="Show this preset's 
 
 
 cli = command_line(
-    "Make Caption Lens's checkpoints, or your own.", [run, adapt, score, outlines, table, check, scenes, pairs, presets]
+    "Make Caption Lens's checkpoints, or your own.",
+    [run, adapt, score, outlines, publish, table, check, scenes, pairs, presets],
 )

@@ -6,6 +6,8 @@ Only its record and its safetensors file are ever fetched, so nothing of the rep
 import json
 import os
 import re
+import shlex
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,12 +15,15 @@ from captioning.core.checkpoints import (
     METADATA,
     Checkpoint,
     CheckpointSource,
+    Metadata,
     damage_reported,
     find_checkpoint,
     load_checkpoint,
     read_metadata,
+    save_metadata,
 )
 from captioning.core.errors import InputError
+from captioning.core.privacy import with_each_text, without_paths, without_user
 
 PREFIX = "hub:"
 REPOSITORY = r"\w[\w.-]*/\w[\w.-]*"
@@ -67,6 +72,41 @@ def weights_file(folder: Path) -> Path:
         if weights.suffix != ".safetensors":
             raise ValueError("the weights that it names are not safetensors")
     return weights
+
+
+def copy_for_sharing(source: CheckpointSource, folder: Path) -> None:
+    """Into a new folder. The model and its fingerprint are the same, but its record tells nothing of this computer."""
+    original = folder_of(source)
+    folder.mkdir(parents=True)
+    for file in (original / METADATA, weights_file(original)):  # and nothing else that lies beside them
+        shutil.copyfile(file, folder / file.name)
+    save_metadata(_shareable(read_metadata(folder)), folder)
+
+
+def _shareable(metadata: Metadata) -> Metadata:
+    """Training records a folder by its last name, which may still be the user's. An edited record may hold anything."""
+
+    def anonymous(names: str) -> str:
+        return without_user(without_paths(names))
+
+    training = with_each_text(metadata.training, without_paths)
+    training |= {key: with_each_text(training[key], anonymous) for key in ("from", "scored") if key in training}
+    return replace(
+        metadata,
+        data=[anonymous(name) for name in metadata.data],
+        supervision=without_paths(metadata.supervision),
+        command=_anonymous_command(metadata.command),
+        training=training,
+        scores={anonymous(name): with_each_text(scores, without_paths) for name, scores in metadata.scores.items()},
+    )
+
+
+def _anonymous_command(command: str) -> str:
+    try:
+        words = shlex.split(command)
+    except ValueError:  # not one that training wrote
+        return ""
+    return shlex.join(without_user(without_paths(word)) for word in words)
 
 
 def download(repository: str, file: str, revision: str | None) -> Path:
