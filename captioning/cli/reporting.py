@@ -1,6 +1,8 @@
 """How commands end: with their output, or with one line that says what to mend."""
 
+import io
 import json
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -40,8 +42,17 @@ def named_columns(assignments: Sequence[str] | None) -> dict[str, list[str]]:
     return columns
 
 
+class _CommandLine(typer.Typer):
+    def __call__(self, *arguments: Any, **settings: Any) -> Any:
+        # Windows gives a file or a pipe its local code page, which lacks "→" and most scripts.
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
+        return super().__call__(*arguments, **settings)
+
+
 def command_line(description: str, commands: Sequence[Callable[..., Any]]) -> typer.Typer:
-    cli = typer.Typer(
+    cli = _CommandLine(
         help=description,
         add_completion=False,
         context_settings={"help_option_names": ["--help", "-h"]},

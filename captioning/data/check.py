@@ -13,6 +13,7 @@ from captioning.core.example import Example
 from captioning.core.pictures import content_key, load_image
 from captioning.core.tokens import tokenize
 from captioning.data.caption_files import unread_files
+from captioning.data.manifest import portable_path
 from captioning.data.pictures import pictures_under
 from captioning.data.reading import Dataset, root_of, some_of
 
@@ -42,7 +43,7 @@ class Findings:
 def what_was_read(dataset: Dataset, path: Path) -> list[str]:
     """Which files, columns and splits of the data set at `path` were used, and which were left."""
     root = path if path.is_dir() else root_of(path)
-    read = [os.path.relpath(file, root) for file in dataset.log.files]
+    read = [portable_path(file, root) for file in dataset.log.files]
     kind = "pairs" if dataset.is_pairs else "photos"
     lines = [f"{dataset.name}: {len(dataset.examples)} {kind}, layout: {dataset.layout}"]
     lines += [f"Files read: {some_of(read) or 'only the pictures'}."]

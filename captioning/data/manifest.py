@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterable
 from dataclasses import asdict
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from captioning.core.example import Example, Instance, Mention
@@ -30,7 +30,7 @@ def read_generated(source: Source) -> Found | None:
 def example_to_json(example: Example, folder: Path | None = None) -> dict[str, Any]:
     """Paths are relative to `folder`, if given; fields that say nothing are left out."""
     fields = asdict(example)
-    fields["pictures"] = [os.path.relpath(path, folder) if folder else str(path) for path in example.pictures]
+    fields["pictures"] = [portable_path(path, folder) if folder else path.as_posix() for path in example.pictures]
     stored = {name: value for name, value in fields.items() if value or value == 0}
     return stored | {"instances": []} if example.instances == () else stored  # "nothing is there" says something
 
@@ -38,7 +38,7 @@ def example_to_json(example: Example, folder: Path | None = None) -> dict[str, A
 def example_from_json(fields: dict[str, Any], folder: Path) -> Example:
     return Example(
         id=fields["id"],
-        pictures=tuple(folder / name for name in fields["pictures"]),
+        pictures=tuple(_stored_path(name, folder) for name in fields["pictures"]),
         captions=tuple(fields.get("captions", ())),
         split=fields.get("split", ""),
         group=fields.get("group", ""),
@@ -62,6 +62,22 @@ def write_manifest(examples: Iterable[Example], path: Path) -> None:
 def read_manifest(path: Path) -> list[Example]:
     with path.open(encoding="utf-8") as file:
         return [example_from_json(json.loads(line), path.parent) for line in file]
+
+
+def portable_path(path: PurePath, folder: PurePath) -> str:
+    """From `folder`, with forward slashes, which every system reads. Absolute where it lies on another drive."""
+    try:
+        written = os.path.relpath(path, folder)
+    except ValueError:
+        written = os.path.abspath(path)  # noqa: PTH100 (resolving would turn a drive's letter into its share)
+    return written.replace(os.path.sep, "/")
+
+
+def _stored_path(written: str, folder: Path) -> Path:
+    """Earlier releases wrote backslashes on Windows. Elsewhere, one may be part of a file's name."""
+    if "\\" in written and not os.path.lexists(folder / written):
+        written = written.replace("\\", "/")
+    return folder / written
 
 
 def _boxes(rows: Iterable[Iterable[float]]) -> tuple[Box, ...]:
