@@ -20,8 +20,8 @@ from captioning.core.verdict import MISTAKES, Chair
 from captioning.data.instances import COCO_CLASSES
 from captioning.data.layouts import open_dataset
 from captioning.data.manifest import example_from_json, example_to_json
-from captioning.judges import LOOKED, boxes_of, judge_caption, where_it_looked
-from captioning.judges.chair import classes_of, noun_for, read_synonyms
+from captioning.judges import LOOKED, ReferenceJudge, boxes_of, judge_caption, where_it_looked
+from captioning.judges.chair import Synonyms, classes_of, noun_for, read_synonyms
 
 TOP_LEFT, BOTTOM_RIGHT = (0.0, 0.0, 0.4, 0.4), (0.6, 0.6, 1.0, 1.0)
 WRONG_PLACE, MISNAMED = LOOKED
@@ -301,3 +301,11 @@ def test_a_refusal_is_not_judged():
 def test_names_and_denials_hide_only_what_they_should(caption, absent):
     fruit = photo("Apples in a bowl.", labels=["apple", "bowl"])
     assert judge_caption(caption.split(), fruit).chair.hallucinated == absent
+
+
+def test_the_judges_fingerprint_follows_its_synonyms_and_not_their_files_name():
+    example = Example("a", (Path("a.jpg"),), instances=(Instance("dog", (0, 0, 1, 1)),))
+    strict, lenient = (ReferenceJudge(Synonyms("a.txt", {"dog": "dog", "cat": name})) for name in ("cat", "dog"))
+    assert [judge(["a", "cat"], example).chair.hallucinated for judge in (strict, lenient)] == [("cat",), ()]
+    assert len({judge.fingerprint for judge in (strict, lenient, ReferenceJudge())}) == 3
+    assert ReferenceJudge(replace(strict.synonyms, name="b.txt")).fingerprint == strict.fingerprint

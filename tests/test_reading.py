@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import warnings
 from collections import Counter
 from random import Random
 
@@ -16,9 +17,11 @@ from PIL import Image
 from pycocotools import mask as coco_masks
 
 from captioning import InputError
-from captioning.core.events import notices_to
+from captioning.core.events import InputNotice
+from captioning.core.example import Example
 from captioning.core.example import Instance
 from captioning.core.tokens import tokenize
+from captioning.data import layouts
 from captioning.data.caption_files import Content, content_of
 from captioning.data.check import check
 from captioning.data.flickr import read_entities
@@ -38,7 +41,10 @@ from train.cli import cli as train_cli
 @pytest.fixture(autouse=True)
 def notices():
     heard = []
-    with notices_to(heard.append):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("always", InputNotice)
+        warnings.showwarning = lambda notice, *_: heard.append(str(notice))
         yield heard
 
 
@@ -581,3 +587,24 @@ def test_a_misleading_score_gets_a_note(tmp_path, monkeypatch, said, truths, cau
     result = run_command("score", tmp_path / "said.json", tmp_path / "truth.json", "--json")
     assert json.loads(result.stdout)["BLEU-1"] == pytest.approx(bleu, abs=0.01)
     assert caution in result.stderr if caution else result.stderr == ""
+
+
+def test_a_new_reader_is_one_function_in_the_list(tmp_path, monkeypatch):
+    def read_mine(source):
+        if source.path.suffix != ".mine":
+            return None
+        name, caption = source.text.split("=")
+        return "mine", [Example(name, (source.root / name,), (caption,))]
+
+    monkeypatch.setattr(layouts, "READERS", [read_mine, *layouts.READERS])
+    dataset = open_dataset(make(tmp_path, "a.jpg", x_mine="a.jpg=A cat.") / "x.mine")
+    assert (dataset.layout, dataset.examples) == ("mine", [Example("a.jpg", (tmp_path / "a.jpg",), ("A cat.",))])
+    assert list(dataset.log.files) == [tmp_path / "x.mine"]
+
+
+def test_a_caller_can_take_the_notices_for_itself(tmp_path, notices):
+    mine = []
+    open_dataset(
+        make(tmp_path, "a.jpg", x_csv="image,caption\na.jpg,un café très chaud".encode("cp1252")), notify=mine.append
+    )
+    assert len(mine) == 1 and "its encoding was guessed" in mine[0] and not notices
