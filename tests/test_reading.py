@@ -18,8 +18,7 @@ from pycocotools import mask as coco_masks
 
 from captioning import InputError
 from captioning.core.events import InputNotice
-from captioning.core.example import Example
-from captioning.core.example import Instance
+from captioning.core.example import Example, Instance
 from captioning.core.tokens import tokenize
 from captioning.data import layouts
 from captioning.data.caption_files import Content, content_of

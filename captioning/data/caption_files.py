@@ -7,13 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from captioning.core.errors import InputError
 from captioning.data.pictures import SUFFIXES
-from captioning.data.reading import (
-    JSON_SUFFIXES,
-    NO_OPTIONS,
-    Reading,
-    ReadOptions,
-    parse_json,
-)
+from captioning.data.reading import JSON_SUFFIXES, NO_OPTIONS, Reading, ReadOptions, parse_json
 from captioning.data.splits import split_of_file
 from captioning.data.tables import column_key, role_of
 

@@ -8,13 +8,7 @@ from captioning.core.errors import counted
 from captioning.core.example import Example
 from captioning.data.caption_files import unread_files
 from captioning.data.pictures import pictures_under
-from captioning.data.reading import (
-    Found,
-    Reading,
-    Source,
-    clean,
-    some_of,
-)
+from captioning.data.reading import Found, Reading, Source, clean, some_of
 from captioning.data.splits import with_named_splits
 
 _PAIR_FOLDERS = {"before", "after"}

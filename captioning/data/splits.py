@@ -9,11 +9,7 @@ from pathlib import Path
 
 from captioning.core.errors import InputError
 from captioning.core.example import Example
-from captioning.data.reading import (
-    Dataset,
-    Source,
-    some_of,
-)
+from captioning.data.reading import Dataset, Source, some_of
 
 _SPLITS = {
     **dict.fromkeys(("train", "training", "restval"), "train"),

@@ -198,10 +198,9 @@ def _paraphrased(clause: str, pattern: str, paraphrase: str) -> str:
     return re.sub(pattern, agreeing, clause)
 
 
-# Everyday names for some of COCO's classes, beside the class's own. An absent thing is called by any of its names.
-
 # ── False captions ────────────────────────────────────────────────────────────────────────────────────────────────────
 
+# Everyday names for some of COCO's classes, beside the class's own. An absent thing is called by any of its names.
 _EVERYDAY_NAMES = {
     "person": ("man", "woman", "boy", "girl", "child", "lady", "guy", "player", "pedestrian"),
     "bicycle": ("mountain bike",),

@@ -14,6 +14,7 @@ from captioning.core.tokens import tokenize
 from captioning.judges import java
 from captioning.judges.cider import Cider, Numbering, Reals
 
+References = Sequence[Sequence[str]]  # for each image
 DEFAULT_METRICS = ("BLEU", "METEOR", "ROUGE-L", "CIDEr")
 PROTOCOL = (
     "pycocoevalcap's scorers on lower-case Penn Treebank tokens without punctuation, ×100. "
@@ -46,23 +47,23 @@ class Scores:
 
 def score_captions(
     predictions: Sequence[str],
-    references: Sequence[Sequence[str]],
+    references: References,
     *,
     metrics: Collection[str] = DEFAULT_METRICS,
-    corpus: tuple[str, Sequence[Sequence[str]]] | None = None,
+    corpus: tuple[str, References] | None = None,
     groups: dict[str, list[int]] | None = None,
 ) -> Scores:
     """`corpus` names and holds other references, to take CIDEr's document frequencies from.
 
     Each of `groups` (name → positions) also gets its own CIDEr, METEOR and SPICE, as "CIDEr (name)".
     """
-    words_of = partial(scored_words, by_character=is_unsegmented(predictions, references))
+    words_of = partial(_scored_words, by_character=_is_unsegmented(predictions, references))
     said = [" ".join(words_of(caption)) for caption in predictions]
     truths = [[" ".join(words_of(caption)) for caption in captions] for captions in references]
     gts, res = dict(enumerate(truths)), {n: [caption] for n, caption in enumerate(said)}
     subsets = {"": list(range(len(said))), **{f" ({name})": group for name, group in (groups or {}).items()}}
     scores = Scores(protocol=[PROTOCOL.format(corpus=corpus[0] if corpus else "the scored references")])
-    scores.cautions = cautions(predictions, references, has_own_corpus=corpus is None)
+    scores.cautions = _cautions(predictions, references, has_own_corpus=corpus is None)
     seconds = 180 + len(said) / 10
 
     def add(metric: str, values: Sequence[float]) -> None:
@@ -96,25 +97,20 @@ def score_captions(
     return scores
 
 
-def caption_ciders(
-    predictions: Sequence[str], references: Sequence[Sequence[str]], corpus: Sequence[Sequence[str]] | None = None
-) -> Reals:
+def caption_ciders(predictions: Sequence[str], references: References, corpus: References | None = None) -> Reals:
     """Each caption's CIDEr-D, 0–10. Rank by this: sentence BLEU-4 is near 0 for a perfect short caption."""
-    words_of = partial(scored_words, by_character=is_unsegmented(predictions, references))
+    words_of = partial(_scored_words, by_character=_is_unsegmented(predictions, references))
     if not all(
         any(words_of(text) for texts in images for text in texts) for images in (references, corpus or references)
     ):
         return np.zeros(len(predictions))
     numbering = Numbering()
 
-    def encoded(images: Sequence[Sequence[str]]) -> list[list[list[int]]]:
+    def encoded(images: References) -> list[list[list[int]]]:
         return [[numbering.encode(words_of(caption)) for caption in captions] for captions in images]
 
     cider = Cider(encoded(references), encoded(corpus) if corpus else None)
     return cider(encoded([predictions])[0], range(len(predictions)))
-
-
-References = Sequence[Sequence[str]]  # for each image
 
 
 # ── The words that are counted, and the captions on which a count would mislead ───────────────────────────────────────
@@ -130,26 +126,26 @@ _UNSEGMENTED = regex.compile(rf"{_HAN_AND_KANA}{{6}}|{_SOUTHEAST_ASIAN}{{16}}")
 _CHARACTER = regex.compile(rf"(?={_HAN_AND_KANA}|{_SOUTHEAST_ASIAN})\X")  # with its vowel signs
 
 
-def scored_words(caption: str, *, by_character: bool) -> list[str]:
+def _scored_words(caption: str, *, by_character: bool) -> list[str]:
     """Without start and end marks. `by_character` splits only the scripts that are written without spaces."""
     text = _MARK.sub(" ", caption)
     return tokenize(_CHARACTER.sub(r" \g<0> ", text) if by_character else text)
 
 
-def is_unsegmented(predictions: Iterable[str], references: References) -> bool:
+def _is_unsegmented(predictions: Iterable[str], references: References) -> bool:
     """If so, a whole phrase would count as one word, and a caption that is nearly right would score 0."""
     captions = [*predictions, *(caption for of_an_image in references for caption in of_an_image)]
     return any(map(_UNSEGMENTED.search, captions))
 
 
-def cautions(predictions: Sequence[str], references: References, *, has_own_corpus: bool) -> list[str]:
+def _cautions(predictions: Sequence[str], references: References, *, has_own_corpus: bool) -> list[str]:
     """`has_own_corpus`: CIDEr takes its document frequencies from these very references."""
     found = []
     all_references = [caption for captions in references for caption in captions]
     for kind, captions in (("predictions", predictions), ("references", all_references)):
         if marks := [mark[0] for mark in map(_MARK.search, captions) if mark]:
             found.append(f"{len(marks)} {kind} hold a start or end mark, like {marks[0]}, which is not scored.")
-    by_character = is_unsegmented(predictions, references)
+    by_character = _is_unsegmented(predictions, references)
     if by_character:
         found.append(
             "Some captions are written without spaces, so each character of their script counts as a word. "
@@ -165,7 +161,7 @@ def cautions(predictions: Sequence[str], references: References, *, has_own_corp
 
 def _weightless_reference(references: References, by_character: bool) -> str | None:
     def words_of(caption: str) -> set[str]:
-        return set(scored_words(caption, by_character=by_character))
+        return set(_scored_words(caption, by_character=by_character))
 
     everywhere = None
     for captions in references:

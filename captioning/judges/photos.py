@@ -5,13 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from captioning.core.english import fluency, wordnet
-from captioning.core.english.attributes import (
-    GENDER_OF_PRONOUN,
-    MEANINGS,
-    SHADES_AND_HUES,
-    agreement,
-    gender_of,
-)
+from captioning.core.english.attributes import GENDER_OF_PRONOUN, MEANINGS, SHADES_AND_HUES, agreement, gender_of
 from captioning.core.english.lexicon import Tag
 from captioning.core.english.phrases import Parse, Phrase, is_group, parse_references
 from captioning.core.english.tagging import Token
@@ -45,10 +39,10 @@ def judge_photo(caption: Parse, length: int, example: Example, synonyms: Synonym
     findings = [_support(thing, thing in unreferenced, references, labels) for thing in things]
     findings += [_hallucination(mention, references) for mention in absent]
     if example.instances is None or unlisted:
-        findings += substitutions(caption, references, _beyond_the_labels(unreferenced, checked))
-    findings += genders(caption, references)
-    findings += counts(caption, references, labels)
-    findings += colors(caption, references)
+        findings += _check_substitutions(caption, references, _beyond_the_labels(unreferenced, checked))
+    findings += _check_genders(caption, references)
+    findings += _check_counts(caption, references, labels)
+    findings += _check_colors(caption, references)
     findings += [*fluency.repeated_things(caption), *fluency.loops(caption), *fluency.broken(caption)]
 
     verdict = verdict_from(findings, length, _without_mistakes(findings, doubted, references, example))
@@ -129,7 +123,9 @@ def same_class(noun: str, other: str) -> bool:
     return any(name and name in classes_of(other) for name in classes_of(noun))
 
 
-def substitutions(caption: Parse, references: Sequence[Parse], unreferenced: Sequence[Token]) -> Iterator[Finding]:
+def _check_substitutions(
+    caption: Parse, references: Sequence[Parse], unreferenced: Sequence[Token]
+) -> Iterator[Finding]:
     """Where there are no labels: an object that is in no reference, in place of one that is in them all."""
     left_out = [
         phrase.head
@@ -147,7 +143,7 @@ def substitutions(caption: Parse, references: Sequence[Parse], unreferenced: Seq
                 yield wrong(phrase.head.positions, "wrong thing", reason, misnames=True)
 
 
-def genders(caption: Parse, references: Sequence[Parse]) -> Iterator[Finding]:
+def _check_genders(caption: Parse, references: Sequence[Parse]) -> Iterator[Finding]:
     votes = Counter(gender for reference in references for gender in _genders_in(reference))
     for phrase in caption.shown:
         word = next((thing for thing in phrase.things if gender_of(thing.lemma)), phrase.head)  # "a male cyclist"
@@ -162,7 +158,7 @@ def genders(caption: Parse, references: Sequence[Parse]) -> Iterator[Finding]:
                 yield wrong(word.positions, "wrong gender", reason, misnames=True)
 
 
-def counts(caption: Parse, references: Sequence[Parse], labels: Sequence[str]) -> Iterator[Finding]:
+def _check_counts(caption: Parse, references: Sequence[Parse], labels: Sequence[str]) -> Iterator[Finding]:
     for phrase in caption.shown:
         if phrase.opener is None or phrase.opener.tag is not Tag.NUMBER or phrase.count in (None, 1):
             continue  # "a dog" and "one dog" are true of two dogs
@@ -178,7 +174,7 @@ def counts(caption: Parse, references: Sequence[Parse], labels: Sequence[str]) -
             yield wrong(phrase.opener.positions, "wrong count", reason)
 
 
-def colors(caption: Parse, references: Sequence[Parse]) -> Iterator[Finding]:
+def _check_colors(caption: Parse, references: Sequence[Parse]) -> Iterator[Finding]:
     for phrase in caption.shown:
         if not phrase.values("color") or wordnet.is_a(phrase.name, "person"):
             continue

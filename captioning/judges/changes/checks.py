@@ -48,6 +48,8 @@ def type_right(findings: Sequence[Finding], are_kinds_confirmed: bool) -> bool |
     return True if are_kinds_confirmed else None
 
 
+# ── Attributes, place, direction and landmarks, against the true clauses for the same change ──────────────────────────
+
 Boxes = Sequence[Sequence[Box]]  # around the changed thing, before and after
 _MISTAKE_OF_FACET = {"horizontal": "wrong place", "vertical": "wrong place", "direction": "wrong direction"}
 _PAIRS = (("left", "right"), ("top", "bottom"), ("up", "down"), ("forward", "backward"), ("front", "behind"))

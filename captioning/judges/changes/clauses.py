@@ -13,10 +13,9 @@ from captioning.core.verdict import SEVERAL
 from captioning.data.scenes.language import RELATIONS
 from captioning.judges.changes.cues import AFTER, BEFORE, EITHER, Cue, find_cue, find_presence, masked
 
-# These say that nothing *more* changed.
-
 # ── The subjects and the verb of change, in any stretch of a caption ──────────────────────────────────────────────────
 
+# These say that nothing *more* changed.
 _EXCEPTIONS = re.compile(r"\b(?:else|otherwise|rest|except|besides|apart|other)\b")
 _LISTING = re.compile(r"(?:and|,|, and)(?: an? \w+ of)?")  # "the car and a group of people"
 # After one of these, "of" leads to a landmark: "in front of the car".
@@ -89,7 +88,7 @@ _BREAKS = (*_SENTENCE_ENDS, *_JOINS)
 _RELATIVES = ("that", "which", "who")
 
 
-def clause_spans(caption: Syntax) -> Iterator[range]:
+def _clause_spans(caption: Syntax) -> Iterator[range]:
     """A clause ends with its sentence, or at an "and" that has a subject and a verb on each side."""
     start = 0
     for index, word in enumerate(caption.words):
@@ -253,7 +252,7 @@ def reported_kind(words: Sequence[str]) -> str:
 def _read(words: tuple[str, ...]) -> tuple[Clause, ...]:
     caption = Syntax(words)
     clauses: list[Clause] = []
-    for span in clause_spans(caption):
+    for span in _clause_spans(caption):
         for clause in _clauses_in(caption, span):
             if clauses and _is_about_it(caption, clause):
                 clause = replace(clause, thing=clauses[-1].thing)
