@@ -12,7 +12,7 @@ from captioning.core.example import Example
 from captioning.core.scenes import Camera, Change, Thing
 from captioning.core.tokens import tokenize
 from captioning.core.verdict import SEVERAL
-from captioning.data.scenes.claims import judge, kind_of
+from captioning.data.scenes.claims import judge_claim, kind_of, read_claim
 from captioning.data.scenes.language import describe
 from captioning.judges import LOOKED, judge_caption, reported_kind, where_it_looked
 from captioning.judges.changes.scenes import judge_scene
@@ -182,9 +182,11 @@ def test_template_captions_keep_the_scene_judges_verdicts_by_either_reading():
     mistakes = set()
     for change, caption in product(changes, [*captions, "the cube is gone"]):
         words = caption.split()
-        expected, verdict = judge(words, change), judge_caption(words, pair(truth=change))
-        assert (verdict.marks, verdict.mistake, verdict.said) == (expected.marks, expected.mistake, kind_of(words))
-        assert judge_scene(words, change).mistake == expected.mistake, caption
+        marks, mistake = judge_claim(read_claim(words), change)
+        of_words = tuple(map(marks.get, range(len(words))))
+        verdict = judge_caption(words, pair(truth=change))
+        assert (verdict.marks, verdict.mistake, verdict.said) == (of_words, mistake, kind_of(words))
+        assert judge_scene(words, change).mistake == mistake, caption
         mistakes.add(verdict.mistake)
     assert len(mistakes) == 7  # none, and each of the six that a template can make
 

@@ -235,7 +235,7 @@ def test_instances_are_read_beside_captions_and_stored(tmp_path):
     write_coco(tmp_path)
     examples = open_dataset(tmp_path).examples
     assert [example.instances for example in examples] == [(Instance("dog", (0.25, 0.1, 1.0, 0.5)),), (), None]
-    stored = [json.loads(json.dumps(example_to_json(example))) for example in examples]
+    stored = [json.loads(json.dumps(example_to_json(example, tmp_path))) for example in examples]
     assert {example_from_json(fields, tmp_path) for fields in stored} == set(examples)
     assert "instances" not in stored[2]  # as in runs from before instances were read
 

@@ -454,7 +454,7 @@ def test_only_a_listed_class_can_be_absent(tmp_path, monkeypatch, categories, ca
     assert (scores.get("CHAIRi"), scores["n"].get("CHAIRi")) == chair
     assert scores.get("with a mistake", 0) == (100 if chair[0] else 0)
     (example,) = open_dataset(tmp_path).examples
-    assert example_from_json(json.loads(json.dumps(example_to_json(example))), tmp_path) == example
+    assert example_from_json(json.loads(json.dumps(example_to_json(example, tmp_path))), tmp_path) == example
 
 
 @pytest.mark.parametrize("is_compressed", [False, True])

@@ -8,7 +8,7 @@ import pytest
 
 from captioning.core.scenes import CHANGES, Camera, Change, Thing
 from captioning.data.generated import family_named, scene_examples
-from captioning.data.scenes.claims import has_true_relation, judge, kind_of
+from captioning.data.scenes.claims import has_true_relation, judge_claim, kind_of, read_claim
 from captioning.data.scenes.language import describe, has_twin
 from captioning.data.scenes.render import render
 from captioning.data.scenes.sampling import half_hidden, is_provable, sample_family
@@ -77,9 +77,14 @@ def test_the_shift_is_in_pixels():
     ],
 )
 def test_reading_captions_back(caption, mistake, wrong_words):
-    judgement = judge(caption.split(), RECOLOURED)
-    assert judgement.mistake == mistake
-    assert [word for word, mark in zip(caption.split(), judgement.marks, strict=True) if mark is False] == wrong_words
+    words = caption.split()
+    marks, found = judge_claim(read_claim(words), RECOLOURED)
+    assert found == mistake
+    assert [words[position] for position in sorted(marks) if marks[position] is False] == wrong_words
+
+
+def mistake_in(caption, change):
+    return judge_claim(read_claim(caption.split()), change)[1]
 
 
 def test_the_mistake_finder_agrees_with_the_generator(changes):
@@ -88,16 +93,16 @@ def test_the_mistake_finder_agrees_with_the_generator(changes):
     for change, other in pairwise(changes):
         (caption,) = describe(change, rng, 1)
         assert kind_of(caption.split()) == change.kind
-        assert judge(caption.split(), change).mistake in ("", "ambiguous"), caption
-        ambiguous += judge(caption.split(), change).mistake == "ambiguous"
+        assert mistake_in(caption, change) in ("", "ambiguous"), caption
+        ambiguous += mistake_in(caption, change) == "ambiguous"
         if other.kind != change.kind:
             expected = (
                 "missed change" if change.kind == "none" else "false alarm" if other.kind == "none" else "wrong type"
             )
-            assert judge(caption.split(), other).mistake == expected
+            assert mistake_in(caption, other) == expected
         if (thing := change.subject[0]) and thing.color in caption.split()[:4]:
             untrue = caption.replace(thing.color, "red" if thing.color != "red" else "blue", 1)
-            assert judge(untrue.split(), change).mistake == "wrong attribute", untrue
+            assert mistake_in(untrue, change) == "wrong attribute", untrue
     assert ambiguous < 0.02 * len(changes)  # twins that no neighbour tells apart
 
 
@@ -150,9 +155,7 @@ def test_mixed_training_has_three_distractors_a_scene_and_many_twins(changes):
     assert sum(change.kind == "none" for change in mixed) == 40 * 3 * 2  # each both ways
     assert np.mean([*map(has_twin, mixed)]) > 2 * np.mean([*map(has_twin, changes)])
     assert has_twin(RECOLOURED) and not has_twin(replace(RECOLOURED, before=(CUBE, BALL)))
-    assert all(
-        judge(describe(change, Random(0), 1)[0].split(), change).mistake in ("", "ambiguous") for change in mixed
-    )
+    assert all(mistake_in(describe(change, Random(0), 1)[0], change) in ("", "ambiguous") for change in mixed)
 
 
 @pytest.mark.parametrize("split", ["train", "train-mixed"])

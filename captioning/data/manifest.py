@@ -27,10 +27,10 @@ def read_generated(source: Source) -> Found | None:
         return GENERATED_LAYOUT, [example_from_json(fields, source.path.parent) for fields in source.json]
 
 
-def example_to_json(example: Example, folder: Path | None = None) -> dict[str, Any]:
-    """Paths are relative to `folder`, if given; fields that say nothing are left out."""
+def example_to_json(example: Example, folder: Path) -> dict[str, Any]:
+    """Paths are relative to `folder`; fields that say nothing are left out."""
     fields = asdict(example)
-    fields["pictures"] = [portable_path(path, folder) if folder else path.as_posix() for path in example.pictures]
+    fields["pictures"] = [portable_path(path, folder) for path in example.pictures]
     stored = {name: value for name, value in fields.items() if value or value == 0}
     return stored | {"instances": []} if example.instances == () else stored  # "nothing is there" says something
 

@@ -31,12 +31,6 @@ class Claim:
     is_incomplete: bool = False  # it names no thing, or stops at "changed to"
 
 
-@dataclass(frozen=True)
-class Judgement:
-    marks: tuple[bool | None, ...]  # for each word: right, wrong, or None where it claims nothing
-    mistake: str  # "" for a true caption that fits only the changed thing
-
-
 def kind_of(words: Sequence[str]) -> str:
     """The kind of change that a caption reports, by CLEVR-Change's verbs."""
     for kind, cues in _CUES:
@@ -70,11 +64,6 @@ def type_mistake(said: str, true: str) -> str:
     if said == true:
         return ""
     return "missed change" if said == "none" else "false alarm" if true == "none" else "wrong type"
-
-
-def judge(words: Sequence[str], change: Change) -> Judgement:
-    marks, mistake = judge_claim(read_claim(words), change)
-    return Judgement(tuple(marks.get(n) for n in range(len(words))), mistake)
 
 
 def has_true_relation(words: Sequence[str], change: Change) -> bool:
