@@ -12,7 +12,7 @@ import pytest
 import torch
 
 from captioning import InputError
-from captioning.core.events import notices_to
+from captioning.core.events import InputNotice
 from captioning.models.backbones.backbone import Backbone
 from tests.commands import run_command
 from train import devices
@@ -75,10 +75,8 @@ def test_a_gpu_that_cannot_be_used_is_explained(monkeypatch, patches, cause):
     machine = {"shutil.which": lambda name: name, "torch.backends.mps.is_available": bool, "torch.version.cuda": "13.0"}
     for name, value in (machine | patches).items():
         monkeypatch.setattr(name, value)
-    notices = []
-    with notices_to(notices.append):
+    with pytest.warns(InputNotice, match=f"{cause}.*pytorch.org"):
         assert devices.choose_device("auto").type == "cpu"
-    assert cause in notices[0] and "pytorch.org" in notices[0]
     with pytest.raises(InputError, match=cause):
         devices.choose_device("cuda")
 

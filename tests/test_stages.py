@@ -1,5 +1,6 @@
 """When a stage counts as done, and when it is trained again."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -104,3 +105,21 @@ def test_stages_that_the_second_release_began_go_on(preset, file, settings, tmp_
     recipe = with_settings(presets.preset(preset), [*small, *settings.split()])
     Trainer(recipe, [DATA / file], tmp_path).train("x", recipe)
     assert len(steps_taken) == 1 and len(list((tmp_path / "stages").iterdir())) == 4
+
+
+def test_a_stage_that_was_begun_without_the_instances_is_kept_and_named(tmp_path, capsys):
+    """The second release read no instances beside a table."""
+    data = shutil.copytree(DATA, tmp_path / "data", ignore=shutil.ignore_patterns("stages"))
+    labels = {"images": [{"id": 1, "file_name": "0.png"}], "categories": [{"id": 1, "name": "cat"}], "annotations": []}
+    (data / "instances.json").write_text(json.dumps(labels))
+    stages = shutil.copytree(DATA.parent / "stages-2", tmp_path / "stages")
+    stored = {file: file.read_bytes() for file in stages.glob("*/*")}
+
+    settings = (
+        "precision=no data.backbone=random data.reduced=0 data.min_count=1 theme.hidden=4 theme.attention=2 "
+        "detector.epochs=1 detector.validations=1 entropy.epochs=0 reinforce.epochs=0"
+    )
+    recipe = with_settings(presets.preset("wwt-grounded"), settings.split())
+    Trainer(recipe, [data / "photos.csv"], tmp_path).train("x", recipe)
+    assert "wwt-detector-0efc853d56 was trained without the instances" in capsys.readouterr().out
+    assert all(file.read_bytes() == content for file, content in stored.items())

@@ -146,8 +146,20 @@ class Identity(BaseModel):
 class StageFolders:
     """Asked for one recipe's stages in order."""
 
-    def __init__(self, root: Path, recipe: Recipe, origin: str, first_origin: str, say: Callable[[str], None]) -> None:
-        """`origin` stands for the data and the starting weights; `first_origin` did so in release 0e1fc7a."""
+    def __init__(
+        self,
+        root: Path,
+        recipe: Recipe,
+        origin: str,
+        first_origin: str,
+        say: Callable[[str], None],
+        unlabelled_origin: str = "",
+    ) -> None:
+        """`origin` stands for the data and the starting weights; `first_origin` did so in release 0e1fc7a.
+
+        `unlabelled_origin` is `origin` without the data's labelled things, which earlier releases read only for COCO.
+        """
+        self._unlabelled_origin = unlabelled_origin
         self._root = root
         self._recipe = recipe
         self._before = origin
@@ -155,15 +167,24 @@ class StageFolders:
         self._say = say
 
     def folder_of(self, stage: Stage, probe: Probe) -> Path:
-        recipe = self._recipe
-        own = [recipe.seed + stage.seed_offset, recipe.precision, asdict(stage.schedule), stage.settings]
-        identity = Identity(lineage=_digest(json.dumps([self._before, stage.name, own], sort_keys=True)), probe=probe)
+        identity = Identity(lineage=self._lineage(stage, self._before), probe=probe)
         folder = self._of_the_first_release(stage, identity) or self._own_folder(stage, identity)
         self._before = folder.name
         return folder
 
+    def _lineage(self, stage: Stage, before: str) -> str:
+        recipe = self._recipe
+        own = [recipe.seed + stage.seed_offset, recipe.precision, asdict(stage.schedule), stage.settings]
+        return _digest(json.dumps([before, stage.name, own], sort_keys=True))
+
     def _own_folder(self, stage: Stage, identity: Identity) -> Path:
         first = self._named(stage, identity.lineage)
+        unlabelled = self._named(stage, self._lineage(stage, self._unlabelled_origin))
+        if unlabelled.exists() and not first.exists():
+            self._say(
+                f"{stage.name}: {unlabelled.name} was trained without the instances beside the captions, "
+                "so it trains anew. That folder is kept. To go on with it, move the instances file away."
+            )
         for attempt in count(1):
             folder = first if attempt == 1 else first.with_name(f"{first.name}-{attempt}")
             if attempt > 1 and not folder.exists():

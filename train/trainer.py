@@ -102,7 +102,9 @@ class Trainer:
             model = self.model(recipe.packed(name, network, self.reduction))
             return validate(model, self.splits.val, board, step)
 
-        folders = StageFolders(self.out / "stages", recipe, *self._origins(corpus), accelerator.print)
+        origin, first_origin = self._origins(corpus)
+        unlabelled, _ = self._origins(corpus, with_labels=False)
+        folders = StageFolders(self.out / "stages", recipe, origin, first_origin, accelerator.print, unlabelled)
         history = {}
         for stage in recipe.stages():
             if not stage.schedule.epochs:
@@ -145,7 +147,7 @@ class Trainer:
     def _trained_on(self) -> set[str]:
         return {*marks_of(self.splits.train), *(self.start.metadata.trained_on if self.start else ())}
 
-    def _origins(self, corpus: Corpus) -> tuple[str, str]:
+    def _origins(self, corpus: Corpus, *, with_labels: bool = True) -> tuple[str, str]:
         """A checksum of the data, the features and the starting weights; and what release 0e1fc7a had in its place."""
         training_data = corpus.fingerprint() + self.features.cache.name
         first = hashlib.sha256(training_data.encode())
@@ -154,7 +156,7 @@ class Trainer:
         digest = hashlib.sha256(training_data.encode())
         digest.update(backbone_spec(self.features.cache.backbone).weights.revision.encode())
         digest.update(repr([(example.group, example.change, example.thing) for example in corpus.examples]).encode())
-        digest.update(repr([example.instances for example in corpus.examples]).encode())
+        digest.update(repr([example.instances if with_labels else None for example in corpus.examples]).encode())
         for example in self.splits.val:  # they pick the weights that are kept
             keys = [self.features.key(path) for path in example.pictures]
             digest.update(repr((keys, example.captions, example.change, example.thing, example.boxes)).encode())
