@@ -110,7 +110,7 @@ def _training(metadata: Metadata) -> list[str]:
         "## Training",
         "\n".join(f"- {name}: {fact}" for name, fact in facts.items()),
         f"`{METADATA}` holds the settings, the vocabulary, and any short checksums of the training pictures, by which "
-        "a test set can be checked for overlap. It holds no picture and no whole caption.",
+        "a test set can be checked for overlap. It holds no picture.",
     ]
 
 
