@@ -10,6 +10,9 @@ SLOW_FILES = [
     "test_reproducing.py",
     "test_adapting.py",
     "test_api.py",
+    "test_colab.py",
+    "test_space.py",
+    "test_publishing.py",
 ]
 # These start a browser or the app, download a backbone, or read public data.
 SLOW_FIXTURES = {"browser", "address", "change_model", "theme_model", "data"}
