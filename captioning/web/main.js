@@ -18,6 +18,7 @@ const STYLES = ["viewer/base.css", "viewer/viewer.css", "page.css", "errors/erro
 
 /** @param {HTMLElement} element @param {string} address The app's. */
 export async function start(element, address) {
+  fitIntoFrame();
   connect(address);
   const shadow = element.appendChild(document.createElement("div")).attachShadow({ mode: "open" });
   const styled = Promise.all(STYLES.map((path) => addStyles(shadow, path)));
@@ -44,6 +45,14 @@ export async function start(element, address) {
     });
   }
   await load();
+}
+
+/**
+ * A Space sizes its frame to the content, and then `svh`, `fixed` and `sticky` no longer refer to what a visitor sees.
+ * With this attribute, Gradio asks for a frame that just fills the visitor's window instead.
+ */
+function fitIntoFrame() {
+  document.documentElement.toggleAttribute("data-gradio-cover", window.parent !== window);
 }
 
 /** @param {ShadowRoot} shadow @param {string} path */

@@ -93,13 +93,29 @@ function tabButton(name, place) {
   return h("button", { ...attributes, onclick, onkeydown }, TABS[name].title);
 }
 
+/**
+ * The older command comes first, as it needs neither https nor the permission of a page that frames this one.
+ * @param {string} text
+ */
+async function copyText(text) {
+  /** @param {ClipboardEvent} event */
+  function fill(event) {
+    event.clipboardData?.setData("text/plain", text);
+    event.preventDefault();
+  }
+  document.addEventListener("copy", fill);
+  const isCopied = document.execCommand("copy");
+  document.removeEventListener("copy", fill);
+  if (!isCopied) await navigator.clipboard.writeText(text);
+}
+
 function copyLink() {
   async function copy() {
     const task = newTask();
     state.copying = task;
     await perform(task, "", async () => {
       try {
-        await navigator.clipboard.writeText(link());
+        await copyText(link());
       } catch {
         throw new Error("This browser does not let the page copy. Here is the link:");
       }

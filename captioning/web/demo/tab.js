@@ -54,7 +54,12 @@ export function demoTab(demo) {
 
 /** Only a phone has the examples so far below. */
 function scrollToTheAnswer() {
-  if (window.scrollY > window.innerHeight / 3) window.scrollTo({ top: 0, behavior: "smooth" });
+  if (scroller().scrollTop > window.innerHeight / 3) scroller().scrollTo({ top: 0, behavior: "smooth" });
+}
+
+/** In a frame it is the body; see gradio.css. */
+function scroller() {
+  return window.parent === window ? document.documentElement : document.body;
 }
 
 /** @param {Demo} demo */
@@ -68,7 +73,7 @@ function waysOnward({ pictures, explorer }) {
       state.tab = "how";
       state.how.chapter = chapter;
       state.how.raf.watched = "auto";
-      window.scrollTo({ top: 0 });
+      scroller().scrollTo({ top: 0 });
     },
   });
   const test = {
