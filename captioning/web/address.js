@@ -1,10 +1,10 @@
 // The address holds where the visitor is and how they are looking, so that Back and a copied link return there.
 // Where a step led to something too private for a link (uploads, ticks), that goes into its history entry.
 
-import { stopBringing } from "./demo/bringing.js";
-import { openRun } from "./errors/bench.js";
-import { LARGEST_SEED } from "./explorer/noise_panel.js";
-import { intended, isEmpty, showQuestion } from "./explorer/questions.js";
+import { LARGEST_SEED } from "./demo/noise.js";
+import { stopBringing } from "./demo/pictures.js";
+import { intended, isEmpty, showQuestion } from "./demo/questions.js";
+import { openRun } from "./errors/ranking.js";
 import {
   AUTOMATIC,
   firstExample,

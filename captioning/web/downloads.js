@@ -1,11 +1,10 @@
 // Figures, tables and reports to save. Each click is a download of its own, however quickly the next one follows.
 
-import { perform } from "./fetched.js";
 import { taskStatus } from "./parts.js";
+import { perform } from "./server.js";
 import { newTask, state } from "./state.js";
 import { button, field, menu, row, small, tick, wholeNumber } from "./viewer/controls.js";
-import { h } from "./viewer/dom.js";
-import { setter } from "./viewer/store.js";
+import { h, setter } from "./viewer/dom.js";
 
 /**
  * @import { Download, FigureOptions } from "./viewer/api.js"

@@ -1,7 +1,6 @@
 // Parts that several tabs use: messages, signs of waiting, pop-ups, and ways to give a file.
 
-import { askAgain } from "./fetched.js";
-import { isStopping, stop } from "./server.js";
+import { askAgain, isStopping, stop } from "./server.js";
 import { state } from "./state.js";
 import { button } from "./viewer/controls.js";
 import { h } from "./viewer/dom.js";

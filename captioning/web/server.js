@@ -1,15 +1,19 @@
-// The link to the server: questions, uploads, and how far it is with whatever is slow.
+// The link to the server: requests, uploads, how far it is with whatever is slow, and replies that follow the state.
 
 import { state } from "./state.js";
-import { redraw } from "./viewer/store.js";
+import { redraw } from "./viewer/dom.js";
 
-/** @import { Actions } from "./viewer/api.js" */
+/**
+ * @import { Actions } from "./viewer/api.js"
+ * @import { Fetched, Task } from "./state.js"
+ */
 
 const SLOW_MILLISECONDS = 1000; // a request that takes longer is asked after, at this interval
 const WRITING_MILLISECONDS = 250; // the interval while a slow model's words come in
 const TOO_LARGE = 413;
 const SERVER_ERROR = 500;
 const VISITOR_KEY = "caption-lens-visitor";
+const PAUSE_MILLISECONDS = 200; // long enough for the next key, or the next step of a slider
 
 /** Trying again may help, as it would not with a request that was refused. */
 export class Unreachable extends Error {
@@ -171,4 +175,73 @@ export async function upload(files, onProgress) {
   });
   if (Array.isArray(request.response)) return request.response;
   throw new Unreachable(`${files.map(({ name }) => name).join(" and ")}: the upload failed. Try again.`);
+}
+
+// Replies that follow from the state. Before each drawing, a view says which request it wants the reply to.
+// A reply to any other request is never called fresh, however late it comes.
+
+/**
+ * @template {keyof Actions} Action
+ * @param {Fetched<Action>} fetched
+ * @param {Actions[Action]["request"] | null} request Null if nothing is wanted.
+ * @param {(reply: Actions[Action]["reply"]) => void} [onReply]
+ */
+export function follow(fetched, request, onReply) {
+  const key = request ? JSON.stringify(request) : "";
+  if (key === fetched.key) return;
+  const isInABurst = fetched.status === "waiting";
+  fetched.asking?.abort();
+  Object.assign(fetched, { key, problem: "", status: request ? "waiting" : "idle", job: newJob() });
+  if (!request) {
+    fetched.reply = null;
+    return;
+  }
+
+  fetched.asking = new AbortController();
+  const { signal } = fetched.asking;
+  async function send() {
+    if (signal.aborted) return;
+    try {
+      const reply = await ask(fetched.action, JSON.parse(key), { signal, job: fetched.job });
+      if (signal.aborted) return;
+      Object.assign(fetched, { reply, status: "fresh" });
+      onReply?.(reply);
+    } catch (error) {
+      if (signal.aborted) return;
+      Object.assign(fetched, { reply: null, status: "failed", problem: messageOf(error) });
+    }
+    redraw();
+  }
+  setTimeout(send, isInABurst ? PAUSE_MILLISECONDS : 0);
+}
+
+/**
+ * @template {keyof Actions} Action
+ * @param {Fetched<Action>} fetched
+ */
+export function fresh(fetched) {
+  return fetched.status === "fresh" ? fetched.reply : null;
+}
+
+/** @param {{key: string}} fetched */
+export function askAgain(fetched) {
+  fetched.key = "";
+}
+
+/**
+ * Runs something that the visitor set going, and keeps in `task` how it went.
+ * @param {Task} task
+ * @param {string} message
+ * @param {() => Promise<string>} work Gives the message that stays when it is done.
+ */
+export async function perform(task, message, work) {
+  Object.assign(task, { isRunning: true, message, problem: "", job: newJob() });
+  redraw();
+  try {
+    task.message = await work();
+  } catch (error) {
+    Object.assign(task, { message: "", problem: messageOf(error) });
+  }
+  task.isRunning = false;
+  redraw();
 }

@@ -1,7 +1,6 @@
 // The page's one store. Every view is drawn from it, and every request is worked out from it.
 // saved.js lists the part that outlasts a reload, and address.js the part that a link carries.
 
-import { newErrors, newOwnRun } from "./errors/state.js";
 import { newViewing } from "./viewer/viewing.js";
 
 /**
@@ -9,6 +8,17 @@ import { newViewing } from "./viewer/viewing.js";
  * @import { Grid } from "./viewer/grid.js"
  * @import { Viewing } from "./viewer/viewing.js"
  * @typedef {Record<string, Api.Note>} Notes By the key of a case's pictures.
+ *
+ * @typedef {object} UnsavedEdit
+ * @property {Api.NoteEdit} edit
+ * @property {string} name That of its copy in localStorage.
+ * @property {boolean} isCopied
+ * @property {boolean} isSent It may have been stored, so it is no longer changed.
+ *
+ * @typedef {object} Neighbours Of the open case, as they were when it was opened: a verdict may have moved it since.
+ * @property {string} of The case and the filter, as JSON.
+ * @property {string | undefined} previous
+ * @property {string | undefined} next
  */
 
 /**
@@ -101,7 +111,7 @@ export const AUTOMATIC = "auto"; // in place of a model's name: the one that sui
  * @param {Action} action
  * @returns {Fetched<Action>}
  */
-export function newFetched(action) {
+function newFetched(action) {
   return { action, key: "", reply: null, status: "idle", problem: "", job: "", asking: null };
 }
 
@@ -135,7 +145,7 @@ export function newScene() {
 }
 
 /** @returns {Explorer} */
-export function newExplorer({ showsBoxes = false } = {}) {
+function newExplorer({ showsBoxes = false } = {}) {
   return {
     question: newQuestion({}),
     tried: {},
@@ -268,4 +278,55 @@ export function shownExplorer() {
   if (tab !== "errors") return state[tab].explorer;
   if (errors.section === "playground") return state.playground.explorer;
   return errors.section === "cases" && errors.caseId ? errors.explorer : null;
+}
+
+// The Errors tab's part of the store.
+
+function newErrors() {
+  return {
+    section: /** @type {Section} */ ("cases"),
+    run: "",
+    /** The names and titles of runs made from this visitor's uploads. */
+    ownRuns: /** @type {[string, string][]} */ ([]),
+    opened: newFetched("open_run"),
+    filter: newFilter(),
+    page: 0,
+    ranking: newFetched("rank"),
+    showsSlices: false,
+    ticked: /** @type {string[]} */ ([]),
+    caseId: "",
+    neighbours: /** @type {Neighbours | null} */ (null),
+    /** The filter that `ranking` answers, as JSON. */
+    rankedFilter: "",
+    /** Whether the page that holds the open case has yet to be found. */
+    seeksCase: false,
+    /** What the explorer was last told to show, as JSON. */
+    askedCase: "",
+    explorer: newExplorer({ showsBoxes: true }),
+    noteKey: newFetched("note_key"),
+    /** See notes.js. */
+    notebook: {
+      /** The run for which `saved` was read. */
+      readFor: "",
+      saved: /** @type {Notes} */ ({}),
+      unsaved: /** @type {UnsavedEdit[]} */ ([]),
+      turn: Promise.resolve(),
+      timer: 0,
+      problem: "",
+    },
+    typedTags: /** @type {{key: string, text: string} | null} */ (null),
+    adding: newTask(),
+    importing: newTask(),
+  };
+}
+
+function newOwnRun() {
+  return {
+    kind: "photos",
+    pairing: /** @type {"neighbours" | "halves"} */ ("neighbours"),
+    files: /** @type {{name: string, path: string}[]} */ ([]),
+    uploading: newTask(),
+    plan: newFetched("plan_run"),
+    running: newTask(),
+  };
 }

@@ -1,16 +1,13 @@
 // The first two tabs: an explorer, the ways to put pictures into it, and the ways onward.
 
-import { problemAt } from "../explorer/messages.js";
-import { showQuestion } from "../explorer/questions.js";
-import { canTestMap, explorerView, followExplorer, mapTest } from "../explorer/view.js";
 import { dropTarget } from "../parts.js";
 import { state } from "../state.js";
 import { button, small } from "../viewer/controls.js";
-import { h } from "../viewer/dom.js";
-import { setter } from "../viewer/store.js";
-import { bring, showNewScene, swap } from "./bringing.js";
-import { exampleStrip } from "./examples.js";
-import { pairInTheMaking, uploadTarget } from "./own_pictures.js";
+import { h, setter } from "../viewer/dom.js";
+import { canTestMap, explorerView, followExplorer, mapTest } from "./explorer.js";
+import { bring, exampleStrip, pairInTheMaking, showNewScene, swap, uploadTarget } from "./pictures.js";
+import { showQuestion } from "./questions.js";
+import { problemAt } from "./what_ifs.js";
 
 /**
  * @import { Attributes, Child } from "../viewer/dom.js"

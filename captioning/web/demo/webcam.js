@@ -3,8 +3,7 @@
 import { problem } from "../parts.js";
 import { state } from "../state.js";
 import { button, row } from "../viewer/controls.js";
-import { h } from "../viewer/dom.js";
-import { redraw } from "../viewer/store.js";
+import { h, redraw } from "../viewer/dom.js";
 
 const QUALITY = 0.95;
 

@@ -1,15 +1,15 @@
 // The open case, with the visitor's notes on it, and the keys that step through the cases.
 
-import { problemAt } from "../explorer/messages.js";
-import { isEmpty } from "../explorer/questions.js";
-import { explorerView, figureExports, mapTest, mapTestButton } from "../explorer/view.js";
+import { explorerView, figureExports, mapTest, mapTestButton } from "../demo/explorer.js";
+import { isEmpty } from "../demo/questions.js";
+import { problemAt } from "../demo/what_ifs.js";
 import { popUp, problem, statusOf } from "../parts.js";
 import { state } from "../state.js";
 import { button, field, menu, row } from "../viewer/controls.js";
 import { h } from "../viewer/dom.js";
 import { listed } from "../viewer/wording.js";
-import { neighbour, openNoteKey, placeOf, stepToCase } from "./bench.js";
 import { editNote, exportAllNotes, noteOn, synchronize } from "./notes.js";
+import { neighbour, openNoteKey, placeOf, stepToCase } from "./ranking.js";
 
 /**
  * @import { CaseView, Note } from "../viewer/api.js"

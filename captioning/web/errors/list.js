@@ -1,25 +1,21 @@
 // The filter, and one page of the ranked cases with their maps: a grid, or a list beside the open case.
 
-import { LARGEST_SEED } from "../explorer/noise_panel.js";
+import { LARGEST_SEED } from "../demo/noise.js";
 import { popUp } from "../parts.js";
 import { state } from "../state.js";
 import { flags, markedWords, verdictBadge } from "../viewer/caption.js";
 import { button, row, small, wholeNumber } from "../viewer/controls.js";
-import { h } from "../viewer/dom.js";
+import { h, setter } from "../viewer/dom.js";
 import { boxLayer, sideLayer } from "../viewer/layers.js";
-import { overlay } from "../viewer/overlay.js";
 import { describeShares } from "../viewer/pair.js";
 import { describeWord } from "../viewer/photo.js";
-import { arranged, nameTag, SIDES, stage } from "../viewer/stage.js";
-import { setter } from "../viewer/store.js";
+import { arranged, nameTag, overlay, SIDES, stage } from "../viewer/stage.js";
 import { percent, quoted } from "../viewer/wording.js";
-import { changeFilter, toggleFacets } from "./bench.js";
 import { noteOn } from "./notes.js";
+import { changeFilter, toggleFacets } from "./ranking.js";
 import { FACET_NAMES, narrowing } from "./slices.js";
 
-/**
- * @import { Ranking, Row } from "../viewer/api.js"
- */
+/** @import { Ranking, Row } from "../viewer/api.js" */
 
 const LARGEST_SAMPLE = 1e6;
 

@@ -1,15 +1,13 @@
 // The top of the Errors tab: which run and models, and the main finding about them.
 
-import { perform } from "../fetched.js";
 import { fileButton, popUp, problem, taskStatus } from "../parts.js";
-import { addressOf, ask, upload } from "../server.js";
+import { addressOf, ask, perform, upload } from "../server.js";
 import { state } from "../state.js";
 import { bars, button, field, menu, notice, row, small } from "../viewer/controls.js";
-import { h } from "../viewer/dom.js";
-import { setter } from "../viewer/store.js";
+import { h, setter } from "../viewer/dom.js";
 import { comparisonFinding, finding, measures, mistakeKinds, wrongCases } from "../viewer/summary.js";
 import { counted } from "../viewer/wording.js";
-import { changeFilter, forgetRun, openNewRun, openRun, rememberRun, shownRun, titleIn } from "./bench.js";
+import { changeFilter, forgetRun, openNewRun, openRun, rememberRun, shownRun, titleIn } from "./ranking.js";
 import { narrowing, slicePanels } from "./slices.js";
 
 /**

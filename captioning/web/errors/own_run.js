@@ -1,14 +1,12 @@
 // A run made from the visitor's own files. What it would hold is shown before any model runs.
 
-import { follow, fresh, perform } from "../fetched.js";
 import { dropTarget, fileButton, statusOf, taskStatus } from "../parts.js";
-import { ask, upload } from "../server.js";
+import { ask, follow, fresh, perform, upload } from "../server.js";
 import { state } from "../state.js";
 import { button, field, menu, row, segments, small } from "../viewer/controls.js";
-import { h } from "../viewer/dom.js";
-import { setter } from "../viewer/store.js";
+import { h, setter } from "../viewer/dom.js";
 import { counted, listed } from "../viewer/wording.js";
-import { openNewRun, rememberRun } from "./bench.js";
+import { openNewRun, rememberRun } from "./ranking.js";
 
 /**
  * @import { PlannedCase, RunPlan } from "../viewer/api.js"

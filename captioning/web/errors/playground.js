@@ -1,15 +1,14 @@
 // Build a scene pair, turn the camera, and see where the model breaks.
 
 import { lineChart } from "../charts.js";
-import { LARGEST_SEED } from "../explorer/noise_panel.js";
-import { intended, showSubject } from "../explorer/questions.js";
-import { explorerView, followExplorer, mapTest, mapTestButton } from "../explorer/view.js";
-import { follow, fresh } from "../fetched.js";
+import { explorerView, followExplorer, mapTest, mapTestButton } from "../demo/explorer.js";
+import { LARGEST_SEED } from "../demo/noise.js";
+import { intended, showSubject } from "../demo/questions.js";
 import { statusOf } from "../parts.js";
+import { follow, fresh } from "../server.js";
 import { AUTOMATIC, state } from "../state.js";
 import { button, field, menu, row, slider, small, wholeNumber } from "../viewer/controls.js";
-import { h } from "../viewer/dom.js";
-import { redraw, setter } from "../viewer/store.js";
+import { h, redraw, setter } from "../viewer/dom.js";
 
 /** @import { SceneRequest, SweepPoint } from "../viewer/api.js" */
 

@@ -3,7 +3,7 @@
 import { deletionChart } from "../charts.js";
 import { h } from "../viewer/dom.js";
 import { decimal, interval } from "../viewer/wording.js";
-import { isNarrowedTo, toggleFacets } from "./bench.js";
+import { isNarrowedTo, toggleFacets } from "./ranking.js";
 
 /**
  * @import { Slice, Summary } from "../viewer/api.js"

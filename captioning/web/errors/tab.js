@@ -1,22 +1,20 @@
 // The Errors tab: a run's ranked cases, the playground, and runs of the visitor's own files.
 
+import { figureExports } from "../demo/explorer.js";
 import { downloadButtons, FIGURE_FORMATS, figureLayout, figureOptions, saveFile } from "../downloads.js";
-import { figureExports } from "../explorer/view.js";
-import { perform } from "../fetched.js";
 import { fileButton, statusOf, taskStatus, waiting } from "../parts.js";
-import { ask } from "../server.js";
+import { ask, perform } from "../server.js";
 import { state } from "../state.js";
 import { button, row, segments, small } from "../viewer/controls.js";
-import { h } from "../viewer/dom.js";
-import { setter } from "../viewer/store.js";
+import { h, setter } from "../viewer/dom.js";
 import { counted } from "../viewer/wording.js";
-import { followBench, shownRun } from "./bench.js";
 import { openCase } from "./case.js";
 import { caseList, filterBar } from "./list.js";
 import { allNotes, exportAllNotes, importNotes, synchronize } from "./notes.js";
 import { overview, runChoices } from "./overview.js";
 import { followOwnRun, ownRunView } from "./own_run.js";
 import { followPlayground, playgroundView } from "./playground.js";
+import { followBench, shownRun } from "./ranking.js";
 
 /**
  * @import { Section } from "../state.js"

@@ -3,22 +3,19 @@
 import { state } from "../state.js";
 import { captionLine, noticesOf } from "../viewer/caption.js";
 import { colourBar, row, segments, small } from "../viewer/controls.js";
-import { h } from "../viewer/dom.js";
-import { indexOfHighest } from "../viewer/grid.js";
+import { h, remembered, setter } from "../viewer/dom.js";
+import { boxOf, indexOfHighest } from "../viewer/grid.js";
 import { cursorLayer, gridLayer, mapLayer, painter } from "../viewer/layers.js";
-import { overlay } from "../viewer/overlay.js";
 import { describeShares } from "../viewer/pair.js";
-import { arranged, nameTag, SIDES, stage } from "../viewer/stage.js";
-import { remembered, setter } from "../viewer/store.js";
+import { arranged, nameTag, overlay, SIDES, stage } from "../viewer/stage.js";
 import { chosenWord } from "../viewer/viewing.js";
 import { rivalBars, VECTOR_NAMES, vectorBars } from "../viewer/word_panels.js";
 import { percent, quoted } from "../viewer/wording.js";
-import { movedBack } from "./moved_back.js";
 import { step, vectorStrip } from "./step.js";
 
 /**
  * @import { PairStepsView, PictureView, RecordView } from "../viewer/api.js"
- * @import { Child } from "../viewer/dom.js"
+ * @import { Child, Paint } from "../viewer/dom.js"
  * @import { Grid } from "../viewer/grid.js"
  * @import { Look } from "../viewer/layers.js"
  *
@@ -29,6 +26,8 @@ import { step, vectorStrip } from "./step.js";
  * @property {number[][]} changed
  * @property {Grid} grid
  * @property {{side: number, cell: number}} pointed
+ *
+ * @typedef {[number, number][][]} Sources For each cell: cells of the other picture, with their weights.
  */
 
 /** @type {Look} */
@@ -361,4 +360,57 @@ function wordsStep(number, { steps, record }) {
         h("div.stack", null, h("h4", null, "The likeliest words"), rivalBars(record, position)),
       ),
   ]);
+}
+
+// Eq. 2 applied to pixels: each cell is filled with the other picture's cells, in the shares that the model chose.
+
+const CELL_PIXELS = 36;
+
+/** @type {WeakMap<HTMLCanvasElement, Paint>} Decoding takes a moment, in which another picture may be wanted. */
+const latest = new WeakMap();
+
+/** @type {(sources: Sources, grid: Grid) => (url: string) => Paint} */
+const mosaicOf = remembered((sources, grid) => {
+  /** @type {Paint | undefined} */
+  let paint;
+  return (url) => {
+    paint ??= async (canvas) => {
+      latest.set(canvas, /** @type {Paint} */ (paint));
+      const other = Object.assign(new Image(), { src: url });
+      await other.decode();
+      if (latest.get(canvas) === paint) drawMosaic(canvas, other, sources, grid);
+    };
+    return paint;
+  };
+});
+
+/** @param {Sources} sources @param {Grid} grid @param {string} url The other picture's. */
+function movedBack(sources, grid, url) {
+  return mosaicOf(sources, grid)(url);
+}
+
+/** @param {HTMLCanvasElement} canvas @param {HTMLImageElement} other @param {Sources} sources @param {Grid} grid */
+function drawMosaic(canvas, other, sources, grid) {
+  canvas.height = CELL_PIXELS * grid[0];
+  canvas.width = CELL_PIXELS * grid[1];
+  const context = canvas.getContext("2d");
+  if (!context) return;
+  sources.forEach((ofACell, cell) => {
+    // Laying each over those before it, at its share of the weight so far, gives their weighted mean.
+    let soFar = 0;
+    for (const [source, weight] of ofACell.filter(([, share]) => share > 0)) {
+      soFar += weight;
+      context.globalAlpha = weight / soFar;
+      context.drawImage(other, ...areaOf(source, grid, other), ...areaOf(cell, grid, canvas));
+    }
+  });
+}
+
+/**
+ * @param {number} cell @param {Grid} grid @param {{width: number, height: number}} size
+ * @returns {[number, number, number, number]} Left, top, width and height, in pixels.
+ */
+function areaOf(cell, grid, { width, height }) {
+  const [left, top] = boxOf(cell, grid);
+  return [left * width, top * height, width / grid[1], height / grid[0]];
 }

@@ -1,19 +1,17 @@
 // RAF, round by round: draws of noise, their rewards, and one map moving toward the rewarded ones.
 
 import { lineChart } from "../charts.js";
-import { STRONG_NOISE } from "../explorer/noise_panel.js";
-import { intended } from "../explorer/questions.js";
-import { follow } from "../fetched.js";
+import { STRONG_NOISE } from "../demo/noise.js";
+import { intended } from "../demo/questions.js";
 import { textForm } from "../parts.js";
+import { follow } from "../server.js";
 import { keyOf, state } from "../state.js";
 import { markedWords, verdictBadge } from "../viewer/caption.js";
 import { button, colourBar, notice, row, segments, slider, small } from "../viewer/controls.js";
-import { h } from "../viewer/dom.js";
+import { h, redraw, remembered, setter } from "../viewer/dom.js";
 import { mapLayer } from "../viewer/layers.js";
-import { overlay } from "../viewer/overlay.js";
 import { describeShares } from "../viewer/pair.js";
-import { arranged, nameTag, SIDES, stage } from "../viewer/stage.js";
-import { redraw, remembered, setter } from "../viewer/store.js";
+import { arranged, nameTag, overlay, SIDES, stage } from "../viewer/stage.js";
 import { counted, decimal, quoted } from "../viewer/wording.js";
 import { awaited, step, whichModel } from "./step.js";
 

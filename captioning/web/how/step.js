@@ -1,12 +1,11 @@
 // What the chapters are made of. A step is a plain sentence and its equation, beside the model's own values.
 
-import { intended } from "../explorer/questions.js";
+import { intended } from "../demo/questions.js";
 import { statusOf } from "../parts.js";
 import { state } from "../state.js";
 import { small } from "../viewer/controls.js";
-import { h } from "../viewer/dom.js";
+import { h, remembered } from "../viewer/dom.js";
 import { painter } from "../viewer/layers.js";
-import { remembered } from "../viewer/store.js";
 
 /**
  * @import { CaseView } from "../viewer/api.js"

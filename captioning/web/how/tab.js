@@ -1,12 +1,10 @@
 // The How it works tab. It follows the pictures of the two demo tabs through each model.
 
-import { bring } from "../demo/bringing.js";
-import { exampleStrip } from "../demo/examples.js";
-import { pairInTheMaking } from "../demo/own_pictures.js";
-import { problemAt } from "../explorer/messages.js";
-import { intended } from "../explorer/questions.js";
-import { follow } from "../fetched.js";
+import { bring, exampleStrip, pairInTheMaking } from "../demo/pictures.js";
+import { intended } from "../demo/questions.js";
+import { problemAt } from "../demo/what_ifs.js";
 import { dropTarget, waiting } from "../parts.js";
+import { follow } from "../server.js";
 import { state } from "../state.js";
 import { segments } from "../viewer/controls.js";
 import { h } from "../viewer/dom.js";

@@ -3,13 +3,11 @@
 import { state } from "../state.js";
 import { captionLine, noticesOf } from "../viewer/caption.js";
 import { bars, button, colourBar, row, small } from "../viewer/controls.js";
-import { h } from "../viewer/dom.js";
+import { h, setter } from "../viewer/dom.js";
 import { indexOfHighest, placeInWords } from "../viewer/grid.js";
 import { mapLayer } from "../viewer/layers.js";
-import { overlay } from "../viewer/overlay.js";
 import { describeWord } from "../viewer/photo.js";
-import { arranged, nameTag, stage } from "../viewer/stage.js";
-import { setter } from "../viewer/store.js";
+import { arranged, nameTag, overlay, stage } from "../viewer/stage.js";
 import { chosenWord, play, stopPlaying } from "../viewer/viewing.js";
 import { conceptBars, rivalBars } from "../viewer/word_panels.js";
 import { quoted } from "../viewer/wording.js";

@@ -1,9 +1,8 @@
 // Picks, from the views that the server has described, the one that a visitor chose; and draws any of them.
 
-import { h } from "./dom.js";
+import { h, remembered } from "./dom.js";
 import { pointInWords } from "./grid.js";
 import { boxLayer, label, markedLayer, paintedLayers } from "./layers.js";
-import { remembered } from "./store.js";
 import { chosenWord } from "./viewing.js";
 import { listed, quoted } from "./wording.js";
 

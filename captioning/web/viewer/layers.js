@@ -1,9 +1,7 @@
 // What can be laid over a picture. Every layer is stretched over exactly the whole of it.
 
-import { contourPath } from "./contour.js";
-import { h } from "./dom.js";
-import { blended, boxOf, centreOf, clamp, indexOfHighest } from "./grid.js";
-import { remembered } from "./store.js";
+import { h, remembered } from "./dom.js";
+import { blended, boxOf, centreOf, clamp, contourPath, indexOfHighest } from "./grid.js";
 
 /**
  * @import { BrowserScale, Look as DescribedLook, MarkedCells, TrueBox } from "./api.js"
@@ -31,7 +29,7 @@ function positionOn(value, { low, high, logarithmic }) {
 }
 
 /** @param {number} position @param {BrowserScale} scale */
-export function colourAt(position, { colors }) {
+function colourAt(position, { colors }) {
   return colors[Math.round(clamp(position, 0, 1) * (colors.length - 1))];
 }
 

@@ -2,9 +2,8 @@
 
 import { button, colourBar, segments } from "./controls.js";
 import { aboutTheMap, isNoisy, legendOf, shownMap, shownView, viewNamed } from "./described.js";
-import { h } from "./dom.js";
+import { h, setter } from "./dom.js";
 import { usersOfRegion } from "./photo.js";
-import { setter } from "./store.js";
 import { chosenWord, pin, play, stopPlaying, unpin } from "./viewing.js";
 import { listed } from "./wording.js";
 

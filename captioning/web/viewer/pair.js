@@ -1,18 +1,19 @@
 // One model's maps on a pair of pictures.
 
 import { labelsInWords, layerValues, viewLayers } from "./described.js";
-import { indexOfHighest, placeInWords } from "./grid.js";
-import { cursorLayer, gridLayer } from "./layers.js";
-import { dotLayer, threadLayer } from "./matches.js";
-import { overlay } from "./overlay.js";
-import { arranged, nameTag, SIDES, stage } from "./stage.js";
+import { h } from "./dom.js";
+import { centreOf, indexOfHighest, placeInWords } from "./grid.js";
+import { cursorLayer, drawingLayer, gridLayer, outline } from "./layers.js";
+import { arranged, nameTag, overlay, SIDES, stage } from "./stage.js";
 import { pointingAt } from "./viewing.js";
 import { counted, decimal } from "./wording.js";
 
 /**
  * @import { Shown } from "./described.js"
- * @import { Grid } from "./grid.js"
+ * @import { Box, Grid, Point } from "./grid.js"
  * @import { Viewer } from "./viewer.js"
+ * @import { Arrangement } from "./stage.js"
+ * @typedef {[number, number, string]} Match A cell of before, one of after, and their colour.
  */
 
 const EVEN_CHANCE = 0.5;
@@ -24,6 +25,7 @@ const MAP_NAMES = {
   difference: "noise",
   matches: "matches",
 };
+const BOW = 0.16; // how far a thread is bent, so that those along one row do not hide each other
 
 /** @param {Viewer} viewer @param {number} index @param {Shown} shown @param {Grid} grid @param {boolean} isStacked */
 export function pairStage(viewer, index, shown, grid, isStacked) {
@@ -86,4 +88,47 @@ export function describeShares(values, grid) {
   const high = values.filter((value) => value > EVEN_CHANCE).length;
   if (!high) return `no cell is above ${EVEN_CHANCE}.`;
   return `${high} of ${values.length} cells above ${EVEN_CHANCE}, highest at the ${placeInWords(indexOfHighest(values), grid)}.`;
+}
+
+// The Matches view: which cells found each other across the two viewpoints.
+
+/** @param {Match[]} matches @param {Grid} grid @param {number} side */
+function dotLayer(matches, grid, side) {
+  const dots = matches.map(([before, after, colour]) => {
+    const [x, y] = centreOf(side ? after : before, grid);
+    return h("path.dot", { d: `M${x} ${y}h0`, style: `stroke:${colour}` });
+  });
+  return drawingLayer("matches", dots);
+}
+
+/**
+ * Threads from one picture to the other. While a cell is pointed at, only its own is bright.
+ * @param {Match[]} matches @param {Grid} grid @param {Arrangement} arrangement
+ * @param {[number, number] | null} pointed A cell of before, and one of after.
+ */
+function threadLayer(matches, grid, { boxes }, pointed) {
+  const isStacked = boxes[1][1] > 0;
+  /** @param {[number, number]} cells */
+  const endsOf = (cells) => cells.map((cell, side) => within(boxes[side], centreOf(cell, grid)));
+  /** @param {[number, number]} cells */
+  function path(cells) {
+    const [from, to] = endsOf(cells);
+    const [x, y] = [(from[0] + to[0]) / 2, (from[1] + to[1]) / 2];
+    const bend = isStacked ? [Math.max(x - BOW, 0), y] : [x, Math.max(y - BOW, 0)];
+    return `M${from.join(" ")}Q${bend.join(" ")} ${to.join(" ")}`;
+  }
+
+  const threads = matches.map(([before, after, colour]) => [
+    outline(path([before, after]), colour),
+    endsOf([before, after]).map((end) => h("path.dot.large", { d: `M${end.join(" ")}h0`, style: `stroke:${colour}` })),
+  ]);
+  return drawingLayer("threads", [
+    h("g", { class: pointed && "faded" }, threads),
+    pointed && outline(path(pointed), "white"),
+  ]);
+}
+
+/** @param {Box} box @param {Point} point */
+function within([left, top, right, bottom], [x, y]) {
+  return [left + x * (right - left), top + y * (bottom - top)];
 }

@@ -5,8 +5,7 @@ import { labelsInWords, viewLayers, viewNamed } from "./described.js";
 import { h } from "./dom.js";
 import { indexOfHighest, placeInWords } from "./grid.js";
 import { cursorLayer, gridLayer, markedLayer } from "./layers.js";
-import { overlay } from "./overlay.js";
-import { arranged, nameTag, stage } from "./stage.js";
+import { arranged, nameTag, overlay, stage } from "./stage.js";
 import { pointingAt } from "./viewing.js";
 import { percent, quoted } from "./wording.js";
 

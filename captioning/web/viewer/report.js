@@ -1,9 +1,8 @@
 // Draws the static report, or one explanation in a notebook, from the JSON that report.py puts in the page.
 
 import { notice, small } from "./controls.js";
-import { draw, h } from "./dom.js";
+import { draw, h, startDrawing } from "./dom.js";
 import { legend, viewTools } from "./legend.js";
-import { startDrawing } from "./store.js";
 import { comparisonFinding, finding, measures } from "./summary.js";
 import { answers, remarks, truth } from "./viewer.js";
 import { chosenWord, newViewing } from "./viewing.js";

@@ -3,20 +3,18 @@
 import { captionLine, flags, hasVerdict, isProse, noticesOf, verdictBadge } from "./caption.js";
 import { notice } from "./controls.js";
 import { aboutTheMap, shownView, viewLayers } from "./described.js";
-import { h } from "./dom.js";
+import { h, isNarrow } from "./dom.js";
 import { boxLayer } from "./layers.js";
-import { overlay } from "./overlay.js";
 import { pairStage } from "./pair.js";
 import { photoStage, usersOfRegion, wordTiles } from "./photo.js";
-import { areWide, arranged, nameTag, SIDES, stage } from "./stage.js";
-import { isNarrow } from "./store.js";
+import { areWide, arranged, nameTag, overlay, SIDES, stage } from "./stage.js";
 import { chosenWord } from "./viewing.js";
 
 /**
  * @import { BrowserScale, CaseView, Noisy, PictureView, RecordView } from "./api.js"
  * @import { Shown } from "./described.js"
  * @import { Child } from "./dom.js"
- * @import { Brush } from "./overlay.js"
+ * @import { Brush } from "./stage.js"
  * @import { Viewing } from "./viewing.js"
  *
  * @typedef {object} Tools What a page with a server adds.

@@ -1,13 +1,13 @@
 // How a visitor is looking at an answer. Nothing here needs the server.
 
+import { redraw, remembered } from "./dom.js";
 import { indexOfHighest } from "./grid.js";
-import { redraw, remembered } from "./store.js";
 
 /**
  * @import { RecordView } from "./api.js"
  * @import { Grid } from "./grid.js"
  * @import { Style } from "./layers.js"
- * @import { Pointing } from "./overlay.js"
+ * @import { Pointing } from "./stage.js"
  * @typedef {"changed" | "unchanged" | "perturbed" | "difference" | "matches"} PairMap
  *
  * @typedef {object} Viewing A `record` is a place among the case's records, and a `side` one among its pictures.

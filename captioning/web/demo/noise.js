@@ -1,12 +1,11 @@
 // RAF's noise: its settings, and what it does to the caption.
 
-import { fresh } from "../fetched.js";
 import { statusOf } from "../parts.js";
+import { fresh } from "../server.js";
 import { state } from "../state.js";
 import { markedWords } from "../viewer/caption.js";
 import { button, panel, row, segments, slider, small, wholeNumber } from "../viewer/controls.js";
-import { h } from "../viewer/dom.js";
-import { setter } from "../viewer/store.js";
+import { h, setter } from "../viewer/dom.js";
 
 /** @import { Explorer } from "../state.js" */
 

@@ -1,13 +1,19 @@
 // How pictures get into a demo tab: an example, a new scene, or the visitor's own files.
 
-import { intended, refuse, showSubject } from "../explorer/questions.js";
+import { dropTarget, fileButton, problem, waiting } from "../parts.js";
 import { ask, messageOf, upload } from "../server.js";
-import { redraw, setter } from "../viewer/store.js";
+import { examplesOf } from "../state.js";
+import { button, row, small } from "../viewer/controls.js";
+import { h, redraw, setter } from "../viewer/dom.js";
+import { nameTag, overlay, SIDES } from "../viewer/stage.js";
 import { percent } from "../viewer/wording.js";
+import { intended, refuse, showSubject } from "./questions.js";
+import { openWebcam } from "./webcam.js";
 
 /**
  * @import { OwnPictures, Subject } from "../viewer/api.js"
  * @import { Demo, Slot } from "../state.js"
+ * @import { Child } from "../viewer/dom.js"
  */
 
 const CHANGE_KINDS = ["color", "material", "add", "drop", "move", "none"];
@@ -19,7 +25,7 @@ const MOST_TILT = 3;
 const MOST_OWN = 50; // tiles; their thumbnails must fit into the browser's storage
 
 /** @param {Demo} demo @param {Subject} subject */
-export function show(demo, subject) {
+function show(demo, subject) {
   stopBringing(demo);
   showSubject(demo.explorer, subject);
 }
@@ -37,7 +43,7 @@ export function stopBringing(demo) {
  * Whether the subject is this photo or pair, in either order.
  * @param {OwnPictures} own @param {Subject} subject
  */
-export function isOf(own, { uploads }) {
+function isOf(own, { uploads }) {
   return JSON.stringify(own.uploads.toSorted()) === JSON.stringify(uploads?.toSorted());
 }
 
@@ -140,4 +146,115 @@ async function bringOne(demo, file, side, replaces) {
     showOwn(demo, { isInOrder: true }, async () => slots.map((each) => each?.path ?? ""));
   }
   redraw();
+}
+
+// The controls through which a visitor brings pictures. bringing.js does the work.
+
+/** @param {Demo} demo @param {number} side */
+function nameOfPicture(demo, side) {
+  return demo.pictures === 2 ? `the ${SIDES[side].toLowerCase()} picture` : "the photo";
+}
+
+/** @param {Demo} demo @param {Child} picture @param {number} side @param {number} index */
+export function uploadTarget(demo, picture, side, index) {
+  /** @param {File[]} files */
+  const use = (files) => bring(demo, files, side);
+  const options = { label: `Replace ${nameOfPicture(demo, side)}`, multiple: demo.pictures === 2, class: "corner" };
+  return h(
+    "div.target",
+    dropTarget(`${index} ${side}`, use),
+    picture,
+    index === 0 && fileButton(h("span", null, "Replace"), use, options),
+  );
+}
+
+/** @param {Demo} demo @param {() => void} onPick */
+function ownPicturesButton(demo, onPick) {
+  const isPair = demo.pictures === 2;
+  /** @param {File[]} files */
+  function use(files) {
+    bring(demo, files);
+    onPick();
+  }
+  const title = isPair ? "Your own pictures" : "Your own photo";
+  const text = [h("b", null, title), h("span", null, "choose, drop or paste")];
+  return h(
+    "div.own-pictures",
+    null,
+    fileButton(text, use, { label: title, multiple: isPair }),
+    button("Camera", () => openWebcam((file) => use([file])), { class: "quiet" }),
+  );
+}
+
+/** @param {Demo} demo @param {(Slot | null)[]} slots */
+export function pairInTheMaking(demo, slots) {
+  const missing = slots.findIndex((slot) => !slot || slot.problem);
+  const title = missing < 0 ? "Your own pair" : `Now add ${nameOfPicture(demo, missing)}.`;
+  const cancel = button("Cancel", () => stopBringing(demo));
+  return h(
+    "section.card.stack",
+    { "aria-label": "Your own pair" },
+    row(h("h2", { "aria-live": "polite" }, title), h("span.spacer"), cancel),
+    h(
+      "div.slots",
+      null,
+      slots.map((slot, side) => slotView(demo, slot, side)),
+    ),
+    demo.upload && waiting("Reading your pictures…"),
+    small("Two shots of one place. The camera may move a little between them."),
+  );
+}
+
+/** @param {Demo} demo @param {Slot | null} slot @param {number} side */
+function slotView(demo, slot, side) {
+  const name = nameOfPicture(demo, side);
+  if (slot?.picture) {
+    const picture = overlay(slot.picture, `Your ${SIDES[side].toLowerCase()} picture.`, null);
+    const style = `--aspect:${slot.picture.aspect}`;
+    return h("div.slot", null, h("div.filled", { style }, uploadTarget(demo, picture, side, 0), nameTag(SIDES[side])));
+  }
+  /** @param {File[]} files */
+  const use = (files) => bring(demo, files, side);
+  return h(
+    "div.slot.empty",
+    dropTarget(`slot ${side}`, use),
+    h("b", null, SIDES[side]),
+    slot && (problem(slot.problem) ?? waiting(`Uploading ${slot.name}…`)),
+    row(
+      fileButton("Choose a file", use, { label: `Choose a file for ${name}`, multiple: true }),
+      button("Camera", () => openWebcam((file) => use([file])), { "aria-label": `Camera for ${name}` }),
+    ),
+    small("or drop or paste it"),
+  );
+}
+
+// The strip of pictures to choose from: the visitor's own, and then the examples.
+
+/** @param {Demo} demo @param {{last?: Child, onPick?: () => void}} [options] */
+export function exampleStrip(demo, { last, onPick = () => {} } = {}) {
+  const current = intended(demo.explorer).subject;
+
+  /** @param {{title: string, thumbnail: string}} face @param {Subject} subject @param {boolean} isCurrent */
+  function tile({ title, thumbnail }, subject, isCurrent) {
+    function onclick() {
+      show(demo, isCurrent ? current : subject); // a pair that was swapped stays so
+      onPick();
+    }
+    return h(
+      "button.example",
+      { type: "button", class: subject.uploads && "own", "aria-pressed": isCurrent && !demo.slots, onclick },
+      h("img", { src: thumbnail, alt: "" }),
+      h("span", null, title),
+    );
+  }
+
+  const own = demo.own.map((each) => tile(each, { uploads: each.uploads }, isOf(each, current)));
+  const examples = examplesOf(demo).map((each) => tile(each, { example: each.id }, each.id === current.example));
+  return h(
+    "div.examples",
+    { role: "group", "aria-label": "Examples" },
+    ownPicturesButton(demo, onPick),
+    // A new tile starts the strip afresh, which scrolls it into view.
+    h("div.strip", { key: own.length }, own, examples, last),
+  );
 }

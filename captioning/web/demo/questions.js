@@ -6,7 +6,7 @@
 
 import { ask, messageOf, newJob, Stopped, Unreachable, watchProgress } from "../server.js";
 import { keyOf, newQuestion, shownExplorer } from "../state.js";
-import { redraw } from "../viewer/store.js";
+import { redraw } from "../viewer/dom.js";
 import { forgetSelection } from "../viewer/viewing.js";
 
 /**

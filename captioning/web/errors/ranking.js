@@ -1,8 +1,8 @@
 // The state of the ranked cases: which run, which filter, which case, and the requests that follow from them.
 
-import { changeSettings, intended, showQuestion } from "../explorer/questions.js";
-import { followExplorer } from "../explorer/view.js";
-import { askAgain, follow, fresh } from "../fetched.js";
+import { followExplorer } from "../demo/explorer.js";
+import { changeSettings, intended, showQuestion } from "../demo/questions.js";
+import { askAgain, follow, fresh } from "../server.js";
 import { newFilter, newQuestion, newTask, state } from "../state.js";
 import { countedNotes, openNotes, synchronize } from "./notes.js";
 

@@ -1,28 +1,34 @@
 // An explorer, drawn: the answers, the tools around them, and the column that says why.
+// It is the body of both demo tabs. The Errors tab shows its open case and its playground in one too.
 
 import { deletionChart } from "../charts.js";
 import { downloadButtons, FIGURE_FORMATS, figureLayout, figureOptions } from "../downloads.js";
-import { follow, fresh } from "../fetched.js";
 import { popUp, statusOf, waiting } from "../parts.js";
-import { ask } from "../server.js";
+import { ask, follow, fresh } from "../server.js";
 import { state } from "../state.js";
 import { button, row, slider, small, tick, wholeNumber } from "../viewer/controls.js";
 import { isNoisy, shownMap, viewedWord } from "../viewer/described.js";
-import { h } from "../viewer/dom.js";
+import { h, setter } from "../viewer/dom.js";
 import { legend, viewTools } from "../viewer/legend.js";
-import { setter } from "../viewer/store.js";
 import { answers, remarks, truth } from "../viewer/viewer.js";
 import { chosenWord, unpin } from "../viewer/viewing.js";
 import { wordPanels } from "../viewer/word_panels.js";
-import { BRUSHES, brushOn, strokeLayers, takeBrush } from "./brush.js";
-import { comparison } from "./comparison.js";
-import { disagreement, problemAt, whatIfBanner } from "./messages.js";
-import { modelHeading } from "./model_choice.js";
+import { comparison, modelHeading } from "./models.js";
 import { followNamedMaps, namedMaps } from "./named_maps.js";
-import { noisePanel, noisyCaption } from "./noise_panel.js";
+import { noisePanel, noisyCaption } from "./noise.js";
 import { changeSettings, intended, isCached, isChangingPictures, requestFor } from "./questions.js";
-import { whatIfPanel } from "./what_if_panel.js";
-import { can, goOnFrom } from "./what_ifs.js";
+import {
+  BRUSHES,
+  brushOn,
+  can,
+  disagreement,
+  goOnFrom,
+  problemAt,
+  strokeLayers,
+  takeBrush,
+  whatIfBanner,
+  whatIfPanel,
+} from "./what_ifs.js";
 
 /**
  * @import { CaseView } from "../viewer/api.js"

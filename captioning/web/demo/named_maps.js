@@ -1,16 +1,14 @@
 // For a model that has several map methods: the chosen word under each of them, side by side.
 
-import { follow, fresh } from "../fetched.js";
 import { statusOf } from "../parts.js";
+import { follow, fresh } from "../server.js";
 import { state } from "../state.js";
 import { button, field, row, small, tick } from "../viewer/controls.js";
-import { h } from "../viewer/dom.js";
+import { h, setter } from "../viewer/dom.js";
 import { indexOfHighest, placeInWords } from "../viewer/grid.js";
 import { mapLayer, sideLayer } from "../viewer/layers.js";
-import { overlay } from "../viewer/overlay.js";
 import { describeWord } from "../viewer/photo.js";
-import { SIDES } from "../viewer/stage.js";
-import { setter } from "../viewer/store.js";
+import { overlay, SIDES } from "../viewer/stage.js";
 import { chosenWord } from "../viewer/viewing.js";
 import { quoted } from "../viewer/wording.js";
 import { changeSettings, requestFor } from "./questions.js";
