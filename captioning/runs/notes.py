@@ -74,7 +74,7 @@ def own_verdict(note: Note, caption: str) -> Outcome | None:
 
 
 def edited(note: Note, change: TagEdit | TextEdit | VerdictEdit) -> Note:
-    """The browser does the same to the notes that it keeps, in errors/note_stores.js."""
+    """The browser does the same to the notes that it keeps, in web/errors/notes.js."""
     tags, text, verdicts = note["tags"], note["text"], dict(note.get("verdicts", {}))
     if change["field"] == "tag":
         tag = change["tag"].strip()

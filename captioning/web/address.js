@@ -2,7 +2,7 @@
 // Where a step led to something too private for a link (uploads, ticks), that goes into its history entry.
 
 import { LARGEST_SEED } from "./demo/noise.js";
-import { stopBringing } from "./demo/pictures.js";
+import { dropUploads } from "./demo/pictures.js";
 import { intended, isEmpty, showQuestion } from "./demo/questions.js";
 import { openRun } from "./errors/ranking.js";
 import {
@@ -43,15 +43,15 @@ const CHAPTERS = ["mvam", "raf", "wwt", "about"];
 const MAPS = ["changed", "unchanged", "perturbed", "difference", "matches"];
 const STYLE_NAMES = STYLES.map(([name]) => name);
 /** A change in any of these is a step that Back undoes. */
-const LANDMARKS = ["tab", "section", "chapter", "example", "swapped", "run", "model", "against", "where", "case"];
+const HISTORY_STEPS = ["tab", "section", "chapter", "example", "swapped", "run", "model", "against", "where", "case"];
 const PAGE = "list-page"; // Gradio reads "page" as one of its own, and fails
 const ALL_CASES = "all-cases"; // in place of the facets that a sample was drawn from
 const SLIDERS = ["opacity", "gamma", "c"];
 const SETTINGS = [...SLIDERS, "map", "style", "boxes", "noise-seed", "draws", "stronger", "watch", "search-from"];
-const OURS = [...LANDMARKS, ...SETTINGS, "scene", "beam", "method", "word", "sample", "seed", "drawn-from", PAGE];
+const OURS = [...HISTORY_STEPS, ...SETTINGS, "scene", "beam", "method", "word", "sample", "seed", "drawn-from", PAGE];
 const REST_MILLISECONDS = 200; // browsers refuse to rewrite the address as fast as a slider moves
 
-/** @type {{landmark: string, steady: string, whole: string} | null} Null when the address has just been read. */
+/** @type {{step: string, steady: string, whole: string} | null} Null when the address has just been read. */
 let written = null;
 /** @type {{timer: number, write: () => void} | null} Waits for a slider to come to rest. */
 let delayed = null;
@@ -88,7 +88,7 @@ export function writeAddress() {
   const ownPictures = shownDemo() && [subject?.uploads, subject?.scene];
   const last = written;
   written = {
-    landmark: JSON.stringify([ours.filter(([name]) => LANDMARKS.includes(name)), ownPictures]),
+    step: JSON.stringify([ours.filter(([name]) => HISTORY_STEPS.includes(name)), ownPictures]),
     steady: JSON.stringify([ours.filter(([name]) => !SLIDERS.includes(name)), entry]),
     whole: JSON.stringify([address.href, entry]),
   };
@@ -97,7 +97,7 @@ export function writeAddress() {
   const unwritten = takeDelayed();
   const write = () => history.replaceState(entry, "", address);
   // Falling back after a failure is no step of the visitor's: Back would only fail again.
-  if (last && written.landmark !== last.landmark && !explorer?.problem) {
+  if (last && written.step !== last.step && !explorer?.problem) {
     unwritten?.();
     history.pushState(entry, "", address);
   } else if (written.steady === last?.steady) {
@@ -269,7 +269,7 @@ function readPlace(fields) {
   state.tab = fields.has("run") ? "errors" : oneOf(TABS, fields.get("tab"));
   if (state.tab === "how") state.how.chapter = oneOf(CHAPTERS, fields.get("chapter"));
   if (state.tab === "errors") state.errors.section = oneOf(SECTIONS, fields.get("section"));
-  if (state.tab === "errors" && state.errors.section === "cases") readBench(fields, entry);
+  if (state.tab === "errors" && state.errors.section === "cases") readRanking(fields, entry);
 
   const explorer = addressedExplorer();
   if (!explorer) return;
@@ -277,7 +277,7 @@ function readPlace(fields) {
   const question = questionIn(fields, demo);
   if (entry?.uploads) question.subject = { uploads: entry.uploads };
   const isOtherSubject = keyOf(question.subject) !== keyOf(intended(explorer).subject);
-  if (demo && isOtherSubject) stopBringing(demo);
+  if (demo && isOtherSubject) dropUploads(demo);
   if (!demo) state.playground.scene = { ...newScene(), ...question.subject.scene };
   showQuestion(explorer, question);
 }
@@ -304,7 +304,7 @@ function sceneIn(text) {
 }
 
 /** @param {URLSearchParams} fields @param {Entry | null} entry */
-function readBench(fields, entry) {
+function readRanking(fields, entry) {
   const { errors } = state;
   const run = fields.get("run") ?? state.setup.runs[0];
   // Within a run, Back leaves the ticks as they are now.

@@ -2,7 +2,7 @@
 
 import { leftOutOfLink, link, openAddress, readAddress, writeAddress } from "./address.js";
 import { figureExports } from "./demo/explorer.js";
-import { bring } from "./demo/pictures.js";
+import { addPictures } from "./demo/pictures.js";
 import { demoTab, followDemo } from "./demo/tab.js";
 import { webcamDialog } from "./demo/webcam.js";
 import { useUndoKey } from "./demo/what_ifs.js";
@@ -35,6 +35,7 @@ const STYLES = ["viewer/base.css", "viewer/viewer.css", "page.css", "errors/erro
 export async function start(element, address) {
   fitIntoFrame();
   connect(address);
+  // A shadow root keeps our styles and Gradio's apart.
   const shadow = element.appendChild(document.createElement("div")).attachShadow({ mode: "open" });
   const styled = Promise.all(STYLES.map((path) => addStyles(shadow, path)));
   const root = shadow.appendChild(Object.assign(document.createElement("div"), { className: "lens" }));
@@ -93,7 +94,7 @@ function listen(root) {
   document.addEventListener("paste", (event) => {
     const files = [...(event.clipboardData?.files ?? [])];
     const demo = shownDemo();
-    if (files.length && demo) bring(demo, files);
+    if (files.length && demo) addPictures(demo, files);
     redraw();
   });
   document.addEventListener("pointerdown", (event) => {
@@ -118,7 +119,7 @@ function listen(root) {
   watchOtherWindows();
 }
 
-// What stands around every tab: the header, and the note on backbones that are still on their way.
+// The header, and the note on backbones that are still on their way.
 
 const COPIED_MILLISECONDS = 5000;
 const MEGABYTE = 1e6;

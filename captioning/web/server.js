@@ -190,15 +190,15 @@ export function follow(fetched, request, onReply) {
   const key = request ? JSON.stringify(request) : "";
   if (key === fetched.key) return;
   const isInABurst = fetched.status === "waiting";
-  fetched.asking?.abort();
+  fetched.controller?.abort();
   Object.assign(fetched, { key, problem: "", status: request ? "waiting" : "idle", job: newJob() });
   if (!request) {
     fetched.reply = null;
     return;
   }
 
-  fetched.asking = new AbortController();
-  const { signal } = fetched.asking;
+  fetched.controller = new AbortController();
+  const { signal } = fetched.controller;
   async function send() {
     if (signal.aborted) return;
     try {

@@ -22,7 +22,7 @@ import { newViewing } from "./viewer/viewing.js";
  */
 
 /**
- * A reply that the state calls for; see fetched.js.
+ * A reply that the state calls for; see `follow` in server.js.
  * @template {keyof Api.Actions} Action
  * @typedef {object} Fetched
  * @property {Action} action
@@ -31,7 +31,7 @@ import { newViewing } from "./viewer/viewing.js";
  * @property {"idle" | "waiting" | "fresh" | "failed"} status
  * @property {string} problem
  * @property {string} job
- * @property {AbortController | null} asking
+ * @property {AbortController | null} controller
  */
 
 /**
@@ -63,14 +63,14 @@ import { newViewing } from "./viewer/viewing.js";
  * @property {boolean} [hasNewPictures]
  * @property {Stroke} [stroke] Is drawn until the model has answered.
  *
- * @typedef {object} Explorer One photo or pair, with all that is tried on it; see explorer/questions.js.
+ * @typedef {object} Explorer One photo or pair, with all that is tried on it; see demo/questions.js.
  * @property {Question} question The one that `view` answers.
  * @property {Record<string, Pick<Question, "whatIf" | "past">>} tried On each subject so far, by its `keyOf`.
  * @property {Api.Explained | Api.CaseView | null} view
  * @property {Api.PictureView[]} pictures
  * @property {Edit[]} pending
  * @property {string} job That of the first edit in line.
- * @property {AbortController | null} asking
+ * @property {AbortController | null} controller
  * @property {{place: Place, message: string, retry?: Edit} | null} problem
  * @property {number} cachedAnswers How often these pictures' answer has come from the stored ones.
  * @property {Viewing} viewing
@@ -78,12 +78,9 @@ import { newViewing } from "./viewer/viewing.js";
  * @property {Stroke | null} stroke
  * @property {{caption: string, concept: string}} typed
  * @property {Required<Api.Noise>} noiseSettings
- * @property {Fetched<"noise">} noise
  * @property {boolean} isTestingMap
- * @property {Fetched<"deletion_test">} mapTest
  * @property {{key: string, records: import("./viewer/api.js").RecordView[]} | null} unedited The last answer without a what-if.
  * @property {{layers: string | null, hasOcclusion: boolean}} mapChoice
- * @property {Fetched<"named_maps">} namedMaps
  *
  * @typedef {object} Slot One picture of a pair that the visitor is putting together.
  * @property {string} name
@@ -111,8 +108,8 @@ export const AUTOMATIC = "auto"; // in place of a model's name: the one that sui
  * @param {Action} action
  * @returns {Fetched<Action>}
  */
-function newFetched(action) {
-  return { action, key: "", reply: null, status: "idle", problem: "", job: "", asking: null };
+export function newFetched(action) {
+  return { action, key: "", reply: null, status: "idle", problem: "", job: "", controller: null };
 }
 
 /** @returns {Task} */
@@ -153,7 +150,7 @@ function newExplorer({ showsBoxes = false } = {}) {
     pictures: [],
     pending: [],
     job: "",
-    asking: null,
+    controller: null,
     problem: null,
     cachedAnswers: 0,
     viewing: newViewing({ showsBoxes }),
@@ -161,12 +158,9 @@ function newExplorer({ showsBoxes = false } = {}) {
     stroke: null,
     typed: { caption: "", concept: "" },
     noiseSettings: { gamma: 0, c: 0, seed: 0, draws: 1 },
-    noise: newFetched("noise"),
     isTestingMap: false,
-    mapTest: newFetched("deletion_test"),
     unedited: null,
     mapChoice: { layers: null, hasOcclusion: false },
-    namedMaps: newFetched("named_maps"),
   };
 }
 
@@ -201,10 +195,8 @@ export const state = {
     /** Until a slider has come to rest. */
     timer: 0,
     explorer: newExplorer(),
-    things: newFetched("things"),
     /** The request whose sweep was asked for, as JSON. */
     sweepAsked: "",
-    sweep: newFetched("sweep"),
   },
 
   ownRun: newOwnRun(),
@@ -213,7 +205,6 @@ export const state = {
     chapter: /** @type {Chapter} */ ("mvam"),
     viewing: newViewing(),
     mvam: {
-      steps: newFetched("pair_steps"),
       /** The last one pointed at. It stays, so that every step speaks of the same cell. */
       cell: /** @type {{side: number, cell: number} | null} */ (null),
       showsFeatures: false,
@@ -223,10 +214,6 @@ export const state = {
       showsEmptyMap: false,
     },
     raf: {
-      /** The visitor's pair is always run. */
-      own: newFetched("raf_rounds"),
-      /** A pair of the bundled run on which there is learning to watch. */
-      standIn: newFetched("raf_rounds"),
       /** Whose rounds are shown. Until the visitor chooses, their own pair's if it learns. */
       watched: /** @type {"auto" | "own" | "stand-in"} */ ("auto"),
       /** The place among that run's mistakes from which the stand-in is sought. */
@@ -239,7 +226,7 @@ export const state = {
       round: 0,
       player: /** @type {number | null} */ (null),
     },
-    wwt: { steps: newFetched("photo_steps"), concept: 0 },
+    wwt: { concept: 0 },
   },
 };
 
@@ -326,7 +313,6 @@ function newOwnRun() {
     pairing: /** @type {"neighbours" | "halves"} */ ("neighbours"),
     files: /** @type {{name: string, path: string}[]} */ ([]),
     uploading: newTask(),
-    plan: newFetched("plan_run"),
     running: newTask(),
   };
 }

@@ -5,25 +5,24 @@ import { deletionChart } from "../charts.js";
 import { downloadButtons, FIGURE_FORMATS, figureLayout, figureOptions } from "../downloads.js";
 import { popUp, statusOf, waiting } from "../parts.js";
 import { ask, follow, fresh } from "../server.js";
-import { state } from "../state.js";
+import { newFetched, state } from "../state.js";
 import { button, row, slider, small, tick, wholeNumber } from "../viewer/controls.js";
-import { isNoisy, shownMap, viewedWord } from "../viewer/described.js";
-import { h, setter } from "../viewer/dom.js";
+import { shownMap, viewedWord } from "../viewer/described.js";
+import { h, remembered, setter } from "../viewer/dom.js";
 import { legend, viewTools } from "../viewer/legend.js";
 import { answers, remarks, truth } from "../viewer/viewer.js";
 import { chosenWord, unpin } from "../viewer/viewing.js";
 import { wordPanels } from "../viewer/word_panels.js";
 import { comparison, modelHeading } from "./models.js";
 import { followNamedMaps, namedMaps } from "./named_maps.js";
-import { noisePanel, noisyCaption } from "./noise.js";
-import { changeSettings, intended, isCached, isChangingPictures, requestFor } from "./questions.js";
+import { followNoise, noiseFor, noisePanel, noisyCaption, showsNoise } from "./noise.js";
+import { changeSettings, intended, isCached, isChangingPictures, problemAt, requestFor } from "./questions.js";
 import {
   BRUSHES,
   brushOn,
   can,
   disagreement,
   goOnFrom,
-  problemAt,
   strokeLayers,
   takeBrush,
   whatIfBanner,
@@ -43,21 +42,13 @@ import {
  * @property {Child} [credit]
  */
 
-/**
- * The noise is fetched ahead of need, so that choosing a map makes no request.
- * @param {Explorer} explorer
- */
-export function followExplorer(explorer) {
-  const request = requestFor(explorer.question);
-  const wantsNoise = can(explorer, "perturb") && (!isCached(explorer) || showsNoise(explorer));
-  follow(explorer.noise, wantsNoise ? { ...request, noise: explorer.noiseSettings } : null);
-  follow(explorer.mapTest, explorer.view && explorer.isTestingMap ? request : null);
-  followNamedMaps(explorer);
-}
+const curvesFor = remembered((/** @type {Explorer} */ _) => newFetched("deletion_test"));
 
 /** @param {Explorer} explorer */
-function showsNoise(explorer) {
-  return can(explorer, "perturb") && isNoisy(explorer.viewing.map);
+export function followExplorer(explorer) {
+  followNoise(explorer);
+  follow(curvesFor(explorer), explorer.view && explorer.isTestingMap ? requestFor(explorer.question) : null);
+  followNamedMaps(explorer);
 }
 
 /** @param {Explorer} explorer @param {Extras} [extras] */
@@ -72,7 +63,7 @@ export function explorerView(explorer, extras = {}) {
   const hasMaps = view.records.some((record) => record.grid);
   const main = h(
     "div.card.shown",
-    { "data-noise": explorer.noise.status },
+    { "data-noise": noiseFor(explorer).status },
     problems,
     answers(viewer),
     comparison(view.records),
@@ -96,7 +87,7 @@ function viewerOf(explorer, view, { framed }) {
   const tools = {
     brush: (record, side) => brushOn(explorer, record, side),
     strokes: (record, side) => strokeLayers(explorer, record, side),
-    noise: can(explorer, "perturb") ? (fresh(explorer.noise)?.records ?? []) : undefined,
+    noise: can(explorer, "perturb") ? (fresh(noiseFor(explorer))?.records ?? []) : undefined,
     heading: question.subject.run ? undefined : (index) => modelHeading(explorer, view.records, index),
     footing: (index) => [
       isForced && view.records[index].edits.length > 0 && disagreement(view.records[index]),
@@ -174,7 +165,7 @@ export function mapTestButton(explorer) {
  */
 export function mapTest(explorer) {
   if (!(explorer.isTestingMap && canTestMap(explorer))) return null;
-  const curves = Object.entries(fresh(explorer.mapTest)?.curves ?? {});
+  const curves = Object.entries(fresh(curvesFor(explorer))?.curves ?? {});
   const control =
     explorer.pictures.length === 2
       ? "Moving them elsewhere should hurt too, or only their amount matters and not their place."
@@ -192,7 +183,7 @@ export function mapTest(explorer) {
         `A map can look right and still not be the reason. If it is, deleting its top cells should hurt the caption. ${control}`,
       ),
       small("The deletion test. Any what-if stays in force."),
-      statusOf(explorer.mapTest, "Deleting cells…"),
+      statusOf(curvesFor(explorer), "Deleting cells…"),
     ),
     row(curves.map(([title, found]) => deletionChart(title, found))),
   );

@@ -2,9 +2,9 @@
 
 import { statusOf } from "../parts.js";
 import { follow, fresh } from "../server.js";
-import { state } from "../state.js";
+import { newFetched, state } from "../state.js";
 import { button, field, row, small, tick } from "../viewer/controls.js";
-import { h, setter } from "../viewer/dom.js";
+import { h, remembered, setter } from "../viewer/dom.js";
 import { indexOfHighest, placeInWords } from "../viewer/grid.js";
 import { mapLayer, sideLayer } from "../viewer/layers.js";
 import { describeWord } from "../viewer/photo.js";
@@ -28,6 +28,8 @@ const TITLES = {
   attention: "Attention",
   occlusion: "Occlusion",
 };
+
+const mapsFor = remembered((/** @type {Explorer} */ _) => newFetched("named_maps"));
 
 /**
  * The first shown model that has a choice.
@@ -64,13 +66,13 @@ function chooseLayers(explorer, layers) {
 export function followNamedMaps(explorer) {
   const shown = chooser(explorer);
   // While an edit is on its way, the model's one queue is better spent on that.
-  if (!shown || explorer.pending.length) return follow(explorer.namedMaps, null);
+  if (!shown || explorer.pending.length) return follow(mapsFor(explorer), null);
   const { hasOcclusion } = explorer.mapChoice;
   const layers = chosenLayers(explorer);
   const names = shown.methods
     .filter((name) => name !== OCCLUSION || hasOcclusion || name === (explorer.question.map || shown.methods[0]))
     .map((name) => (name === ATTENTION && layers ? `${name}:${layers}` : name));
-  follow(explorer.namedMaps, { ...requestFor(explorer.question), model: shown.record.name, names });
+  follow(mapsFor(explorer), { ...requestFor(explorer.question), model: shown.record.name, names });
 }
 
 /** @param {Explorer} explorer @param {Viewer} viewer */
@@ -82,7 +84,7 @@ export function namedMaps(explorer, viewer) {
   const word = chosenWord(viewer.viewing, viewer.view.records);
   const { position } = word.record === index ? word : chosenWord({ ...viewer.viewing, word: null }, [record]);
 
-  const columns = Object.entries(fresh(explorer.namedMaps)?.records ?? {}).map(([name, own]) => {
+  const columns = Object.entries(fresh(mapsFor(explorer))?.records ?? {}).map(([name, own]) => {
     const [method, layers] = name.split(":");
     const title = `${TITLES[method] ?? method}${layers ? `, layers ${layers}` : ""}`;
     const isInUse = name === (question.map || methods[0]);
@@ -109,7 +111,7 @@ export function namedMaps(explorer, viewer) {
     { "aria-label": "The maps side by side" },
     h("h3", null, `Each method's map of ${subject}`),
     h("div.methods", null, columns),
-    statusOf(explorer.namedMaps, "Making the maps…"),
+    statusOf(mapsFor(explorer), "Making the maps…"),
     row(
       methods.includes(ATTENTION) && field("Attention's layers (1-2)", layers),
       methods.includes(OCCLUSION) &&

@@ -1,16 +1,35 @@
 // RAF's noise: its settings, and what it does to the caption.
 
 import { statusOf } from "../parts.js";
-import { fresh } from "../server.js";
-import { state } from "../state.js";
+import { follow, fresh } from "../server.js";
+import { newFetched, state } from "../state.js";
 import { markedWords } from "../viewer/caption.js";
 import { button, panel, row, segments, slider, small, wholeNumber } from "../viewer/controls.js";
-import { h, setter } from "../viewer/dom.js";
+import { isNoisy } from "../viewer/described.js";
+import { h, remembered, setter } from "../viewer/dom.js";
+import { isCached, requestFor } from "./questions.js";
+import { can } from "./what_ifs.js";
 
 /** @import { Explorer } from "../state.js" */
 
 export const STRONG_NOISE = { gamma: 0.2, c: 0.3 };
 export const LARGEST_SEED = 1e9;
+
+export const noiseFor = remembered((/** @type {Explorer} */ _) => newFetched("noise"));
+
+/**
+ * The noise is fetched ahead of need, so that choosing a map makes no request.
+ * @param {Explorer} explorer
+ */
+export function followNoise(explorer) {
+  const isWanted = can(explorer, "perturb") && (!isCached(explorer) || showsNoise(explorer));
+  follow(noiseFor(explorer), isWanted ? { ...requestFor(explorer.question), noise: explorer.noiseSettings } : null);
+}
+
+/** @param {Explorer} explorer */
+export function showsNoise(explorer) {
+  return can(explorer, "perturb") && isNoisy(explorer.viewing.map);
+}
 
 /** @param {Explorer} explorer */
 export function noisePanel(explorer) {
@@ -42,7 +61,7 @@ export function noisePanel(explorer) {
       wholeNumber("Draws", [1, state.setup.limits.draws], settings.draws, setter(settings, "draws")),
     ),
 
-    statusOf(explorer.noise, "Drawing noise…"),
+    statusOf(noiseFor(explorer), "Drawing noise…"),
   );
 }
 
@@ -51,7 +70,7 @@ export function noisePanel(explorer) {
  * @param {Explorer} explorer @param {number} index
  */
 export function noisyCaption(explorer, index) {
-  const reply = fresh(explorer.noise);
+  const reply = fresh(noiseFor(explorer));
   const noisy = reply?.records[index];
   // Its two lines are kept while it waits, so that the pictures do not jump under a slider.
   if (!noisy) return h("p.footing.noisy", null, reply ? "This model takes no noise." : "With this noise: …");

@@ -26,7 +26,7 @@ const MOST_OWN = 50; // tiles; their thumbnails must fit into the browser's stor
 
 /** @param {Demo} demo @param {Subject} subject */
 function show(demo, subject) {
-  stopBringing(demo);
+  dropUploads(demo);
   showSubject(demo.explorer, subject);
 }
 
@@ -34,7 +34,7 @@ function show(demo, subject) {
  * The visitor has moved on. A whole photo or pair that is still on its way gets its tile, but is not shown.
  * @param {Demo} demo
  */
-export function stopBringing(demo) {
+export function dropUploads(demo) {
   demo.upload = null;
   demo.slots = null;
 }
@@ -68,15 +68,15 @@ export function swap(demo) {
 }
 
 /** @param {Demo} demo @param {File[]} files @param {number} [side] Where one of a pair was put. */
-export function bring(demo, files, side) {
+export function addPictures(demo, files, side) {
   if (files.length > demo.pictures) {
     const wanted = demo.pictures === 2 ? "two pictures" : "one photo";
     const message = `This tab takes ${wanted}, and got ${files.length} files. For more, use “Run your own files” under Errors.`;
     refuse(demo.explorer, "files", message);
   } else if (files.length === demo.pictures) {
-    bringAll(demo, files);
+    addAll(demo, files);
   } else {
-    bringOne(demo, files[0], side ?? (isFilled(demo.slots?.[0]) ? 1 : 0), side !== undefined);
+    addOne(demo, files[0], side ?? (isFilled(demo.slots?.[0]) ? 1 : 0), side !== undefined);
   }
 }
 
@@ -86,7 +86,7 @@ function isFilled(slot) {
 }
 
 /** @param {Demo} demo @param {File[]} files */
-function bringAll(demo, files) {
+function addAll(demo, files) {
   demo.slots = null;
   showOwn(demo, { isInOrder: false }, (report) => upload(files, (share) => report(`Uploading: ${percent(share)}`)));
 }
@@ -118,7 +118,7 @@ async function showOwn(demo, { isInOrder }, getUploads) {
  * The other picture of the visitor's own pair stays. Half an example would only make a false pair.
  * @param {Demo} demo @param {File} file @param {number} side @param {boolean} replaces
  */
-async function bringOne(demo, file, side, replaces) {
+async function addOne(demo, file, side, replaces) {
   const { question, pictures } = demo.explorer;
   const own = replaces ? question.subject.uploads : null;
   demo.upload = null;
@@ -148,7 +148,7 @@ async function bringOne(demo, file, side, replaces) {
   redraw();
 }
 
-// The controls through which a visitor brings pictures. bringing.js does the work.
+// The controls through which a visitor brings pictures.
 
 /** @param {Demo} demo @param {number} side */
 function nameOfPicture(demo, side) {
@@ -158,7 +158,7 @@ function nameOfPicture(demo, side) {
 /** @param {Demo} demo @param {Child} picture @param {number} side @param {number} index */
 export function uploadTarget(demo, picture, side, index) {
   /** @param {File[]} files */
-  const use = (files) => bring(demo, files, side);
+  const use = (files) => addPictures(demo, files, side);
   const options = { label: `Replace ${nameOfPicture(demo, side)}`, multiple: demo.pictures === 2, class: "corner" };
   return h(
     "div.target",
@@ -173,7 +173,7 @@ function ownPicturesButton(demo, onPick) {
   const isPair = demo.pictures === 2;
   /** @param {File[]} files */
   function use(files) {
-    bring(demo, files);
+    addPictures(demo, files);
     onPick();
   }
   const title = isPair ? "Your own pictures" : "Your own photo";
@@ -190,7 +190,7 @@ function ownPicturesButton(demo, onPick) {
 export function pairInTheMaking(demo, slots) {
   const missing = slots.findIndex((slot) => !slot || slot.problem);
   const title = missing < 0 ? "Your own pair" : `Now add ${nameOfPicture(demo, missing)}.`;
-  const cancel = button("Cancel", () => stopBringing(demo));
+  const cancel = button("Cancel", () => dropUploads(demo));
   return h(
     "section.card.stack",
     { "aria-label": "Your own pair" },
@@ -214,7 +214,7 @@ function slotView(demo, slot, side) {
     return h("div.slot", null, h("div.filled", { style }, uploadTarget(demo, picture, side, 0), nameTag(SIDES[side])));
   }
   /** @param {File[]} files */
-  const use = (files) => bring(demo, files, side);
+  const use = (files) => addPictures(demo, files, side);
   return h(
     "div.slot.empty",
     dropTarget(`slot ${side}`, use),
@@ -255,6 +255,7 @@ export function exampleStrip(demo, { last, onPick = () => {} } = {}) {
     { role: "group", "aria-label": "Examples" },
     ownPicturesButton(demo, onPick),
     // A new tile starts the strip afresh, which scrolls it into view.
-    h("div.strip", { key: own.length }, own, examples, last),
+    h("div.strip", { key: own.length }, own, examples),
+    last,
   );
 }

@@ -4,6 +4,7 @@
 // and takes effect only together with its own answer. So one that fails changes nothing and costs no other, and the
 // page, its address and its downloads all speak of the same question.
 
+import { problem } from "../parts.js";
 import { ask, messageOf, newJob, Stopped, Unreachable, watchProgress } from "../server.js";
 import { keyOf, newQuestion, shownExplorer } from "../state.js";
 import { redraw } from "../viewer/dom.js";
@@ -14,7 +15,7 @@ import { forgetSelection } from "../viewer/viewing.js";
  * @import { Edit, Explorer, Place, Question } from "../state.js"
  */
 
-const MOST_STAND_INS = 3; // a pair may wait for two backbones in turn; after that, the download has failed
+const MOST_CACHED_ANSWERS = 3; // a pair may wait for two backbones in turn; after that, the download has failed
 
 /**
  * The question as it will be, if every edit in line succeeds.
@@ -56,8 +57,8 @@ export function showQuestion(explorer, wanted) {
   const isAsked = explorer.view || explorer.pending.length;
   if (isAsked && JSON.stringify(question) === JSON.stringify(now)) return;
 
-  explorer.asking?.abort();
-  Object.assign(explorer, { asking: null, pending: [], stroke: null });
+  explorer.controller?.abort();
+  Object.assign(explorer, { controller: null, pending: [], stroke: null });
   if (explorer === shownExplorer()) edit(explorer, newPictures(question));
   else Object.assign(explorer, { question, view: null }); // its tab asks once it is opened: the model may be a slow one
 }
@@ -102,10 +103,10 @@ export function isCached({ view }) {
 /** @param {Explorer} explorer */
 async function askNext(explorer) {
   const [next] = explorer.pending;
-  if (!next || explorer.asking) return;
-  explorer.asking = new AbortController();
+  if (!next || explorer.controller) return;
+  explorer.controller = new AbortController();
   explorer.job = newJob();
-  const { signal } = explorer.asking;
+  const { signal } = explorer.controller;
   const question = next.apply(explorer.question);
   const request = { ...requestFor(question), pictures: Boolean(next.hasNewPictures) || !explorer.view };
   const isStored = Boolean(question.subject.run) && isEmpty(question.whatIf);
@@ -125,7 +126,7 @@ async function askNext(explorer) {
     }
   }
   explorer.pending.shift();
-  explorer.asking = null;
+  explorer.controller = null;
   askNext(explorer);
   redraw();
 }
@@ -144,7 +145,7 @@ function adopt(explorer, question, view) {
     forgetSelection(explorer.viewing);
   }
   if (isEmpty(question.whatIf)) explorer.unedited = { key: keyWithoutWhatIf(question), records: view.records };
-  if (isCached(explorer)) replaceStandIn(explorer);
+  if (isCached(explorer)) replaceCachedAnswer(explorer);
 }
 
 /** @param {Question} question */
@@ -164,11 +165,11 @@ export function uneditedRecords({ unedited, question }) {
  * Asks the model itself, once its backbone is there.
  * @param {Explorer} explorer
  */
-async function replaceStandIn(explorer) {
+async function replaceCachedAnswer(explorer) {
   const { view } = explorer;
   explorer.cachedAnswers += 1;
   await watchProgress();
-  if (explorer.view !== view || explorer.pending.length || explorer.cachedAnswers >= MOST_STAND_INS) return;
+  if (explorer.view !== view || explorer.pending.length || explorer.cachedAnswers >= MOST_CACHED_ANSWERS) return;
   explorer.pending.push({ place: "model", apply: (question) => question });
   askNext(explorer);
 }
@@ -176,4 +177,11 @@ async function replaceStandIn(explorer) {
 /** @param {Explorer} explorer @param {Place} place @param {string} message */
 export function refuse(explorer, place, message) {
   explorer.problem = { place, message };
+}
+
+/** @param {Explorer} explorer @param {Place} place */
+export function problemAt(explorer, place) {
+  if (explorer.problem?.place !== place) return null;
+  const { message, retry } = explorer.problem;
+  return problem(message, retry && (() => edit(explorer, retry)));
 }

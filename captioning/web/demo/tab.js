@@ -5,9 +5,8 @@ import { state } from "../state.js";
 import { button, small } from "../viewer/controls.js";
 import { h, setter } from "../viewer/dom.js";
 import { canTestMap, explorerView, followExplorer, mapTest } from "./explorer.js";
-import { bring, exampleStrip, pairInTheMaking, showNewScene, swap, uploadTarget } from "./pictures.js";
-import { showQuestion } from "./questions.js";
-import { problemAt } from "./what_ifs.js";
+import { addPictures, exampleStrip, pairInTheMaking, showNewScene, swap, uploadTarget } from "./pictures.js";
+import { problemAt, showQuestion } from "./questions.js";
 
 /**
  * @import { Attributes, Child } from "../viewer/dom.js"
@@ -40,7 +39,7 @@ export function demoTab(demo) {
   );
   return h(
     "div.stack.demo",
-    { key: demo.pictures, ...dropTarget("tab", (files) => bring(demo, files)) },
+    { key: demo.pictures, ...dropTarget("tab", (files) => addPictures(demo, files)) },
     problemAt(explorer, "files"),
     demo.slots ? pairInTheMaking(demo, demo.slots) : explorerView(explorer, extras),
     exampleStrip(demo, { last: isPair && newScene, onPick: scrollToTheAnswer }),

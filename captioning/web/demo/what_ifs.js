@@ -1,13 +1,13 @@
 // What-ifs: each as an edit of the question, the brushes, the panel that offers them, and what is said of them.
 
-import { problem, textForm } from "../parts.js";
+import { textForm } from "../parts.js";
 import { button, panel, small } from "../viewer/controls.js";
 import { h, setter } from "../viewer/dom.js";
 import { cellAt, centreOf } from "../viewer/grid.js";
 import { markedLayer } from "../viewer/layers.js";
 import { END } from "../viewer/word_panels.js";
 import { percent, quoted } from "../viewer/wording.js";
-import { edit, intended, isChangingPictures, isEmpty, uneditedRecords } from "./questions.js";
+import { edit, intended, isChangingPictures, isEmpty, problemAt, uneditedRecords } from "./questions.js";
 
 /**
  * @import { RecordView, WhatIf } from "../viewer/api.js"
@@ -257,13 +257,6 @@ function conceptSwitches(explorer) {
 }
 
 // What an explorer has to say about its edits, each where its cause is.
-
-/** @param {Explorer} explorer @param {Place} place */
-export function problemAt(explorer, place) {
-  if (explorer.problem?.place !== place) return null;
-  const { message, retry } = explorer.problem;
-  return problem(message, retry && (() => edit(explorer, retry)));
-}
 
 /**
  * It quotes the edits that the shown records hold, so it cannot disagree with them or with a figure.

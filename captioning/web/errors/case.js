@@ -1,8 +1,7 @@
 // The open case, with the visitor's notes on it, and the keys that step through the cases.
 
 import { explorerView, figureExports, mapTest, mapTestButton } from "../demo/explorer.js";
-import { isEmpty } from "../demo/questions.js";
-import { problemAt } from "../demo/what_ifs.js";
+import { isEmpty, problemAt } from "../demo/questions.js";
 import { popUp, problem, statusOf } from "../parts.js";
 import { state } from "../state.js";
 import { button, field, menu, row } from "../viewer/controls.js";
@@ -60,7 +59,7 @@ export function openCase() {
   /** @param {HTMLElement} element */
   function created(element) {
     element.focus({ preventScroll: true });
-    element.closest(".bench")?.scrollIntoView({ block: "start" });
+    element.closest(".ranking")?.scrollIntoView({ block: "start" });
   }
   const close = h(
     "button.button",

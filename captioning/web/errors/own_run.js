@@ -2,7 +2,7 @@
 
 import { dropTarget, fileButton, statusOf, taskStatus } from "../parts.js";
 import { ask, follow, fresh, perform, upload } from "../server.js";
-import { state } from "../state.js";
+import { newFetched, state } from "../state.js";
 import { button, field, menu, row, segments, small } from "../viewer/controls.js";
 import { h, setter } from "../viewer/dom.js";
 import { counted, listed } from "../viewer/wording.js";
@@ -18,6 +18,8 @@ const PAIRINGS = [
   ["neighbours", "1a with 1b"],
   ["halves", "First half with second"],
 ];
+
+const runPlan = newFetched("plan_run");
 
 /** @returns {Record<string, Kind>} */
 function kinds() {
@@ -47,7 +49,7 @@ function planRequest() {
 }
 
 export function followOwnRun() {
-  follow(state.ownRun.plan, state.ownRun.files.length ? planRequest() : null);
+  follow(runPlan, state.ownRun.files.length ? planRequest() : null);
 }
 
 /**
@@ -106,7 +108,7 @@ export function ownRunView() {
   const all = kinds();
   /** @type {[string, string][]} */
   const options = Object.entries(all).map(([key, { label }]) => [key, label]);
-  const plan = fresh(ownRun.plan);
+  const plan = fresh(runPlan);
   const fileChips = ownRun.files.map(({ name }) => {
     const remove = () => keepFiles(ownRun.files.filter((file) => file.name !== name));
     return button(`${name} ✕`, remove, { key: name, class: "chip", "aria-label": `Remove ${name}` });
@@ -155,7 +157,7 @@ export function ownRunView() {
         fileChips,
         button("Remove all", () => keepFiles([]), { class: "quiet" }),
       ),
-    statusOf(ownRun.plan, "Reading the files…"),
+    statusOf(runPlan, "Reading the files…"),
     plan && planView(plan, all[ownRun.kind]),
     taskStatus(ownRun.running),
   );

@@ -6,7 +6,7 @@ import { LARGEST_SEED } from "../demo/noise.js";
 import { intended, showSubject } from "../demo/questions.js";
 import { statusOf } from "../parts.js";
 import { follow, fresh } from "../server.js";
-import { AUTOMATIC, state } from "../state.js";
+import { AUTOMATIC, newFetched, state } from "../state.js";
 import { button, field, menu, row, slider, small, wholeNumber } from "../viewer/controls.js";
 import { h, redraw, setter } from "../viewer/dom.js";
 
@@ -26,6 +26,9 @@ const MOST_TILT = 30;
 const REST_MILLISECONDS = 250;
 const MASS_STEP = 10; // the chart's top is a multiple of this many cells
 
+const things = newFetched("things");
+const sweep = newFetched("sweep");
+
 /** A sweep goes through the turns itself, so it depends on all but the turn. */
 function sweepRequest() {
   const { scene, explorer } = state.playground;
@@ -38,10 +41,10 @@ export function followPlayground() {
   const { explorer, scene } = playground;
   if (!(explorer.view || explorer.pending.length || explorer.problem)) showSubject(explorer, { scene });
   followExplorer(explorer);
-  follow(playground.things, { seed: scene.seed });
+  follow(things, { seed: scene.seed });
   const request = sweepRequest();
   if (playground.sweepAsked !== JSON.stringify(request)) playground.sweepAsked = "";
-  follow(playground.sweep, playground.sweepAsked ? request : null);
+  follow(sweep, playground.sweepAsked ? request : null);
 }
 
 /** @param {SceneRequest} changes */
@@ -58,7 +61,7 @@ function changeScene(changes) {
 
 export function playgroundView() {
   const { playground } = state;
-  const { scene, explorer, things, sweep } = playground;
+  const { scene, explorer } = playground;
   /** @type {[string, string][]} */
   const thingNames = (fresh(things)?.things ?? []).map((name, n) => [String(n), name]);
   const points = fresh(sweep)?.points;

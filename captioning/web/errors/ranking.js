@@ -26,7 +26,7 @@ export function titleIn(run, name) {
   return name ? (run.models.find((model) => model.name === name)?.title ?? name) : run.models[0].title;
 }
 
-export function followBench() {
+export function followRanking() {
   const { errors } = state;
   const name = errors.run;
   follow(errors.opened, { run: name }, (opened) => {

@@ -14,7 +14,7 @@ import { allNotes, exportAllNotes, importNotes, synchronize } from "./notes.js";
 import { overview, runChoices } from "./overview.js";
 import { followOwnRun, ownRunView } from "./own_run.js";
 import { followPlayground, playgroundView } from "./playground.js";
-import { followBench, shownRun } from "./ranking.js";
+import { followRanking, shownRun } from "./ranking.js";
 
 /**
  * @import { Section } from "../state.js"
@@ -34,7 +34,7 @@ const TABLE_FORMATS = [
 ];
 
 export function followErrors() {
-  const follows = { cases: followBench, playground: followPlayground, own: followOwnRun };
+  const follows = { cases: followRanking, playground: followPlayground, own: followOwnRun };
   follows[state.errors.section]();
 }
 
@@ -68,7 +68,7 @@ function rankedCases() {
       reply ? [overview(run, reply), h("div.floating", null, status)] : status,
     ),
     h(
-      "div.bench",
+      "div.ranking",
       { class: caseId && "with-case" },
       filterBar(reply),
       h("div.listing", { class: isStale && "stale" }, reply && caseList(reply)),
@@ -111,7 +111,7 @@ function runExports(run) {
     });
   }
   /** @param {File[]} files */
-  function bringNotes([file]) {
+  function readNotes([file]) {
     perform(importing, "Reading the notes…", () => importNotes(file));
   }
   return [
@@ -124,7 +124,7 @@ function runExports(run) {
     downloadButtons([...FIGURE_FORMATS, ...TABLE_FORMATS], fetchFile),
     figureLayout(!run.pairs),
     h("h3", null, "Notes"),
-    row(button("Export notes", exportNotes), fileButton("Import notes", bringNotes)),
+    row(button("Export notes", exportNotes), fileButton("Import notes", readNotes)),
     taskStatus(importing),
   ];
 }

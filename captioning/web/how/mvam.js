@@ -43,8 +43,8 @@ export function mvamSteps(steps) {
   if (!changed || !grid) return null;
   const pictures = steps.case.pictures ?? [];
   // At first a thing that stayed is marked, so that the search for its like can be seen to work.
-  const landmark = record.described.views.matches?.threads?.[0]?.[0] ?? 0;
-  const pointed = state.how.mvam.cell ?? { side: 0, cell: landmark };
+  const firstMatch = record.described.views.matches?.threads?.[0]?.[0] ?? 0;
+  const pointed = state.how.mvam.cell ?? { side: 0, cell: firstMatch };
   const followed = { steps, record, pictures, changed, grid, pointed };
   return [cellsStep, similarityStep, movedBackStep, mapsStep, vectorsStep, wordsStep].map((draw, n) =>
     draw(n + 1, followed),

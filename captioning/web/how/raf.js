@@ -5,7 +5,7 @@ import { STRONG_NOISE } from "../demo/noise.js";
 import { intended } from "../demo/questions.js";
 import { textForm } from "../parts.js";
 import { follow } from "../server.js";
-import { keyOf, state } from "../state.js";
+import { keyOf, newFetched, state } from "../state.js";
 import { markedWords, verdictBadge } from "../viewer/caption.js";
 import { button, colourBar, notice, row, segments, slider, small } from "../viewer/controls.js";
 import { h, redraw, remembered, setter } from "../viewer/dom.js";
@@ -27,21 +27,26 @@ const ROUND_MILLISECONDS = 1100;
 const LEAST_SHOWN = 0.05; // a smaller gain would be printed as 0.0
 const REWARD_STEP = 20; // the chart's top is a multiple of this
 
+/** The visitor's pair is always run. */
+const ownRounds = newFetched("raf_rounds");
+/** A pair of the bundled run on which there is learning to watch. */
+const lessonRounds = newFetched("raf_rounds");
+
 export function followRaf() {
   const { raf } = state.how;
   const { subject, models } = intended(state.change.explorer);
   const { gamma, c } = raf.isStrong ? STRONG_NOISE : state.setup.noise;
   const noise = { gamma, c, seed: raf.seed };
   const rewind = () => goToRound(0);
-  follow(raf.own, { subject, models, noise, reference: raf.references[keyOf(subject)] ?? "" }, rewind);
-  follow(raf.standIn, watchesStandIn() ? { subject: {}, noise, mistake: raf.searchFrom } : null, rewind);
+  follow(ownRounds, { subject, models, noise, reference: raf.references[keyOf(subject)] ?? "" }, rewind);
+  follow(lessonRounds, watchesLesson() ? { subject: {}, noise, mistake: raf.searchFrom } : null, rewind);
 }
 
 /** A caption that is as good as it gets leaves nothing to watch. But whoever typed a reference wants its outcome. */
-function watchesStandIn() {
-  const { watched, own } = state.how.raf;
+function watchesLesson() {
+  const { watched } = state.how.raf;
   if (watched !== "auto") return watched === "stand-in";
-  return own.reply !== null && !own.reply.needsReference && !hasMoved(own.reply.rounds);
+  return ownRounds.reply !== null && !ownRounds.reply.needsReference && !hasMoved(ownRounds.reply.rounds);
 }
 
 /** @param {typeof state.how.raf.watched} pair */
@@ -85,7 +90,7 @@ export function rafChapter() {
     ["own", "Your pair"],
     ["stand-in", "A pair that learns"],
   ];
-  const isOwnWatched = !watchesStandIn();
+  const isOwnWatched = !watchesLesson();
   return [
     notice(
       "What you watch here adjusts one map, for one pair, and leaves the model's weights alone. Real RAF passes the same pull on to the weights, over many pairs. In our training, RAF made no measurable difference.",
@@ -95,13 +100,13 @@ export function rafChapter() {
       segments("Noise", strengths, raf.isStrong, setter(raf, "isStrong")),
       button("Draw again", () => setter(raf, "seed")(raf.seed + 1)),
     ),
-    awaited(raf.own, "Playing the rounds on your pair…", (view) => [
-      whichModel(state.change, raf.own, view.case, "takes no noise on its map"),
+    awaited(ownRounds, "Playing the rounds on your pair…", (view) => [
+      whichModel(state.change, ownRounds, view.case, "takes no noise on its map"),
       view.needsReference && referenceForm(),
       isOwnWatched && view.rounds.length ? rafSteps(view) : ownPairInBrief(view),
     ]),
     !isOwnWatched &&
-      awaited(raf.standIn, "Looking for a pair that learns…", (view) => [
+      awaited(lessonRounds, "Looking for a pair that learns…", (view) => [
         view.search && howItWasChosen(view.search, view.case.records[0].title),
         rafSteps(view),
       ]),

@@ -1,11 +1,10 @@
 // The How it works tab. It follows the pictures of the two demo tabs through each model.
 
-import { bring, exampleStrip, pairInTheMaking } from "../demo/pictures.js";
-import { intended } from "../demo/questions.js";
-import { problemAt } from "../demo/what_ifs.js";
+import { addPictures, exampleStrip, pairInTheMaking } from "../demo/pictures.js";
+import { intended, problemAt } from "../demo/questions.js";
 import { dropTarget, waiting } from "../parts.js";
 import { follow } from "../server.js";
-import { state } from "../state.js";
+import { newFetched, state } from "../state.js";
 import { segments } from "../viewer/controls.js";
 import { h } from "../viewer/dom.js";
 import { forgetSelection } from "../viewer/viewing.js";
@@ -29,19 +28,22 @@ const CHAPTERS = [
   ["about", "About"],
 ];
 
+const pairSteps = newFetched("pair_steps");
+const photoSteps = newFetched("photo_steps");
+
 export function followHow() {
   const { how } = state;
   if (how.chapter === "raf") followRaf();
   if (how.chapter === "mvam") {
     const { subject, models } = intended(state.change.explorer);
-    follow(how.mvam.steps, { subject, models }, () => {
+    follow(pairSteps, { subject, models }, () => {
       how.mvam.cell = null;
       forgetSelection(how.viewing);
     });
   }
   if (how.chapter === "wwt") {
     const { subject, models, beam } = intended(state.photo.explorer);
-    follow(how.wwt.steps, { subject, models, beam }, () => {
+    follow(photoSteps, { subject, models, beam }, () => {
       how.wwt.concept = 0;
       forgetSelection(how.viewing);
     });
@@ -71,7 +73,7 @@ export function howTab() {
 function withPictures(demo, content, onPick) {
   return h(
     "div.stack",
-    dropTarget("tab", (files) => bring(demo, files)),
+    dropTarget("tab", (files) => addPictures(demo, files)),
     exampleStrip(demo, { onPick }),
     problemAt(demo.explorer, "files"),
     demo.slots ? pairInTheMaking(demo, demo.slots) : [demo.upload && waiting(demo.upload.message), content],
@@ -99,7 +101,7 @@ function mvamChapter() {
       "Mirrored Viewpoint-Adapted Matching",
       "When the camera moves, everything in the picture changes place. How can a model tell the one thing that really changed?",
     ),
-    followed(state.change, state.how.mvam.steps, mvamSteps),
+    followed(state.change, pairSteps, mvamSteps),
     citation(PAPERS.mvam),
   ];
 }
@@ -123,7 +125,7 @@ function wwtChapter() {
       "What and Where the Themes dominate",
       "People notice what a photo holds before they describe it. This model does too: each word comes from a concept and a region.",
     ),
-    followed(state.photo, state.how.wwt.steps, wwtSteps),
+    followed(state.photo, photoSteps, wwtSteps),
     citation(PAPERS.wwt),
   ];
 }
