@@ -118,6 +118,8 @@ def test_two_files_keep_their_order_unless_their_names_give_another(page, change
         page.get_by_label("Your own pictures").set_input_files(files)
         settle(page)
         expect(caption(page)).to_have_text(change_model.explain(before, after).caption)
+    page.get_by_role("button", name="Test the map").scroll_into_view_if_needed()
+    expect(button(page, "New scene")).to_be_in_viewport(ratio=0.99)  # their tiles did not push it out
 
 
 def test_swapping_and_a_new_scene(page, change_model):

@@ -75,6 +75,8 @@ def test_a_long_caption_leaves_the_controls_free_and_its_labels_apart(page):
     assert photo.bounding_box()["height"] > 250 and photo.locator(".label").count() > 6
     assert_apart([photo, viewer.locator(".caption"), viewer.locator(".tiles"), viewer.locator(".view-tools")])
     assert_apart(photo.locator(".label").all())
+    photo.evaluate("photo => photo.style.width = '130px'")  # as one of a pair is, on a phone
+    assert_apart(photo.locator(".label").all())
 
 
 def assert_apart(parts):

@@ -109,7 +109,7 @@ function noteEditor(key, view) {
   const tags = h("input", {
     type: "text",
     maxlength: TAG_CHARACTERS,
-    placeholder: "separated by commas",
+    placeholder: "one, another",
     value: shownTags,
     oninput({ currentTarget: { value } }) {
       const before = errors.typedTags?.key === key ? tagsIn(errors.typedTags.text) : note.tags;
@@ -133,8 +133,8 @@ function noteEditor(key, view) {
   return h(
     "div.card.stack.notes",
     { key, role: "group", "aria-label": "Your notes" },
-    row(view && verdictMenus(key, view), h("span.spacer"), savedSign(key)),
-    row(field("Tags", tags), field("Note", text)),
+    row(view && verdictMenus(key, view), field("Tags", tags), field("Note", text)),
+    savedSign(key),
     errors.notebook.problem &&
       row(problem(errors.notebook.problem, synchronize), button("Export the notes", exportAllNotes)),
   );
@@ -167,7 +167,7 @@ function savedSign(key) {
   let text = "";
   if (unsaved.some(({ edit }) => edit.key === key)) text = failure ? "Not saved" : "Saving…";
   else if (key in saved) text = state.setup.public ? "Saved in this browser" : "Saved on this computer";
-  return h("span.small", { role: "status" }, text);
+  return h("span.small.saved", { role: "status" }, text);
 }
 
 /**

@@ -41,7 +41,9 @@ export function followErrors() {
 export function errorsTab() {
   const { errors } = state;
   const views = { cases: rankedCases, playground: playgroundView, own: ownRunView };
-  const top = row(
+  const top = h(
+    "div.row.sections",
+    null,
     segments("Section", SECTIONS, errors.section, setter(errors, "section")),
     h("span.spacer"),
     errors.section === "cases" && runChoices(shownRun()),

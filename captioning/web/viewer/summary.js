@@ -92,7 +92,7 @@ export function measures(summary, chairProtocol) {
     );
   }
   const smallPrint = [
-    "Ranges are 95% intervals.",
+    [wrong, CIDEr, pointing, CHAIRs].some((estimate) => estimate?.[0]) && "Ranges are 95% intervals.",
     comparison && "Those of differences are paired.",
     summary["not judged"] > 0 && `Not judged: ${summary["not judged"]}.`,
     CHAIRs && chairProtocol,
