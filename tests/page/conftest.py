@@ -11,10 +11,15 @@ expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="package")
-def browser():
+def driver():
     """Not for the session: Playwright's event loop would stand in the way of other tests' own."""
     with sync_playwright() as playwright:
-        yield chromium(playwright, *FAKE_WEBCAM)
+        yield playwright
+
+
+@pytest.fixture(scope="package")
+def browser(driver):
+    return chromium(driver, *FAKE_WEBCAM)
 
 
 @pytest.fixture
