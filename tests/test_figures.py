@@ -24,8 +24,8 @@ from captioning.core.case import Case
 from captioning.core.example import Example, Instance
 from captioning.core.explanation import BackOff, Rival
 from captioning.core.pictures import Picture
-from captioning.figures import draw_cases, figure_of_cases
 from captioning.figures.drawing import paper_settings
+from captioning.figures.figure import draw_cases, figure_of_cases
 from captioning.figures.notebook import figure_of
 from captioning.figures.options import FigureOptions, checked_figure_options
 from captioning.figures.styles import RIGHT, SCALES, WRONG

@@ -81,7 +81,7 @@ def test_the_authors_synonyms_are_kept_with_the_run(run, tmp_path):
     assert [again.slices.summary(Filter(name))["hallucinated"] for name in ("new", "more")] == [{"lawn": 1}] * 2
     assert again.case(0).assessment("new").verdict.marks[-1] is False
     case = again.case(0)
-    what_if = with_answers(case, {"new": Explanation("new", ("the", "lawn"))}, again.about.synonyms)
+    what_if = with_answers(case, {"new": Explanation("new", ("the", "lawn"))}, again.about.judge)
     assert what_if.assessment("new").verdict.marks == (None, False)
     assert "those of synonyms.txt" in run_command("errors", run.store.path).stdout
 

@@ -67,7 +67,7 @@ def change(
     from captioning.core.case import Case
     from captioning.core.protocol import Perturbation
     from captioning.core.shipped import AUTOMATIC, with_companions
-    from captioning.figures import draw_cases, figure_format
+    from captioning.figures.figure import draw_cases, figure_format
     from captioning.models.choice import suited_to
     from captioning.models.registry import load
 
@@ -124,7 +124,7 @@ def describe(
     from captioning.core.case import Case
     from captioning.core.pictures import each_or_its_error
     from captioning.data.pictures import pictures_under
-    from captioning.figures import draw_cases, figure_format
+    from captioning.figures.figure import draw_cases, figure_format
     from captioning.figures.options import MAX_CASES
     from captioning.models.registry import load
 

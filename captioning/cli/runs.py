@@ -165,8 +165,8 @@ def errors(
     truth: Truth = None,
 ) -> None:
     """Rank, slice, compare and export a run's cases, worst first."""
-    from captioning.figures import draw_cases, figure_format
     from captioning.figures.arrays import arrays_npz
+    from captioning.figures.figure import draw_cases, figure_format
     from captioning.figures.report import report_html
     from captioning.runs.run import Run
     from captioning.runs.slices import Filter

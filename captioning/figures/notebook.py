@@ -9,7 +9,7 @@ from captioning.core.captioner import checked_answer
 from captioning.core.case import Case
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
-from captioning.figures import figure_of_cases
+from captioning.figures.figure import figure_of_cases
 from captioning.figures.options import checked_figure_options
 from captioning.figures.viewer import standalone_page, stored_view
 

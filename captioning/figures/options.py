@@ -1,4 +1,4 @@
-"""What a user may choose about a figure."""
+"""What a user may choose about a figure. Importing this does not import Matplotlib."""
 
 from typing import Annotated, Any, Literal
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing_extensions import TypedDict
 
 from captioning.core.case import Case
-from captioning.figures import draw_cases
 from captioning.figures.arrays import arrays_npz
+from captioning.figures.figure import draw_cases
 from captioning.figures.options import FigureOptions
 from captioning.figures.photos import words_with_maps
 
