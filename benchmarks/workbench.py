@@ -1,14 +1,18 @@
-"""Filtering and opening a case in a run of 50,000, against one of 5,000. Both repeat the bundled run's cases."""
+"""Filtering, opening a case, writing notes and adding a prediction, in runs that repeat the bundled run's cases."""
 
+import json
+import os
 import shutil
 import sqlite3
 import tempfile
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
+from typer.testing import CliRunner
 
 from benchmarks.timing import Rows, median_seconds, ratio
 from captioning.core.storage import ASSETS
@@ -34,7 +38,7 @@ def _enlarged(path: Path, cases: int) -> Path:
 
 
 def measure() -> Rows:
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, XDG_DATA_HOME=folder):
         registry = Registry(runs=[_enlarged(Path(folder, f"{cases}.run"), cases) for cases in (50_000, 5_000)])
         page = TestClient(FastAPI(routes=page_router(registry, Queues()).routes))
 
@@ -53,3 +57,22 @@ def measure() -> Rows:
                 ratio(*median_seconds(partial(task, "50000"), partial(task, "5000"))),
                 "≤ 2",
             )
+        yield from _writing(Path(folder, "5000.run"), registry.run("5000").ids)
+
+
+def _writing(run: Path, ids: list[str]) -> Rows:
+    def command(*arguments: object) -> None:
+        if (result := CliRunner().invoke(cli, list(map(str, arguments)))).exit_code:
+            raise RuntimeError(result.output)
+
+    def note(cases: int, number: int) -> None:
+        command("note", run, *ids[:cases], "--tag", f"{cases}-{number}")
+
+    def add_a_prediction(number: int) -> None:
+        file = run.with_name(f"new-{number}.json")
+        file.write_text(json.dumps([{"image_id": ids[0], "caption": "the cube moved"}]))
+        command("analyze", run, "--predictions", file)
+
+    yield "Writing 2,000 notes ÷ 500", ratio(*median_seconds(partial(note, 2000), partial(note, 500), rounds=3)), "≤ 4"
+    times = median_seconds(add_a_prediction, lambda _: command("analyze", run, "--judge-again"), rounds=1)
+    yield "Adding one prediction to 5,000 cases ÷ judging them again", ratio(*times), "< 1"
