@@ -131,6 +131,22 @@ def test_a_sample_is_seeded_and_the_same_for_every_model(run):
     assert set(ids(run, "--sample", 2, "--where", "verdict=wrong")) < {"1", "2", "3"}
 
 
+def test_a_sample_of_mistakes_keeps_a_case_that_is_overruled(run):
+    options = ("--sample", 2, "--where", "verdict=wrong")
+    drawn = ids(run, *options)
+    run_command("note", run.store.path, drawn[0], "--verdict", "right")
+    assert ids(run, *options) == drawn and errors(run, *options)["summary"]["wrong"][:2] == [2, 50]
+
+
+def test_cases_that_are_chosen_by_their_verdict_are_not_rated_by_themselves(run):
+    printed = run_command("errors", run.store.path, "--where", "verdict=wrong").stdout
+    assert "3 of 5 cases" in printed and "those judged: 75.0" in printed and "wrong, %" not in printed
+
+
+def test_the_search_finds_a_file_name(run):
+    assert [run.ids[n] for n in run.slices.ranked(Filter(search="3.JPG"))] == ["3"]
+
+
 def test_the_csv_says_why_and_against_what(run, tmp_path):
     errors(run, "--against", "old", "--csv", tmp_path / "t.csv")
     header, *rows = csv.reader((tmp_path / "t.csv").read_text("utf-8-sig").splitlines())

@@ -198,7 +198,12 @@ def errors(
     if as_json:
         say_json({"summary": summary, "cases": table})
     else:
-        lines = [_heading(opened, chosen), *summary_lines(summary, opened.chair_protocol(model)), *case_lines(table)]
+        rated = slices.summary(chosen.for_a_rate()) if chosen.picks_by_verdict() else None
+        lines = [
+            _heading(opened, chosen),
+            *summary_lines(summary, opened.chair_protocol(model), rated),
+            *case_lines(table),
+        ]
         say("\n".join(lines))
 
     names = [model, against] if against else [model]

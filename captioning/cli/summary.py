@@ -12,12 +12,20 @@ _COUNTED_ONLY = ("verdict", "mistake", "looked", "outcome")
 _CONTROLS = {"deleted": "deleting as many random cells", "moved": "moving those cells' values elsewhere"}
 
 
-def summary_lines(summary: "Summary", synonyms: str) -> Iterator[str]:
+def summary_lines(summary: "Summary", synonyms: str, rated: "Summary | None" = None) -> Iterator[str]:
+    """If the cases were chosen by their verdict, `rated` is the summary without that choice, and gives the rates."""
     yield f"{summary['cases']} of {summary['of']} cases. Brackets hold 95% intervals."
     if summary["not run"]:
         yield f"{summary['not run']} have no result. " + " ".join(summary["errors"])
     if warned := summary["slices"].get("warned"):
         yield f"The model warned of its input in {warned['yes']['cases']} of them: see --where warned=yes."
+    if rated:
+        yield f"They were chosen by their verdict, so these rates are of the {rated['cases']} that they were chosen from."
+    yield from _rate_lines(rated or summary, synonyms)
+    yield from _slice_lines(summary, with_shares=not rated)
+
+
+def _rate_lines(summary: "Summary", synonyms: str) -> Iterator[str]:
     if summary["wrong"].n:
         yield f"With a mistake, % of those judged: {summary['wrong']}. Not judged: {summary['not judged']}"
     if "CHAIRs" in summary:
@@ -33,10 +41,12 @@ def summary_lines(summary: "Summary", synonyms: str) -> Iterator[str]:
     if curves := summary["deletion"]:
         yield from _deletion_lines(curves)
 
+
+def _slice_lines(summary: "Summary", *, with_shares: bool) -> Iterator[str]:
     for facet, slices in summary["slices"].items():
         yield f"\n{facet}"
         for value, found in slices.items():
-            has_share = found["wrong"].n and facet not in _COUNTED_ONLY
+            has_share = with_shares and found["wrong"].n and facet not in _COUNTED_ONLY
             yield f"  {value:<26}{found['cases']:>7}" + (f"  wrong, %: {found['wrong']}" if has_share else "")
     if summary["hallucinated"]:
         yield "\nhallucinated"

@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import astuple
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from captioning.core.errors import InputError
@@ -50,7 +50,7 @@ def _upgraded_about(stored: dict[str, Any]) -> About:
             about.synonyms = read_synonyms(Path(synonyms_path))
         fingerprint.append(about.synonyms.checksum if about.synonyms else _LOST)
     for entry in about.models.values():
-        entry.judge, entry.synonyms = "-".join(fingerprint), Path(synonyms_path).name
+        entry.judge, entry.synonyms = "-".join(fingerprint), PureWindowsPath(synonyms_path).name
         if entry.source and "earlier_id" not in stored:  # format 1
             entry.accepts = _ACCEPTED_IN_FORMAT_1[about.pairs]
     return about

@@ -4,7 +4,7 @@ import os
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 from captioning.core.case import Case
@@ -155,8 +155,9 @@ class Run:
 def _settings_of(entry: ModelEntry) -> dict[str, Any]:
     """These go into exports, so a checkpoint is named without the folders above it."""
     settings = entry.model_dump(include={"source", "weights", "beam"}, exclude_none=True)
-    if entry.source and Path(entry.source).is_absolute():
-        settings["source"] = Path(entry.source).name
+    source = PureWindowsPath(entry.source or "")  # it splits at either slash, and the run may be from either system
+    if source.root:
+        settings["source"] = source.name
     return settings | entry.settings
 
 

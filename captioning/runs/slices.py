@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,15 @@ from captioning.core.errors import InputError, counted
 from captioning.core.tokens import tokenize
 from captioning.data.predictions import match_ids
 from captioning.runs import intervals
+from captioning.runs.case_pictures import is_rendered
 from captioning.runs.columns import FACETS, CaseFacts, Columns, Mask, Rows, mask_of
+from captioning.runs.judging import BY_THE_RESEARCHER
 from captioning.runs.notes import Notes
 from captioning.runs.store import Store
 from captioning.runs.summary import Comparison, Summary, mean_of_known, summarize
 
-_ABOUT_THE_VERDICT = ("verdict", "mistake", "hallucinated", "looked", "outcome")
+_ABOUT_THE_VERDICT = ("verdict", "mistake", "hallucinated", "looked", "outcome", "overruled")
+_OF_THE_NOTES = ("tag", "overruled")
 SEARCH = "search"
 
 
@@ -27,7 +30,9 @@ class Filter:
     model: str = ""  # the run's first if empty
     against: str = ""  # the model from which "fixed" and "broken" are counted
     word: str = ""  # every word given must be in the caption
-    search: str = ""  # as `word`, but the start of a word or a part of a case's id will do if nothing else is found
+    search: str = (
+        ""  # as `word`, but the start of a word or a part of an id or a file name will do if nothing else is found
+    )
     facets: tuple[tuple[str, str], ...] = ()  # from FACETS, or ("tag", …) and ("hallucinated", …)
     cases: tuple[str, ...] | None = None  # only these ids, in this order
     sample: int = 0  # only so many of the rest, drawn at random; 0 takes all
@@ -49,6 +54,10 @@ class Filter:
 
     def narrows_the_sample(self, name: str) -> bool:
         return bool(self.sample) and self.drawn_from is not None and name not in self.drawn_from
+
+    def picks_by_verdict(self) -> bool:
+        """If so, a rate over its cases would say nothing of the model."""
+        return any(facet in _ABOUT_THE_VERDICT for facet, _ in self.facets)
 
     def across_verdicts(self) -> "Filter":
         """Without what picks cases by their verdict, but with the same sample: the cases that a reader may step to."""
@@ -126,17 +135,16 @@ class Slices:
 
     def _select(self, chosen: Filter) -> tuple[Columns, dict[str, dict[str, Mask]], Rows]:
         """The model's columns, its slices with those of the comparison, and the rows that pass the filter."""
-        columns = self._columns(chosen.model, chosen.notes)
-        slices = dict(columns.slices)
-        if chosen.against:
-            self._require_one_judge(chosen)
-            theirs = self._columns(chosen.against, chosen.notes)
-            gains = self._gains(columns, _rightness(columns), theirs, _rightness(theirs))
-            slices["outcome"] = {"fixed": gains > 0, "broken": gains < 0, "unchanged": gains == 0}
-
         if not chosen.against and any(facet == "outcome" for facet, _ in chosen.facets):
             raise InputError("Cannot filter by 'outcome': name a model to compare against.")
-        conditions = [(facet, _slice(columns, slices, facet, value)) for facet, value in chosen.facets]
+        columns, slices = self._sliced(chosen, chosen.notes)
+        conditions = []
+        for facet, value in chosen.facets:
+            # A sample is drawn by the judge's own verdicts, or overruling one of its cases would draw another.
+            is_of_the_notes = facet in _OF_THE_NOTES or (facet, value) == ("mistake", BY_THE_RESEARCHER)
+            is_drawn_from = chosen.sample and not chosen.narrows_the_sample(facet)
+            source = self._sliced(chosen, {}) if is_drawn_from and not is_of_the_notes else (columns, slices)
+            conditions.append((facet, _slice(*source, facet, value)))
         conditions += [("word", _with_words(columns, [word])) for word in tokenize(chosen.word)]
         if chosen.search.strip():
             conditions.append((SEARCH, self._found(columns, chosen.search.strip())))
@@ -153,6 +161,16 @@ class Slices:
             return columns, slices, np.flatnonzero(wanted)
         sample = self._sampled(columns, np.flatnonzero(drawn_from), chosen)
         return columns, slices, sample[wanted[sample]]
+
+    def _sliced(self, chosen: Filter, notes: Notes) -> tuple[Columns, dict[str, dict[str, Mask]]]:
+        columns = self._columns(chosen.model, notes)
+        slices = dict(columns.slices)
+        if chosen.against:
+            self._require_one_judge(chosen)
+            theirs = self._columns(chosen.against, notes)
+            gains = self._gains(columns, _rightness(columns), theirs, _rightness(theirs))
+            slices["outcome"] = {"fixed": gains > 0, "broken": gains < 0, "unchanged": gains == 0}
+        return columns, slices
 
     def _require_one_judge(self, chosen: Filter) -> None:
         names = [self.model_named(name) for name in (chosen.model, chosen.against)]
@@ -173,7 +191,15 @@ class Slices:
             found &= _with_words(columns, [word] if word in columns.rows_with_word else begun)
         if words and found.any():
             return found
-        return np.isin(columns.n, [n for n, case_id in enumerate(self.ids) if text.lower() in case_id.lower()])
+        return np.isin(columns.n, [n for n, names in enumerate(self._names) if text.lower() in names])
+
+    @cached_property
+    def _names(self) -> list[str]:
+        """Each case's id and its pictures' file names. A rendered scene's files are no names of the user's."""
+        return [
+            "\n".join([example.id, *(path.name for path in example.pictures if not is_rendered(example))]).lower()
+            for example in self._store.examples()
+        ]
 
     def _sampled(self, columns: Columns, rows: Rows, chosen: Filter) -> Rows:
         """By one shuffle of the run's cases, so that every model gets the same sample, and a larger holds a smaller."""

@@ -40,7 +40,7 @@ def table_row(example: Example, result: Result, note: Note, other: Result | None
         "shift": example.shift,
         "looked": result.looked if verdict.outcome == judges_own else "",
         "pointing": result.pointing,
-        "flat map": bool(result.flat),
+        "flat map": bool(result.flat) if result.has_map else None,
         "CIDEr": None if result.cider is None else round(result.cider, 1),
         "confidence": None if result.confidence is None else round(result.confidence, 3),
         # A rendered scene is inside the run, and has no file of its own.

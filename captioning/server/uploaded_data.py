@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
 from captioning.core.errors import InputError
-from captioning.core.events import notify
+from captioning.core.events import Notify, notify
 from captioning.core.example import Example
 from captioning.core.limits import MAX_CAPTION_FILE_BYTES, MAX_UPLOAD_FILES, MAX_UPLOADED_MAP_VALUES
 from captioning.data.caption_files import Content, content_of
@@ -21,7 +21,7 @@ _ARRAY = ".npy"
 _PACKED = (".parquet", ".xlsx", ".xls", ".ods")  # a small one can unpack to gigabytes
 
 
-def predictions_among(files: Sequence[Path]) -> dict[str, Predictions]:
+def predictions_among(files: Sequence[Path], notify: Notify = notify) -> dict[str, Predictions]:
     """Each goes by its file's name without the ending, as on the command line."""
     arrays = {file.name: file for file in files if file.suffix.lower() == _ARRAY}
 
@@ -36,19 +36,21 @@ def predictions_among(files: Sequence[Path]) -> dict[str, Predictions]:
     predictions = {}
     for file in found:
         name = file.stem if uses[file.stem] == 1 else file.name
-        predictions[name] = Predictions(file, locate=locate, most_values=MAX_UPLOADED_MAP_VALUES)
+        predictions[name] = Predictions(file, locate=locate, most_values=MAX_UPLOADED_MAP_VALUES, notify=notify)
     return predictions
 
 
-def examples_among(files: Sequence[Path], pictures_each: int, pairing: Pairing) -> list[Example]:
+def examples_among(
+    files: Sequence[Path], pictures_each: int, pairing: Pairing, notify: Notify = notify
+) -> list[Example]:
     """Those that a file of references lists, and then the other pictures, alone or paired by their names."""
     if packed := [file for file in files if file.suffix.lower() in _PACKED]:
         raise InputError(f"{packed[0].name}: save it as CSV for this page, or use `python -m captioning analyze`.")
     pictures = [file for file in files if file.suffix.lower() not in (*_TEXT, _ARRAY)]
     texts = _texts(files)
     sidecars = {sidecar_of(picture) for picture in pictures} if pictures_each == 1 else set()
-    examples = _listed([file for file in texts if file not in sidecars], pictures, pictures_each)
-    beside = read_sidecars(pictures, Reading()) if any(sidecars) else {}
+    examples = _listed([file for file in texts if file not in sidecars], pictures, pictures_each, notify)
+    beside = read_sidecars(pictures, Reading(notify=notify)) if any(sidecars) else {}
     rest = [file for file in pictures if not any(file in example.pictures for example in examples)]
     groups: Sequence[tuple[Path, ...]] = paired(rest, pairing) if pictures_each == 2 else [(file,) for file in rest]
     for group in groups:
@@ -58,7 +60,7 @@ def examples_among(files: Sequence[Path], pictures_each: int, pairing: Pairing) 
     return with_unique_ids([without_empty_captions(example) for example in examples])
 
 
-def _listed(texts: Sequence[Path], pictures: Sequence[Path], pictures_each: int) -> list[Example]:
+def _listed(texts: Sequence[Path], pictures: Sequence[Path], pictures_each: int, notify: Notify) -> list[Example]:
     contents = {file: content_of(file) for file in texts}
     references = [file for file in texts if contents[file] is Content.OTHER]
     if not references:
@@ -69,7 +71,7 @@ def _listed(texts: Sequence[Path], pictures: Sequence[Path], pictures_each: int)
         raise InputError(f"Both {references[0].name} and {references[1].name} could hold the references. Upload one.")
     (file,) = references
     # A caption file may name any path; only rows whose pictures came with it are kept.
-    listed, uploaded = open_dataset(file).examples, set(pictures)
+    listed, uploaded = open_dataset(file, notify=notify).examples, set(pictures)
     examples = [example for example in listed if set(example.pictures) <= uploaded]
     if not examples:
         raise InputError(f"{file.name}: it names none of the uploaded pictures.")

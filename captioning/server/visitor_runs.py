@@ -120,10 +120,13 @@ class VisitorRuns:
     def make(self, visitor: str, uploads: Sequence[Path], pictures_each: int, pairing: Pairing, of_models: Plan) -> str:
         def write(folder: Path) -> Label:
             files = _linked(uploads, folder / "files")
-            plan = replace(of_models, predictions=predictions_among(files), curves=_CURVES, shows_bar=False)
+            notices: list[str] = []  # not shown again: the plan has shown them
+            plan = replace(
+                of_models, predictions=predictions_among(files, notices.append), curves=_CURVES, shows_bar=False
+            )
             if not (plan.models or plan.predictions):
                 raise InputError("Choose a model, or add a predictions file.")
-            examples = examples_among(files, pictures_each, pairing)
+            examples = examples_among(files, pictures_each, pairing, notices.append)
             make_run(folder / _RUN, "your uploads", examples, plan)
             first = examples[0].pictures[0].name
             return Label(

@@ -7,7 +7,6 @@ from typing_extensions import TypedDict
 
 from captioning.core.captioner import Captioner
 from captioning.core.errors import InputError
-from captioning.core.events import notices_to
 from captioning.core.example import Example
 from captioning.core.pictures import Picture
 from captioning.figures.viewer import PictureView, picture_view
@@ -54,10 +53,11 @@ class RunPlan(TypedDict):
 def plan_run(request: PlanRequest, job: CurrentJob) -> RunPlan:
     notices: list[str] = []
     uploads = [uploaded(path) for path in request.uploads]
-    with job.registry.visitor_runs.side_by_side(uploads) as files, notices_to(notices.append):
-        examples = examples_among(files, 2 if request.pairs else 1, request.pairing)
-        predictions = list(predictions_among(files))
-        return RunPlan(cases=list(map(_planned, examples)), predictions=predictions, notices=notices)
+    with job.registry.visitor_runs.side_by_side(uploads) as files:
+        examples = examples_among(files, 2 if request.pairs else 1, request.pairing, notices.append)
+        predictions = list(predictions_among(files, notices.append))
+        once_each = list(dict.fromkeys(notices))
+        return RunPlan(cases=list(map(_planned, examples)), predictions=predictions, notices=once_each)
 
 
 def _planned(example: Example) -> PlannedCase:
@@ -90,13 +90,9 @@ def upload_run(request: NewRunRequest, job: CurrentJob) -> NewRun:
     pictures = 2 if request.pairs else 1
     models = {name: job.registry.model(name, pictures) for name in request.models[:MOST_MODELS]}
     files = [uploaded(path) for path in request.uploads]
-    with notices_to(lambda _: None):  # the plan has shown them
-        return _new_run(
-            job.registry,
-            job.registry.visitor_runs.make(
-                job.visitor, files, pictures, request.pairing, Plan(models, progress=job.progress)
-            ),
-        )
+    plan = Plan(models, progress=job.progress)
+    name = job.registry.visitor_runs.make(job.visitor, files, pictures, request.pairing, plan)
+    return _new_run(job.registry, name)
 
 
 class PredictionsRequest(RunRequest):

@@ -169,6 +169,7 @@ class Ranking(TypedDict):
     summary: Summary
     breakdown: Summary  # of the cases that a click on a kind of mistake chooses among
     overview: Summary  # of the filter without its facets about the verdict, which would make any rate 0 or 100
+    isPickedByVerdict: bool  # so the shares in `summary` say nothing of the model
     chairProtocol: str
     models: int  # how many the run holds now
     page: int  # from 0
@@ -198,6 +199,7 @@ def rank(request: RankRequest, job: CurrentJob) -> Ranking:
         summary=summary,
         breakdown=breakdown,
         overview=breakdown if rated == across else _summary(run, rated),
+        isPickedByVerdict=chosen.picks_by_verdict(),
         chairProtocol=run.chair_protocol(chosen.model),
         models=len(run.models),
         page=page,
@@ -243,7 +245,7 @@ def row_view(run: Run, chosen: Filter, n: int) -> Row:
         reason=verdict.reason,
         mistakes=verdict.mistakes,
         looked=table["looked"],
-        flat=table["flat map"],
+        flat=bool(table["flat map"]),
         reference=example.captions[0] if example.captions else None,
         CIDEr=table["CIDEr"],
         confidence=table["confidence"],

@@ -382,6 +382,7 @@ export type Ranking = {
   summary: Summary;
   breakdown: Summary;
   overview: Summary;
+  isPickedByVerdict: boolean;
   chairProtocol: string;
   models: number;
   page: number;
