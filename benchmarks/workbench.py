@@ -15,6 +15,7 @@ from fastapi.testclient import TestClient
 from typer.testing import CliRunner
 
 from benchmarks.timing import Rows, median_seconds, ratio
+from captioning.cli.main import cli
 from captioning.core.storage import ASSETS
 from captioning.server.queues import Queues
 from captioning.server.registry import Registry

@@ -20,7 +20,7 @@ def summary_lines(summary: "Summary", synonyms: str, rated: "Summary | None" = N
     if warned := summary["slices"].get("warned"):
         yield f"The model warned of its input in {warned['yes']['cases']} of them: see --where warned=yes."
     if rated:
-        yield f"They were chosen by their verdict, so these rates are of the {rated['cases']} that they were chosen from."
+        yield f"They were chosen by their verdict, so the rates are of the {rated['cases']} that they came from."
     yield from _rate_lines(rated or summary, synonyms)
     yield from _slice_lines(summary, with_shares=not rated)
 

@@ -53,7 +53,8 @@ def evaluate(
 ) -> tuple[Scores, list[str]]:
     """The scores, and the captions that earned them. `thorough` adds the controls, and pointing for photos."""
     outcomes = defaultdict(list)
-    results, judge = [], ReferenceJudge(synonyms)
+    results: list[Result] = []
+    judge = ReferenceJudge(synonyms)
     shifts = [example.shift for example in examples if example.shift is not None]
     large_shift = float(np.quantile(shifts, 0.75)) if shifts else 0.0
     concept_of = {word: concept for concept, words in model.info.concepts.items() for word in words}
