@@ -6,13 +6,14 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from captioning.core.errors import InputError
-from captioning.core.events import notices_to
+from captioning.core.events import InputNotice
 from captioning.core.storage import replacing
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -70,7 +71,7 @@ def reported() -> Iterator[None]:
     """Also a decorator. Bad input and file-system trouble end with status 1 and no traceback."""
     warnings.filterwarnings("ignore", module=r"PIL\.")  # about a picture's size or metadata, which we judge ourselves
     try:
-        with notices_to(note):
+        with _notices_as_notes():
             yield
     except BrokenPipeError:
         raise
@@ -80,6 +81,23 @@ def reported() -> Iterator[None]:
     except MemoryError:
         complain(InputError("There is not enough free memory. Close other programs, or work on fewer pictures."))
         raise typer.Exit(1) from None
+
+
+@contextmanager
+def _notices_as_notes() -> Iterator[None]:
+    show_warning = warnings.showwarning
+    note_once = cache(note)  # one file may be read several times
+
+    def show(message: Warning | str, category: type[Warning], *origin: Any) -> None:
+        if category is InputNotice:
+            note_once(str(message))
+        else:
+            show_warning(message, category, *origin)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", InputNotice)
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield
 
 
 def complain(error: Exception) -> None:
