@@ -2,26 +2,32 @@
 
 import re
 
-# Whole files, the longest first.
+# Whole files, roughly the longest first.
 SLOW_FILES = [
-    "test_training.py",
-    "test_hf_models.py",
-    "test_devices.py",
-    "test_reproducing.py",
     "test_adapting.py",
+    "test_training.py",
+    "test_reproducing.py",
+    "test_devices.py",
+    "test_hf_models.py",
     "test_api.py",
+    "test_hf_commands.py",
     "test_colab.py",
     "test_space.py",
+    "test_stages.py",
+    "test_shortages.py",
+    "test_shipped.py",
     "test_publishing.py",
 ]
 # These start a browser or the app, download a backbone, or read public data.
 SLOW_FIXTURES = {"browser", "address", "change_model", "theme_model", "data"}
-# In the other files, the tests whose names match. They download a backbone or start Java.
+# In the other files, the tests whose names match. They download a backbone, start Java or take ten seconds.
 SLOW_TESTS = {
     "test_analysis.py": "bundled_run",
+    "test_backbones.py": "megabyte_of_zeros",
     "test_captioners.py": "one_picture_twice|wide_picture|is_chosen|second_shot|drawn_table",
     "test_checkpoints.py": "a_copy_loads",
     "test_cli.py": "shipped_model|folder_to_exports|chooses_the_photo_model",
+    "test_destinations.py": "scores_are_replaced",
     "test_frozen.py": "dinov2|resnet50|things-named",
     "test_python.py": "example_notebook",
     "test_scoring.py": "line_breaks|java_one|time_limit",
