@@ -6,6 +6,7 @@ import json
 import re
 
 import pytest
+from matplotlib.text import Text
 from PIL import Image
 
 import captioning
@@ -129,6 +130,15 @@ def test_a_sample_is_seeded_and_the_same_for_every_model(run):
     assert samples[0] == ids(run, "--sample", 2, "--model", "old") and len(set(map(tuple, samples))) > 2
     assert set(samples[0]) < set(ids(run, "--sample", 3)) and errors(run, "--sample", 2)["summary"]["cases"] == 2
     assert set(ids(run, "--sample", 2, "--where", "verdict=wrong")) < {"1", "2", "3"}
+
+
+def test_a_figure_shows_that_a_caption_without_a_wrong_word_was_overruled(run):
+    def words_in_figure():
+        return " ".join(text.get_text() for text in run.explanation("0").figure().findobj(Text))
+
+    assert "Overruled" not in words_in_figure()
+    run_command("note", run.store.path, 0, "--verdict", "wrong")
+    assert "Overruled: wrong" in words_in_figure()
 
 
 def test_a_sample_of_mistakes_keeps_a_case_that_is_overruled(run):

@@ -151,14 +151,18 @@ def marked(word: str, is_right: bool | None, size: float = NORMAL) -> Paragraph:
 
 def _answer(case: Case, name: str, options: FigureOptions, colours: Mapping[int, str]) -> list[Paragraph]:
     explanation = case.records[name]
-    marks = case.assessment(name).verdict.marks if options.truth else (None,) * len(explanation.words)
+    verdict = case.assessment(name).verdict
+    marks = verdict.marks if options.truth else (None,) * len(explanation.words)
     words = [
         replace(piece, highlight=colours.get(position, ""))
         for position, (word, mark) in enumerate(zip(explanation.words, marks, strict=True))
         for piece in marked(word, mark)
     ]
     caption = words_in(f"{title_of(name)}:", bold=True) + (words or words_in("(an empty caption)", color=GREY))
-    return [caption, *(words_in(remark, SMALL, _REMARK_COLOR) for remark in explanation.remarks())]
+    remarks = [words_in(remark, SMALL, _REMARK_COLOR) for remark in explanation.remarks()]
+    if options.truth and verdict.outcome == "wrong" and False not in marks:  # or it would look right
+        return [caption, words_in(verdict.reason, SMALL, WRONG), *remarks]
+    return [caption, *remarks]
 
 
 def _reference(case: Case) -> Paragraph:
