@@ -181,6 +181,7 @@ def bundled_run() -> str:
     run = Run(ROOT / "assets" / "runs" / "scenes.run", with_notes=False)
     summary = run.slices.summary(Filter("mvam-raf", against="mvam"))
     slices, curves, against = summary["slices"], summary["deletion"], summary["comparison"]
+    assert curves, "The bundled run has no deletion test."
     misnamed = Filter("mvam-raf", facets=(("mistake", "wrong attribute"),))
     reasons = [run.row(misnamed, n)["reason"] for n in run.slices.ranked(misnamed).tolist()]
     wrong_sizes = sum("thing's size is" in reason for reason in reasons)
