@@ -607,3 +607,28 @@ def test_a_caller_can_take_the_notices_for_itself(tmp_path, notices):
         make(tmp_path, "a.jpg", x_csv="image,caption\na.jpg,un café très chaud".encode("cp1252")), notify=mine.append
     )
     assert len(mine) == 1 and "its encoding was guessed" in mine[0] and not notices
+
+
+@pytest.mark.parametrize("usual", ["text", "caption"])
+@pytest.mark.parametrize(
+    "truth", ["ground_truth", "GT", "gt_captions", "caption_gt", "reference_caption", "target", "label", "answer"]
+)
+def test_a_column_that_may_be_the_truth_rivals_the_captions(tmp_path, usual, truth):
+    make(tmp_path, "a.jpg", x_csv=f"image,{usual},{truth}\na.jpg,Describe it.,A cat.")
+    with pytest.raises(InputError, match=f"It could be '{usual}', '{truth}'.*--column caption=NAME"):
+        open_dataset(tmp_path)
+    assert open_dataset(tmp_path, read_options(columns={"caption": truth})).examples[0].captions == ("A cat.",)
+
+
+@pytest.mark.parametrize(
+    ("other", "name", "captions"),
+    [
+        ("width", "ground_truth", ("A cat.",)),
+        ("prompt", "gt", ("A cat.",)),
+        ("source", "true_caption", ("A cat.",)),
+        ("width", "label", ()),  # by itself, it is mostly a class
+    ],
+)
+def test_a_column_that_is_called_the_truth_needs_no_naming(tmp_path, other, name, captions):
+    make(tmp_path, "a.jpg", x_csv=f"image,{other},{name}\na.jpg,8,A cat.")
+    assert open_dataset(tmp_path).examples[0].captions == captions

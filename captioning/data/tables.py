@@ -85,6 +85,10 @@ _ROLE_BY_KEY = {name: role for role, names in _NAMES.items() for name in names.s
 _QUESTIONS = ("prompt", "question", "instruction")  # what a model is asked, which is not what it should say
 _ANSWERS = ("output", "response", "answer", "completion")
 _MAYBE_CAPTIONS = (*_ANSWERS, "title", "alt", "alttext")
+_TRUE = "(?:groundtruth|gt|gold|truth|true|human|ref|reference|target|expected)"
+_TEXT = "(?:caption|text|sentence|description|answer|output|label)s?"
+_TRUTH = re.compile(rf"(?:groundtruths?|gts?|gold|truth|refs|{_TRUE}{_TEXT}|{_TEXT}{_TRUE})\d*")  # as in gt_caption
+_MAYBE_TRUTH = re.compile(r"(?:target|label|answer|ref|expected)s?\d*")  # these may as well hold a class or a number
 _HOW_TO_NAME = "call it caption, or name it with --column caption=NAME"
 _DIGITS = "0123456789"
 
@@ -107,7 +111,10 @@ def role_of(key: str, named: NamedColumns) -> str:
 
 
 def _is_known(key: str, named: NamedColumns) -> bool:
-    return bool(role_of(key, named) or role_of(key, {})) or key in (*_MAYBE_CAPTIONS, *_QUESTIONS)
+    return bool(role_of(key, named) or role_of(key, {}) or _TRUTH.fullmatch(key)) or key in (
+        *_MAYBE_CAPTIONS,
+        *_QUESTIONS,
+    )
 
 
 def _choose_columns(names: Sequence[str], path: Path, reading: Reading) -> Columns:
@@ -140,11 +147,16 @@ def _caption_columns(keys: list[str], written: dict[str, str], path: Path, named
     called_caption = [key for key in keys if key.startswith("caption")]
     called_reference = [key for key in keys if key.startswith("reference")]
     without_a_role = [key for key in written if not role_of(key, named)]
+    truths = list(filter(_TRUTH.fullmatch, without_a_role))
+    maybe_truths = list(filter(_MAYBE_TRUTH.fullmatch, without_a_role))
+    # Beside a column that may be the truth, "caption" may be a model's, and "text" its prompt.
     if called_caption or called_reference:  # beside these, "comment" is a remark and "output" is a model's
-        rivals = called_caption + called_reference
-        is_clear = not (called_caption and called_reference)
-    elif keys:  # beside an answer, "text" may be the question
-        rivals = keys + [key for key in without_a_role if key in _ANSWERS]
+        groups = [group for group in (called_caption, called_reference, truths, maybe_truths) if group]
+        rivals = [key for group in groups for key in group]
+        is_clear = len(groups) == 1
+    elif keys or truths:
+        answers = [key for key in without_a_role if key in _ANSWERS]  # beside one, "text" may be the question
+        rivals = list(dict.fromkeys(keys + truths + maybe_truths + answers))
         is_clear = len({key.rstrip(_DIGITS) for key in rivals}) == 1
     elif any(key in (*_MAYBE_CAPTIONS, *_QUESTIONS) for key in without_a_role):
         rivals = [key for key in without_a_role if key not in _QUESTIONS]
