@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,9 +17,12 @@ from captioning.core.example import Example
 from captioning.core.storage import ASSETS
 from captioning.data.trained_on import marks_of, overlap_notice
 from captioning.runs import intervals
+from captioning.runs.columns import CaseFacts, Columns
 from captioning.runs.faithfulness import count_flips, deletion_curves, has_flat_map
 from captioning.runs.inference import query_about
+from captioning.runs.schema import Result
 from captioning.runs.slices import Filter
+from captioning.runs.summary import summarize
 from tests.commands import run_command
 from tests.frozen import PAIR
 from train.cli import cli as train_cli
@@ -162,3 +166,11 @@ def test_the_split_that_training_made_can_be_scored_and_the_rest_is_warned_of(tm
     again = read_metadata(mine).scores
     assert (again["test"], again["data.csv"]["cases"]) == (trained["test"], 6)
     assert next(mine.glob("weights*")).read_bytes() == weights
+
+
+def test_a_map_that_points_right_in_14_of_14_is_not_called_certain():
+    examples = [Example(str(n), (Path(f"{n}.jpg"),)) for n in range(14)]
+    columns = Columns([Result("model", n, pointing=1.0) for n in range(14)], CaseFacts.of(examples))
+    assert summarize(columns, np.arange(14), columns.slices)["pointing"] == pytest.approx(
+        (14, 100, 78.47, 100), abs=0.01
+    )

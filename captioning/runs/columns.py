@@ -80,7 +80,7 @@ class Columns:
         self.scenes = facts.scenes[self.n]
         self.captions = [result.caption for result in results]
         self.cider = np.array([result.cider for result in results], np.float64)
-        self.pointing = 100 * np.array([result.pointing for result in results], np.float64)
+        self.pointing = np.array([result.pointing for result in results], np.float64)
         chairs = [verdict.chair for verdict in verdicts]
         self.mentioned = np.array([len(chair.mentioned) if chair else -1 for chair in chairs])  # −1 without instances
         self.hallucinated = np.array([len(chair.hallucinated) if chair else 0 for chair in chairs])

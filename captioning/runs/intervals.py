@@ -25,7 +25,10 @@ class Estimate(NamedTuple):
 
 
 def share(hits: ArrayLike, scenes: Scenes | None = None) -> Estimate:
-    """In per cent. Wilson's interval, which stays sensible for a small slice or a share near 0."""
+    """In per cent. Wilson's interval, which stays sensible for a small slice or a share near 0 or 100.
+
+    A case may count in part, as when its map finds one of two things. The interval then errs on the wide side.
+    """
     values = np.asarray(hits, np.float64)
     if not len(values):
         return Estimate(0, 0.0, 0.0, 100.0)
@@ -36,13 +39,13 @@ def share(hits: ArrayLike, scenes: Scenes | None = None) -> Estimate:
 
 
 def paired_share(gains: ArrayLike, scenes: Scenes | None = None) -> Estimate:
-    """The change in a share over the same cases, from each one's 1, 0 or −1 (Bonett and Price's adjusted interval)."""
+    """The change in a share over the same cases, from each one's gain of −1 to 1 (Bonett and Price's interval)."""
     values = np.asarray(gains, np.float64)
     if not len(values):
         return Estimate(0, 0.0, -100.0, 100.0)
     n = _effective_cases(values, scenes)
-    up = (float((values > 0).mean()) * n + 1) / (n + 2)
-    down = (float((values < 0).mean()) * n + 1) / (n + 2)
+    up = (float(values.clip(min=0).mean()) * n + 1) / (n + 2)
+    down = (float((-values).clip(min=0).mean()) * n + 1) / (n + 2)
     reach = _Z * ((up + down - (up - down) ** 2) / (n + 2)) ** 0.5
     low, high = max(up - down - reach, -1), min(up - down + reach, 1)
     return Estimate(len(values), 100 * float(values.mean()), 100 * low, 100 * high)

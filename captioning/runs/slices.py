@@ -18,7 +18,7 @@ from captioning.runs.columns import FACETS, CaseFacts, Columns, Mask, Rows, mask
 from captioning.runs.judging import BY_THE_RESEARCHER
 from captioning.runs.notes import Notes
 from captioning.runs.store import Store
-from captioning.runs.summary import Comparison, Summary, mean_of_known, summarize
+from captioning.runs.summary import Comparison, Summary, of_known, summarize
 
 _ABOUT_THE_VERDICT = ("verdict", "mistake", "hallucinated", "looked", "outcome", "overruled")
 _OF_THE_NOTES = ("tag", "overruled")
@@ -225,8 +225,8 @@ class Slices:
             "broken": int(outcomes["broken"].sum()),
             "unchanged": int(outcomes["unchanged"].sum()),
             "right": intervals.paired_share(more_right[both_judged], scenes[both_judged]),
-            "CIDEr": mean_of_known(self._gains(ours, ours.cider, theirs, theirs.cider)[rows], scenes),
-            "pointing": mean_of_known(pointing[rows], scenes, within=(-100, 100)),
+            "CIDEr": of_known(intervals.mean, self._gains(ours, ours.cider, theirs, theirs.cider)[rows], scenes),
+            "pointing": of_known(intervals.paired_share, pointing[rows], scenes),
         }
 
 

@@ -1,6 +1,6 @@
 """The summary of one model's results. The page, the report, `errors`, `evaluate` and `score` all take it from here."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,6 +72,7 @@ def summarize(columns: Columns, rows: Rows, slices: Mapping[str, Mapping[str, Ma
         if "yes" not in tables[facet]:
             del tables[facet]
     is_chosen = mask_of(rows, len(columns.n))
+    cider = of_known(intervals.mean, columns.cider[rows], scenes)
     summary: Summary = {
         "cases": len(rows),
         "of": columns.cases,
@@ -79,8 +80,8 @@ def summarize(columns: Columns, rows: Rows, slices: Mapping[str, Mapping[str, Ma
         "errors": columns.errors[:_MOST_ERRORS],
         "not judged": int(np.count_nonzero(~judged)),
         "wrong": intervals.share(wrong[judged], scenes[judged]),
-        "CIDEr": mean_of_known(columns.cider[rows], scenes, within=(0, np.inf)),
-        "pointing": mean_of_known(columns.pointing[rows], scenes, within=(0, 100)),
+        "CIDEr": cider and cider._replace(low=max(cider.low, 0)),
+        "pointing": of_known(intervals.share, columns.pointing[rows], scenes),
         "hallucinated": _most_hallucinated(columns, is_chosen),
         "slices": {facet: table for facet, table in tables.items() if table},
         "quarters": columns.edges,
@@ -127,13 +128,9 @@ def _confusion(true: dict[str, Mask], said: dict[str, Mask]) -> dict[str, dict[s
     }
 
 
-def mean_of_known(
-    values: NDArray[np.float64], scenes: intervals.Scenes, within: tuple[float, float] = (-np.inf, np.inf)
+def of_known(
+    estimate: Callable[..., Estimate | None], values: NDArray[np.float64], scenes: intervals.Scenes
 ) -> Estimate | None:
+    """Over the cases that have a value."""
     is_known = ~np.isnan(values)
-    known = values[is_known]
-    if len(known) == 1 and np.isfinite(within).all():  # one case says nothing of the spread
-        return Estimate(1, float(known[0]), *within)
-    if not (mean := intervals.mean(known, scenes[is_known])):
-        return None
-    return Estimate(mean.n, mean.value, max(mean.low, within[0]), min(mean.high, within[1]))
+    return estimate(values[is_known], scenes[is_known]) if is_known.any() else None

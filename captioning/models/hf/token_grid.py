@@ -135,11 +135,6 @@ class TokenGrid:
         hidden: Mask = covered > _HIDES_A_TOKEN * on_the_picture
         return hidden
 
-    @property
-    def is_cropped(self) -> bool:
-        every_token = np.ones((1, len(self._down)), np.float32)
-        return bool((self.on_cells(every_token) == 0).any())
-
 
 def _smallest(lengths: Array) -> Array:
     """Those of the tiles, without those of a coarser view of the whole picture."""
