@@ -29,6 +29,7 @@ SLOW_TESTS = {
     "test_cli.py": "shipped_model|folder_to_exports|chooses_the_photo_model",
     "test_destinations.py": "scores_are_replaced",
     "test_frozen.py": "dinov2|resnet50|things-named",
+    "test_protocol.py": "one_stroke",
     "test_python.py": "example_notebook",
     "test_scoring.py": "line_breaks|java_one|time_limit",
     "test_stored.py": "made_again_finds",
