@@ -109,7 +109,7 @@ function noteEditor(key, view) {
   const tags = h("input", {
     type: "text",
     maxlength: TAG_CHARACTERS,
-    placeholder: "one, another",
+    placeholder: "one, two",
     value: shownTags,
     oninput({ currentTarget: { value } }) {
       const before = errors.typedTags?.key === key ? tagsIn(errors.typedTags.text) : note.tags;
