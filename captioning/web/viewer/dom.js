@@ -1,4 +1,4 @@
-// Describes elements, and brings the document into line with a description.
+// Describes elements, brings the document into line with a description, and redraws when the state has changed.
 // Text is only ever added as text nodes, so no caption, name or note can become markup.
 
 /**

@@ -1,4 +1,4 @@
-// Sets a photo or a pair in a frame of known shape, as large as its place allows.
+// A photo or a pair on the page: set in a frame as large as its place allows, with cells that can be pointed at.
 
 import { h, isNarrow } from "./dom.js";
 import { cellAt, cellIn, cellsAlong, rowAndColumn } from "./grid.js";
