@@ -86,6 +86,7 @@ def test_half_a_login_is_refused_and_never_taken_for_none(given, monkeypatch):
 
 def test_two_visitors_stay_apart_and_their_uploads_expire(photo, monkeypatch, tmp_path):
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path / "uploads"))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setattr(visitor_runs, "MOST_FOR_A_VISITOR", 2)
     another_apps = tmp_path / "uploads" / "theirs" / "a.png"
     another_apps.parent.mkdir(parents=True)
@@ -107,8 +108,21 @@ def test_two_visitors_stay_apart_and_their_uploads_expire(photo, monkeypatch, tm
         app.clean_up(time.time() + 61 * MINUTE)
         assert "at most 60 minutes" in quiet.ask("open_run", run=run).text and not folder.exists()
         assert "Upload it again" in quiet.ask("preview", upload=str(upload)).text
-        assert list((tmp_path / "uploads").iterdir()) == [another_apps.parent] and another_apps.exists()
+        assert not upload.parent.exists() and another_apps.exists()
         assert busy.make_a_run(photo).is_success
+
+
+def test_what_a_stopped_app_left_expires_too(photo, monkeypatch, tmp_path):
+    monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path / "uploads"))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    stopped = App(Registry([TOY], public=True))
+    Visitor(TestClient(stopped.as_asgi()), "a").make_a_run(photo).raise_for_status()
+    copies = set(tmp_path.rglob(photo.name)) - {photo}
+    restarted = App(Registry(public=True))
+    restarted.clean_up(time.time())
+    assert [copy.exists() for copy in copies] == [True, True]  # the upload, and the run's
+    restarted.clean_up(time.time() + 61 * MINUTE)
+    assert not any(copy.exists() for copy in copies)
 
 
 def test_a_visitor_is_never_shown_the_servers_folders(photo, tmp_path):

@@ -30,7 +30,7 @@ from captioning.server.registry import Registry
 from captioning.server.request_size import RequestLimits
 from captioning.server.routes import PREFIX, page_router
 from captioning.server.routes.files import WEB, files_version, page_files
-from captioning.server.uploads import delete_expired_uploads
+from captioning.server.uploads import delete_expired_uploads, own_upload_folder
 
 _CLEANUP_SECONDS = 300
 _log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ class App:
         self.registry = registry
         self.queues = Queues()
         registry.is_warming_up = True
-        # With `delete_cache`, Gradio also deletes what is left of the uploads when the app stops.
+        # With `delete_cache`, Gradio also deletes the uploads at Ctrl+C.
         lifetime = (UPLOAD_LIFETIME_SECONDS, UPLOAD_LIFETIME_SECONDS)
         with gr.Blocks(title="Caption Lens", delete_cache=lifetime, analytics_enabled=False, fill_width=True) as page:
             gr.HTML(js_on_load=_loader(), apply_default_css=False, elem_id="lens")
@@ -78,7 +78,10 @@ class App:
             "theme": gr.themes.Base(primary_hue="violet", font=["system-ui", "sans-serif"], font_mono=["monospace"]),
             "css_paths": WEB / "gradio.css",
             "max_file_size": MAX_UPLOAD_BYTES,
-            "app_kwargs": {"middleware": [Middleware(RequestLimits)], "routes": router.routes},
+            "app_kwargs": {
+                "middleware": [Middleware(RequestLimits), Middleware(_UploadsApart)],
+                "routes": router.routes,
+            },
             "footer_links": ["api", "gradio"],
             "ssr_mode": False,
         }
@@ -116,7 +119,7 @@ class App:
         lifetime = UPLOAD_LIFETIME_SECONDS - _CLEANUP_SECONDS  # so that none outlasts the promised time
         for delete in (
             partial(self.registry.visitor_runs.delete_expired, now),
-            partial(delete_expired_uploads, self.page, now, lifetime),
+            partial(delete_expired_uploads, now, lifetime),
         ):
             try:
                 delete()
@@ -125,8 +128,19 @@ class App:
 
     def _keep_cleaning_up(self) -> None:
         while True:
-            time.sleep(_CLEANUP_SECONDS)
             self.clean_up(time.time())
+            time.sleep(_CLEANUP_SECONDS)
+
+
+class _UploadsApart:
+    """Gradio has no option for one app's upload folder, and makes its application only as it begins to serve."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app, self._folder = app, str(own_upload_folder())
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["app"].uploaded_file_dir = self._folder
+        await self._app(scope, receive, send)
 
 
 class _StartsGradio:

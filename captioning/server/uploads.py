@@ -46,18 +46,16 @@ def upload_field(label: str) -> gr.File:
     return field
 
 
-def delete_expired_uploads(page: gr.Blocks, now: float, lifetime: float) -> None:
-    """Gradio would do it only where it is served by itself, and leaves each upload's folder behind.
+def own_upload_folder() -> Path:
+    """Other apps share Gradio's folder. Ours lies inside it, so all that is in ours can be deleted by its age."""
+    return Path(get_upload_folder(), "caption-lens").resolve()
 
-    Other apps share the upload folder, so only the files that Gradio lists as this one's are deleted.
-    """
-    for files in page.temp_file_sets:
-        for name in files.copy():
-            file = Path(name)
-            with suppress(FileNotFoundError):
-                if now - file.stat().st_mtime <= lifetime:
-                    continue
+
+def delete_expired_uploads(now: float, lifetime: float) -> None:
+    """Also those of an app that was stopped, which Gradio's own cleanup knows nothing of."""
+    for file in own_upload_folder().glob("*/*"):
+        with suppress(FileNotFoundError):  # another app came first
+            if now - file.stat().st_mtime > lifetime:
                 file.unlink()
-            files.discard(name)
-            with suppress(OSError):  # it holds the same content under another name
-                file.parent.rmdir()
+                with suppress(OSError):  # it holds the same content under another name
+                    file.parent.rmdir()

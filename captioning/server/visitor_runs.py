@@ -30,6 +30,7 @@ FORMAT = 1  # of a folder's label
 MOST_FOR_A_VISITOR = 10
 MOST_IN_ALL = 300
 _CURVES = 4
+_SCRATCH = "caption-lens-runs-"
 _NAME = re.compile("[0-9a-f]{24}")
 _RUN, _LABEL, _ARCHIVE = "uploads.run", "label.json", "download.zip"
 
@@ -47,7 +48,7 @@ class Label(BaseModel):
 class VisitorRuns:
     def __init__(self, *, public: bool) -> None:
         self._public = public
-        self._scratch = tempfile.TemporaryDirectory(prefix="caption-lens-runs-")
+        self._scratch = tempfile.TemporaryDirectory(prefix=_SCRATCH)
         self._root = (Path(self._scratch.name) if public else data_folder() / "runs").resolve()
         self._open: dict[str, Run] = {}
         self._lock = threading.Lock()
@@ -98,6 +99,10 @@ class VisitorRuns:
             if now - label.made > UPLOAD_LIFETIME_SECONDS:
                 with suppress(InputError, FileNotFoundError):  # its visitor came first
                     self.delete(name)
+        for left in self._root.parent.glob(f"{_SCRATCH}*/*/{_LABEL}"):  # by an app that was stopped
+            with suppress(OSError):
+                if now - left.stat().st_mtime > UPLOAD_LIFETIME_SECONDS:
+                    shutil.rmtree(left.parent)
 
     def archive(self, name: str) -> Path:
         """A zip file of the run and its pictures, which `app --run` opens once it is unpacked."""
