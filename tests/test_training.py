@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -363,3 +364,10 @@ def test_the_learning_rate_warms_up_and_decays():
 def test_only_a_switch_leaves_the_presets_architecture(preset, setting, architecture):
     section = setting.partition(".")[0]
     assert with_settings(presets.preset(preset), [setting]).settings()[f"{section}.architecture"] == architecture
+
+
+def test_a_switch_never_swaps_an_added_architecture_for_another():
+    recipe = presets.preset("tiny-mvam")
+    recipe = replace(recipe, change=replace(recipe.change, architecture="mvam-mine"))
+    with pytest.raises(InputError, match="in place of mvam-mine"):
+        with_settings(recipe, ["change.refinement=8"])

@@ -87,7 +87,7 @@ def _introduction(metadata: Metadata, repository: str, fingerprint: str) -> list
         f"This checkpoint of Caption Lens {kind.does}, of the architecture {_code(metadata.config['architecture'])}. "
         f"It reads pictures through the frozen backbone {_code(metadata.backbone)}{origin}, which is not stored here.",
         "## How to load it",
-        "With Caption Lens installed:",
+        "Install Caption Lens, in a version that has this architecture. Then:",
         f'```python\nimport captioning\n\nmodel = captioning.load("{PREFIX}{repository}")\n'
         f"print(model.explain({kind.pictures}).caption)\n```",
         "Or, to see its maps on a page:",

@@ -100,7 +100,13 @@ def _with_value(section: Any, key: str, value: object, model: str) -> Any:
     if not hasattr(section, "architecture"):
         return changed
     before, after = (architecture_of_switches(model, asdict(each)) for each in (section, changed))
-    return changed if after == before else replace(changed, architecture=after)
+    if after == before:
+        return changed
+    if section.architecture != before:  # one that was added, and that no switches stand for
+        raise InputError(
+            f"Changing {key} would train {after} in place of {section.architecture}. Change it in the preset."
+        )
+    return replace(changed, architecture=after)
 
 
 def _require_known(name: str, recipe: Settings) -> None:

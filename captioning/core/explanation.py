@@ -59,7 +59,7 @@ class Explanation:
     unchanged: Array | None = None  # 1 − changed
     matches: NDArray[np.int64] | None = None  # [2, rows, columns, 2]: each cell's best match, as row and column
     drawn: NDArray[np.bool_] | None = None  # [2, rows, columns]: the cells that a perturbation drew
-    attention: Array | None = None  # [words, 3]: on the change, on before's unchanged part, on after's
+    attention: Array | None = None  # [words, 3]: on the change, on its context before, on that after
     blobs: NDArray[np.bool_] | None = None  # [words, 2, rows, columns]: the cells of the change that a word tells of
     unperturbed: Array | None = None  # `changed` as it was before a perturbation
     # Of a photo.

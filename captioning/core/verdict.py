@@ -107,6 +107,8 @@ def unsure(positions: Iterable[int], reason: str) -> Finding:
 
 def verdict_from(findings: Sequence[Finding], length: int, otherwise: Finding) -> Verdict:
     """For a caption of `length` words. Where no finding is a mistake, `otherwise` gives the outcome and its reason."""
+    if unknown := {finding.mistake for finding in findings} - {"", *MISTAKES}:
+        raise ValueError(f"{unknown.pop()!r} is no kind of mistake. Add it to MISTAKES.")
     faults = sorted((f for f in findings if f.mistake), key=lambda finding: MISTAKES.index(finding.mistake))
     marks: list[bool | None] = [None] * length
     reasons = [""] * length

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from captioning.core.example import Example
 from captioning.core.verdict import Verdict
+from captioning.judges.chair import Synonyms
 from captioning.judges.changes.clauses import reported_kind
 from captioning.judges.pointing import LOOKED, boxes_of, where_it_looked
 from captioning.judges.references import JUDGE_VERSION, ReferenceJudge, judge_caption
@@ -17,6 +18,7 @@ __all__ = [
     "Verdict",
     "boxes_of",
     "judge_caption",
+    "judge_for",
     "reported_kind",
     "where_it_looked",
 ]
@@ -31,3 +33,8 @@ class Judge(Protocol):
 
     def __call__(self, words: Sequence[str], example: Example) -> Verdict:
         """`words` are a model's words as it shows them. The verdict has a mark and a reason for each."""
+
+
+def judge_for(synonyms: Synonyms | None = None) -> Judge:
+    """The judge of every run, score and page."""
+    return ReferenceJudge(synonyms)

@@ -22,7 +22,7 @@ from captioning.data.predictions import Predictions
 from captioning.data.scenes.claims import has_true_relation
 from captioning.data.scenes.language import full_name, has_twin
 from captioning.data.trained_on import overlap_notice
-from captioning.judges import ReferenceJudge, Verdict, pointing, reported_kind
+from captioning.judges import Verdict, judge_for, pointing, reported_kind
 from captioning.judges.chair import Synonyms, chair_protocol, unchecked_protocol
 from captioning.judges.metrics import DEFAULT_METRICS, Scores, score_captions
 from captioning.judges.pointing import centre_map, points_at
@@ -54,7 +54,7 @@ def evaluate(
     """The scores, and the captions that earned them. `thorough` adds the controls, and pointing for photos."""
     outcomes = defaultdict(list)
     results: list[Result] = []
-    judge = ReferenceJudge(synonyms)
+    judge = judge_for(synonyms)
     shifts = [example.shift for example in examples if example.shift is not None]
     large_shift = float(np.quantile(shifts, 0.75)) if shifts else 0.0
     concept_of = {word: concept for concept, words in model.info.concepts.items() for word in words}
@@ -117,7 +117,7 @@ def add_verdicts_on_predictions(
     scores: Scores, predictions: Predictions, examples: Mapping[str, Example], synonyms: Synonyms | None
 ) -> None:
     """`examples` are by image id. A map that cannot be used costs pointing and no other measure."""
-    judge = ReferenceJudge(synonyms)
+    judge = judge_for(synonyms)
 
     def results_with(explanation_of: Callable[[str, Example], Explanation]) -> list[Result]:
         cases = enumerate(examples.items())

@@ -9,7 +9,7 @@ from captioning.core.english.phrases import thing_positions
 from captioning.core.example import Example
 from captioning.core.explanation import Explanation
 from captioning.core.verdict import Assessment, Outcome
-from captioning.judges import Judge, ReferenceJudge, Verdict, boxes_of
+from captioning.judges import Judge, Verdict, boxes_of, judge_for
 from captioning.judges.pointing import change_pointing, points_at
 from captioning.runs.faithfulness import has_flat_map
 from captioning.runs.notes import Note, own_verdict
@@ -17,7 +17,7 @@ from captioning.runs.schema import Result, verdict_json
 from captioning.runs.store import Store
 
 BY_THE_RESEARCHER = "overruled"  # the kind of a mistake that the judge did not find
-_WITH_OUR_SYNONYMS = ReferenceJudge()
+_WITH_OUR_SYNONYMS = judge_for()
 
 
 def assessed(

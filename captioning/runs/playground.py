@@ -17,7 +17,7 @@ from captioning.core.scenes import CHANGES, Camera, Scene
 from captioning.data.scenes.language import describe
 from captioning.data.scenes.render import is_in_view, render
 from captioning.data.scenes.sampling import View, change_between, edited, sample_family
-from captioning.judges import judge_caption
+from captioning.judges import judge_for
 from captioning.runs.inference import ask_all
 
 MAX_TURN = 90
@@ -85,12 +85,13 @@ def sweep(model: Captioner, spec: SceneSpec, progress: Progress) -> list[dict[st
     for turn in SWEEP:
         progress.reach(len(cases), len(SWEEP))
         cases.append(build(replace(spec, turn=turn)))
+    judge = judge_for()
     records = ask_all(model, (Query(case.pictures) for case in cases), batch=8)
     return [
         {
             "turn": turn,
             "caption": explanation.caption,
-            "mistake": judge_caption(explanation.words, case.example).mistake,
+            "mistake": judge(explanation.words, case.example).mistake,
             "mass": 0 if explanation.changed is None else round(float(explanation.changed.sum()), 2),
         }
         for turn, case, explanation in zip(SWEEP, cases, records, strict=True)

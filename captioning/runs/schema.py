@@ -17,7 +17,7 @@ from captioning.core.example import Example
 from captioning.core.explanation import BackOff, Explanation, Rival
 from captioning.core.protocol import ModelInfo
 from captioning.data.manifest import example_from_json, example_to_json
-from captioning.judges import ReferenceJudge, Verdict
+from captioning.judges import Judge, Verdict, judge_for
 from captioning.judges.chair import Synonyms
 
 FORMAT = 3
@@ -74,9 +74,9 @@ class About(BaseModel):
     synonyms: Synonyms | None = None  # CHAIR's own, where they were given
 
     @property
-    def judge(self) -> ReferenceJudge:
+    def judge(self) -> Judge:
         """Who would give a new verdict."""
-        return ReferenceJudge(self.synonyms)
+        return judge_for(self.synonyms)
 
     def sign(self, model: str) -> None:
         """Records that all of the model's verdicts are now those of `judge`."""

@@ -33,7 +33,7 @@ from captioning.core.shipped import (
 )
 from captioning.data.scenes.language import describe
 from captioning.figures.views import FINEST_SHOWN, TRUE_MAP_PUT_IN
-from captioning.judges import ReferenceJudge
+from captioning.judges import judge_for
 from captioning.judges.pointing import true_map
 from captioning.models.choice import suited_to
 from captioning.runs.faithfulness import DRAWS
@@ -228,7 +228,7 @@ class Question:
         return replace(self.case_with(records), settings=self.case.settings | settings)
 
     def case_with(self, answers: dict[str, Explanation]) -> Case:
-        return with_answers(self.case, answers, self._run.about.judge if self._run else ReferenceJudge())
+        return with_answers(self.case, answers, self._run.about.judge if self._run else judge_for())
 
     def answer(self, name: str, perturb: Perturbation | None = None) -> Explanation:
         """A model that cannot take the edits gives its own answer, with a notice that says so."""

@@ -46,9 +46,8 @@ class MvamLoss:
     absence: Amount = 0.0  # and a picture that cannot show it should have none
     relations: Amount = 0.0  # the attributes, landmark and twin that the captions tell of; for relations pooling
     masks: Amount = 0.0  # true boxes supervise C
-    sorting: Amount = (
-        0.0  # a single change's cells should go to its change type, and tell its name; for sorting pooling
-    )
+    # With sorting pooling, a change's cells should tell its type and name. With things pooling, blobs should be linked.
+    sorting: Amount = 0.0
     fixed_map: bool = False  # the matching is not trained, only what reads it
     # From the balance stage on. One pair in eleven of a scene's is a distractor, against one in two of CLEVR-Change's.
     distractor_weight: Amount = 1.0

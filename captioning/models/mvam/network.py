@@ -24,7 +24,8 @@ class MvamConfig:
     """Checkpoints store these fields, and `--set change.NAME` sets them. A default never changes."""
 
     architecture: str = "mvam-scenes"  # a key of ARCHITECTURES in model.py
-    # The next three describe the architecture. Only "mvam-ablation" is built from them.
+    # The next three describe the architecture. Only "mvam-ablation" is built from them, but they must be
+    # true of every other too: *How it works* tells its departures from them.
     similarity: Literal["cosine", "dot"] = "cosine"
     viewpoint_prior: bool = True  # without it a moved thing matches itself, and an added one its twin
     pooling: Literal["weighted", "mean", "sorting", "relations", "things"] = "weighted"

@@ -214,7 +214,7 @@ class ThingPooling(nn.Module):
         # A recoloured thing stands where the camera's move would put it.
         with full_precision(cells):
             in_place = blobs.weights[:, 0].detach() @ matching.selection[:, 0] @ cells[:, 1].mT
-        # Two lone blobs are likelier to be one thing than two among many are.
+        # Two lone blobs are likelier to be one thing than two among many. One counts from the mass of a sure cell.
         crowd = (blobs.mass > SURE_PEAK).sum((1, 2, 3)).view(-1, 1, 1, 1).expand_as(old_mass)
 
         clues = [
@@ -390,6 +390,7 @@ def with_names(decode: Decode, names: Tensor, namer: Namer) -> Decode:
     pairs = torch.arange(len(names), device=names.device).view(-1, 1, 1)
 
     def named(previous: Tensor, state: State) -> tuple[Readout, State]:
+        # Each decoder that wraps another puts its own state behind that one's: here the last word and its change.
         last_word, last_change = state[-2:] or (None, None)
         readout, state = decode(as_slots(previous, namer.words, vocabulary, last_word), state[:-2])
         told = changes_told(previous, conjunction, last_change)

@@ -22,7 +22,7 @@ from captioning.core.protocol import Perturbation, Query
 from captioning.core.tokens import tokenize
 from captioning.core.verdict import Outcome
 from captioning.figures.viewer import CaseView, Cells, pair_cells, rounded
-from captioning.judges import judge_caption
+from captioning.judges import judge_for
 from captioning.runs import raf_rounds as raf
 from captioning.runs.run import Run
 from captioning.runs.slices import Filter
@@ -158,7 +158,8 @@ def _round_view(played: raf.Round, example: Example) -> RafRound:
         for draw in played.draws
     ]
     words = plain.explanation.words
-    verdict = judge_caption(words, example)
+    judge = judge_for()
+    verdict = judge(words, example)
     return RafRound(
         changed=pair_cells(plain.changed),
         words=words,

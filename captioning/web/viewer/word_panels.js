@@ -10,7 +10,7 @@ import { percent, quoted } from "./wording.js";
  */
 
 export const END = "<end>";
-export const VECTOR_NAMES = ["the change", "rest of before", "rest of after"];
+export const VECTOR_NAMES = ["the change", "context, before", "context, after"];
 const RIVALS = 3;
 const CONCEPTS = 4;
 const SPENT = 0.5; // a concept that has under this share of its pull left has been said
