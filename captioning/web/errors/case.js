@@ -82,7 +82,7 @@ export function openCase() {
       enabled: neighbour(1) !== undefined,
     }),
     mapTestButton(explorer),
-    popUp("Figure of this case", "Figure", () => figureExports(explorer), { enabled: isShown }),
+    popUp("Figure of this case", "Figure", caseFigure, { enabled: isShown }),
     close,
   );
   // The last case may stay, dimmed, while this one is on its way; but never in its place.
@@ -95,6 +95,13 @@ export function openCase() {
     hasFailed ? problemAt(explorer, "pictures") : explorerView(explorer),
     isShown && mapTest(explorer),
   );
+}
+
+function caseFigure() {
+  const { explorer } = state.errors;
+  const hasOthers = (explorer.view?.records.length ?? 0) > 2;
+  const advice = "For a figure of just the chosen and the compared model, tick this case and use Export.";
+  return [hasOthers && h("p.small", null, advice), figureExports(explorer)];
 }
 
 /**
@@ -116,6 +123,7 @@ function noteEditor(key, view) {
       changeTags(key, before, tagsIn(value));
       errors.typedTags = { key, text: value };
     },
+    onfocus: synchronize,
     onblur() {
       errors.typedTags = null;
     },

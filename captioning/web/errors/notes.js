@@ -81,9 +81,14 @@ export function editNote(key, change) {
   const { unsaved, timer } = notebook();
   const last = unsaved.at(-1);
   const typed = last && !last.isSent && last.edit.key === key && last.edit.change;
+  const takenBack = change.field === "tag" && !change.present && unsentAdding(key, change.tag);
   if (typed && typed.field === "text" && change.field === "text" && typed.after === change.before) {
     typed.after = change.after;
     copyToStorage(last);
+  } else if (takenBack) {
+    // "dog", typed on the way to "dogs", must not take away a "dog" that another has stored meanwhile.
+    unsaved.splice(unsaved.indexOf(takenBack), 1);
+    withStorage((storage) => storage.removeItem(takenBack.name));
   } else {
     // The names sort in the order of the edits.
     const name = `${UNSAVED}${Date.now()}-${String(unsaved.length).padStart(6, "0")}-${newJob()}`;
@@ -93,6 +98,12 @@ export function editNote(key, change) {
   }
   clearTimeout(timer);
   notebook().timer = setTimeout(synchronize, change.field === "verdict" ? 0 : PAUSE_MILLISECONDS);
+}
+
+/** @param {string} key @param {string} tag */
+function unsentAdding(key, tag) {
+  const unsent = notebook().unsaved.filter(({ isSent, edit }) => !isSent && edit.key === key);
+  return unsent.findLast(({ edit: { change } }) => change.field === "tag" && change.present && change.tag === tag);
 }
 
 /** @param {UnsavedEdit} unsaved */

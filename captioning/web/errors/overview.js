@@ -153,7 +153,7 @@ export function overview(run, ranking) {
         }),
       ),
     ),
-    errors.showsSlices && slicePanels(ranking.summary),
+    errors.showsSlices && slicePanels(ranking),
   ];
 }
 

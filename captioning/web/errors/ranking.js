@@ -123,11 +123,14 @@ export function stepToCase(step) {
   const { errors } = state;
   const caseId = neighbour(step);
   if (caseId === undefined) return;
+  const left = errors.neighbours && errors.caseId;
   const place = placeOf(caseId);
   const ranking = errors.ranking.reply;
   Object.assign(errors, { caseId, seeksCase: place === null });
   if (ranking && place !== null) errors.page = Math.floor(place / ranking.pageSize);
   findNeighbours(JSON.stringify([errors.run, errors.filter])); // the next key may come before the next drawing
+  // A verdict may have moved the case that was left, but the way back still leads to it.
+  if (left && errors.neighbours) errors.neighbours[step > 0 ? "previous" : "next"] = left;
 }
 
 /** @param {Partial<Filter>} changes */

@@ -6,7 +6,7 @@ import { decimal, interval } from "../viewer/wording.js";
 import { isNarrowedTo, toggleFacets } from "./ranking.js";
 
 /**
- * @import { Slice, Summary } from "../viewer/api.js"
+ * @import { Ranking, Slice, Summary } from "../viewer/api.js"
  * @import { Attributes, Child } from "../viewer/dom.js"
  */
 
@@ -37,15 +37,20 @@ export function narrowing(facets) {
   return { type: "button", "aria-pressed": isNarrowedTo(facets), onclick: () => toggleFacets(facets) };
 }
 
-/** @param {Summary} summary */
-export function slicePanels(summary) {
+/** @param {Ranking} ranking */
+export function slicePanels({ summary, isPickedByVerdict }) {
   const facets = Object.keys(FACET_NAMES).filter((facet) => summary.slices[facet] && !SHOWN_ELSEWHERE.includes(facet));
   const tested = summary.cases < summary.of ? "Test of these cases' maps" : "Test of the whole run's maps";
   return h(
     "section.slices",
     { "aria-label": "Slices" },
+    isPickedByVerdict &&
+      h("p.small", null, "Counts of the listed cases. They were picked by their verdicts, so no share is given."),
     confusionMatrix(summary),
-    facets.map((facet) => [sliceTable(summary, facet), facet === "mistake" && hallucinatedWords(summary)]),
+    facets.map((facet) => [
+      sliceTable(summary, facet, isPickedByVerdict),
+      facet === "mistake" && hallucinatedWords(summary),
+    ]),
     summary.deletion && deletionChart(tested, summary.deletion),
   );
 }
@@ -82,9 +87,9 @@ function wrongShare({ cases, wrong }) {
   return h("span.share", { style: `--share:${share}%` }, `${decimal(share)}% `, h("span.small", null, note));
 }
 
-/** @param {Summary} summary @param {string} facet */
-function sliceTable(summary, facet) {
-  const hasShares = !COUNTED_ONLY.includes(facet) && summary.wrong[0] > 0;
+/** @param {Summary} summary @param {string} facet @param {boolean} isPickedByVerdict */
+function sliceTable(summary, facet, isPickedByVerdict) {
+  const hasShares = !isPickedByVerdict && !COUNTED_ONLY.includes(facet) && summary.wrong[0] > 0;
   const rows = Object.entries(summary.slices[facet]).map(([value, slice]) => [
     h("button.link", narrowing({ [facet]: value }), sliceName(summary, facet, value)),
     String(slice.cases),

@@ -127,7 +127,8 @@ export function hasVerdict(view, record) {
 
 /** @param {{outcome: string, mistakes: string[], reason: string}} judged */
 export function verdictBadge({ outcome, mistakes, reason }) {
-  const text = outcome === "right" ? "✓ right" : outcome === "wrong" ? `✗ ${mistakes[0] ?? "wrong"}` : "not judged";
+  const mistake = mistakes[0] === "overruled" ? "wrong, by your verdict" : (mistakes[0] ?? "wrong");
+  const text = outcome === "right" ? "✓ right" : outcome === "wrong" ? `✗ ${mistake}` : "not judged";
   return h("span.badge", { class: outcome.replace(" ", "-"), title: reason }, text);
 }
 

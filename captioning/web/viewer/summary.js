@@ -26,6 +26,7 @@ const MISTAKES = {
   "wrong place": "it gives the wrong place",
   "wrong direction": "it gives the wrong direction",
   "wrong relation": "it places the thing by a neighbour that is not there",
+  overruled: "you found a mistake that the judge had missed",
   ambiguous: "its words are true but fit another thing too",
 };
 
