@@ -108,6 +108,24 @@ def test_the_next_case_stays_the_next_after_a_verdict_and_on_another_page(page, 
     expect(case(page)).not_to_contain_text("Overruled")
 
 
+def test_a_verdict_of_wrong_can_be_stepped_back_to_and_mistakes_alone_have_no_shares(page, ranked):
+    visit(page, f"run=scenes&case={ranked[-3]}")
+    verdict = page.get_by_role("combobox", name="Verdict on M-VAM + RAF")
+    verdict.select_option("wrong")
+    expect(case(page)).to_contain_text("wrong, by your verdict")
+    settle(page)
+    for key, place in (("j", -2), ("k", -3)):
+        page.keyboard.press(key)
+        expect(case(page).get_by_role("heading").first).to_have_text(ranked[place])
+        settle(page)
+    verdict.select_option("")
+    expect(case(page)).not_to_contain_text("by your verdict")
+    press(page, "Only mistakes")
+    press(page, "All slices")
+    expect(page.get_by_role("region", name="Slices")).to_contain_text("Counts of the listed cases")
+    expect(page.locator(".slices .share")).to_have_count(0)
+
+
 def test_a_bar_of_a_sample_opens_the_cases_that_it_counts(page):
     visit(page, "run=scenes&sample=100")
     bar = page.get_by_role("group", name="Kinds of mistake").get_by_role("button").first
