@@ -260,15 +260,28 @@ const inThisBrowser = {
     }),
 };
 
+async function openDatabase() {
+  try {
+    const opening = indexedDB.open(DATABASE, NOTES_FORMAT); // refuses one of a later format
+    opening.onupgradeneeded = () => opening.result.createObjectStore(TABLE);
+    return await resultOf(opening);
+  } catch (error) {
+    const isNewer = error instanceof DOMException && error.name === "VersionError";
+    throw new Error(
+      isNewer
+        ? "This browser holds notes in a newer format. They were left as they are."
+        : "This browser lets the page store nothing here. Export the notes, or open the app in a tab of its own.",
+    );
+  }
+}
+
 /**
  * Ends when the browser has stored all of it.
  * @template Result
  * @param {IDBTransactionMode} mode @param {(table: IDBObjectStore) => Promise<Result>} work
  */
 async function inTransaction(mode, work) {
-  const opening = indexedDB.open(DATABASE, NOTES_FORMAT); // refuses one of a later format
-  opening.onupgradeneeded = () => opening.result.createObjectStore(TABLE);
-  const database = await resultOf(opening);
+  const database = await openDatabase();
   try {
     const transaction = database.transaction(TABLE, mode);
     const stored = new Promise((resolve, reject) => {
