@@ -160,7 +160,7 @@ def _answer(case: Case, name: str, options: FigureOptions, colours: Mapping[int,
     ]
     caption = words_in(f"{title_of(name)}:", bold=True) + (words or words_in("(an empty caption)", color=GREY))
     remarks = [words_in(remark, SMALL, _REMARK_COLOR) for remark in explanation.remarks()]
-    if options.truth and verdict.outcome == "wrong" and False not in marks:  # or it would look right
+    if options.truth and verdict.outcome == "wrong" and words and False not in marks:  # or it would look right
         return [caption, words_in(verdict.reason, SMALL, WRONG), *remarks]
     return [caption, *remarks]
 

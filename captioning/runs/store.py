@@ -8,7 +8,7 @@ import sqlite3
 import threading
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
@@ -45,11 +45,12 @@ class Store:
 
     about: About
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, is_writing: bool = False) -> None:
         self.path = path
         self._folder = path.resolve().parent  # pictures' paths are relative to it, so a run can move with its data
         self._lock = threading.RLock()
         self._is_checked = False
+        self._is_writing = is_writing
         with self.damage_reported():
             self._db = _connect(path)
 
@@ -70,10 +71,26 @@ class Store:
         return store
 
     @classmethod
-    def writing(cls, path: Path) -> "closing[Store]":
-        """Nothing is read or written but inside `transaction`."""
+    @contextmanager
+    def writing(cls, path: Path) -> Iterator["Store"]:
+        """Nothing is written but inside `transaction`."""
         path.parent.mkdir(parents=True, exist_ok=True)
-        return closing(cls(path))
+        is_new = not path.exists()
+        with closing(cls(path, is_writing=True)) as store:
+            try:
+                yield store
+            except InputError:
+                if is_new:
+                    store.delete_if_empty()
+                raise
+
+    def delete_if_empty(self) -> None:
+        """A run whose first transaction failed, as on a full disk. The lock shows that no one else is filling it."""
+        with suppress(sqlite3.Error, OSError):
+            self._db.execute("PRAGMA journal_mode = MEMORY")  # taking the lock must need no room on the disk
+            self._db.execute("BEGIN IMMEDIATE")
+            if not self.path.stat().st_size:
+                self.path.unlink()
 
     @contextmanager
     def transaction(self, if_new: About | None = None) -> Iterator[None]:
@@ -241,7 +258,10 @@ class Store:
         except InputError:
             raise
         except sqlite3.OperationalError as error:
-            raise InputError(f"{self.path.name}: the run cannot be used ({error}). It was left as it is.") from error
+            failed = "written" if self._is_writing else "used"
+            raise InputError(
+                f"{self.path.name}: the run cannot be {failed} ({error}). It was left as it is."
+            ) from error
         except (sqlite3.DatabaseError, zlib.error, ValueError, LookupError, TypeError, EOFError) as error:
             raise InputError(
                 f"{self.path.name}: the run is damaged ({cause_of(error)}), and was left as it is. Restore it from a "

@@ -204,7 +204,7 @@ def _values(cases: Sequence[TriedCase], read: Callable[[Trial], float | None]) -
 def _estimate(cases: Sequence[TriedCase], read: Callable[[Trial], float | None]) -> Estimate | None:
     """In points."""
     values, pictures = _values(cases, read)
-    if len(values) > 1 and len(set(values)) == 1:  # a normal interval would have no width
+    if len(values) > 1 and set(values) in ({-1}, {0}, {1}):  # of hits that all agree: a normal interval has no width
         return intervals.paired_share(values, pictures)
     found = intervals.mean(100 * np.array(values), pictures)
     # Over a few trials, a normal interval reaches past what a difference of two shares can be.
