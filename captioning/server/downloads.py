@@ -7,9 +7,7 @@ from typing_extensions import TypedDict
 
 from captioning.core.case import Case
 from captioning.figures.arrays import arrays_npz
-from captioning.figures.figure import draw_cases
 from captioning.figures.options import FigureOptions
-from captioning.figures.photos import words_with_maps
 
 
 class Download(TypedDict):
@@ -18,6 +16,9 @@ class Download(TypedDict):
 
 
 def exported(cases: Sequence[Case], file_format: str, options: FigureOptions) -> Download:
+    from captioning.figures.figure import draw_cases  # Matplotlib is slow to import
+    from captioning.figures.photos import words_with_maps
+
     if file_format == "npz":
         return download("arrays.npz", arrays_npz(cases))
     if isinstance(options.words, tuple) and options.words:

@@ -1,5 +1,7 @@
 """The pictures that a visitor brings to the demo tabs."""
 
+from collections.abc import Sequence
+
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
@@ -29,9 +31,22 @@ def preview(request: UploadRequest, job: CurrentJob) -> PictureView:
     return picture_view(Picture.of(uploaded(request.upload)), PICTURE_SIDE)
 
 
+class PairOrderRequest(BaseModel):
+    names: tuple[str, str]  # the files'
+
+
+class PairOrder(TypedDict):
+    positions: Sequence[int]  # of before, and of after
+
+
+@router.post("/pair_order")
+def pair_order(request: PairOrderRequest) -> PairOrder:
+    """By names alone, so that the page can ask while the files are still on their way."""
+    return PairOrder(positions=before_first(*request.names))
+
+
 class OwnPicturesRequest(BaseModel):
     uploads: list[str] = Field(min_length=1, max_length=2)
-    is_in_order: bool = Field(alias="isInOrder")  # if not, a pair's names say which is before
 
 
 class OwnPictures(TypedDict):
@@ -43,11 +58,7 @@ class OwnPictures(TypedDict):
 @router.post("/own_pictures")
 @queued("models")
 def own_pictures(request: OwnPicturesRequest, job: CurrentJob) -> OwnPictures:
-    """Reads every picture, so that a file that is refused never gets a tile."""
-    uploads = request.uploads
-    if len(uploads) == 2 and not request.is_in_order:
-        names = [uploaded(path).name for path in uploads]
-        uploads = [uploads[position] for position in before_first(*names)]
-    files = [uploaded(path) for path in uploads]
+    """Their tile. It reads every picture, so that a file that is refused never gets one."""
+    files = [uploaded(path) for path in request.uploads]
     thumbnails = [picture_view(Picture.of(file), _THUMBNAIL_SIDE)["url"] for file in files]
-    return OwnPictures(uploads=uploads, title=files[-1].name, thumbnail=thumbnails[-1])
+    return OwnPictures(uploads=request.uploads, title=files[-1].name, thumbnail=thumbnails[-1])

@@ -88,29 +88,41 @@ function isFilled(slot) {
 /** @param {Demo} demo @param {File[]} files */
 function addAll(demo, files) {
   demo.slots = null;
-  showOwn(demo, { isInOrder: false }, (report) => upload(files, (share) => report(`Uploading: ${percent(share)}`)));
+  showOwn(demo, async (report) => {
+    const [first, second] = files;
+    const [uploads, order] = await Promise.all([
+      upload(files, (share) => report(`Uploading: ${percent(share)}`)),
+      second && ask("pair_order", { names: [first.name, second.name] }),
+    ]);
+    return order ? order.positions.map((position) => uploads[position]) : uploads;
+  });
 }
 
 /**
- * Gives a whole photo or pair its tile, and shows it.
+ * Shows a whole photo or pair, and gives it its tile.
  * @param {Demo} demo
- * @param {{isInOrder: boolean}} order If a pair is not, the server goes by its names.
  * @param {(report: (message: string) => void) => Promise<string[]>} getUploads
  */
-async function showOwn(demo, { isInOrder }, getUploads) {
+async function showOwn(demo, getUploads) {
   const mine = { message: "Uploading…" };
   demo.upload = mine;
   demo.explorer.problem = null;
   try {
     const uploads = await getUploads(setter(mine, "message"));
-    const own = await ask("own_pictures", { uploads, isInOrder });
-    demo.own = [own, ...demo.own.filter((earlier) => !isOf(earlier, own))].slice(0, MOST_OWN);
-    if (demo.upload === mine) show(demo, { uploads: own.uploads });
+    if (demo.upload === mine) show(demo, { uploads });
+    addTile(demo, uploads);
   } catch (error) {
     if (demo.upload !== mine) return;
     demo.upload = null;
     refuse(demo.explorer, "files", messageOf(error));
   }
+  redraw();
+}
+
+/** @param {Demo} demo @param {string[]} uploads */
+async function addTile(demo, uploads) {
+  const own = await ask("own_pictures", { uploads }).catch(() => null); // the request for their caption says why not
+  if (own) demo.own = [own, ...demo.own.filter((earlier) => !isOf(earlier, own))].slice(0, MOST_OWN);
   redraw();
 }
 
@@ -143,7 +155,7 @@ async function addOne(demo, file, side, replaces) {
     if (slots.every((each) => each?.path)) demo.slots = null;
     refuse(demo.explorer, "files", slot.problem);
   } else if (slots.every((each) => each?.path)) {
-    showOwn(demo, { isInOrder: true }, async () => slots.map((each) => each?.path ?? ""));
+    showOwn(demo, async () => slots.map((each) => each?.path ?? ""));
   }
   redraw();
 }

@@ -295,7 +295,12 @@ export type OwnPictures = {
 };
 export type OwnPicturesRequest = {
   uploads: Array<string>;
-  isInOrder: boolean;
+};
+export type PairOrder = {
+  positions: Array<number>;
+};
+export type PairOrderRequest = {
+  names: [string, string];
 };
 export type PairStepsView = {
   case: CaseView;
@@ -634,6 +639,7 @@ export type Actions = {
   readiness: { request: ReadinessRequest; reply: Readiness };
   stop: { request: StopRequest; reply: Stopping };
   preview: { request: UploadRequest; reply: PictureView };
+  pair_order: { request: PairOrderRequest; reply: PairOrder };
   own_pictures: { request: OwnPicturesRequest; reply: OwnPictures };
   explain: { request: CaseRequest; reply: Explained };
   noise: { request: CaseRequest; reply: NoiseReply };
