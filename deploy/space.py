@@ -60,7 +60,7 @@ def _stage_own_work(folder: Path, checkpoints: Sequence[str], runs: Sequence[Pat
     # These import torch, which the plain app's upload does without.
     from captioning.models.published import copy_for_sharing
     from captioning.models.registry import load_trained
-    from captioning.runs.schema import ModelEntry, weights_of
+    from captioning.runs.schema import ModelEntry
     from captioning.runs.sharing import copy_run_for_sharing
 
     command = ["app.py", "--public"]
@@ -74,7 +74,7 @@ def _stage_own_work(folder: Path, checkpoints: Sequence[str], runs: Sequence[Pat
 
     def source_there(entry: ModelEntry) -> str | None:
         """A model's weights are only uploaded where the user names them."""
-        same = (place for place, info in brought.items() if entry.is_of(weights_of(info), str(info.fingerprint)))
+        same = (place for place, info in brought.items() if entry.is_of_model(info))
         return entry.source if entry.source in TITLES else next(same, None)
 
     for number, run in enumerate(runs, 1):

@@ -59,6 +59,9 @@ class ModelEntry(BaseModel):
     def is_of(self, weights: str, fingerprint: str) -> bool:
         return self.fingerprint == fingerprint if self.fingerprint else self.weights == weights
 
+    def is_of_model(self, info: ModelInfo) -> bool:
+        return self.is_of(weights_of(info), str(info.fingerprint))
+
 
 def weights_of(info: ModelInfo) -> str:
     return info.weights_checksum or str(info.fingerprint)

@@ -30,9 +30,8 @@ class Filter:
     model: str = ""  # the run's first if empty
     against: str = ""  # the model from which "fixed" and "broken" are counted
     word: str = ""  # every word given must be in the caption
-    search: str = (
-        ""  # as `word`, but the start of a word or a part of an id or a file name will do if nothing else is found
-    )
+    # As `word`, but if nothing else is found, the start of a word or a part of an id or a file name will do.
+    search: str = ""
     facets: tuple[tuple[str, str], ...] = ()  # from FACETS, or ("tag", …) and ("hallucinated", …)
     cases: tuple[str, ...] | None = None  # only these ids, in this order
     sample: int = 0  # only so many of the rest, drawn at random; 0 takes all
@@ -55,20 +54,21 @@ class Filter:
     def narrows_the_sample(self, name: str) -> bool:
         return bool(self.sample) and self.drawn_from is not None and name not in self.drawn_from
 
+    def draws_the_sample(self, name: str) -> bool:
+        return bool(self.sample) and not self.narrows_the_sample(name)
+
     def picks_by_verdict(self) -> bool:
         """If so, a rate over its cases would say nothing of the model."""
         return any(facet in _ABOUT_THE_VERDICT for facet, _ in self.facets)
 
     def across_verdicts(self) -> "Filter":
         """Without what picks cases by their verdict, but with the same sample: the cases that a reader may step to."""
-        if self.sample:
-            facets = [pair for pair in self.facets if not self._picks_by_verdict_in_the_sample(pair[0])]
-        else:
-            facets = [pair for pair in self.facets if pair[0] not in _ABOUT_THE_VERDICT]
+        facets = [
+            (facet, value)
+            for facet, value in self.facets
+            if facet not in _ABOUT_THE_VERDICT or self.draws_the_sample(facet)
+        ]
         return replace(self, facets=tuple(facets))
-
-    def _picks_by_verdict_in_the_sample(self, facet: str) -> bool:
-        return facet in _ABOUT_THE_VERDICT and self.narrows_the_sample(facet)
 
     def for_a_rate(self) -> "Filter":
         """Without all that picks cases by their verdict or by hand, which would say nothing true of the model."""
@@ -142,7 +142,7 @@ class Slices:
         for facet, value in chosen.facets:
             # A sample is drawn by the judge's own verdicts, or overruling one of its cases would draw another.
             is_of_the_notes = facet in _OF_THE_NOTES or (facet, value) == ("mistake", BY_THE_RESEARCHER)
-            is_drawn_from = chosen.sample and not chosen.narrows_the_sample(facet)
+            is_drawn_from = chosen.draws_the_sample(facet)
             source = self._sliced(chosen, {}) if is_drawn_from and not is_of_the_notes else (columns, slices)
             conditions.append((facet, _slice(*source, facet, value)))
         conditions += [("word", _with_words(columns, [word])) for word in tokenize(chosen.word)]

@@ -40,6 +40,7 @@ from captioning.runs.faithfulness import DRAWS
 from captioning.runs.inference import beam_of
 from captioning.runs.judging import with_answers
 from captioning.runs.notes import Notes
+from captioning.runs.schema import weights_of
 from captioning.server.examples import bundled_examples, stored_models
 from captioning.server.registry import Registry
 from captioning.server.uploads import uploaded
@@ -206,7 +207,7 @@ class Question:
     def _settings_of(self, model: Captioner) -> dict[str, Any]:
         beam = beam_of(model, self._unedited.beam)
         settings = {
-            "weights": model.info.weights_checksum or model.info.fingerprint,
+            "weights": weights_of(model.info),
             "beam": beam,
             **model.info.settings,
         }

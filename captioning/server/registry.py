@@ -23,7 +23,6 @@ from captioning.models.published import names_published
 from captioning.models.registry import ModelSource, load, load_trained
 from captioning.runs.notes import Notes
 from captioning.runs.run import Run
-from captioning.runs.schema import weights_of
 from captioning.server.visitor_runs import VisitorRuns
 
 BUNDLED_RUN = "scenes"
@@ -81,7 +80,7 @@ class Registry:
             known = [*self._loaded.values(), *self._of_runs.values()]
         for model in known:
             is_namesake = entry.source == model.source or name == model.info.name
-            if is_namesake and entry.is_of(weights_of(model.info), str(model.info.fingerprint)):
+            if is_namesake and entry.is_of_model(model.info):
                 return model
 
         if not entry.source or any(names(entry.source) for names in (names_code, names_hf_model, names_published)):
@@ -89,7 +88,7 @@ class Registry:
             how = " ".join(f"--{option} {shlex.quote(value)}" for option, value in options.items())
             raise InputError(f"To ask {name} a what-if, start the app with {how}, as it was when the run was made.")
         model = load_trained(entry.source)
-        if not entry.is_of(weights_of(model.info), str(model.info.fingerprint)):
+        if not entry.is_of_model(model.info):
             raise InputError(f"{name} has changed since this run was made, so only its stored records can be shown.")
         with self._lock:
             return self._of_runs.setdefault(str(model.info.fingerprint), model)

@@ -14,6 +14,7 @@ from captioning.figures.options import FigureOptions
 from captioning.figures.viewer import CaseView, RecordView, case_view, record_view
 from captioning.runs.faithfulness import DeletionCurves, can_delete, count_flips, curve_summary, deletion_curves
 from captioning.runs.judging import with_answers
+from captioning.runs.schema import weights_of
 from captioning.server.downloads import Download, exported
 from captioning.server.examples import bundled_examples, stored_answer, stored_models
 from captioning.server.questions import (
@@ -54,10 +55,7 @@ def cached_answer(registry: Registry, request: CaseRequest) -> Case | None:
     if len(records) < len(models):
         return None
     accepts = {name: model.info.accepts for name, model in models.items()}
-    settings = {
-        name: {"weights": model.info.weights_checksum or model.info.fingerprint, "beam": model.info.beam}
-        for name, model in models.items()
-    }
+    settings = {name: {"weights": weights_of(model.info), "beam": model.info.beam} for name, model in models.items()}
     case = with_answers(subject_of(registry, request), records)
     return replace(case, accepts=accepts, settings={"models": settings})
 

@@ -108,13 +108,13 @@ def setup(job: CurrentJob) -> Setup:
         models=MOST_MODELS,
         minutes=UPLOAD_LIFETIME_SECONDS // 60,
     )
-    kept_runs = job.registry.visitor_runs.labels()
+    kept_runs = {} if job.registry.public else job.registry.visitor_runs.labels()
     return Setup(
         scales=scales_for_browser(),
         examples=_offered_examples(),
         models=models,
         runs=list(job.registry.runs),
-        keptRuns=[] if job.registry.public else [(name, label.title) for name, label in kept_runs.items()],
+        keptRuns=[(name, label.title) for name, label in kept_runs.items()],
         suited=Suited(photos=FOR_PHOTOS, photoPairs=FOR_PHOTO_PAIRS, scenePairs=FOR_SCENE_PAIRS),
         noise=NoiseDefaults(gamma=Perturbation.gamma, c=Perturbation.c, draws=DRAWS),
         isWarmingUp=job.registry.is_warming_up,
