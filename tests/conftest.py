@@ -65,6 +65,14 @@ def _own_folders(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _own_notes(tmp_path_factory):
+    """A note follows its pictures into any run, and many files make the same plain pictures."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("notes")))
+        yield
+
+
 @pytest.fixture
 def data(request):
     """The folder of public data sets, for a test that names those it reads: `@pytest.mark.public_data("coco")`."""
