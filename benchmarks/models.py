@@ -1,6 +1,7 @@
 """Whole explanations and what-ifs, against the plain float32 backbones."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -12,9 +13,11 @@ from transformers import AutoModel
 
 from benchmarks.timing import Rows, median_seconds, ratio
 from captioning import ChangeCaptioner, ThemeCaptioner, load, load_image
+from captioning.core.checkpoints import load_checkpoint
 from captioning.core.pictures import Picture
 from captioning.core.storage import ASSETS
 from captioning.models.choice import suited_to
+from captioning.models.registry import captioner_of
 
 PAIR = [ASSETS / "examples" / f"color-{side}.jpg" for side in ("before", "after")]
 PHOTO_PAIR = [ASSETS / "examples" / f"edited-{side}.jpg" for side in ("before", "after")]
@@ -81,3 +84,11 @@ def measure() -> Rows:
     )
     yield "Plain SigLIP and DINOv2 ÷ a photo explanation", ratio(plain, whole), "≥ 1 with bf16"
     yield "A photo what-if ÷ plain SigLIP and DINOv2", ratio(what_if, plain), "≤ 0.2"
+
+    shipped = load_checkpoint("wwt-rl")
+    config = shipped.metadata.config | {"architecture": "wwt-grounded"}
+    core = captioner_of(replace(shipped, metadata=replace(shipped.metadata, config=config)), torch.device("cpu"))
+    closed, opened = median_seconds(
+        lambda n: core.explain(unseen(photo, 1000 + n)), lambda n: theme.explain(unseen(photo, 2000 + n))
+    )
+    yield "A photo explanation with open nouns ÷ without", ratio(opened, closed), "≤ 1.3"

@@ -96,8 +96,8 @@ class Synset:
 
 class WordNet:
     def __init__(self, folder: Path) -> None:
-        self.offsets = {fields[0]: fields[-int(fields[2]) :] for fields in _entries(folder / "index.noun")}
-        synsets = {fields[0]: _synset(fields) for fields in _entries(folder / "data.noun")}
+        self.offsets = {fields[0]: fields[-int(fields[2]) :] for fields in entries_of(folder / "index.noun")}
+        synsets = {fields[0]: _synset(fields) for fields in entries_of(folder / "data.noun")}
         self.names = {
             offset: f"{word}.{self.offsets[word].index(offset) + 1}"
             for offset, word in ((offset, synset.words[0].lower()) for offset, synset in synsets.items())
@@ -105,7 +105,7 @@ class WordNet:
         self.synsets = {self.names[offset]: synset for offset, synset in synsets.items()}
         self.uses = {
             (key.partition("%")[0], int(sense)): int(count)
-            for key, sense, count in _entries(folder / "cntlist.rev")
+            for key, sense, count in entries_of(folder / "cntlist.rev")
             if "%1" in key  # nouns
         }
 
@@ -154,7 +154,7 @@ def main(folder: Path) -> None:
     if unknown := used - wordnet.synsets.keys() - EXTRA_HYPERNYMS.keys():
         raise SystemExit(f"WordNet has no synset called {', '.join(sorted(unknown))}.")
     table = {
-        "licence": _licence(folder),
+        "licence": licence_in(folder),
         "senses": senses,
         "hypernyms": {name: wordnet.hypernyms(name) for name in used},
     }
@@ -177,7 +177,7 @@ def _is_everyday(word: str, synset: Synset) -> bool:
     return len(parts) == 2 and is_noun and lexicon.get(parts[1]) in ("NN", "NNS")
 
 
-def _entries(path: Path) -> list[list[str]]:
+def entries_of(path: Path) -> list[list[str]]:
     """Each line's fields, without its gloss. The licence's lines are indented."""
     lines = path.read_text(encoding="utf-8").splitlines()
     return [line.partition("|")[0].split() for line in lines if not line.startswith(" ")]
@@ -189,7 +189,7 @@ def _synset(fields: list[str]) -> Synset:
     return Synset(words, int(fields[1]), hypernyms, is_instance="@i" in fields)
 
 
-def _licence(folder: Path) -> str:
+def licence_in(folder: Path) -> str:
     lines = (folder / "data.noun").read_text(encoding="utf-8").splitlines()
     return "\n".join(line.strip().lstrip("0123456789").strip() for line in lines if line.startswith(" "))
 

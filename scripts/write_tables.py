@@ -69,6 +69,8 @@ PHOTOS: list[Row] = [
     ("… CHAIRi", COCO, ["CHAIRi"]),
     ("… the caption's own things: the map peaks in their boxes", COCO, ["pointing (own caption)"]),
     ("Outlines: a word's peak / mass on its thing", "outlines", ["peak on the outline", "mass on the outline"]),
+    ("Everyday photos: the thing is named", "names", ["thing named"]),
+    ("… things in a caption", "names", ["things in a caption"]),
 ]
 REAL_PAIRS: list[Row] = [
     ("Change type right", "real-pairs", ["type right"]),
@@ -99,6 +101,7 @@ WARNED = [
     ("mvam-photo", "Real pairs", "real-pairs"),
     ("wwt-rl", "Flickr8k's test list", FLICKR),
     ("wwt-rl", "The COCO photos", COCO),
+    ("wwt-rl", "The everyday photos", "names"),
 ]
 HEADLINES: list[tuple[str, str, Row]] = [
     (
@@ -127,6 +130,7 @@ HEADLINES: list[tuple[str, str, Row]] = [
         ("Pointing of a noun's map / of the picture's centre", FLICKR, ["pointing", "pointing (centre cell)"]),
     ),
     ("", "wwt-rl", ("300 COCO photos*: captions with a thing that is not there (CHAIRs)", COCO, ["CHAIRs"])),
+    ("", "wwt-rl", ("200 everyday photos*: the thing is named", "names", ["thing named"])),
 ]
 README_EXAMPLES = {"What changed between two pictures?": "move", "What is in a photo?": "giraffe"}
 

@@ -26,6 +26,7 @@ RECIPES = {
     "tiny-wwt": ["precision=bf16"],
     "mvam-relations": ["precision=bf16"],
     "mvam-things": ["precision=fp16", "change.names=false"],
+    "mvam-edits": ["precision=bf16", "change.names=false"],
     "wwt-grounded": ["precision=fp16", "data.min_count=1"],
 }
 

@@ -111,6 +111,19 @@ def outlines(
 
 
 @reported()
+def names(
+    checkpoint: Annotated[str, typer.Argument(help="A WWT checkpoint's folder, a shipped name or hub:OWNER/NAME.")],
+    labels: Annotated[Path, typer.Argument(help="A JSON Lines file. Each line has an image, and a list of names.")],
+    replace: Replace = False,
+    device: Device = "auto",
+) -> None:
+    """Score how often a caption names its photo's thing, and keep the scores in the checkpoint.json."""
+    from train.scoring import score_names
+
+    score_names(checkpoint, labels, _options(device, False, replace, None, None))
+
+
+@reported()
 def publish(
     checkpoint: Annotated[str, typer.Argument(help="A checkpoint's folder.")],
     repository: Annotated[str, typer.Argument(metavar="OWNER/NAME", help="Its place on the Hugging Face Hub.")],
@@ -214,5 +227,5 @@ def presets(name: Annotated[str | None, typer.Argument(help="Show this preset's 
 
 cli = command_line(
     "Make Caption Lens's checkpoints, or your own.",
-    [run, adapt, score, outlines, publish, table, check, scenes, pairs, presets],
+    [run, adapt, score, outlines, names, publish, table, check, scenes, pairs, presets],
 )

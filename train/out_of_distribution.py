@@ -59,16 +59,19 @@ def fit_checks(model: Captioner, splits: Splits, features: Features, *, photo_pa
 
 def inherited_checks(start: Checkpoint, train: Sequence[Example], features: Features) -> dict[str, Tensor]:
     """For data that is too few to fit checks to. Those of `start` still hold if they find it ordinary."""
-    tensors = start.part(STORED_AS)
-    checks = OutOfDistribution(tensors)
+    checks = OutOfDistribution(start.part(STORED_AS))
     unfamiliar = sum(checks.is_unfamiliar(features.read(example.pictures).float().unbind()) for example in train)
     if unfamiliar <= _MOST_UNFAMILIAR * len(train):
-        return {f"{STORED_AS}.{name}": tensor.half() for name, tensor in tensors.items()}
+        return checks_of(start)
     notify(
         f"The new model will not warn of unusual pictures. {start.name} would warn of {unfamiliar} of these "
         f"{len(train)} examples, and new limits need {_FEWEST} validation pictures."
     )
     return {}
+
+
+def checks_of(checkpoint: Checkpoint) -> dict[str, Tensor]:
+    return {f"{STORED_AS}.{name}": tensor.half() for name, tensor in checkpoint.part(STORED_AS).items()}
 
 
 def _pair_measures(model: Captioner, examples: Sequence[Example], features: Features, mean: Tensor) -> Tensor:

@@ -51,6 +51,11 @@ _MVAM_THINGS = MvamRecipe(
     entropy=Schedule(7, 3e-3, batch=3, of_a_group=10, captions=1, weight_decay=0.1, validations=2),
     reinforce=Schedule(0.15, 5e-5, batch=3, of_a_group=10, captions=1, validations=1),
 )
+_MVAM_EDITS = replace(
+    _MVAM_THINGS,
+    data=replace(_MVAM_THINGS.data, redrawn=1600),
+    change=replace(_MVAM_THINGS.change, architecture="mvam-edits", pooling="edits", caution=1.2),
+)
 _MVAM_PHOTOS = MvamRecipe(
     data=Data("photo-pairs", scenes=2600, backbone="dinov2-small-layers", reduced=384),
     change=MvamConfig(
@@ -74,6 +79,9 @@ _WWT_GROUNDED = WwtRecipe(
     detector=Schedule(3, 1e-3, batch=32, weight_decay=0.05, validations=2),
     entropy=Schedule(6, 2e-3, batch=24, weight_decay=0.1, validations=1),
     reinforce=Schedule(2.5, 2e-4, batch=24, captions=1, validations=2),
+)
+_WWT_OPEN = replace(
+    _WWT_GROUNDED, theme=replace(_WWT_GROUNDED.theme, architecture="wwt-open", open_nouns=6200, wariness=1.5)
 )
 _WWT_TIED = WwtRecipe(
     data=Data("photos", backbone="dinov2-base", min_count=5),
@@ -121,15 +129,17 @@ PRESETS: dict[str, Recipe] = {
     "mvam": replace(_MVAM_RELATIONS, reinforce=Schedule()),
     "mvam-raf": _MVAM_RELATIONS,
     "mvam-photo": _MVAM_THINGS,
-    "wwt": replace(_WWT_GROUNDED, reinforce=Schedule()),
-    "wwt-rl": _WWT_GROUNDED,
+    "wwt": replace(_WWT_OPEN, reinforce=Schedule()),
+    "wwt-rl": _WWT_OPEN,
     # One for each architecture, with its reinforcement stage.
     "mvam-scenes": _MVAM_SCENES,
     "mvam-relations": _MVAM_RELATIONS,
     "mvam-photos": _MVAM_PHOTOS,
     "mvam-things": _MVAM_THINGS,
+    "mvam-edits": _MVAM_EDITS,
     "wwt-tied": _WWT_TIED,
     "wwt-grounded": _WWT_GROUNDED,
+    "wwt-open": _WWT_OPEN,
     "paper-clevr-change": _PAPER_MVAM,
     "paper-clevr-change-no-distractors": with_settings(_PAPER_MVAM, ["data.distractors=false"]),
     "paper-spot-the-diff": with_settings(_PAPER_MVAM, ["data.min_count=2"]),

@@ -16,6 +16,7 @@ from captioning.core.example import Example
 from captioning.core.tokens import SPECIAL, Vocabulary, tokenize
 from captioning.models.backbones.features import Reduction
 from train.batches import Corpus
+from train.features import Features
 from train.objective import Objective
 from train.settings import Schedule, Settings
 
@@ -39,6 +40,17 @@ class Stage:
     settings: dict[str, Any]
     is_validated: bool = True  # its best weights are kept, not its last
     seed_offset: int = 0
+
+
+@dataclass(frozen=True)
+class Finishing:
+    """What the parts that are fitted after training are fitted from."""
+
+    train: Sequence[Example]
+    val: Sequence[Example]
+    features: Features
+    start: Checkpoint | None
+    model_of: Callable[[Checkpoint], Captioner]
 
 
 class Recipe(Settings, ABC):
@@ -83,13 +95,7 @@ class Recipe(Settings, ABC):
         metadata = Metadata(self.model, asdict(network.config), self.data.backbone, list(network.vocabulary.words))
         return Checkpoint(name, metadata, {key: tensor.half().cpu() for key, tensor in tensors.items()})
 
-    def with_untrained_parts(
-        self,
-        checkpoint: Checkpoint,
-        train: Sequence[Example],
-        start: Checkpoint | None,
-        model_of: Callable[[Checkpoint], Captioner],
-    ) -> Checkpoint:
+    def with_untrained_parts(self, checkpoint: Checkpoint, finishing: Finishing) -> Checkpoint:
         """Only a finished checkpoint gets them, since validation is quicker without."""
         return checkpoint
 

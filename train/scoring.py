@@ -31,6 +31,7 @@ from train.features import Features
 from train.presets import recipe_of
 from train.settings import Options
 from train.sources import Gather, Splits, gather, gather_few
+from train.wwt.naming import naming_scores, read_labels
 from train.wwt.outlines import outline_scores
 
 Examples = Callable[[], list[Example]]
@@ -61,6 +62,18 @@ def score_outlines(source: CheckpointSource, folder: Path, options: Options, *, 
     model = captioner_of(checkpoint, features.accelerator.device, features.encode)
     scores = outline_scores(model, examples, folder / "instances.json")
     _keep(scores, "outlines", checkpoint.name, checkpoint.metadata, _folder_for_scores(checkpoint))
+
+
+def score_names(source: CheckpointSource, labels: Path, options: Options) -> None:
+    checkpoint = open_checkpoint(source)
+    if checkpoint.metadata.model != "wwt":
+        raise InputError(f"{checkpoint.name} reads pairs, and this scores the caption of a photo.")
+    examples = read_labels(labels)
+    checkpoint = _with_room_for("names", examples, checkpoint, options)
+    features = _features_of(checkpoint, start_accelerator("auto", options.device))
+    features.add(examples, together=False)
+    scores = naming_scores(captioner_of(checkpoint, features.accelerator.device, features.encode), examples)
+    _keep(scores, "names", checkpoint.name, checkpoint.metadata, _folder_for_scores(checkpoint))
 
 
 def score_again(

@@ -30,6 +30,7 @@ class Data:
     source: Literal["scenes", "photos", "more-photos", "photo-pairs", "files"] = "files"  # see sources.py
     scenes: Count = 5000  # generated scenes or photo sets to train on
     mixed: bool = False  # what is generated to train on is harder: crowds and twins, or shadows and three changes
+    redrawn: Whole = 0  # further photo sets to train on, with changes in place. The held-out pairs then have some too
     held_out: Count = 200  # and to validate and to test on
     limit: Whole = 0  # keep only this many groups of each split; 0 keeps all
     distractors: bool = True

@@ -166,7 +166,13 @@ def _photo_pairs(pairs: PhotoPairs, recipe: Recipe, training: bool) -> Splits:
         description[1] = "cut-outs from COCO's boxes"
     if training:
         train = pairs.varied_examples(data.scenes) if data.mixed else pairs.examples("train", data.scenes)
-    return Splits(description, train, pairs.examples("val", data.held_out), tests)
+    val = pairs.examples("val", data.held_out)
+    if data.redrawn:
+        description.append(f"pairs from {data.redrawn} photos with changes in place")
+        train += pairs.redrawn_examples(data.redrawn) if training else []
+        val += pairs.blended_examples("val", data.held_out)
+        tests["test, in place"] = lambda: pairs.blended_examples("test", data.held_out)
+    return Splits(description, train, val, tests)
 
 
 def _users_files(paths: Sequence[Path], reading: ReadOptions, say: Say) -> Named:

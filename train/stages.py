@@ -134,7 +134,7 @@ IDENTITY_FORMAT = 1
 _IDENTITY = "identity.json"
 # Settings that release 0e1fc7a did not have.
 _ADDED_SINCE = """absence relations grounded fade doubt cells boxes names fixed_map fixed_concepts no_change
-    architecture""".split()
+    architecture open_nouns wariness""".split()
 
 
 class Identity(BaseModel):

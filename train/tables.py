@@ -211,13 +211,13 @@ def _departures(bench: Bench[Any], departures: dict[str, str], *own_measures: st
 
 
 def _wwt_decoding(bench: Bench[WwtRecipe]) -> Iterator[str]:
-    """One model's weights, decoded in each way."""
+    """One model's weights, decoded in each way. Like every row of a table, it is without open nouns."""
     names = ("CIDEr", "± CIDEr", "with a content word twice", "CHAIRs", "own theme dominates")
     trained = bench.train("")
     rows = []
     for row, settings in _WWT_DECODING.items():
         recipe = with_settings(bench.recipe, settings.format(trained=bench.recipe.theme.tie_strength).split())
-        metadata = replace(trained.metadata, config=asdict(recipe.theme))
+        metadata = replace(trained.metadata, config=asdict(recipe.trained_part))
         scores = bench.score_checkpoint(replace(trained, metadata=metadata), ["CIDEr"])
         rows.append([row, *_cells(scores, names)])
     yield _markdown(["Decoding", *names], rows)
@@ -267,5 +267,5 @@ def _require_a_fit(name: str, recipe: Recipe) -> None:
     settings = recipe.settings()
     if name == "mvam-departures" and settings["change.refinement"] and settings["change.pooling"] != "relations":
         raise InputError("This table's rows do not take back all of this preset's departures. Use --preset mvam.")
-    if name == "wwt-decoding" and settings["theme.architecture"] != "wwt-grounded":
-        raise InputError('Only "wwt-grounded" has all the rules that this table leaves out. Use --preset wwt-rl.')
+    if name == "wwt-decoding" and settings["theme.architecture"] not in ("wwt-grounded", "wwt-open"):
+        raise InputError("Only a grounded WWT has all the rules that this table leaves out. Use --preset wwt-rl.")

@@ -7,6 +7,7 @@ import torch
 from more_itertools import chunked
 from safetensors.torch import load_file, save
 from torch import Tensor
+from tqdm import tqdm
 
 from captioning.core.devices import has_fast_bfloat16
 from captioning.core.storage import replacing
@@ -29,7 +30,8 @@ def text_vectors(phrases: Sequence[str], words: Sequence[str] = ()) -> dict[str,
         vectors = {"words": tower.word_vectors(words)} if words else {}
         if has_fast_bfloat16(torch.device("cpu")):
             tower.bfloat16()
-        vectors["phrases"] = torch.cat([tower(batch) for batch in chunked(phrases, _PHRASES_IN_A_BATCH)])
+        batches = tqdm(list(chunked(phrases, _PHRASES_IN_A_BATCH)), "Phrases", unit="batch", delay=5)
+        vectors["phrases"] = torch.cat([tower(batch) for batch in batches])
         with replacing(file) as scratch:
             scratch.write_bytes(save(vectors))
     return load_file(file)

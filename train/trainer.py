@@ -23,6 +23,7 @@ from captioning.models.backbones.backbone import squash
 from captioning.models.backbones.feature_cache import FeatureCache
 from captioning.models.backbones.features import Reduction, reduction_of
 from captioning.models.backbones.specs import backbone_spec
+from captioning.models.out_of_distribution import STORED_AS
 from captioning.models.registry import captioner_of
 from captioning.runs.evaluation import evaluate
 from captioning.runs.inference import explain_examples
@@ -32,8 +33,8 @@ from train.destinations import CheckpointFolder, Destination, recorded_name
 from train.devices import start_accelerator
 from train.features import Features, fit_reduction
 from train.loop import run_stage
-from train.out_of_distribution import fit_checks, inherited_checks
-from train.recipe import CAPTIONS_ONLY, Network, Recipe
+from train.out_of_distribution import checks_of, fit_checks, inherited_checks
+from train.recipe import CAPTIONS_ONLY, Finishing, Network, Recipe
 from train.scoring import score_into
 from train.settings import DEFAULT_OPTIONS, Options
 from train.stages import StageFolders, probe_of
@@ -123,10 +124,13 @@ class Trainer:
             progress = run_stage(stage.name, objective, batches, check, folder, accelerator)
             history[stage.name] = {"steps": progress.step, "seconds": round(progress.seconds), "log": progress.history}
 
+        earlier_data = self.start.metadata.data if self.start else []
+        if self.start and not history:  # the weights are still those of its stages
+            history = self.start.metadata.training.get("stages", {})
         checkpoint = recipe.packed(name, network, self.reduction)
         metadata = replace(
             checkpoint.metadata,
-            data=[*(self.start.metadata.data if self.start else ()), *self.splits.description],
+            data=[*(name for name in earlier_data if name not in self.splits.description), *self.splits.description],
             supervision=self._supervision(recipe),
             seed=recipe.seed,
             training={
@@ -170,12 +174,18 @@ class Trainer:
 
     def finished(self, checkpoint: Checkpoint, recipe: Recipe) -> Checkpoint:
         """With the parts that are fitted after training, or not trained at all."""
-        photo_pairs = recipe.data.source == "photo-pairs"
-        checks = fit_checks(self.model(checkpoint), self.splits, self.features, photo_pairs=photo_pairs)
-        if self.start and not checks:
-            checks = inherited_checks(self.start, self.splits.train, self.features)
+        start, splits = self.start, self.splits
+        if start and recipe.pictures == 1 and start.part(STORED_AS) and self._trained_on <= start.metadata.trained_on:
+            checks = checks_of(start)  # those of photos depend on nothing but the photos, which are the same
+        else:
+            photo_pairs = recipe.data.source == "photo-pairs"
+            checks = fit_checks(self.model(checkpoint), splits, self.features, photo_pairs=photo_pairs)
+            if start and not checks:
+                checks = inherited_checks(start, splits.train, self.features)
         checkpoint = replace(checkpoint, tensors=checkpoint.tensors | checks)
-        return recipe.with_untrained_parts(checkpoint, self.splits.train, self.start, self.model)
+        return recipe.with_untrained_parts(
+            checkpoint, Finishing(splits.train, splits.val, self.features, start, self.model)
+        )
 
     def save_and_score(
         self, checkpoint: Checkpoint, recipe: Recipe, destination: CheckpointFolder, *, test: bool

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import safetensors.torch
 from pydantic import Field, TypeAdapter
@@ -32,6 +32,23 @@ Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
+class Noun(NamedTuple):
+    """A thing that WWT can name without having seen a photo of it."""
+
+    name: str
+    plural: str
+    realm: str  # such as "animal" or "food"
+    broader: str  # the name of the noun that takes it in, or ""
+
+
+class Patterns(NamedTuple):
+    """How WWT's training captions are built; see models/wwt/grammar.py."""
+
+    classes: list[str]  # of the vocabulary's words
+    triples: list[tuple[str, str, str]]  # of classes that follow each other
+    pairs: list[tuple[str, str]]  # of words that do: two nouns, or an article and any word
+
+
 @dataclass(frozen=True)
 class Metadata:
     model: str  # "mvam" or "wwt"
@@ -45,6 +62,8 @@ class Metadata:
     command: str = ""
     training: dict[str, Any] = field(default_factory=dict)  # every setting of the run
     scores: dict[str, Any] = field(default_factory=dict)
+    nouns: list[Noun] = field(default_factory=list)  # these two are those of "wwt-open"
+    patterns: Patterns | None = None
 
     @property
     def trained_on(self) -> frozenset[str]:
@@ -59,7 +78,7 @@ _METADATA = TypeAdapter(Metadata)
 class Checkpoint:
     name: str
     metadata: Metadata
-    tensors: dict[str, Tensor]  # "network.*", and where present "reduction.*" and "guard.*"
+    tensors: dict[str, Tensor]  # "network.*", and where present "reduction.*", "guard.*" and others
     source: str = ""  # the shipped name or the folder that it was loaded from
     weights_checksum: str = ""  # SHA-256 of its weights file
 
@@ -76,7 +95,10 @@ class Checkpoint:
         settings = {name: value for name, value in asdict(config).items() if value != defaults[name]}
         metadata = self.metadata
         concepts = list(metadata.themes.items())  # as a list, since their order counts
-        parts = [self.weights_checksum, metadata.model, metadata.backbone, settings, metadata.vocabulary, concepts]
+        parts: list[object] = [self.weights_checksum, metadata.model, metadata.backbone, settings]
+        parts += [metadata.vocabulary, concepts]
+        if metadata.nouns:
+            parts += [metadata.nouns, metadata.patterns]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
@@ -182,6 +204,8 @@ def architecture_of_switches(model: str, config: Mapping[str, Any]) -> str:
             return "wwt-ablation"
         if not config["tied"]:
             return "wwt-paper"
+        if config.get("grounded") and config.get("open_nouns"):
+            return "wwt-open"
         return "wwt-grounded" if config.get("grounded") else "wwt-tied"
     if model != "mvam":
         return ""
@@ -195,5 +219,6 @@ def architecture_of_switches(model: str, config: Mapping[str, Any]) -> str:
         ("cosine", True, True, "sorting"): "mvam-photos",
         ("cosine", True, True, "relations"): "mvam-relations",
         ("cosine", True, True, "things"): "mvam-things",
+        ("cosine", True, True, "edits"): "mvam-edits",
     }
     return names.get(parts, "mvam-ablation")

@@ -18,6 +18,7 @@ State = tuple[Tensor, ...]  # each [inputs, captions, ...]; empty before the fir
 Step = Callable[[Tensor, State], tuple[Tensor, State]]
 
 _NEVER = float("-inf")
+_USUAL_WORDS = 10
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,9 @@ class Rules:
     max_words: int = 20
     never_last: tuple[int, ...] = ()  # words that may not end a caption
     no_repeats: bool = False  # of three words in a row
+    # For each input. Where it is above 0, every beam may end at every step, and not only where that is among the best
+    # next steps. Since each word lowers a caption's probability, an end then costs so much for each missing word.
+    brevity_costs: Tensor | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,13 @@ def search(step: Step, starts: Sequence[Sequence[int]], beam: int, rules: Rules,
         only = torch.arange(allowed.shape[-1], device=device) == forced[:, position, None, None]
         is_forced = forced[:, position, None, None] != PAD
         choices = torch.where(is_forced, log_probabilities.clamp(min=-1e4).masked_fill(~only, _NEVER), allowed)
+        if rules.brevity_costs is not None:
+            choices[..., END] -= rules.brevity_costs[:, None] * max(_USUAL_WORDS - position, 0)
+            top_score, top = (scores + choices[..., END]).max(1)
+            better = (top_score > best_score) & (rules.brevity_costs > 0)
+            best_score = torch.where(better, top_score, best_score)
+            ending = padded([[END]] * inputs, device, longest + 1 - position)
+            best = torch.where(better[:, None], torch.cat([written[rows[:, 0], top], ending], 1), best)
         totals = (scores[..., None] + choices).flatten(1)
         scores, picks = totals.topk(min(beam, totals.shape[1]))
         parents, words = picks // choices.shape[-1], picks % choices.shape[-1]

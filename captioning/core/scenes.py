@@ -30,6 +30,9 @@ WORDS: dict[str, dict[str, tuple[str, ...]]] = {
     "shape": {"cube": ("cube", "block"), "sphere": ("sphere", "ball"), "cylinder": ("cylinder",)},
 }
 CHANGES = ("color", "material", "add", "drop", "move", "none")
+# In photos, a thing may also be replaced. "altered" is any change in place: the thing stays, and looks different.
+IN_PLACE = ("color", "material", "replace", "altered")
+PAIR_CHANGES = (*CHANGES, "replace", "altered")
 REVERSED = {"add": "drop", "drop": "add"}  # the others read the same backwards
 PICTURE_SIZE = (480, 320)
 ASPECT = PICTURE_SIZE[0] / PICTURE_SIZE[1]

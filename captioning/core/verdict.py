@@ -56,7 +56,7 @@ class Verdict:
     unreferenced: tuple[int, ...] = ()  # things that no reference names, which alone is no mistake
     chair: Chair | None = None  # None where the photo has no instances
     # Pairs
-    said: str = ""  # the kind of change reported: one of CHANGES, SEVERAL, or "" if none can be read
+    said: str = ""  # the kind of change reported: one of PAIR_CHANGES, SEVERAL, or "" if none can be read
     type_right: bool | None = None  # whether the kinds reported are the true ones, clause by clause
     named: bool | None = None  # whether the changed thing got its name, where only a name is known
 

@@ -17,7 +17,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from captioning.core.errors import InputError
 from captioning.core.example import Example
-from captioning.core.scenes import CHANGES
+from captioning.core.scenes import PAIR_CHANGES
 from captioning.core.storage import cache_folder, replacing
 from captioning.data.flickr import with_mentions
 from captioning.data.pictures import SUFFIXES, find_pictures
@@ -453,8 +453,8 @@ def _text_of(cell: object) -> str:
 def _change(written: str, where: str) -> str:
     change = written.lower().replace("colour", "color")
     change = {"texture": "material", "distractor": "none"}.get(change, change)
-    if change and change not in CHANGES:
-        raise InputError(f"{where}: {change!r} is not a kind of change. Use one of: {', '.join(CHANGES)}.")
+    if change and change not in PAIR_CHANGES:
+        raise InputError(f"{where}: {change!r} is not a kind of change. Use one of: {', '.join(PAIR_CHANGES)}.")
     return change
 
 

@@ -13,7 +13,7 @@ from captioning.judges.changes.pairs import judge_pair
 from captioning.judges.changes.scenes import is_template, judge_scene, judge_template
 from captioning.judges.photos import has_chair, judge_photo
 
-JUDGE_VERSION = 2  # raise it when verdicts change, so that stored ones are made again
+JUDGE_VERSION = 3  # raise it when verdicts change, so that stored ones are made again
 
 
 @dataclass(frozen=True)

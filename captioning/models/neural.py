@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -18,7 +18,7 @@ from captioning.core.decoding import Decoded, Rules, Step, padded, previous_word
 from captioning.core.devices import turn_on
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation, Rival
-from captioning.core.grid import Array, Grid
+from captioning.core.grid import Array, Box, Grid
 from captioning.core.pictures import Picture
 from captioning.core.protocol import ModelInfo, Query
 from captioning.core.tokens import END, SPECIAL, START, UNKNOWN, Vocabulary
@@ -32,8 +32,16 @@ T = TypeVar("T")
 RIVALS = 4
 _UNFAMILIAR = "This is unlike the pictures that the model learned from, so its caption may be nonsense."
 
-StepName = Literal["similarity", "selection", "maps", "vectors", "words", "what"]
+StepName = Literal["similarity", "selection", "maps", "vectors", "naming", "words", "detection", "what"]
 Departures = dict[StepName, str]  # a sentence for each step at which an architecture leaves its paper
+
+
+class Naming(NamedTuple):
+    """What SigLIP made of one blob of a changed map."""
+
+    side: int  # 0 is before
+    crop: Box
+    names: tuple[Rival, ...]  # the likeliest first
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +56,7 @@ class PairSteps:
     vectors: Array  # h_d, h_bb and h_ba [3, hidden]
     vectors_of_empty_map: Array  # the same three, had no cell changed
     departures: Departures
+    namings: tuple[Naming, ...] | None = None  # None where the decoder knows the nouns itself
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,9 +110,11 @@ class NeuralModel(ABC):
         is_unfamiliar = self.out_of_distribution.is_unfamiliar([picture.features for picture in pictures])
         return [_UNFAMILIAR] if is_unfamiliar else []
 
-    def _decode(self, step: Step, queries: Sequence[Query], rules: Rules) -> tuple[list[Decoded], Tensor]:
+    def _decode(
+        self, step: Step, queries: Sequence[Query], vocabularies: Sequence[Vocabulary], rules: Rules
+    ) -> tuple[list[Decoded], Tensor]:
         """The captions, and the words to feed a network so that it retraces them: [queries, 1, steps]."""
-        forced = [self.vocabulary.encode(self.vocabulary.joined(query.forced)) for query in queries]
+        forced = [own.encode(own.joined(query.forced)) for query, own in zip(queries, vocabularies, strict=True)]
         if all(query.caption for query in queries):
             captions = [Decoded(words, cut_off=False) for words in forced]
         else:
@@ -113,26 +124,26 @@ class NeuralModel(ABC):
         return captions, previous_words(targets)[:, None]
 
     def _word_fields(
-        self, caption: Decoded, query: Query, log_probabilities: Tensor, notices: Sequence[str]
+        self, caption: Decoded, query: Query, vocabulary: Vocabulary, log_probabilities: Tensor, notices: Sequence[str]
     ) -> dict[str, Any]:
         """The fields that every explanation has, from one caption's [steps, words]."""
         steps = torch.arange(len(caption.words))
         probabilities = log_probabilities[: len(steps)].exp().cpu()
         own = probabilities[steps, caption.words]
 
-        forced = self.vocabulary.joined(query.forced)
+        forced = vocabulary.joined(query.forced)
         notices = list(notices)
-        if unknown := [word for word in dict.fromkeys(forced) if word not in self.vocabulary]:
+        if unknown := [word for word in dict.fromkeys(forced) if word not in vocabulary]:
             notices.append(f"Not in this model's vocabulary, so read as an unknown word: {', '.join(unknown)}.")
         if caption.cut_off:
             notices.append(f"The caption was cut off after {len(steps)} words.")
 
         # A forced word that the model does not know is shown as it was typed.
-        written = self.vocabulary.decode(caption.words[len(forced) :])
+        written = vocabulary.decode(caption.words[len(forced) :])
         # The probability and rivals of an entry like "hot dog" go to its first word. The others were then no choice.
-        of_words = self._step_of_each_word(caption)
+        of_words = step_of_each_word(caption, vocabulary)
         is_second = [step == earlier for earlier, step in pairwise([-1, *of_words])]
-        rivals = self._rivals(probabilities, caption.words)
+        rivals = _rivals(probabilities, caption.words, vocabulary)
         return {
             "model": self.info.name,
             "words": (*query.forced, *(word for entry in written for word in entry.split())),
@@ -142,19 +153,21 @@ class NeuralModel(ABC):
             "notices": tuple(notices),
         }
 
-    def _step_of_each_word(self, caption: Decoded) -> list[int]:
-        """The step at which each word was written. The words of an entry like "hot dog" share one."""
-        return [step for step, entry in enumerate(self.vocabulary.decode(caption.words)) for _ in entry.split()]
 
-    def _rivals(self, probabilities: Tensor, words: list[int]) -> tuple[tuple[Rival, ...], ...]:
-        others = probabilities.clone()
-        others[torch.arange(len(words)), words] = -1
-        others[:, [START, UNKNOWN]] = -1
-        chances, numbers = others.topk(min(RIVALS, len(self.vocabulary) - len(SPECIAL)))
-        return tuple(
-            tuple(map(Rival, self.vocabulary.decode(of_a_step), their_chances))
-            for of_a_step, their_chances in zip(numbers.tolist(), chances.tolist(), strict=True)
-        )
+def step_of_each_word(caption: Decoded, vocabulary: Vocabulary) -> list[int]:
+    """The step at which each word was written. The words of an entry like "hot dog" share one."""
+    return [step for step, entry in enumerate(vocabulary.decode(caption.words)) for _ in entry.split()]
+
+
+def _rivals(probabilities: Tensor, words: list[int], vocabulary: Vocabulary) -> tuple[tuple[Rival, ...], ...]:
+    others = probabilities.clone()
+    others[torch.arange(len(words)), words] = -1
+    others[:, [START, UNKNOWN]] = -1
+    chances, numbers = others.topk(min(RIVALS, len(vocabulary) - len(SPECIAL)))
+    return tuple(
+        tuple(map(Rival, vocabulary.decode(of_a_step), their_chances))
+        for of_a_step, their_chances in zip(numbers.tolist(), chances.tolist(), strict=True)
+    )
 
 
 @torch.no_grad()

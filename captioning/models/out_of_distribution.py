@@ -22,10 +22,13 @@ class OutOfDistribution:
 
     def unfamiliarity(self, pictures: Sequence[Tensor]) -> float:
         """The summaries' mean Mahalanobis distance from the training pictures'."""
+        return float(self.unfamiliarities(_summaries(pictures)).mean())
+
+    def unfamiliarities(self, summaries: Tensor) -> Tensor:
         if "whitening" not in self.tensors:
-            return 0.0
-        whitened = (_summaries(pictures) - self.tensors["mean"]) @ self.tensors["whitening"]
-        return float(whitened.norm(dim=1).mean())
+            return torch.zeros(len(summaries))
+        distances: Tensor = ((summaries - self.tensors["mean"]) @ self.tensors["whitening"]).norm(dim=1)
+        return distances
 
     def likeness_to_renders(self, pictures: Sequence[Tensor]) -> float:
         """A cosine with our generated scenes, as a model that learned from photos sees them."""

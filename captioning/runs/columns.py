@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from captioning.core.english.lexicon import lemma
 from captioning.core.example import Example
-from captioning.core.scenes import CHANGES
+from captioning.core.scenes import PAIR_CHANGES
 from captioning.core.tokens import tokenize
 from captioning.core.verdict import MISTAKES, SEVERAL
 from captioning.judges import LOOKED, Verdict
@@ -24,7 +24,7 @@ from captioning.runs.schema import Result
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.int64]
 
-KINDS = (*CHANGES, SEVERAL)
+KINDS = (*PAIR_CHANGES, SEVERAL)
 QUARTERS = ("lowest", "low", "high", "highest")
 NO_MISTAKE = "none"
 IN_NO_REFERENCE = "in no reference"

@@ -15,7 +15,7 @@ from captioning.core.example import Example
 from captioning.core.explanation import Explanation
 from captioning.core.grid import grid_of
 from captioning.core.protocol import Query
-from captioning.core.scenes import CHANGES, REVERSED
+from captioning.core.scenes import IN_PLACE, PAIR_CHANGES, REVERSED
 from captioning.core.tokens import DANGLING, tokenize
 from captioning.data.instances import COCO_CLASSES
 from captioning.data.predictions import Predictions
@@ -57,6 +57,7 @@ def evaluate(
     judge = judge_for(synonyms)
     shifts = [example.shift for example in examples if example.shift is not None]
     large_shift = float(np.quantile(shifts, 0.75)) if shifts else 0.0
+    has_changes_in_place = any(example.change == "altered" for example in examples)
     concept_of = {word: concept for concept, words in model.info.concepts.items() for word in words}
     shown = tqdm(examples, "Scoring", unit="case", disable=not progress)
     for example, explanation in zip(shown, explain_examples(model, examples, beam), strict=True):
@@ -69,6 +70,9 @@ def evaluate(
             found = _photo_outcomes(explanation, verdict, example, concept_of)
         for name, value in found:
             outcomes[name].append(value)
+        if has_changes_in_place and example.change:
+            group = "in place" if example.change in IN_PLACE else "not in place"
+            outcomes[f"type right ({group})"].append(bool(verdict.type_right))
     for name, value in controls(model, examples, beam) if thorough else ():
         outcomes[name].append(value)
 
@@ -99,7 +103,7 @@ def score_against(captions: Sequence[str], examples: Sequence[Example], metrics:
     scored = [(caption, example) for caption, example in zip(captions, examples, strict=True) if example.captions]
     if not scored:
         return Scores(skipped=dict.fromkeys(metrics, "the data has no reference captions"))
-    groups = {kind: [n for n, (_, example) in enumerate(scored) if example.change == kind] for kind in CHANGES}
+    groups = {kind: [n for n, (_, example) in enumerate(scored) if example.change == kind] for kind in PAIR_CHANGES}
     scores = score_captions(
         [caption for caption, _ in scored],
         [example.captions for _, example in scored],

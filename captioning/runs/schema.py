@@ -154,6 +154,8 @@ def packed(explanation: Explanation, concepts: Sequence[str]) -> bytes:
     arrays.pop("unchanged", None)  # it follows from `changed`
     if explanation.concept_names == tuple(concepts):
         del plain["concept_names"]
+    elif concepts and (explanation.concept_names or ())[: len(concepts)] == tuple(concepts):
+        plain["further_concepts"] = plain.pop("concept_names")[len(concepts) :]  # this photo's open nouns
     plain["rivals"] = [[(word, round(chance, 4)) for word, chance in rivals] for rivals in explanation.rivals]
     buffer = io.BytesIO()
     buffer.write(json.dumps({**plain, "arrays": list(arrays)}).encode() + b"\n")
@@ -171,7 +173,7 @@ def unpacked(blob: bytes, concepts: Sequence[str]) -> Explanation:
     fields["rivals"] = [tuple(Rival(*rival) for rival in rivals) for rivals in fields["rivals"]]
     fields["back_offs"] = [BackOff(*back_off) for back_off in fields.get("back_offs", ())]
     if fields.keys() & {"concepts", "detected", "pull"}:
-        fields.setdefault("concept_names", list(concepts))
+        fields.setdefault("concept_names", [*concepts, *fields.pop("further_concepts", ())])
     fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
     return Explanation(**fields)
 

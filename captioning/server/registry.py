@@ -79,8 +79,9 @@ class Registry:
         with self._lock:
             known = [*self._loaded.values(), *self._of_runs.values()]
         for model in known:
+            # A checkpoint is known by its checksum, under any name. Another model only says what its fingerprint is.
             is_namesake = entry.source == model.source or name == model.info.name
-            if is_namesake and entry.is_of_model(model.info):
+            if (is_namesake or model.info.weights_checksum) and entry.is_of_model(model.info):
                 return model
 
         if not entry.source or any(names(entry.source) for names in (names_code, names_hf_model, names_published)):
@@ -89,7 +90,11 @@ class Registry:
             raise InputError(f"To ask {name} a what-if, start the app with {how}, as it was when the run was made.")
         model = load_trained(entry.source)
         if not entry.is_of_model(model.info):
-            raise InputError(f"{name} has changed since this run was made, so only its stored records can be shown.")
+            where = f"assets/checkpoints/{entry.source} of the release" if entry.source in TITLES else "the checkpoint"
+            raise InputError(
+                f"{name} has changed since this run was made, so only its stored answers can be shown. For what-ifs, "
+                f"get {where} that made the run, and start the app with --checkpoint FOLDER."
+            )
         with self._lock:
             return self._of_runs.setdefault(str(model.info.fingerprint), model)
 

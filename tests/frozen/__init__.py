@@ -1,4 +1,4 @@
-"""Small format-1 checkpoints with seeded random weights, and what they answered in float32 when first shipped.
+"""Small checkpoints with seeded random weights, and what they answered in float32 when first shipped.
 
 There is one for each architecture, for mixtures of their parts, and for each backbone that can be downloaded.
 `python -m tests.frozen NAME` stores the answers of a new one. Never store an old one's again.
@@ -52,7 +52,7 @@ def answers(name):
         model, questions = ThemeCaptioner.load(FROZEN / name), PHOTO_QUESTIONS
         pictures = {"photo": PAIR[0]}
     asked = list(questions)
-    if stored["backbone"] != "random":
+    if stored["backbone"] != "random" and not stored.get("nouns"):  # open nouns need SigLIP, and have one photo
         asked = ["plain"]
     elif stored["config"].get("names"):
         asked = ["painted"]

@@ -20,13 +20,22 @@ from captioning.data.scenes.claims import kind_of
 from captioning.judges.pointing import true_map
 from captioning.models.backbones import CELLS, GRID
 from captioning.models.mvam import paper
+from captioning.models.mvam.edits import AlignedMatcher
 from captioning.models.mvam.network import ChangeNetwork, stepper
 from captioning.models.mvam.relations import RelationPooling
 from captioning.models.mvam.retired.photos import SortingPooling
 from captioning.models.mvam.things import ThingPooling
 from train.batches import Batch, Corpus
+from train.mvam.alignments import cached_alignment
 from train.mvam.names import Slots
-from train.mvam.pooling_losses import SHOWN_IN, read_as_told, read_captions, relation_losses, sorting_loss
+from train.mvam.pooling_losses import (
+    SHOWN_IN,
+    kind_of_a_clause,
+    read_as_told,
+    read_captions,
+    relation_losses,
+    sorting_loss,
+)
 from train.objective import Objective, Terms, deciding, working_precision
 
 _ABSENT_WORD_LOGIT = -2  # most words are absent from a caption, so a guess starts there
@@ -74,8 +83,15 @@ class MvamCrossEntropy(Objective):
         return self.terms(batch, self.match(batch))
 
     def match(self, batch: Batch) -> paper.Matching:
-        matching: paper.Matching = self.network.match(working_precision(batch.features[:, :CELLS]), batch.pictures)
+        match = self.network.match
+        alignments = [self._alignments(batch)] if isinstance(match, AlignedMatcher) else []
+        matching: paper.Matching = match(working_precision(batch.features[:, :CELLS]), batch.pictures, *alignments)
         return matching
+
+    def _alignments(self, batch: Batch) -> Tensor:
+        pairs = [self.corpus.examples[index].pictures for index in batch.indices]
+        rows = [cached_alignment(paths, [self.corpus.features.key(path) for path in paths]) for paths in pairs]
+        return to_device(np.stack(rows), batch.features.device)
 
     def distractor_weight(self) -> float:
         return 1.0
@@ -132,7 +148,12 @@ class MvamCrossEntropy(Objective):
         if self.corpus.examples[index].change == SEVERAL and isinstance(self.network.pool, ThingPooling):
             return ""  # either picture may show them
         first_reference = self.corpus.targets(self.corpus.references[index][0])
-        return kind_of(self.corpus.vocabulary.decode(first_reference))
+        words = self.corpus.vocabulary.decode(word for word in first_reference if word != END)
+        return (
+            kind_of_a_clause(words)
+            if isinstance(self.network.match, AlignedMatcher)
+            else kind_of(self.corpus.vocabulary.decode(first_reference))
+        )
 
     def _word_shares(self, batch: Batch, like: Tensor) -> Tensor:
         """The share of each example's references that use each word."""

@@ -22,7 +22,7 @@ from captioning.core.tokens import ARTICLES, CONJUNCTION, Vocabulary, tokenize
 from captioning.models.mvam.things import SLOT, as_slots
 from captioning.runs.inference import ask_all, query_about
 from train.batches import Corpus
-from train.mvam.nouns import COMMON, NOUNS, PHRASES, WORN
+from train.mvam.nouns import COMMON, NOUNS, PHRASES, UNREADABLE, WORN
 from train.text_vectors import text_vectors
 
 _TEMPLATES = ("a photo of a {}", "a blurry close-up photo of the {}")
@@ -58,7 +58,11 @@ def with_own_nouns(names: dict[str, Tensor], nouns: Sequence[str], vocabulary: V
         return names
     more = name_tensors(new, vocabulary)
     more["priors"] += _COMMON_PRIOR
-    return {name: torch.cat([names[name].float(), more[name].float()]) for name in names}
+    return names | {name: torch.cat([names[name].float(), more[name].float()]) for name in more}
+
+
+def unreadable_vectors() -> Tensor:
+    return text_vectors(UNREADABLE)["phrases"].half()
 
 
 def name_tensors(nouns: Sequence[str], vocabulary: Vocabulary) -> dict[str, Tensor]:
@@ -82,6 +86,7 @@ class Slots:
     def __init__(self, corpus: Corpus) -> None:
         self._vocabulary = vocabulary = corpus.vocabulary
         self._nouns = vocabulary.encode([*NOUNS, *own_nouns(corpus.examples, vocabulary)])
+        self._before_a_name = vocabulary.encode([CONJUNCTION, *(["replaced"] if "replaced" in vocabulary else [])])
         words = [word for references in corpus.references for reference in references for word in reference]
         self._uses = torch.from_numpy(np.bincount(words, minlength=len(vocabulary))).float()
 
@@ -90,10 +95,11 @@ class Slots:
 
         In "a mug was left on the table", the rarer noun is taken for the name, and the other for part of the wording.
         """
-        slot, conjunction = self._vocabulary.encode([SLOT, CONJUNCTION])
+        (slot,) = self._vocabulary.encode([SLOT])
         slotted = as_slots(words, to_device_of(words, self._nouns), self._vocabulary)
         uses = to_device(self._uses, words.device)[words].masked_fill(slotted != slot, torch.inf)
-        clauses = (words == conjunction).cumsum(-1)
+        # What replaced a thing has a name of its own.
+        clauses = torch.isin(words, to_device_of(words, self._before_a_name)).cumsum(-1)
         in_its_clause = clauses[..., None] == clauses[..., None, :]
         has_a_rarer = (in_its_clause & (uses[..., None, :] < uses[..., None])).any(-1)
         return previous_words(slotted), torch.where((slotted == slot) & has_a_rarer, words, slotted)

@@ -91,3 +91,17 @@ PHRASES = {
     "tie": ("necktie",),
     "watch": ("wristwatch",),
 }
+
+# What has no things to name, in the sense of this list.
+UNREADABLE = (
+    "a satellite image",
+    "an aerial photo seen from straight above",
+    "a screenshot of a web page",
+    "a screenshot of a user interface",
+    "a page of text",
+    "a chart",
+    "a diagram",
+    "a map",
+    "a medical scan",
+    "a microscope image",
+)

@@ -17,14 +17,17 @@ from captioning.data.scenes.claims import kind_of, read_claim
 from captioning.data.scenes.language import Description
 from captioning.judges.pointing import true_map
 from captioning.models.backbones import CELLS, GRID
+from captioning.models.mvam.edits import IN_PLACE
 from captioning.models.mvam.network import UNNAMED
 from captioning.models.mvam.paper import Matching
 from captioning.models.mvam.relations import ATTRIBUTE_VALUES, RELATIONS, Found
 from captioning.models.mvam.retired.photos import CHANGE_TYPES, Sorted
-from captioning.models.mvam.things import KINDS, LINKS, MOST_CHANGES, Change, Changes, ThingPooling
+from captioning.models.mvam.things import MOST_CHANGES, Change, Changes, ThingPooling
 
 # Which of before and after shows the thing, for each verb of a caption.
-SHOWN_IN = {"color": (1, 1), "material": (1, 1), "move": (1, 1), "drop": (1, 0), "add": (0, 1)}
+SHOWN_IN = {"color": (1, 1), "material": (1, 1), "move": (1, 1), "drop": (1, 0), "add": (0, 1)} | dict.fromkeys(
+    IN_PLACE, (1, 1)
+)
 
 
 # ── mvam-relations ────────────────────────────────────────────────────────────────────────────────────────────────────
@@ -98,13 +101,22 @@ def _row(named: Iterable[tuple[str, str]]) -> list[bool]:
 # True boxes teach it which cells each clause tells of, and which blobs are one thing.
 
 
-def true_changes(example: Example) -> list[Change] | None:
+def kind_of_a_clause(words: Sequence[str]) -> str:
+    """By the verbs of our own pairs' captions."""
+    if "replaced" in words:
+        return "replace"
+    if list(words[-2:]) == ["looks", "different"]:
+        return "altered"
+    return "picture" if list(words[:3]) == ["the", "whole", "picture"] else kind_of(words)
+
+
+def true_changes(example: Example, known_kinds: Sequence[str]) -> list[Change] | None:
     """The first caption's clauses take the boxes in turn. None where they do not come out even."""
     if not example.boxes:
         return None
     clauses = " ".join(tokenize(example.captions[0])).split(f" {CONJUNCTION} ")
-    kinds = [kind for clause in clauses if (kind := kind_of(clause.split())) != "none"]
-    if len(kinds) > MOST_CHANGES or not set(kinds) <= set(KINDS):
+    kinds = [kind for clause in clauses if (kind := kind_of_a_clause(clause.split())) != "none"]
+    if len(kinds) > MOST_CHANGES or not set(kinds) <= set(known_kinds):
         return None
     if [len(boxes) for boxes in example.boxes] != [sum(SHOWN_IN[kind][side] for kind in kinds) for side in (0, 1)]:
         return None
@@ -122,14 +134,14 @@ def true_changes(example: Example) -> list[Change] | None:
 def read_as_told(pool: ThingPooling, matching: Matching, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
     """The decoder's vectors, and each pair's loss on its links. A pair without boxes gets the map's own changes."""
     unchanged = matching.unchanged
-    known = [true_changes(example) for example in examples]
+    known = [true_changes(example, pool.kinds) for example in examples]
     found = pool.find(matching, unchanged) if None in known else [[]] * len(known)
     told = [own if true is None else true for true, own in zip(known, found, strict=True)]
-    changes = Changes.of(told, unchanged.device)
+    changes = Changes.of(told, pool.kinds, unchanged.device)
 
     # A change that both pictures show links its two blobs. Any other two are unrelated.
     own_link = changes.kinds @ to_device_of(
-        changes.kinds, [LINKS.index(kind) if kind in LINKS else 0 for kind in KINDS]
+        changes.kinds, [pool.link_kinds.index(kind) if kind in pool.link_kinds else 0 for kind in pool.kinds]
     )
     logits = pool.links(matching, unchanged, changes.cells)
     errors = F.cross_entropy(logits.movedim(-1, 1), torch.diag_embed(own_link).long(), reduction="none")

@@ -6,6 +6,7 @@ from pathlib import Path
 from random import Random
 
 import torch
+from more_itertools import map_reduce
 from tqdm import tqdm
 
 from captioning.core.errors import InputError
@@ -13,8 +14,11 @@ from captioning.core.example import Example
 from captioning.core.storage import cache_folder
 from captioning.data.flickr import Entities, read_entities
 from captioning.data.manifest import read_manifest, write_manifest
-from train.pairs.cutouts import Photo, cut_out, entities_to_cut, instances_to_cut
+from train.pairs.blended import make_blended_family, things_to_blend
+from train.pairs.cutouts import Cutout, Photo, cut_out, entities_to_cut, instances_to_cut
 from train.pairs.families import make_family
+from train.pairs.redrawing import is_redrawable
+from train.pairs.redrawn import make_redrawn_family
 from train.pairs.staging import APART, CROWDED, Style
 from train.pairs.varied import cutout_weights, make_varied_family
 
@@ -47,9 +51,7 @@ class PhotoPairs:
 
     def varied_examples(self, families: int) -> list[Example]:
         """To train on. Only things with a COCO box are pasted, so none of them comes from a held-out photo."""
-        photos, folder = self._photos["train"], self.folder / "varied"
-        if not (cutouts := cut_out(instances_to_cut(photos), "dinov2-small", folder / "cut-outs", self._device)):
-            raise InputError(_NOTHING_TO_PASTE.format("train", _INSTANCES))
+        photos, cutouts = self._photos["train"], self._training_cutouts()
         weights = cutout_weights(cutouts)
 
         def in_the_style(style: Style, count: int) -> list[Example]:
@@ -60,6 +62,36 @@ class PhotoPairs:
 
         crowded = round(_CROWDED_SHARE * families)
         return in_the_style(APART, families - crowded) + in_the_style(CROWDED, crowded)
+
+    def redrawn_examples(self, families: int) -> list[Example]:
+        """To train on, with changes in place. Half of the photos are COCO's, whose own things can be redrawn."""
+        photos, cutouts = self._photos["train"], self._training_cutouts()
+        weights = cutout_weights(cutouts)
+        boxed = [(photo, instance) for photo in photos for instance in photo.instances if is_redrawable(instance)]
+        lookalikes = map_reduce(boxed, lambda each: each[1].name)
+        with_boxes = [photo for photo in photos if photo.instances]
+        others = [photo for photo in photos if not photo.instances][: len(with_boxes)]
+
+        def family(number: int, photo: Photo, place: Path) -> Iterable[Example]:
+            return make_redrawn_family(f"redrawn-{number}", photo, cutouts, weights, lookalikes, place)
+
+        return _families("redrawn", with_boxes + others, families, family, self.folder / "redrawn")
+
+    def blended_examples(self, split: str, families: int) -> list[Example]:
+        """Held out, and each with one change in place."""
+        if not (things := things_to_blend(self._photos[split])):
+            return []
+
+        def family(number: int, photo: Photo, place: Path) -> Iterable[Example]:
+            return make_blended_family(f"{split}-blended-{number}", split, number, things, place)
+
+        return _families(f"{split}, blended", self._photos[split], families, family, self.folder / f"{split}-blended")
+
+    def _training_cutouts(self) -> list[Cutout]:
+        wanted = instances_to_cut(self._photos["train"])
+        if not (cutouts := cut_out(wanted, "dinov2-small", self.folder / "varied" / "cut-outs", self._device)):
+            raise InputError(_NOTHING_TO_PASTE.format("train", _INSTANCES))
+        return cutouts
 
     def examples(self, split: str, families: int) -> list[Example]:
         photos = self._photos[split]

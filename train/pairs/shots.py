@@ -89,6 +89,14 @@ def take_shot(
     return Shot(_exposed(pixels, rng), np.asarray(homography, np.float64))
 
 
+def scene_with(things: Sequence[Pasted], ground: Image.Image) -> Image.Image:
+    """As a camera sees it that never moves."""
+    scene = ground.copy()
+    for thing in sorted(things, key=lambda thing: not thing.is_native):
+        scene.paste(_tinted(thing), (thing.x, thing.y), thing.picture)
+    return scene
+
+
 def _tinted(thing: Pasted) -> Image.Image:
     if not thing.tint:
         return thing.picture.convert("RGB")

@@ -53,6 +53,7 @@ class Stage:
     weights: Sequence[float]  # of the cut-outs
     style: Style
     rng: Random
+    shows_the_photo: bool  # and not a plain ground made from it
 
     def first_layout(self, native: Pasted | None) -> Layout:
         layout = {0: native} if native else {}
@@ -161,12 +162,13 @@ def set_stage(
     ground = load_image(photo.path).resize(size, Image.Resampling.BICUBIC)
     own = [instance for instance in photo.instances if is_removable(instance.box)]
     native = None
-    if rng.random() < _PLAIN_GROUND:
+    is_plain = rng.random() < _PLAIN_GROUND
+    if is_plain:
         ground = _plain(ground, rng)
     elif own and rng.random() < _OWN_THING:
         instance = rng.choice(own)
         ground, native = lifted(ground, instance.name, instance.box, rng) or (ground, None)
-    stage = Stage(ground, rng.choice(_ZOOMS), cutouts, weights, style, rng)
+    stage = Stage(ground, rng.choice(_ZOOMS), cutouts, weights, style, rng, shows_the_photo=not is_plain)
     return stage, stage.first_layout(native)
 
 

@@ -5,8 +5,8 @@ from random import Random
 
 from captioning.core.grid import Box
 from captioning.data.scenes.language import NO_CHANGE, VERBS
+from captioning.models.mvam.edits import IN_PLACE, KINDS
 from captioning.models.mvam.network import PEOPLE, PERSON, UNNAMED
-from captioning.models.mvam.things import KINDS
 
 _VAGUE = 0.1  # the share of captions that say "something" of a thing that has a name
 
@@ -18,14 +18,23 @@ class Event:
     before: Box | None
     after: Box | None
     color: str = ""
+    successor: str = ""  # the name of what replaced it
 
 
-def describe(events: list[Event], rng: Random, person_share: float, count: int = 5) -> tuple[str, ...]:
+def describe(
+    events: list[Event], rng: Random, person_share: float, count: int = 5, *, tells_places_in_place: bool = True
+) -> tuple[str, ...]:
     """`person_share` of the captions call a man, woman or child a person, so that the model has that word."""
     if not events:
         return tuple(rng.sample(NO_CHANGE, count))
     events = in_telling_order(events)
-    return tuple(" and ".join(_clause(event, rng, person_share) for event in events) for _ in range(count))
+
+    def clause(event: Event) -> str:
+        if event.kind in IN_PLACE and not tells_places_in_place:
+            return _clause_in_place(event, rng)
+        return _clause(event, rng, person_share)
+
+    return tuple(" and ".join(map(clause, events)) for _ in range(count))
 
 
 def in_telling_order(events: list[Event]) -> list[Event]:
@@ -45,6 +54,15 @@ def _clause(event: Event, rng: Random, person_share: float) -> str:
     if event.kind == "move" and event.after and abs(step := _across(event.after) - _across(box)) > 0.12:
         return f"{subject} moved to the {'right' if step > 0 else 'left'}"
     return f"{subject} {place} {verb} {event.color}".strip()
+
+
+def _clause_in_place(event: Event, rng: Random) -> str:
+    if event.kind == "picture":
+        return f"the whole picture turned {event.color}"
+    subject = UNNAMED if rng.random() < _VAGUE else f"the {event.name}"
+    if event.kind == "replace":
+        return f"{subject} was replaced by {UNNAMED if rng.random() < _VAGUE else f'a {event.successor}'}"
+    return f"{subject} turned {event.color}" if event.kind == "color" else f"{subject} looks different"
 
 
 def _across(box: Box) -> float:

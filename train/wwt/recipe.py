@@ -9,18 +9,20 @@ from typing_extensions import Self
 
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.errors import InputError
+from captioning.core.events import notify
 from captioning.core.example import Example
 from captioning.core.tokens import Vocabulary, tokenize
 from captioning.models.backbones.features import Reduction
 from captioning.models.wwt.grounded import GroundedNetwork
 from captioning.models.wwt.model import build_network
 from captioning.models.wwt.network import PhotoNetwork, WwtConfig
-from train.recipe import CAPTIONS_ONLY, Recipe, Stage, load_into_corners, schedule_of, without
+from train.recipe import CAPTIONS_ONLY, Finishing, Recipe, Stage, load_into_corners, schedule_of, without
 from train.settings import Schedule
 from train.wwt.concepts import Photos, choose_concepts, concepts_with_classes, with_class_names, with_new_concepts
 from train.wwt.detection import Detection, GroundedDetection
 from train.wwt.first_weights import BACKBONE, point_at_phrases, start_from_siglip, with_room_for_new_concepts
 from train.wwt.losses import SelfCritical, WwtCrossEntropy, WwtLoss
+from train.wwt.opening import opened
 
 # For the new concepts of a model that is adapted.
 _DETECTOR_STEPS = 60
@@ -38,10 +40,17 @@ class WwtRecipe(Recipe):
     theme: WwtConfig = field(default_factory=WwtConfig)
     theme_loss: WwtLoss = field(default_factory=WwtLoss)
 
+    @property
+    def trained_part(self) -> WwtConfig:
+        """Of "wwt-open", only the core is trained and validated."""
+        if not self.theme.is_open:
+            return self.theme
+        return replace(self.theme, architecture="wwt-grounded", open_nouns=0, wariness=0.0)
+
     def stages(self) -> list[Stage]:
         weights = self.theme_loss
         # A stage is not trained again for a setting that only a later one reads.
-        of_self_critical = without(asdict(self.theme), "architecture") | asdict(weights)
+        of_self_critical = without(asdict(self.theme), "architecture", "open_nouns", "wariness") | asdict(weights)
         of_cross_entropy = without(of_self_critical, "reinforce", "samples", "temperature", "baseline", "anchor")
         self_critical = partial(SelfCritical, weights=weights)
         return [
@@ -78,20 +87,20 @@ class WwtRecipe(Recipe):
             concepts = choose_concepts(photos, vocabulary.words, self.theme.themes)
         if not concepts:
             raise InputError("The captions hold no content words to make concepts of.")
-        network = build_network(self.theme, channels, vocabulary, concepts)
+        network = build_network(self.trained_part, channels, vocabulary, concepts)
         if isinstance(network, GroundedNetwork) and self.data.backbone == BACKBONE and not self.data.reduced:
             start_from_siglip(network)
         return network
 
     def _grown_from(self, start: Checkpoint, photos: Photos, vocabulary: Vocabulary, channels: int) -> PhotoNetwork:
-        """Only "wwt-grounded" can gain concepts. In the others, they are the features' channels."""
+        """Only a grounded network can gain concepts. In the others, they are the features' channels."""
         concepts = {name: tuple(words) for name, words in start.metadata.themes.items()}
         old = len(concepts)
         if self.theme.is_grounded and self.detector.epochs:
             concepts = with_new_concepts(concepts, photos, vocabulary)
         new = len(concepts) - old
 
-        network = build_network(self.theme, channels, vocabulary, concepts)
+        network = build_network(self.trained_part, channels, vocabulary, concepts)
         weights = start.part("network")
         load_into_corners(network, with_room_for_new_concepts(weights, old, new) if new else weights)
         has_phrases = start.metadata.backbone == BACKBONE and not start.part("reduction")
@@ -103,6 +112,14 @@ class WwtRecipe(Recipe):
         checkpoint = super().packed(name, network, reduction)
         concepts = {concept: list(words) for concept, words in network.concepts.items()}
         return replace(checkpoint, metadata=replace(checkpoint.metadata, themes=concepts))
+
+    def with_untrained_parts(self, checkpoint: Checkpoint, finishing: Finishing) -> Checkpoint:
+        if not self.theme.is_open:
+            return checkpoint
+        if self.data.backbone != BACKBONE or checkpoint.part("reduction"):
+            notify(f'Open nouns need the whole features of {BACKBONE}, so this model is a "wwt-grounded" without them.')
+            return checkpoint
+        return opened(checkpoint, self.theme, finishing.train, finishing.val, finishing.start, finishing.features)
 
     def _with_config(self, config: dict[str, Any]) -> Self:
         """The detector is not disturbed."""

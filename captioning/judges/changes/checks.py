@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from captioning.core.english import wordnet
 from captioning.core.english.attributes import agreement
 from captioning.core.grid import Box
+from captioning.core.scenes import IN_PLACE
 from captioning.core.verdict import Finding, right, unsure, wrong
 from captioning.data.scenes.claims import type_mistake
 from captioning.judges.changes.clauses import Clause, Detail, Landmark
@@ -16,6 +17,8 @@ IN_WORDS = {
     "add": "an addition",
     "drop": "a removal",
     "move": "a move",
+    "replace": "a replacement",
+    "altered": "a change in a thing's looks",
     "none": "no change",
     "": "a change",
 }
@@ -25,13 +28,18 @@ def kind_agreement(said: Clause, true: Clause) -> bool | None:
     """None where either tells no kind, or its words leave room for the other's."""
     if not said.kind or not true.kind:
         return None
-    if said.kind == true.kind:
+    if said.kind == true.kind or _are_one_in_place(said.kind, true.kind):
         return True
     return None if said.kind in true.allows or true.kind in said.allows else False
 
 
+def _are_one_in_place(said: str, true: str) -> bool:
+    """The label "altered" stands for any change in place. And a thing of another colour does look different."""
+    return (true == "altered" and said in IN_PLACE) or (said == "altered" and true in ("color", "material"))
+
+
 def kind_finding(verb: Sequence[int], said: str, true: str) -> Finding:
-    if said == true:
+    if said == true or _are_one_in_place(said, true):
         return right(verb, f"The caption reports {IN_WORDS[said]}, and that is so.")
     reason = f"The caption reports {IN_WORDS[said]}, but there was {IN_WORDS[true]}."
     return wrong(verb, type_mistake(said, true), reason)

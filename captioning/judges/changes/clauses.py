@@ -212,13 +212,14 @@ class Landmark:
 
 @dataclass(frozen=True, slots=True)
 class Clause:
-    kind: str  # one of CHANGES, or "" where none can be read
+    kind: str  # one of PAIR_CHANGES, or "" where none can be read
     allows: tuple[str, ...] = ()  # other kinds of which the words could be true
     verb: tuple[int, ...] = ()  # positions of the words that tell the kind
     thing: str = ""  # the subject's lemma; "" for "something", "the red object" or no subject
     thing_positions: tuple[int, ...] = ()  # empty only where there is no subject
     details: tuple[Detail, ...] = ()
     landmarks: tuple[Landmark, ...] = ()
+    successor: str = ""  # the lemma of what replaced the subject
 
 
 def read_clauses(words: Sequence[str]) -> tuple[Clause, ...]:
@@ -229,7 +230,7 @@ def read_clauses(words: Sequence[str]) -> tuple[Clause, ...]:
 def answer_clauses(words: Sequence[str]) -> tuple[Clause, ...]:
     """The clauses that make a caption's answer. A chat model also sets the scene, and says what stayed the same."""
     clauses = read_clauses(words)
-    unreadable = [clause for clause in clauses if not clause.kind and clause.verb]  # "was replaced"
+    unreadable = [clause for clause in clauses if not clause.kind and clause.verb]  # "has changed"
     changes = [clause for clause in clauses if clause.kind not in ("", "none")]
     unchanged = [clause for clause in clauses if clause.kind == "none"]
     if certain := [clause for clause in changes if "none" not in clause.allows]:
@@ -241,7 +242,7 @@ def answer_clauses(words: Sequence[str]) -> tuple[Clause, ...]:
 
 
 def reported_kind(words: Sequence[str]) -> str:
-    """One of CHANGES, SEVERAL, or "" where the caption tells no kind that can be read."""
+    """One of PAIR_CHANGES, SEVERAL, or "" where the caption tells no kind that can be read."""
     kinds = [clause.kind for clause in answer_clauses(words) if clause.kind] if parse(words).is_english else []
     if len(kinds) > 1 and kinds[0] != "none":
         return SEVERAL
@@ -281,16 +282,19 @@ def _clauses_in(caption: Syntax, span: range) -> Iterator[Clause]:
     cue = caption.cue(span, subjects) or Cue("", range(0))
     verb = [index for index in cue.span if caption.words[index] not in MEANINGS]  # not the "red" of "from red to"
     others = [phrase for phrase in caption.things_in(span) if phrase not in subjects]
+    successor = next((phrase for phrase in others if cue.kind == "replace" and cue.span.stop in phrase.span), None)
+    others = [phrase for phrase in others if phrase is not successor]
     relations = {phrase: _relation(caption, phrase) for phrase in others if _is_landmark(phrase, cue)}
     clause = Clause(
         cue.kind,
         cue.allows,
         verb=caption.positions(span if cue.kind == "none" else verb),
         landmarks=tuple(_landmark(caption, phrase, relation) for phrase, relation in relations.items()),
+        successor=successor.things[-1].lemma if successor and successor.things else "",
     )
 
     # Every other word may describe the subject. A landmark's place is the subject's too: "in the left lane".
-    taken = {*verb, *relations.values(), *_describing_no_thing(caption)}
+    taken = {*verb, *relations.values(), *_describing_no_thing(caption), *(successor.span if successor else ())}
     taken |= {index for phrase in relations for index in phrase.span if caption.words[index] not in _PLACES}
     free = [index for index in span if index not in taken]
     if not subjects:

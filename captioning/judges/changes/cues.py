@@ -40,7 +40,7 @@ _SEEN = r"(?:there|here|present|visible|seen|shown|pictured|displayed|found|exis
 
 @dataclass(frozen=True)
 class Cue:
-    kind: str  # one of CHANGES, or "" for a change of another or an unknown kind
+    kind: str  # one of PAIR_CHANGES, or "" for a change of another or an unknown kind
     span: range  # of tokens
     allows: tuple[str, ...] = ()  # other kinds of which the words could be true
 
@@ -71,6 +71,7 @@ _RULES = (
     _Rule("drop", r"gone|disappear(?:s|ed)?|vanish(?:es|ed)|removed|removal|taken (?:away|out|off)|deleted|erased"),
     _Rule("drop", rf"demolished|nowhere|out of (?:view|sight|{EITHER})|(?:left|exited|leaves) {EITHER}"),
     _Rule("drop", r"missing|absent|absence of|lack(?:s|ing)", is_relative=True),
+    _Rule("replace", r"(?:replaced|exchanged|swapped) (?:by|with|for)|gave way to", allows=("add", "drop")),
     _Rule("color", rf"(?:{_BECAME}{_LINKS}|{_IS_NOW})(?= (?:{_words_for('color')})\b)"),
     _Rule("material", rf"(?:{_BECAME}{_LINKS}|{_IS_NOW})(?= (?:{_words_for('material')})\b)"),
     _Rule(
@@ -96,6 +97,8 @@ _RULES = (
     _Rule("drop", r"leaving|exiting", allows=("move", "none")),
     _Rule("add", r"entering|arriving", allows=("move", "none")),
     _Rule("none", r"identical|unchanged|alike|(?:is|are|be|(?:remain|look|stay|seem|appear)\w*) (?:\w+ )?the same"),
+    _Rule("altered", rf"(?<!{BEFORE} )(?<!{AFTER} )(?<!{EITHER} )looks different", allows=("replace",)),
+    _Rule("color", rf"{_BECAME} colou?rful"),
     _Rule("", r"replaced|different|changed|instead"),
 )
 _PATTERNS = [(rule, re.compile(rf"\b(?:{rule.pattern})\b")) for rule in _RULES]

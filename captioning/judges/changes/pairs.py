@@ -7,7 +7,7 @@ from captioning.core.english import fluency, wordnet
 from captioning.core.english.attributes import gender_of
 from captioning.core.english.phrases import parse
 from captioning.core.example import Example
-from captioning.core.scenes import CHANGES
+from captioning.core.scenes import PAIR_CHANGES
 from captioning.core.verdict import SEVERAL, Finding, Verdict, right, unsure, verdict_from, wrong
 from captioning.judges.chair import noun_for
 from captioning.judges.changes.checks import (
@@ -44,7 +44,7 @@ class _Truth:
 def judge_pair(words: Sequence[str], example: Example) -> Verdict:
     said, truth = answer_clauses(words), _truth_of(example)
     findings = [finding for clause in said for finding in _check_clause(clause, said, truth)]
-    if example.change not in CHANGES and not any(finding.mistake for finding in findings):
+    if example.change not in PAIR_CHANGES and not any(finding.mistake for finding in findings):
         findings += _left_out(said, truth)
     if not any(clause.kind == "none" for clause in said):  # "Nothing." is a whole answer
         findings += fluency.broken(parse(words))
@@ -53,7 +53,8 @@ def judge_pair(words: Sequence[str], example: Example) -> Verdict:
     are_kinds_confirmed = bool(said) and all(_is_kind_confirmed(clause, truth) for clause in said)
     verdict = verdict_from(findings, len(words), _without_mistakes(said, truth))
     nouns = [noun_for(thing) for thing in example.things]
-    named = any(wordnet.is_a(clause.thing, noun) for clause in said for noun in nouns) if nouns else None
+    things = [thing for clause in said for thing in (clause.thing, clause.successor)]
+    named = any(wordnet.is_a(thing, noun) for thing in things for noun in nouns) if nouns else None
     return replace(
         verdict, said=reported_kind(words), type_right=type_right(findings, are_kinds_confirmed), named=named
     )
@@ -90,7 +91,7 @@ def _reference_clauses(reference: Sequence[str]) -> tuple[Clause, ...]:
 
 
 def _as_kind(description: Sequence[Clause], kind: str) -> tuple[Clause, ...]:
-    telling = [clause for clause in description if clause.kind == kind] or description
+    telling = [clause for clause in description if kind_agreement(clause, Clause(kind))] or description
     return tuple(replace(clause, kind=kind, allows=()) for clause in telling)
 
 
@@ -103,7 +104,7 @@ def _check_clause(clause: Clause, said: Sequence[Clause], truth: _Truth) -> Iter
     same_kind = [true for true in truth.changes if kind_agreement(clause, true) is not False]
     same_thing = [true for true in truth.changes if _may_be_about(clause, true, truth)]
     if matches := _matches(clause, truth):
-        if matches[0].kind and matches[0].kind == clause.kind:
+        if kind_agreement(clause, matches[0]):
             yield kind_finding(clause.verb, clause.kind, matches[0].kind)
         yield _thing_finding(clause, matches)
         yield from check_details(clause, matches, truth.boxes)
@@ -147,7 +148,11 @@ def _may_be_about(clause: Clause, true: Clause, truth: _Truth) -> bool:
     # A loosely worded reference may name the changed thing second: "the truck no longer has a man beside it".
     is_loose = not true.kind or bool(true.allows)
     is_beside = any(wordnet.may_be_same(clause.thing, landmark.phrase.name) for landmark in true.landmarks)
-    return _is_same(clause, true) or (is_loose and is_beside)
+    # A label need not say which of the two things it names.
+    is_its_successor = (
+        true.kind == "altered" and bool(clause.successor) and wordnet.may_be_same(clause.successor, true.thing)
+    )
+    return _is_same(clause, true) or is_its_successor or (is_loose and is_beside)
 
 
 def _is_same(clause: Clause, other: Clause) -> bool:

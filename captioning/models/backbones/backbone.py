@@ -1,8 +1,9 @@
 """A backbone ready to run, loaded once for all the models and threads that use it."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -18,6 +19,13 @@ from captioning.models.backbones.weights import intact_files
 _building = threading.Lock()  # transformers changes global state while it builds a model
 
 
+@contextmanager
+def building() -> Iterator[None]:
+    """Building draws random numbers; a training run must not depend on whether its features were cached."""
+    with _building, torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+        yield
+
+
 class Backbone:
     def __init__(
         self, name: str, device: torch.device, dtype: torch.dtype | None = None, progress: Progress | None = None
@@ -28,8 +36,7 @@ class Backbone:
         self.device = device
         self.dtype = dtype or fast_dtype(device)
         files = intact_files(self.spec.weights, progress)
-        # Building draws random numbers; a training run must not depend on whether its features were cached.
-        with _building, torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+        with building():
             network = self.spec.build(files).eval().requires_grad_(False)
         with turn_on(device):
             self._mean = torch.tensor(self.spec.mean, device=device).view(3, 1, 1)

@@ -57,7 +57,7 @@ class SigLip(nn.Module):
 
 
 class SigLipText(nn.Module):
-    """The text tower. Only training uses it."""
+    """The text tower."""
 
     def __init__(self, files: Files) -> None:
         super().__init__()

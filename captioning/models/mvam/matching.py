@@ -1,4 +1,4 @@
-"""The matching of "mvam-relations" and "mvam-things", which replaces Eq. 1–3. It is frozen.
+"""The matching of "mvam-relations", "mvam-things" and "mvam-edits", which replaces Eq. 1–3. It is frozen.
 
 Cells are compared by the cosine of learned features. The surest matches tell how the camera moved, and a match that
 strays from that move is marked down. A few layers then correct the map. Distances are in cells.
@@ -163,9 +163,16 @@ class OcclusionMatcher(ViewpointMatcher):
         super().__init__(config, similarity)
         self.log_penalty = nn.Parameter(torch.tensor(FIRST_LOG_PENALTY))
         self.correction = correction
+        self.caution = 0.0  # a finished model's is that of its config
         self.width += config.refinement
 
     def forward(self, cells: Tensor, pairs: Tensor) -> Matching:
+        return self.match(cells, pairs)[0]
+
+    def match(
+        self, cells: Tensor, pairs: Tensor, places: Tensor | None = None, clues: Tensor | None = None
+    ) -> tuple[Matching, Tensor]:
+        """With each cell's expected place. "mvam-edits" knows some of those `places`, and has further `clues`."""
         features, keys = self.similarity(self._with_dropout(cells))
         looks = by_pair(self.correction.looks(features), pairs)  # [pairs, 2, cells, channels]
         keys = by_pair(keys, pairs)
@@ -174,6 +181,8 @@ class OcclusionMatcher(ViewpointMatcher):
         with full_precision(cells), torch.no_grad():
             cosine = paper.similarity_of(keys)
             expected = expected_places(cosine)  # [pairs, 2, cells, 2]
+            if places is not None:
+                expected = torch.where(places.isnan(), expected, places)
             distances = torch.cdist(expected[:, 0], cell_centres(cells.device).expand_as(expected[:, 0]))
             strayed = distances.sub_(FREE_STRAY).clamp_(0, FURTHEST_STRAY).square_()
             similarity = cosine - self.log_penalty.exp() * strayed
@@ -187,23 +196,23 @@ class OcclusionMatcher(ViewpointMatcher):
         best = (keys * _matched(keys, matches)).sum(-1) - self.log_penalty.exp() * strays
         outside = (expected.abs().amax(-1) - HALF_A_PICTURE + 0.5).clamp(0, 1)
         cosines = torch.cat([best[..., None], anywhere[..., None], window], -1)
-        evidence, correction = self.correction(looks, cosines, outside, expected)
+        evidence, correction = self.correction(looks, cosines, outside, expected, clues)
 
-        logits = self.unchanged_logits(best) + OUTSIDE_LOGIT * outside + correction.float()
+        logits = self.unchanged_logits(best) + OUTSIDE_LOGIT * outside + correction.float() + self.caution
         unchanged = torch.sigmoid(self._without_drift(logits[..., None])[..., 0])  # replaces Eq. 3
         described = torch.cat([by_pair(self._without_drift(features), pairs), self._without_drift(evidence)], -1)
-        return Matching(described, selection, unchanged)
+        return Matching(described, selection, unchanged), expected
 
 
 class Correction(nn.Module):
     """Looks at a cell's neighbours, at its expected place in the other picture, and then at both pictures whole."""
 
-    def __init__(self, width: int, channels: int) -> None:
+    def __init__(self, width: int, channels: int, further_clues: int = 0) -> None:
         super().__init__()
         self.looks = nn.Linear(width, LOOKS_CHANNELS)
         scores = 2 + WINDOW**2  # the best match nearby, the best anywhere, and the window
         geometry = 5  # being outside, the cell's place and its move
-        self.compare = nn.Linear(3 * LOOKS_CHANNELS + scores + geometry, channels)
+        self.compare = nn.Linear(3 * LOOKS_CHANNELS + scores + geometry + further_clues, channels)
         self.near = nn.Conv2d(channels, channels, 3, padding=1)
         self.across = nn.Linear(channels, channels)
         self.further = nn.Conv2d(channels, channels, 3, padding=1)
@@ -212,7 +221,9 @@ class Correction(nn.Module):
         self.logit = nn.Linear(channels, 1)
         nn.init.zeros_(self.logit.weight)  # training starts from the plain matching
 
-    def forward(self, looks: Tensor, cosines: Tensor, outside: Tensor, expected: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, looks: Tensor, cosines: Tensor, outside: Tensor, expected: Tensor, further: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """Evidence [pairs, 2, cells, channels], and what to add to U's logit."""
         centres = cell_centres(looks.device).expand_as(expected)
         in_place = _nearest_cells(expected)
@@ -222,6 +233,7 @@ class Correction(nn.Module):
             outside[..., None],
             centres / HALF_A_PICTURE,
             expected - centres,
+            *([] if further is None else [further]),
         ]
         clues = torch.cat([looks, there, (looks - there).abs(), torch.cat(numbers, -1).to(looks.dtype)], -1)
         evidence = F.gelu(self.compare(clues))

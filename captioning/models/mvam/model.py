@@ -1,7 +1,8 @@
 """An M-VAM checkpoint behind the protocol."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,17 +10,19 @@ from pydantic import TypeAdapter
 from torch import Tensor
 
 from captioning.core.checkpoints import Checkpoint
-from captioning.core.devices import turn_on
-from captioning.core.explanation import ChangeExplanation
+from captioning.core.devices import to_device, turn_on
+from captioning.core.explanation import ChangeExplanation, Rival
 from captioning.core.grid import Array
 from captioning.core.pictures import Picture
 from captioning.core.protocol import ModelInfo, Query
-from captioning.core.tokens import Vocabulary
+from captioning.core.tokens import CONJUNCTION, Vocabulary
 from captioning.models.backbones import CELLS, GRID
 from captioning.models.backbones.features import Encode, Encoded
 from captioning.models.mvam import paper
 from captioning.models.mvam.ablations import build_ablation
-from captioning.models.mvam.matching import ViewpointMatcher
+from captioning.models.mvam.alignment import aligned
+from captioning.models.mvam.edits import KINDS, REPLACED, AlignedMatcher, EditNamer, EditPooling, build_edits
+from captioning.models.mvam.matching import OcclusionMatcher, ViewpointMatcher
 from captioning.models.mvam.network import (
     ChangeNetwork,
     Decode,
@@ -39,7 +42,16 @@ from captioning.models.mvam.things import (
     changes_told,
     with_names,
 )
-from captioning.models.neural import Departures, NeuralModel, PairSteps, architecture_named, by_cell
+from captioning.models.neural import (
+    RIVALS,
+    Departures,
+    Naming,
+    NeuralModel,
+    PairSteps,
+    architecture_named,
+    by_cell,
+    step_of_each_word,
+)
 
 _MAPS = (2, GRID, GRID)
 _METHOD = "The chance that a cell has no match in the other picture. The caption was read through this map."
@@ -47,6 +59,10 @@ _SAME_ASPECT = 0.02  # how far the ratio of two aspects may be from 1
 _ELSEWHERE = (
     "More differs here than in the pairs that the model learned from. The caption may miss some of it, or the "
     "pictures may not show the same place."
+)
+_UNREADABLE = (
+    "This looks like a view from the air, a screen, a drawing or a page of text. The model only knows things in "
+    "ordinary photos, so it shows where the pictures differ and names nothing."
 )
 _FAR_VIEW = (
     "The viewpoint or the light differs more than the model learned to ignore, so it may see a change where there "
@@ -57,6 +73,7 @@ _FAR_VIEW = (
 ARCHITECTURES = {
     "mvam-paper": build_paper,
     "mvam-relations": build_relations,
+    "mvam-edits": build_edits,
     "mvam-things": build_things,
     "mvam-scenes": build_scenes,
     "mvam-photos": build_photos,
@@ -68,16 +85,25 @@ def build_network(config: MvamConfig, channels: int, vocabulary: Vocabulary) -> 
     return architecture_named(config.architecture, ARCHITECTURES)(config, channels, vocabulary)
 
 
+class _Decoding(NamedTuple):
+    decode: Decode
+    changes: Changes | None  # those that it tells in turn, if the architecture parts its map into some
+    is_unreadable: list[bool]  # for each query
+
+
 class MvamModel(NeuralModel):
     def __init__(self, checkpoint: Checkpoint, device: torch.device, encode: Encode | None = None) -> None:
         super().__init__(checkpoint, device, encode)
         config = TypeAdapter(MvamConfig).validate_python(checkpoint.metadata.config)
         self.network = build_network(config, self.channels, self.vocabulary)
         self.network.load_state_dict(checkpoint.part("network"))
+        if isinstance(self.network.match, OcclusionMatcher):
+            self.network.match.caution = config.caution
         with turn_on(device):
             self.network.to(device).eval()
             names = checkpoint.part("names")
-            self.namer = Namer(names, self.vocabulary, device) if names else None
+            namer = EditNamer if isinstance(self.network.pool, EditPooling) else Namer
+            self.namer = namer(names, self.vocabulary, device) if names else None
         self.info = ModelInfo(
             checkpoint.name,
             pictures=2,
@@ -98,7 +124,8 @@ class MvamModel(NeuralModel):
         if doubtful:
             again = self._explain([replace(queries[n], prefix=start) for n, (start, _) in doubtful.items()])
             for (n, (_, back_off)), explanation in zip(doubtful.items(), again, strict=True):
-                answers[n] = replace(explanation, back_offs=(back_off, *explanation.back_offs))
+                has_a_first_choice = _UNREADABLE not in explanation.notices
+                answers[n] = replace(explanation, back_offs=(back_off, *explanation.back_offs) * has_a_first_choice)
         return answers
 
     def _decode_pairs(self, queries: Sequence[Query]) -> list[ChangeExplanation]:
@@ -106,7 +133,9 @@ class MvamModel(NeuralModel):
         pictures, pairs = self._encode_distinct(queries)
         # What-ifs on one pair share its matching. Apple's GPUs cannot find distinct rows.
         distinct, pair_of_query = (part.to(self.device) for part in pairs.cpu().unique(dim=0, return_inverse=True))
-        matching = network.match(torch.stack([picture.features[:CELLS] for picture in pictures]), distinct)
+        shown = {pair: query.pictures for pair, query in zip(pair_of_query.tolist(), queries, strict=True)}
+        cells = torch.stack([picture.features[:CELLS] for picture in pictures])
+        matching = self.matched(cells, distinct, [shown[pair] for pair in range(len(distinct))])
         best_matches = matching.selection.max(-1).indices  # [distinct pairs, 2, cells]
         notices = [
             self._notices(pictures[before], pictures[after], matching.unchanged[n], best_matches[n])
@@ -124,18 +153,25 @@ class MvamModel(NeuralModel):
             if query.perturb is not None:
                 unchanged[n], drawn[n] = paper.perturb(unperturbed[n], query.perturb)
 
-        decode, changes = self._decoding(queries, matching, unchanged)
-        captions, previous = self._decode(stepper(decode), queries, network.rules)
+        decode, changes, is_unreadable = self._decoding(queries, matching, unchanged)
+        captions, previous = self._decode(stepper(decode), queries, [self.vocabulary] * len(queries), network.rules)
         # Retracing the caption makes its maps exactly those of that caption forced.
         readout, _ = decode(previous, ())
         blobs = None if changes is None else self._blobs_told(changes, previous)
 
         answers = []
         for n, (query, caption, pair) in enumerate(zip(queries, captions, pair_of_query.tolist(), strict=True)):
-            steps = self._step_of_each_word(caption)
+            steps = step_of_each_word(caption, self.vocabulary)
+            own_notices = [_UNREADABLE, *notices[pair]] if is_unreadable[n] else notices[pair]
+            if (
+                changes is not None
+                and isinstance(network.pool, EditPooling)
+                and changes.kinds[n, :, KINDS.index("picture")].any()
+            ):
+                own_notices = [notice for notice in own_notices if notice != _ELSEWHERE]  # all of the map is lit
             answers.append(
                 ChangeExplanation(
-                    **self._word_fields(caption, query, readout.log_probabilities[n, 0], notices[pair]),
+                    **self._word_fields(caption, query, self.vocabulary, readout.log_probabilities[n, 0], own_notices),
                     changed=_on_the_grid(paper.changed_map(unchanged[n])),
                     unchanged=_on_the_grid(unchanged[n]),
                     matches=np.stack(np.divmod(_on_the_grid(best_matches[pair]), GRID), -1),
@@ -148,21 +184,36 @@ class MvamModel(NeuralModel):
             )
         return answers
 
-    def _decoding(
-        self, queries: Sequence[Query], matching: paper.Matching, unchanged: Tensor
-    ) -> tuple[Decode, Changes | None]:
-        """With the changes that it tells in turn, if the architecture parts its map into some."""
-        network = self.network
+    def matched(self, cells: Tensor, pairs: Tensor, pictures: Sequence[Sequence[Picture]]) -> paper.Matching:
+        """`pairs` indexes `cells`, and `pictures` holds each pair's two."""
+        match = self.network.match
+        alignments = (
+            [to_device(np.stack([aligned(*pair) for pair in pictures]), self.device)]
+            if isinstance(match, AlignedMatcher)
+            else []
+        )
+        matching: paper.Matching = match(cells, pairs, *alignments)
+        return matching
+
+    def _decoding(self, queries: Sequence[Query], matching: paper.Matching, unchanged: Tensor) -> _Decoding:
+        network, namer = self.network, self.namer
+        is_unreadable = [False] * len(queries)
         if not isinstance(network, ThingNetwork):
-            return network.decoding(network.pool(matching, unchanged), unchanged), None
+            return _Decoding(network.decoding(network.pool(matching, unchanged), unchanged), None, is_unreadable)
+
         found = network.pool.find(matching, unchanged)
-        changes = Changes.of(found, self.device)
+        seen_through = ([query.pictures for query in queries], paper.changed_map(unchanged), found)
+        names, next_name_at = [], [CONJUNCTION]
+        if isinstance(namer, EditNamer):
+            found, names, is_unreadable = map(list, zip(*map(namer.name, *seen_through), strict=True))
+            next_name_at += [REPLACED] if REPLACED in self.vocabulary else []
+        elif namer:
+            names = list(map(namer.names, *seen_through))
+        changes = Changes.of(found, network.pool.kinds, self.device)
         decode = network.decoding(network.pool.read(changes, matching, unchanged), unchanged)
-        if not self.namer:
-            return decode, changes
-        pictures = [query.pictures for query in queries]
-        names = torch.stack(list(map(self.namer.names, pictures, paper.changed_map(unchanged), found)))
-        return with_names(decode, names, self.namer), changes
+        if namer:
+            decode = with_names(decode, torch.stack(names), namer, next_name_at)
+        return _Decoding(decode, changes, is_unreadable)
 
     def _blobs_told(self, changes: Changes, previous: Tensor) -> Tensor:
         """[queries, steps, 2, rows, columns]: the cells through which the decoder read at each step."""
@@ -206,7 +257,7 @@ def pair_steps(model: MvamModel, before: Picture, after: Picture) -> PairSteps:
     matcher = network.match
     cells = torch.stack([picture.features[:CELLS] for picture in model.encode([before, after])])
     features, keys = matcher.similarity(cells) if isinstance(matcher, ViewpointMatcher) else (cells, cells)
-    matching = matcher(cells, torch.tensor([[0, 1]], device=cells.device))
+    matching = model.matched(cells, torch.tensor([[0, 1]], device=cells.device), [(before, after)])
     nothing_changed = torch.ones_like(matching.unchanged)
     return PairSteps(
         grid=(GRID, GRID),
@@ -217,7 +268,19 @@ def pair_steps(model: MvamModel, before: Picture, after: Picture) -> PairSteps:
         vectors=_of_the_pair(network.pool(matching, matching.unchanged))[:_VECTORS],
         vectors_of_empty_map=_of_the_pair(network.pool(matching, nothing_changed))[:_VECTORS],
         departures=_departures(network.config),
+        namings=tuple(_namings(model, matching, (before, after))) if model.namer else None,
     )
+
+
+def _namings(model: MvamModel, matching: paper.Matching, pictures: Sequence[Picture]) -> Iterator[Naming]:
+    assert model.namer and isinstance(model.network, ThingNetwork)
+    (changes,) = model.network.pool.find(matching, matching.unchanged)
+    changed = paper.changed_map(matching.unchanged)[0]
+    for change in changes:
+        for side in np.flatnonzero(change.cells.any(1) & (change.kind != "picture")).tolist():
+            view, crop = model.namer.look(pictures[side], changed[side], change.cells[side])
+            chances, words = model.namer.chances(view[None])[0].topk(RIVALS)
+            yield Naming(side, crop, tuple(map(Rival, model.vocabulary.decode(words.tolist()), chances.tolist())))
 
 
 def _of_the_pair(batch_of_one: Tensor) -> Array:
@@ -244,13 +307,24 @@ def _departures(config: MvamConfig) -> Departures:
         )
     if config.pooling == "relations":
         departures["vectors"] += " The last two tell of a neighbour, by which a thing with a twin can be placed."
-    if config.pooling == "things":
+    if config.pooling == "edits":
+        departures["selection"] = (
+            "It first lays one picture over the other, by keypoints and optical flow, and marks down any match far "
+            "from where that puts it. Otherwise a thing that moved would simply match itself."
+        )
+        departures["maps"] += " They also read how much the cell's pixels differ once the pictures are aligned."
+    if config.tells_things:
         departures["vectors"] += " Each of up to three changes has its own three vectors; these are the first one's."
     if config.has_names:
         departures["words"] = (
-            "The decoder writes “thing”. Another network, SigLIP, looks at the changed cells and chooses its name "
-            "among some hundreds; when it is unsure, the caption says “something”."
+            "The decoder writes “thing”, and that word's probability is shared among the names of the last step. When "
+            "none of them is sure, the caption says “something”."
         )
+        if config.pooling == "edits":
+            departures["naming"] = (
+                "The two ends of a change are named apart. If they are surely two things, one was replaced by the "
+                "other, or one has gone and the other has come. Only one and the same thing can have moved."
+            )
     elif config.hedge:
         departures["words"] = "A doubtful name gives way to a vaguer one, such as “person” or “something”."
     return departures

@@ -28,7 +28,7 @@ class MvamConfig:
     # true of every other too: *How it works* tells its departures from them.
     similarity: Literal["cosine", "dot"] = "cosine"
     viewpoint_prior: bool = True  # without it a moved thing matches itself, and an added one its twin
-    pooling: Literal["weighted", "mean", "sorting", "relations", "things"] = "weighted"
+    pooling: Literal["weighted", "mean", "sorting", "relations", "things", "edits"] = "weighted"
     refinement: Whole = 0  # channels of the layers that correct the map from each cell's neighbours; 0 has none
     width: Count = 128  # of the learned features that cosine matching compares
     # A trained ResNet describes a spot below and right of each cell. Matches are moved back by this share of a cell.
@@ -39,12 +39,18 @@ class MvamConfig:
     feature_dropout: Share = 0.0  # on the backbone's channels, against learning the training things by heart
     max_words: Count = 24
     hedge: Amount = 0.0  # back-off: a name less probable than this gives way to "person" or "something"
+    caution: Amount = 0.0  # in a finished model with a corrected map, added to U's logit against false alarms
     names: bool = False  # with things pooling: SigLIP names each thing, where otherwise the decoder learns the nouns
     no_change: str = "there is no change"  # with relations or things pooling: what is said of a faint map
 
     @property
+    def tells_things(self) -> bool:
+        """Whether it parts its map into changes, and tells each in turn."""
+        return self.pooling in ("things", "edits")
+
+    @property
     def has_names(self) -> bool:
-        return self.names and self.pooling == "things"
+        return self.names and self.tells_things
 
 
 AS_PRINTED = MvamConfig(
@@ -212,5 +218,5 @@ def first_back_off(
 
 def _is_a_subject(words: tuple[str, ...], position: int) -> bool:
     follows_an_article = words[position - 1] in ARTICLES
-    opens_a_clause = position == 1 or words[position - 2] == "and"
+    opens_a_clause = position == 1 or words[position - 2] in ("and", "by")  # "was replaced by a hat"
     return follows_an_article and opens_a_clause and words[position] not in _NOT_NAMES

@@ -81,6 +81,10 @@ class Change(NamedTuple):
     kind: str
     cells: Cells  # [2, cells]; empty in a picture that does not show the thing
 
+    def mass(self, changed: Array) -> float:
+        """In the picture where it has more."""
+        return float((self.cells * changed).sum(1).max())
+
     def lies_at(self, other: "Change") -> bool:
         """Whether half of its cells are among the other's, or next to them."""
         own, others = (np.argwhere(change.cells.any(0).reshape(GRID, GRID)) for change in (self, other))
@@ -125,17 +129,19 @@ def changes_of(changed: Array, blobs: Cells, links: Array) -> list[Change]:
     changes += [Change("drop", np.stack([blob, nothing])) for blob in blobs[0, is_free[0] & is_sure[0]]]
     changes += [Change("add", np.stack([nothing, blob])) for blob in blobs[1, is_free[1] & is_sure[1]]]
 
-    def mass(change: Change) -> float:
-        return float((change.cells * changed).sum(1).max())
+    return sorted(worth_telling(changes, changed), key=lambda change: KINDS.index(change.kind))
+
+
+def worth_telling(changes: Sequence[Change], changed: Array) -> list[Change]:
+    """The greatest few, without what was only behind another."""
 
     def hides(front: Change, back: Change) -> bool:
         are_opposite = {front.kind, back.kind} == {"add", "drop"}
-        return are_opposite and mass(back) < HIDDEN_SHARE * mass(front) and back.lies_at(front)
+        return are_opposite and back.mass(changed) < HIDDEN_SHARE * front.mass(changed) and back.lies_at(front)
 
-    changes = [change for change in changes if not any(hides(other, change) for other in changes)]
-    changes.sort(key=mass, reverse=True)
-    kept = [change for change in changes[:MOST_CHANGES] if mass(change) >= MINOR_SHARE * mass(changes[0])]
-    return sorted(kept, key=lambda change: KINDS.index(change.kind))
+    shown = [change for change in changes if not any(hides(other, change) for other in changes)]
+    shown.sort(key=lambda change: change.mass(changed), reverse=True)
+    return [change for change in shown[:MOST_CHANGES] if change.mass(changed) >= MINOR_SHARE * shown[0].mass(changed)]
 
 
 # ── Three vectors for each change ─────────────────────────────────────────────────────────────────────────────────────
@@ -154,13 +160,14 @@ class Changes(NamedTuple):
     kinds: Tensor  # one-hot [pairs, changes, KINDS]
 
     @staticmethod
-    def of(of_each_pair: Sequence[Sequence[Change]], device: torch.device) -> "Changes":
+    def of(of_each_pair: Sequence[Sequence[Change]], names: Sequence[str], device: torch.device) -> "Changes":
+        """`names` are those of the kinds."""
         cells = np.zeros((len(of_each_pair), 2, MOST_CHANGES, CELLS), np.float32)
-        kinds = np.zeros((len(of_each_pair), MOST_CHANGES, len(KINDS)), np.float32)
+        kinds = np.zeros((len(of_each_pair), MOST_CHANGES, len(names)), np.float32)
         for pair, changes in enumerate(of_each_pair):
             for number, change in enumerate(changes):
                 cells[pair, :, number] = change.cells
-                kinds[pair, number, KINDS.index(change.kind)] = 1
+                kinds[pair, number, names.index(change.kind)] = 1
         return Changes(to_device(cells, device), to_device(kinds, device))
 
 
@@ -183,18 +190,23 @@ def _pooled(matching: Matching, unchanged: Tensor, cells: Tensor) -> _Blobs:
 
 
 class ThingPooling(nn.Module):
-    def __init__(self, width: int, hidden: int) -> None:
+    kinds: Sequence[str] = KINDS
+    link_kinds: Sequence[str] = LINKS
+
+    def __init__(self, width: int, hidden: int, further_clues: int = 0) -> None:
         super().__init__()
         self.identity = nn.Linear(width, IDENTITY_CHANNELS)
         clues = 2 * IDENTITY_CHANNELS + 6  # with a cosine, the distance, the overlap, both masses and the crowd
-        self.link = nn.Sequential(nn.Linear(clues, LINK_WIDTH), nn.GELU(), nn.Linear(LINK_WIDTH, len(LINKS)))
+        self.link = nn.Sequential(
+            nn.Linear(clues + further_clues, LINK_WIDTH), nn.GELU(), nn.Linear(LINK_WIDTH, len(self.link_kinds))
+        )
         self.looks = nn.Linear(width, LOOKS_CHANNELS)
         of_a_picture = LOOKS_CHANNELS + 3  # with its place and its presence
-        self.fuse = two_layers(2 * of_a_picture + len(KINDS) + 3, hidden)  # with its step, and whether one follows
+        self.fuse = two_layers(2 * of_a_picture + len(self.kinds) + 3, hidden)  # with its step, and whether one follows
         self.background = two_layers(2 * width, hidden)
 
     def forward(self, matching: Matching, unchanged: Tensor) -> Tensor:
-        return self.read(Changes.of(self.find(matching, unchanged), unchanged.device), matching, unchanged)
+        return self.read(Changes.of(self.find(matching, unchanged), self.kinds, unchanged.device), matching, unchanged)
 
     @torch.no_grad()
     def find(self, matching: Matching, unchanged: Tensor) -> list[list[Change]]:
@@ -204,7 +216,7 @@ class ThingPooling(nn.Module):
         links = self.links(matching, unchanged, torch.from_numpy(blobs).to(unchanged)).softmax(-1).cpu().numpy()
         return [changes_of(*of_a_pair) for of_a_pair in zip(changed, blobs, links, strict=True)]
 
-    def links(self, matching: Matching, unchanged: Tensor, cells: Tensor) -> Tensor:
+    def links(self, matching: Matching, unchanged: Tensor, cells: Tensor, further: Sequence[Tensor] = ()) -> Tensor:
         """Logits [pairs, before's blobs, after's blobs, LINKS], of blobs' `cells` [pairs, 2, blobs, cells]."""
         blobs = _pooled(matching, unchanged, cells)
         old, new = _every_two(self.identity(blobs.features).float())
@@ -226,6 +238,7 @@ class ThingPooling(nn.Module):
             old_mass,
             new_mass,
             crowd,
+            *further,
         ]
         logits: Tensor = self.link(torch.cat(clues, -1))
         return logits.float()
@@ -238,7 +251,8 @@ class ThingPooling(nn.Module):
         is_shown_twice = changes.cells.amax(-1, keepdim=True).amin(1)
         step = PLACE_GAIN * is_shown_twice * (things.place[:, 1] - things.place[:, 0])
         is_followed = F.pad(changes.kinds.amax(-1, keepdim=True)[:, 1:], (0, 0, 0, 1))
-        flags = CLUE_GAIN * torch.cat([changes.kinds, is_followed], -1)
+        own_kinds, further_kinds = changes.kinds.tensor_split([len(KINDS)], dim=-1)
+        flags = CLUE_GAIN * torch.cat([own_kinds, is_followed, further_kinds], -1)
         h_d = self.fuse(torch.cat([before, after, step, flags], -1))  # replaces Eq. 11
 
         setting = presence * (unchanged[:, :, None] @ matching.features) / CELLS  # replaces Eq. 5
@@ -318,22 +332,33 @@ class Namer:
 
     def names(self, pictures: Sequence[Picture], changed: Tensor, changes: Sequence[Change]) -> Tensor:
         """The log probability of each word as each change's name: [changes, words]. `changed` is [2, cells]."""
-        chances = torch.zeros(MOST_CHANGES, len(self.vocabulary), device=self.device)
-        logits = self.priors.repeat(MOST_CHANGES, 1)
+        views = torch.zeros(MOST_CHANGES, self.vectors.shape[1], device=self.device)
         for number, change in enumerate(changes):
-            shown = zip(pictures, changed, change.cells, strict=True)
-            views = [self._look(picture, cells, blob) for picture, cells, blob in shown if blob.any()]
-            logits[number] += NAME_SHARPNESS * self.vectors @ torch.stack(views).mean(0)
-        return chances.index_add_(1, self.words, logits.softmax(-1)).log().clamp(min=_NEVER)
+            views[number] = self.views(pictures, changed, change).mean(0)
+        return self.chances(views).log().clamp(min=_NEVER)
 
-    def _look(self, picture: Picture, changed: Tensor, blob: Cells) -> Tensor:
-        """The thing in one picture, as a direction in the phrases' space."""
+    def logits(self, views: Tensor) -> Tensor:
+        """[views, phrases]"""
+        return self.priors + NAME_SHARPNESS * views @ self.vectors.T
+
+    def chances(self, views: Tensor) -> Tensor:
+        """[views, words]"""
+        chances = torch.zeros(len(views), len(self.vocabulary), device=self.device)
+        return chances.index_add_(1, self.words, self.logits(views).softmax(-1))
+
+    def views(self, pictures: Sequence[Picture], changed: Tensor, change: Change) -> Tensor:
+        """A row for each picture that shows the thing."""
+        shown = zip(pictures, changed, change.cells, strict=True)
+        return torch.stack([self.look(picture, cells, blob)[0] for picture, cells, blob in shown if blob.any()])
+
+    def look(self, picture: Picture, changed: Tensor, blob: Cells) -> tuple[Tensor, Box]:
+        """The thing in one picture, as a direction in the phrases' space; and the crop that it was seen in."""
         backbone = shared_backbone(BACKBONE, self.device)
         assert isinstance(backbone, Backbone) and isinstance(backbone.network, SigLip)
         crop = _cropped(picture, _bounds(blob), backbone)
         weights = _in_the_crop(changed * to_device_of(changed, blob), crop.box)
         bias = MAP_POWER * (weights / weights.max() + MAP_FLOOR).log()
-        return F.normalize(backbone.network.pooled(crop.cells, bias), dim=-1)
+        return F.normalize(backbone.network.pooled(crop.cells, bias), dim=-1), crop.box
 
 
 def _bounds(blob: Cells) -> Box:
@@ -381,10 +406,11 @@ def as_slots(words: Tensor, nouns: Tensor, vocabulary: Vocabulary, earlier: Tens
     return words.masked_fill(is_name, slot).masked_fill(words == an, a)
 
 
-def with_names(decode: Decode, names: Tensor, namer: Namer) -> Decode:
-    """Shares the probability of "thing" among the nouns, by `names` [pairs, changes, words]."""
+def with_names(decode: Decode, names: Tensor, namer: Namer, next_name_at: Sequence[str] = (CONJUNCTION,)) -> Decode:
+    """Shares the probability of "thing" among the nouns, by `names` [pairs, things in the order of telling, words]."""
     vocabulary = namer.vocabulary
-    slot, a, an, conjunction = vocabulary.encode([SLOT, "a", "an", CONJUNCTION])
+    slot, a, an = vocabulary.encode([SLOT, "a", "an"])
+    turning_words = to_device(vocabulary.encode(next_name_at), names.device)
     likeliest = [vocabulary.decode(of_a_pair) for of_a_pair in names.argmax(-1).tolist()]
     takes_an = torch.tensor([[_takes_an(noun) for noun in nouns] for nouns in likeliest], device=names.device)
     pairs = torch.arange(len(names), device=names.device).view(-1, 1, 1)
@@ -393,7 +419,8 @@ def with_names(decode: Decode, names: Tensor, namer: Namer) -> Decode:
         # Each decoder that wraps another puts its own state behind that one's: here the last word and its change.
         last_word, last_change = state[-2:] or (None, None)
         readout, state = decode(as_slots(previous, namer.words, vocabulary, last_word), state[:-2])
-        told = changes_told(previous, conjunction, last_change)
+        told = torch.isin(previous, turning_words).cumsum(-1)
+        told = (told if last_change is None else told + last_change[..., None]).clamp(max=names.shape[1] - 1)
 
         unnamed = readout.log_probabilities
         words = torch.logaddexp(unnamed, unnamed[..., slot, None] + names[pairs, told])

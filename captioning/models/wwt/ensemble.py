@@ -12,12 +12,13 @@ from captioning.core.explanation import Explanation
 from captioning.core.protocol import ModelInfo, Query
 from captioning.models.neural import beam_by_beam
 from captioning.models.wwt.model import DEFAULT_BEAM, WwtModel
+from captioning.models.wwt.open import OpenNetwork
 
 
 class Ensemble:
     def __init__(self, members: Sequence[Captioner]) -> None:
         self._members = [member.model for member in members if isinstance(member.model, WwtModel)]
-        vocabularies = {member.vocabulary.words for member in self._members}
+        vocabularies = {(member.vocabulary.words, _open_nouns_of(member)) for member in self._members}
         if len(self._members) < len(members) or len(vocabularies) > 1:
             raise InputError("An ensemble takes WWT checkpoints with one vocabulary: train them on the same data.")
         self.info = ModelInfo(
@@ -36,13 +37,21 @@ class Ensemble:
 
     def _explain(self, queries: Sequence[Query]) -> list[Explanation]:
         first = self._members[0]
-        memories, notices = zip(*(member.memory_of(queries) for member in self._members), strict=True)
+        memories, filled = zip(*(member.memory_of(queries) for member in self._members), strict=True)
         steps = [member.network.stepper(memory) for member, memory in zip(self._members, memories, strict=True)]
-        captions = search(ensemble(steps), [[]] * len(queries), queries[0].beam, first.network.rules, first.device)
+        rules = first.network.rules_for(memories[0])
+        captions = search(ensemble(steps), [[]] * len(queries), queries[0].beam, rules, first.device)
 
         explanations = []
-        for caption, *of_each_member in zip(captions, *notices, strict=True):
-            words = tuple(" ".join(first.vocabulary.decode(caption.words)).split())  # an entry may be two words
-            warnings = tuple(unique_everseen(flatten(of_each_member)))
+        for caption, *of_each_member in zip(captions, *filled, strict=True):
+            vocabulary = of_each_member[0].vocabulary(first.vocabulary)
+            if any(own.nouns != of_each_member[0].nouns for own in of_each_member):
+                raise InputError(f"{self.info.name}: they see different subjects. Train them on the same data.")
+            words = tuple(" ".join(vocabulary.decode(caption.words)).split())  # an entry may be two words
+            warnings = tuple(unique_everseen(flatten(own.notices for own in of_each_member)))
             explanations.append(Explanation(self.info.name, words, cut_off=caption.cut_off, notices=warnings))
         return explanations
+
+
+def _open_nouns_of(model: WwtModel) -> tuple[object, ...]:
+    return model.network.nouns.nouns if isinstance(model.network, OpenNetwork) else ()

@@ -1,4 +1,4 @@
-"""The architecture "wwt-grounded", of the checkpoints `wwt` and `wwt-rl`. It is frozen.
+"""The architecture "wwt-grounded", which is also the core of "wwt-open". It is frozen.
 
 It keeps the paper's four LSTMs and two attentions, and adds three things:
 - Ties. α^t goes only to concepts that were detected, and a concept's words are as likely as it is attended to.
@@ -60,7 +60,7 @@ DOUBTFUL = 0.5  # a concept detected less surely than this is likelier absent th
 _TINY = 1e-30  # under a division by a sum that is positive but may have been rounded to 0
 
 
-def _log(shares: Tensor) -> Tensor:
+def floored_log(shares: Tensor) -> Tensor:
     return (shares + LOG_FLOOR).log()
 
 
@@ -143,7 +143,7 @@ class GroundedNetwork(PhotoNetwork):
         said = self._times_said(previous, *state[8:])
         pull = self._pull(memory, said)
         # Without doubt, a caption with room for one more thing fills it with the best of those that are not there.
-        log_pull = _log(pull) + self.doubt * for_each_word(_log(memory.detected / DOUBTFUL).clamp(max=0))
+        log_pull = floored_log(pull) + self.doubt * for_each_word(floored_log(memory.detected / DOUBTFUL).clamp(max=0))
         words = self.dropout(self.embedding(previous) * self.config.hidden**0.5)
         h_s, of_sentence = paper.sentence_state(self.sentence_lstm, words, of_sentence)
 
@@ -169,13 +169,13 @@ class GroundedNetwork(PhotoNetwork):
     ) -> Tensor:
         """Adds to each word's logit what it finds in its own region, and how its concept is doing if it has one."""
         assert memory.votes is not None
-        overlaps = _overlaps(memory, alpha_c)
-        region = weighted_sum(_shared_map(memory, alpha_t, alpha_c, overlaps), memory.values)  # Eq. 5
+        overlaps = overlaps_of(memory, alpha_c)
+        region = weighted_sum(shared_map(memory, alpha_t, alpha_c, overlaps), memory.values)  # Eq. 5
         logits = (logits + F.linear(region, self._read_by_conceptless_words())).float()
 
         # A concept's words are as likely as it is attended to, and as it still has pull. Attention is measured from the
         # strongest concept, so that α^t picks among concepts and the decoder says when one is due.
-        attention = self.tie_strength * _log(alpha_t)
+        attention = self.tie_strength * floored_log(alpha_t)
         what = attention - attention.amax(-1, keepdim=True) + self.caution * log_pull
         # Eq. 5 with each concept word's own map. The votes spare us a region for every concept at every step.
         concept_words = self.concept_words.expand(*logits.shape[:-1], -1)
@@ -189,13 +189,7 @@ class GroundedNetwork(PhotoNetwork):
         return self.read_region.index_fill(0, self.concept_words, 0)
 
     def word_maps(self, memory: Memory, readout: Readout, words: Tensor) -> Tensor:
-        alpha_t, alpha_c = readout.concepts, readout.spatial
-        concepts = self.word_concepts[words]
-        has_concept = concepts < len(self.concepts)
-        photos = for_each_word(torch.arange(len(words), device=words.device))
-        own = alpha_c * memory.concept_maps[photos, concepts * has_concept]
-        shared = _shared_map(memory, alpha_t, alpha_c, _overlaps(memory, alpha_c))
-        return torch.where(has_concept[..., None], own / (own.sum(-1, keepdim=True) + _TINY), shared)
+        return maps_of_words(memory, readout, self.word_concepts[words])
 
     def pulls(self, memory: Memory, previous: Tensor) -> Tensor:
         return self._pull(memory, self._times_said(previous))
@@ -215,11 +209,21 @@ def _with_parts(entry: str) -> tuple[str, str, str]:
     return entry, entry.split()[0], entry.split()[-1]
 
 
-def _overlaps(memory: Memory, alpha_c: Tensor) -> Tensor:
+def maps_of_words(memory: Memory, readout: Readout, concepts: Tensor) -> Tensor:
+    """`concepts` holds each word's, and the number after the last concept's for a word without one."""
+    alpha_t, alpha_c = readout.concepts, readout.spatial
+    has_concept = concepts < alpha_t.shape[-1]
+    photos = for_each_word(torch.arange(len(concepts), device=concepts.device))
+    own = alpha_c * memory.concept_maps[photos, concepts * has_concept]
+    shared = shared_map(memory, alpha_t, alpha_c, overlaps_of(memory, alpha_c))
+    return torch.where(has_concept[..., None], own / (own.sum(-1, keepdim=True) + _TINY), shared)
+
+
+def overlaps_of(memory: Memory, alpha_c: Tensor) -> Tensor:
     """For each concept, the sum of α^c ⊙ its detector map. That product over this sum is the concept's own map."""
     return weighted_sum(alpha_c, memory.concept_maps.mT).float() + _TINY
 
 
-def _shared_map(memory: Memory, alpha_t: Tensor, alpha_c: Tensor, overlaps: Tensor) -> Tensor:
+def shared_map(memory: Memory, alpha_t: Tensor, alpha_c: Tensor, overlaps: Tensor) -> Tensor:
     """The map of the words without a concept: the mean of the concepts' own maps, weighted by α^t."""
     return alpha_c * weighted_sum(alpha_t / overlaps, memory.concept_maps)

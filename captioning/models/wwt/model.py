@@ -17,20 +17,25 @@ from captioning.core.protocol import ModelInfo, Query
 from captioning.core.tokens import Vocabulary
 from captioning.models.backbones import CELLS, GRID
 from captioning.models.backbones.features import Encode
-from captioning.models.neural import Departures, NeuralModel, PhotoSteps, architecture_named, by_cell
-from captioning.models.wwt.ablations import (
-    build_ablation,
-)
+from captioning.models.neural import Departures, NeuralModel, PhotoSteps, architecture_named, by_cell, step_of_each_word
+from captioning.models.wwt.ablations import build_ablation
 from captioning.models.wwt.grounded import GroundedNetwork
 from captioning.models.wwt.network import Concepts, Edits, Memory, PhotoNetwork, WwtConfig
+from captioning.models.wwt.open import OpenNetwork
 from captioning.models.wwt.printed import PrintedNetwork
 from captioning.models.wwt.retired.tied import TiedNetwork
+from captioning.models.wwt.slots import Filled, Wishes, fill_slots
 
 DEFAULT_BEAM = 3
+_OPEN_DETECTION = (
+    "SigLIP also compares the photo with the names of some thousands of other things. The one that fits best joins the "
+    "concepts, and takes the pull of whatever the detector mistook it for."
+)
 
 
 ARCHITECTURES: dict[str, Callable[[WwtConfig, int, Vocabulary, Concepts], PhotoNetwork]] = {
     "wwt-paper": PrintedNetwork,
+    "wwt-open": GroundedNetwork,  # its core, which is all that is trained
     "wwt-grounded": GroundedNetwork,
     "wwt-tied": TiedNetwork,
     "wwt-ablation": build_ablation,
@@ -49,6 +54,10 @@ class WwtModel(NeuralModel):
         config = TypeAdapter(WwtConfig).validate_python(metadata.config)
         self.network = build_network(config, self.channels, self.vocabulary, concepts)
         self.network.load_state_dict(checkpoint.part("network"))
+        if config.is_open:
+            assert isinstance(self.network, GroundedNetwork) and metadata.patterns
+            self.network = OpenNetwork(self.network, metadata.nouns, metadata.patterns)
+            self.network.nouns.load_state_dict(checkpoint.part("nouns"))
         with turn_on(device):
             self.network.to(device).finish()
         self.info = ModelInfo(
@@ -62,36 +71,54 @@ class WwtModel(NeuralModel):
             concepts=concepts,
         )
 
-    def memory_of(self, queries: Sequence[Query]) -> tuple[Memory, list[list[str]]]:
-        """What the network holds of each query's photo under its edits, and the notices about that photo."""
+    def memory_of(self, queries: Sequence[Query]) -> tuple[Memory, list[Filled]]:
+        """What the network holds of each query's photo under its edits; and its open nouns and its notices."""
         hidden_cells = torch.stack([_hidden_cells(query) for query in queries]).to(self.device)
-        detected = torch.stack([self._overwritten_concepts(query) for query in queries]).to(self.device)
         photos, places = self._encode_distinct(queries)
         features = torch.stack([photo.features for photo in photos])
-        memory = self.network.encode(features, Edits(places[:, 0], hidden_cells, detected))
+        of_queries = places[:, 0].tolist()
+        if isinstance(self.network, OpenNetwork):
+            unfamiliarities = [self.out_of_distribution.unfamiliarity([photo.features]) for photo in photos]
+            wishes = [
+                Wishes(query.concepts, query.forced, unfamiliarities[place])
+                for query, place in zip(queries, of_queries, strict=True)
+            ]
+            memory, filled = fill_slots(self.network, features[places[:, 0]], hidden_cells, wishes)
+        else:
+            detected = torch.stack([self._overwritten_concepts(query) for query in queries]).to(self.device)
+            memory = self.network.encode(features, Edits(places[:, 0], hidden_cells, detected))
+            filled = [Filled() for _ in queries]
         notices = [self._unfamiliarity_notices(photo) for photo in photos]
-        return memory, [notices[place] for place in places[:, 0].tolist()]
+        for own, place in zip(filled, of_queries, strict=True):
+            own.notices += notices[place]
+        return memory, filled
 
     def _explain(self, queries: Sequence[Query]) -> list[ThemeExplanation]:
         network = self.network
-        memory, notices = self.memory_of(queries)
-        captions, previous = self._decode(network.stepper(memory), queries, network.rules)
+        memory, filled = self.memory_of(queries)
+        vocabularies = [own.vocabulary(self.vocabulary) for own in filled]
+        captions, previous = self._decode(network.stepper(memory), queries, vocabularies, network.rules_for(memory))
         # Retracing the caption makes its maps exactly those of that caption forced.
         readout, _ = network(memory, previous)
         maps = network.word_maps(memory, readout, padded([c.words for c in captions], self.device)[:, None])
         pulls = network.pulls(memory, previous)
 
         answers = []
-        for n, (query, caption) in enumerate(zip(queries, captions, strict=True)):
-            steps = self._step_of_each_word(caption)
+        for n, (query, caption, vocabulary) in enumerate(zip(queries, captions, vocabularies, strict=True)):
+            steps = step_of_each_word(caption, vocabulary)
+            names = (*network.concepts, *(noun.name for noun in filled[n].nouns))
+            in_use = slice(len(names))  # empty slots come last
+            log_probabilities = readout.log_probabilities[n, 0, :, : len(vocabulary)]
+            of_words = self._word_fields(caption, query, vocabulary, log_probabilities, filled[n].notices)
             answers.append(
                 ThemeExplanation(
-                    **self._word_fields(caption, query, readout.log_probabilities[n, 0], notices[n]),
+                    **of_words,
+                    back_offs=filled[n].back_offs(of_words["words"], len(query.forced)),
                     spatial=maps[n, 0, steps].reshape(-1, GRID, GRID).cpu().numpy(),
-                    concepts=readout.concepts[n, 0, steps].cpu().numpy(),
-                    detected=memory.detected[n].cpu().numpy(),
-                    concept_names=tuple(network.concepts),
-                    pull=None if pulls is None else pulls[n, 0, steps].cpu().numpy(),
+                    concepts=readout.concepts[n, 0, steps, in_use].cpu().numpy(),
+                    detected=memory.detected[n, in_use].cpu().numpy(),
+                    concept_names=names,
+                    pull=None if pulls is None else pulls[n, 0, steps, in_use].cpu().numpy(),
                     map_method=network.map_method,
                 )
             )
@@ -125,8 +152,8 @@ def _hidden_cells(query: Query) -> Tensor:
 
 @torch.no_grad()
 def photo_steps(model: WwtModel, photo: Picture) -> PhotoSteps:
-    memory, _ = model.memory_of([Query((photo,))])
-    concept_maps = memory.concept_maps[0].float().cpu().numpy()
+    memory, (filled,) = model.memory_of([Query((photo,))])
+    concept_maps = memory.concept_maps[0, : len(model.network.concepts) + len(filled.nouns)].float().cpu().numpy()
     return PhotoSteps((GRID, GRID), concept_maps, _departures(model.network.config))
 
 
@@ -136,6 +163,7 @@ def _departures(config: WwtConfig) -> Departures:
     if config.tied:
         fading = " One that has been said loses its pull, so that the caption moves on." if config.is_grounded else ""
         return {
+            **({"detection": _OPEN_DETECTION} if config.is_open else {}),
             "what": f"Attention goes only to concepts that were detected.{fading}",
             "words": "A concept's words are as likely as that concept is attended to, so what is shown decides them.",
         }

@@ -7,7 +7,7 @@ import torch
 from pydantic import ConfigDict, with_config
 from torch import Tensor, nn
 
-from captioning.core.checkpoints import Amount, Count, Share
+from captioning.core.checkpoints import Amount, Count, Share, Whole
 from captioning.core.decoding import Rules, State, Step
 from captioning.core.tokens import DANGLING, Vocabulary
 
@@ -33,18 +33,25 @@ class WwtConfig:
     tie_strength: Amount = 1.5  # the power of α in a concept word's probability
     dropout: Share = 0.3
     max_words: Count = 20
-    tidy: bool = True  # decoding never ends on "a" or "with", and never repeats three words in a row
+    tidy: bool = True  # no caption ends on "a" or "with", or repeats three words in a row; see also grammar.py
     # The next two apply only to a finished model.
     final_tie_strength: Amount = 3.0
     caution: Amount = 1.0  # the power of T in a concept word's probability, against naming what was hardly detected
     grounded: bool = False
-    # The next two apply only to "wwt-grounded".
+    # The next two apply only to "wwt-grounded" and "wwt-open".
     fade: Amount = 0.02  # the share of its pull that a concept keeps each time that it is said
     doubt: Amount = 0.0  # in a finished model, the power of 2T that further weakens the pull of a concept under ½
+    # With open nouns it is "wwt-open", to which alone the rest apply.
+    open_nouns: Whole = 0  # so many of the commonest names of things are candidates
+    wariness: Amount = 0.0  # added to the power of T in a learned thing's pull, for a photo unlike the training photos
 
     @property
     def is_grounded(self) -> bool:
-        return self.architecture == "wwt-grounded"
+        return self.architecture in ("wwt-grounded", "wwt-open")
+
+    @property
+    def is_open(self) -> bool:
+        return self.architecture == "wwt-open"
 
 
 def as_printed(themes: int) -> WwtConfig:
@@ -59,6 +66,17 @@ class Edits(NamedTuple):
     detected: Tensor  # [queries, concepts]: replaces T wherever it is not NaN
 
 
+class Slots(NamedTuple):
+    """The nouns in the slots of "wwt-open", and what they borrow. An empty slot borrows nothing."""
+
+    first_pull: Tensor  # of the learned concepts and then the slots, before any word is said [photos, concepts + slots]
+    strangeness: Tensor  # from 0, for a photo like the training photos, to 1 [photos]
+    concepts: Tensor  # each learned concept's share in a slot's weights [photos, slots, concepts]
+    words: Tensor  # each word's share in those of a slot's singular, and of its plural [photos, 2 × slots, words]
+    articles: Tensor  # 1 for a noun that takes "an", −1 for one that takes "a" [photos, slots]
+    unsayable: Tensor  # the words of empty slots, and a word that a slot has too [photos, words + 2 × slots]
+
+
 class Memory(NamedTuple):
     """What is computed once for a photo."""
 
@@ -69,6 +87,7 @@ class Memory(NamedTuple):
     keys: Tensor  # W^c V_c + b^c [photos, cells, attention]
     hidden_cells: Tensor  # those that attention must keep off [photos, cells]
     votes: Tensor | None = None  # where each word has a map of its own; see grounded.py
+    slots: Slots | None = None  # see open.py
 
 
 class Readout(NamedTuple):
@@ -114,6 +133,9 @@ class PhotoNetwork(nn.Module):
     def pulls(self, memory: Memory, previous: Tensor) -> Tensor | None:
         """What is left of T at each step, [photos, captions, steps, concepts]. None where T never changes."""
         return None
+
+    def rules_for(self, memory: Memory) -> Rules:
+        return self.rules
 
     def stepper(self, memory: Memory) -> Step:
         def step(words: Tensor, state: State) -> tuple[Tensor, State]:

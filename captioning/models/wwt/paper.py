@@ -4,6 +4,8 @@ T is `detected` [photos, concepts]. Whatever changes from word to word is [photo
 The layers that hold the paper's weights are arguments, under the paper's names.
 """
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -39,7 +41,9 @@ def attention_state(lstm: nn.LSTM, context: Tensor, h_s: Tensor, state: State) -
     return run_lstm(lstm, inputs, state)  # Eq. 1: h^t, and with another LSTM Eq. 3: h^c
 
 
-def concept_scores(w_t: nn.Linear, w_ht: nn.Linear, w_at: nn.Linear, detected: Tensor, h_t: Tensor) -> Tensor:
+def concept_scores(
+    w_t: nn.Linear, w_ht: nn.Linear, w_at: Callable[[Tensor], Tensor], detected: Tensor, h_t: Tensor
+) -> Tensor:
     """Their softmax over the concepts is α^t."""
     z = torch.tanh(for_each_word(w_t(detected)) + w_ht(h_t))  # Eq. 2
     scores: Tensor = w_at(z)  # Eq. 2

@@ -15,7 +15,7 @@ from captioning.core.protocol import Query
 from captioning.core.shipped import AUTOMATIC
 from captioning.figures.viewer import DETECTED_CONCEPTS, CaseView, Cells, case_view, highest, rounded
 from captioning.models.intermediates import steps_for_pair, steps_for_photo
-from captioning.models.neural import PairSteps, PhotoSteps
+from captioning.models.neural import Naming, PairSteps, PhotoSteps
 from captioning.runs.judging import with_answers
 from captioning.server.questions import PICTURE_SIDE, CaseRequest, models_asked, subject_of
 from captioning.server.queues import CurrentJob, queued
@@ -30,6 +30,12 @@ _COLOUR_CHANNELS = 3
 _COLOUR_RANGE = (2, 98)  # percentiles, so that a few odd cells do not wash out the rest
 
 
+class NamingView(TypedDict):
+    side: int
+    crop: tuple[float, float, float, float]
+    names: list[tuple[str, float]]
+
+
 class PairStepsView(TypedDict):
     case: CaseView
     width: int  # of a cell's features
@@ -41,6 +47,7 @@ class PairStepsView(TypedDict):
     subtracted: list[float]  # what plain subtraction leaves of each cell; 1 is as much as of two unrelated cells
     vectors: list[list[float]]  # [3, hidden]
     vectorsOfEmptyMap: list[list[float]]
+    namings: list[NamingView] | None
     departures: dict[str, str]
 
 
@@ -73,7 +80,14 @@ def pair_steps_view(case: CaseView, steps: PairSteps) -> PairStepsView:
         subtracted=rounded(subtracted(features), digits=2),
         vectors=rounded(steps.vectors, digits=2),
         vectorsOfEmptyMap=rounded(steps.vectors_of_empty_map, digits=2),
+        namings=None if steps.namings is None else list(map(_naming_view, steps.namings)),
         departures={str(step): sentence for step, sentence in steps.departures.items()},
+    )
+
+
+def _naming_view(naming: Naming) -> NamingView:
+    return NamingView(
+        side=naming.side, crop=naming.crop, names=[(name, round(chance, 4)) for name, chance in naming.names]
     )
 
 

@@ -2,10 +2,10 @@
 
 import { state } from "../state.js";
 import { captionLine, noticesOf } from "../viewer/caption.js";
-import { colourBar, row, segments, small } from "../viewer/controls.js";
+import { bars, colourBar, row, segments, small } from "../viewer/controls.js";
 import { h, remembered, setter } from "../viewer/dom.js";
 import { boxOf, indexOfHighest } from "../viewer/grid.js";
-import { cursorLayer, gridLayer, mapLayer, painter } from "../viewer/layers.js";
+import { boxLayer, cursorLayer, gridLayer, mapLayer, painter } from "../viewer/layers.js";
 import { describeShares } from "../viewer/pair.js";
 import { arranged, nameTag, overlay, SIDES, stage } from "../viewer/stage.js";
 import { chosenWord } from "../viewer/viewing.js";
@@ -46,9 +46,9 @@ export function mvamSteps(steps) {
   const firstMatch = record.described.views.matches?.threads?.[0]?.[0] ?? 0;
   const pointed = state.how.mvam.cell ?? { side: 0, cell: firstMatch };
   const followed = { steps, record, pictures, changed, grid, pointed };
-  return [cellsStep, similarityStep, movedBackStep, mapsStep, vectorsStep, wordsStep].map((draw, n) =>
-    draw(n + 1, followed),
-  );
+  const naming = steps.namings ? [namingStep] : [];
+  const all = [cellsStep, similarityStep, movedBackStep, mapsStep, vectorsStep, ...naming, wordsStep];
+  return all.map((draw, n) => draw(n + 1, followed));
 }
 
 /**
@@ -328,6 +328,33 @@ function vectorsStep(number, { steps }) {
       small(`${vectors[0].length} numbers each.`),
     ),
   ]);
+}
+
+/** @param {number} number @param {Followed} followed */
+function namingStep(number, { steps, pictures }) {
+  const namings = (steps.namings ?? []).map((naming, n) => ({ ...naming, label: String(n + 1) }));
+  const words = {
+    title: "Name what changed",
+    text: "This step is not in the paper. Another network, SigLIP, looks at a crop around each changed spot, and attends to it by the changed map. It compares what it sees with the names of some hundreds of things, so the model needs no training picture of them.",
+    departure: steps.departures.naming,
+  };
+  if (!namings.length) return step(number, words, small("No single thing has changed here, so none is named."));
+
+  /** @param {number} side */
+  function cropsOn(side) {
+    const crops = namings.filter((naming) => naming.side === side).map(({ crop, label }) => ({ box: crop, label }));
+    const description = `${SIDES[side]} picture, with the crops that were named: ${crops.length}.`;
+    return [overlay(pictures[side], description, boxLayer(crops)), nameTag(SIDES[side])];
+  }
+  const lists = namings.map(({ side, names, label }) =>
+    h(
+      "div.stack",
+      null,
+      h("h4", null, `Crop ${label}, of ${SIDES[side].toLowerCase()}`),
+      bars(names.map(([name, share]) => ({ name, share }))),
+    ),
+  );
+  return step(number, words, [stage(arranged(pictures, false), cropsOn), h("div.two-columns.wide", null, lists)]);
 }
 
 /** @param {number} number @param {Followed} followed */

@@ -79,6 +79,7 @@ function detectionStep(followed) {
     text: `Before a word is written, a detector asks of ${steps.concepts} concepts, which the paper calls themes, whether each is anywhere in the photo. Point at one to see where it was found.`,
     equations: /** @type {[string, string][]} */ ([["T = detector(V)", ""]]),
     symbols: `V holds the features of the photo's ${grid[0]}×${grid[1]} cells, and T a probability for each concept.`,
+    departure: steps.departures.detection,
   };
   return step(
     1,

@@ -214,6 +214,11 @@ export type NamedMapsRequest = {
   model: string;
   names: Array<string>;
 };
+export type NamingView = {
+  side: number;
+  crop: [number, number, number, number];
+  names: Array<[string, number]>;
+};
 export type NewRun = {
   run: string;
   title: string;
@@ -313,6 +318,7 @@ export type PairStepsView = {
   subtracted: Array<number>;
   vectors: Array<Array<number>>;
   vectorsOfEmptyMap: Array<Array<number>>;
+  namings: Array<NamingView> | null;
   departures: Record<string, string>;
 };
 export type PhotoStepsView = {

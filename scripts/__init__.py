@@ -1,0 +1,1 @@
+"""Programs that write the files which are generated, and the data for some checks."""
