@@ -62,7 +62,7 @@ def _own_folders(tmp_path_factory):
         patch.delenv("CAPTION_LENS_DATA", raising=False)  # the only way to it is the fixture `data`
         patch.setenv("GRADIO_ANALYTICS_ENABLED", "False")
         patch.setenv("ACCELERATE_USE_CPU", "true")
-        yield
+        yield os.environ["XDG_DATA_HOME"]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -106,11 +106,11 @@ def cat():
 
 
 @pytest.fixture(scope="session")
-def address(tmp_path_factory):
+def address(tmp_path_factory, _own_folders):
     """The app, with a user's checkpoint and two users' models beside ours."""
     mine = shutil.copytree(ASSETS / "checkpoints" / "mvam", tmp_path_factory.mktemp("checkpoints") / "mine")
     models = ("--model", "examples.toy_model:model", "--model", "tests.pair_model:model")
-    with serving("--checkpoint", mine, *models) as app:
+    with serving("--checkpoint", mine, *models, XDG_DATA_HOME=_own_folders) as app:
         yield app.address
 
 

@@ -251,7 +251,7 @@ def test_a_forced_noun_gets_a_map_and_little_probability_where_it_is_absent(them
 
 def test_where_nothing_fits_it_says_so(theme_model):
     explanation = theme_model.explain(Image.new("RGB", (99, 99), "gray"))
-    assert "object" in explanation.words and explanation.notices[0].startswith("None of the")
+    assert "object" in explanation.words and explanation.notices[-1].startswith("None of the")
 
 
 def test_a_run_keeps_each_photos_nouns_and_its_neighbours_change_nothing(theme_model, cat, tmp_path):

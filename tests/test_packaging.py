@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 import captioning
 from captioning.core.checkpoints import read_metadata, shipped_names
 from captioning.core.storage import ASSETS
-from captioning.models.backbones.specs import BACKBONES
+from captioning.models.backbones.specs import BACKBONES, SIGLIP_WITH_TOKENIZER
 
 ROOT = ASSETS.parent
 
@@ -30,6 +30,8 @@ def test_the_readmes_front_matter_makes_a_space():
     assert front["sdk_version"] in gradio.specifier and len(front["short_description"]) <= 60
     of_backbones = [BACKBONES[read_metadata(name).backbone].weights for name in shipped_names()]
     used = {part for weights in of_backbones for part in getattr(weights, "parts", [weights])}
+    # A visitor's own noun needs SigLIP's tokenizer too.
+    used = {SIGLIP_WITH_TOKENIZER if w.repository == SIGLIP_WITH_TOKENIZER.repository else w for w in used}
     assert set(front["preload_from_hub"]) == {f"{w.repository} {','.join(w.files)} {w.revision}" for w in used}
 
 

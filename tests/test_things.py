@@ -19,7 +19,7 @@ from captioning.data.layouts import open_dataset
 from captioning.judges import judge_caption
 from captioning.models.mvam.model import build_network
 from captioning.models.mvam.network import MvamConfig, stepper
-from captioning.models.mvam.things import as_slots, blobs_of, changes_of, with_names
+from captioning.models.mvam.things import KINDS, as_slots, blobs_of, changes_of, with_names
 from train.mvam.nouns import NOUNS, PHRASES
 from train.mvam.pooling_losses import true_changes
 from train.pairs.cutouts import Cutout, Photo
@@ -146,7 +146,7 @@ def test_each_clause_of_a_made_pair_gets_the_box_of_its_own_thing(tmp_path):
     hits, counts = [], set()
     for family in range(12):
         for example in make_varied_family(str(family), photo, cutouts, [1] * 3, APART, tmp_path / str(family)):
-            changes = true_changes(example)
+            changes = true_changes(example, KINDS)
             counts.add(len(changes))
             for change, clause in zip(changes, example.captions[0].split(" and "), strict=False):
                 side = int(change.kind == "add")
@@ -171,8 +171,8 @@ def test_a_change_that_something_hides_is_not_proved():
 
 def test_boxes_that_do_not_fit_the_caption_teach_nothing():
     box = (0.1, 0.1, 0.3, 0.3)
-    assert true_changes(Example("a", (), ("the cup moved",), boxes=((box,), ()))) is None
-    assert true_changes(Example("a", (), ("the cup moved",))) is None
+    assert true_changes(Example("a", (), ("the cup moved",), boxes=((box,), ())), KINDS) is None
+    assert true_changes(Example("a", (), ("the cup moved",)), KINDS) is None
 
 
 def pairs_file(folder, fields):

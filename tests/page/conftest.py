@@ -10,6 +10,11 @@ FAKE_WEBCAM = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-st
 expect.set_options(timeout=PATIENCE)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _own_notes():
+    """In place of each file's own: these tests share their notes with the app that they all use."""
+
+
 @pytest.fixture(scope="package")
 def driver():
     """Not for the session: Playwright's event loop would stand in the way of other tests' own."""

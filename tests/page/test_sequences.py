@@ -154,11 +154,11 @@ def test_a_refused_concept_does_not_stick_or_cost_another_edit(page, network, th
     visit(page, "tab=photo")
     network.hold("explain")
     for _ in range(2):
-        send(page, "Another concept", "qwxz")
+        send(page, "Another concept", "quickly")
     button(page.get_by_role("group", name="Detected concepts"), re.compile(f"^{name} \\d")).click()
     network.release()
     settle(page)
-    expect(page.get_by_role("alert")).to_contain_text("'qwxz' is not one of this model's concepts")
+    expect(page.get_by_role("alert")).to_contain_text("'quickly' is not one of this model's concepts")
     expect(what_if(page)).to_have_text(f"What if: The concept “{name}” was set to 0.")
     send(page, "Another concept", name.title())
     expect(what_if(page)).to_have_text(f"What if: The concept “{name}” was set to 1.")

@@ -90,7 +90,7 @@ class WwtModel(NeuralModel):
             filled = [Filled() for _ in queries]
         notices = [self._unfamiliarity_notices(photo) for photo in photos]
         for own, place in zip(filled, of_queries, strict=True):
-            own.notices += notices[place]
+            own.notices[:0] = notices[place]
         return memory, filled
 
     def _explain(self, queries: Sequence[Query]) -> list[ThemeExplanation]:

@@ -112,7 +112,7 @@ class _Photo:
         row = self._subject(is_familiar=not strangeness)
         if row is not None:
             self._concept_of_row(row)
-        switched = {self._concept_of_word(word): value for word, value in wishes.switched.items()}
+        switched = {self._concept_of_word(word, value): value for word, value in wishes.switched.items()}
         self._hold_forced_nouns(wishes.forced)
 
         has_news = row is not None and self._news_of(row) > NEWS
@@ -207,12 +207,16 @@ class _Photo:
 
     # ── Nouns that the query brings ───────────────────────────────────────────────────────────────────────────────────
 
-    def _concept_of_word(self, word: str) -> int:
+    def _concept_of_word(self, word: str, value: float) -> int:
         if word in self.concept_of:
             return self.concept_of[word]
         row = self.nouns.row_of.get(word)
-        if row is None:
-            _require_a_noun(word, self.network.concepts)
+        # A word in no list is off already, so switching it off is a slip.
+        if row is None and not (value and _may_be_a_noun(word)):
+            nor = ", nor the name of a thing" if value else ""
+            close = difflib.get_close_matches(word[:_LONGEST_NOUN], self.network.concepts)
+            hint = f" Did you mean: {', '.join(close)}?" if close else ""
+            raise InputError(f"{word[:_LONGEST_NOUN]!r} is not one of this model's concepts{nor}.{hint}")
         if len(self.filled.nouns) == SLOTS:
             raise InputError(
                 f"There is no room for {word!r}. The model holds {SLOTS} nouns beside those that it learned from "
@@ -265,12 +269,9 @@ class _Photo:
         return concept
 
 
-def _require_a_noun(word: str, concepts: Mapping[str, object]) -> None:
+def _may_be_a_noun(word: str) -> bool:
     """A word that no dictionary has may well be the name of something."""
-    if len(word) <= _LONGEST_NOUN and _A_NOUN.fullmatch(word):
-        entry = look_up(word.split()[-1])
-        if entry.noun or entry.usual_tag is Tag.NOUN or not entry.is_english:
-            return
-    close = difflib.get_close_matches(word[:_LONGEST_NOUN], concepts)
-    hint = f" Did you mean: {', '.join(close)}?" if close else ""
-    raise InputError(f"{word[:_LONGEST_NOUN]!r} is not one of this model's concepts, nor the name of a thing.{hint}")
+    if len(word) > _LONGEST_NOUN or not _A_NOUN.fullmatch(word):
+        return False
+    entry = look_up(word.split()[-1])
+    return bool(entry.noun) or entry.usual_tag is Tag.NOUN or not entry.is_english
