@@ -13,8 +13,11 @@ from captioning.core.checkpoints import Noun
 from captioning.core.decoding import Rules, search
 from captioning.core.storage import ASSETS
 from captioning.core.tokens import END, SPECIAL, START, Vocabulary, tokenize
+from captioning.figures.views import things_named
 from captioning.models.wwt.grammar import ADJECTIVE, MASS, PLURAL, SINGULAR, Grammar
 from captioning.models.wwt.nouns import OpenNouns, forms_of, takes_an
+from captioning.server.registry import Registry
+from tests.frozen import FROZEN
 from train.wwt import nouns as choosing
 from train.wwt.grammar import find_patterns
 from train.wwt.naming import holds_a_name, read_labels
@@ -232,6 +235,7 @@ def test_any_noun_can_be_switched_on(theme_model, cat, noun):
     explanation = theme_model.explain(cat, concepts={"cat": 0, noun: 1})
     assert noun in explanation.caption and "a otter" not in explanation.caption and "cat" not in explanation.words
     assert explanation.detected[explanation.concept_names.index(noun)] == 1
+    assert noun in things_named(explanation).values()  # so it gets a colour, whether or not the tagger knows it
     assert any("none of the model's lists" in notice for notice in explanation.notices) == (noun == "quokka")
 
 
@@ -261,4 +265,16 @@ def test_a_run_keeps_each_photos_nouns_and_its_neighbours_change_nothing(theme_m
     for key, photo in zip(run.ids, (cat, RACCOON), strict=True):
         stored, alone = run.explanation(key), theme_model.explain(photo)
         assert (stored.words, stored.concept_names) == (alone.words, alone.concept_names)
+        assert stored.open_words == alone.open_words
         np.testing.assert_allclose(stored.detected, alone.detected, atol=0.01)
+
+
+def test_a_run_of_earlier_shipped_weights_says_how_to_get_them_and_finds_them_under_any_name(cat, tmp_path):
+    earlier = captioning.load(FROZEN / "wwt-grounded")
+    earlier.name = earlier.source = "wwt-rl"
+    (tmp_path / cat.name).write_bytes(cat.read_bytes())
+    run = captioning.analyze(tmp_path, [earlier], out=tmp_path / "a.run", curves=0, progress=False)
+    with pytest.raises(InputError, match=r"assets/checkpoints/wwt-rl of the release.*--checkpoint"):
+        Registry().model_of_run(run, "wwt-rl")
+    found = Registry([FROZEN / "wwt-grounded"]).model_of_run(run, "wwt-rl")
+    assert found.info.fingerprint == earlier.info.fingerprint

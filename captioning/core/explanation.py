@@ -68,6 +68,7 @@ class Explanation:
     detected: Array | None = None  # [concepts], 0–1
     concept_names: tuple[str, ...] | None = None
     pull: Array | None = None  # [words, concepts]: what was left of `detected` at each word, as said concepts fade
+    open_words: tuple[int, ...] | None = None  # the positions of open nouns, which no dictionary need know as things
     # Where the answer came from.
     map_method: str = ""  # a sentence on how `changed` or `spatial` was made
     edits: tuple[str, ...] = ()  # a sentence for each thing forced, painted, hidden or perturbed

@@ -241,7 +241,7 @@ def tiles_of(answer: ShownAnswer) -> list[Tile]:
         return []
     return [
         Tile(words_in(answer.view_of_word(n)["title"]), answer.tile(n), _strongest_concept(explanation, n))
-        for n in _positions(explanation.words, answer.options)
+        for n in _positions(explanation, answer.options)
     ]
 
 
@@ -299,10 +299,11 @@ def _label_room(widths: Iterable[float]) -> float:
     return min(max(widths), _WIDEST_LABEL) + _LABEL_MARGIN
 
 
-def _positions(words: Sequence[str], options: FigureOptions) -> Sequence[int]:
+def _positions(explanation: Explanation, options: FigureOptions) -> Sequence[int]:
+    words = explanation.words
     everything = range(len(words))
     if options.words is None:
-        return telling_words(words)
+        return telling_words(explanation)
     if options.words == "all":
         return everything
     wanted = set(map(plain_word, options.words))

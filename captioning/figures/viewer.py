@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from typing_extensions import NotRequired, TypedDict
 
 from captioning.core.case import Case
-from captioning.core.english.phrases import content_positions, parse
+from captioning.core.english.phrases import content_positions
 from captioning.core.errors import InputError, without_folders
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array, Grid, regridded
@@ -23,7 +23,15 @@ from captioning.core.shipped import DESCRIPTIONS, title_of
 from captioning.core.verdict import Outcome
 from captioning.figures.changes import best_matches, choice_at, clauses_of
 from captioning.figures.styles import scales_for_browser
-from captioning.figures.views import Descriptions, TrueBox, describe_views, labelled_boxes, maps_of, shown_grid
+from captioning.figures.views import (
+    Descriptions,
+    TrueBox,
+    describe_views,
+    labelled_boxes,
+    maps_of,
+    shown_grid,
+    things_named,
+)
 
 _CONCEPTS_OF_A_WORD = 5
 DETECTED_CONCEPTS = 14
@@ -47,6 +55,7 @@ class Concept(TypedDict):
     attention: float  # α
     detected: float | None  # T
     pull: float | None  # what is left of T at this word
+    firstPull: float | None  # at the first word
 
 
 class RecordView(TypedDict):
@@ -157,7 +166,7 @@ def record_view(case: Case, name: str) -> RecordView:
         mistakes=verdict.mistakes,
         looked=assessment.looked,
         flat=assessment.has_flat_map,
-        things=[thing.positions for phrase in parse(explanation.words).shown for thing in phrase.things[-1:]],
+        things=list(things_named(explanation)),
         contentWords=content_positions(explanation.words),
         mapMethod=explanation.map_method,
         described=describe_views(case, name),
@@ -195,6 +204,7 @@ def _concepts_of_words(explanation: Explanation, attention: Array, names: Sequen
             attention=rounded(attention[word, number]),
             detected=None if explanation.detected is None else rounded(explanation.detected[number]),
             pull=None if explanation.pull is None else rounded(explanation.pull[word, number]),
+            firstPull=None if explanation.pull is None else rounded(explanation.pull[0, number]),
         )
 
     return [

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from more_itertools import consecutive_groups
 from numpy.typing import NDArray
 from typing_extensions import NotRequired, TypedDict
 
@@ -168,9 +169,10 @@ def view_named(described: Descriptions, name: str, pinned: int | None = None) ->
     return described["views"][shown]
 
 
-def telling_words(words: Sequence[str]) -> list[int]:
+def telling_words(explanation: Explanation) -> list[int]:
     """The positions of those that are most worth a tile. A caption that names nothing still has maps to show."""
-    nouns = [noun.mentions[0][-1] for noun in _nouns(words)] if len(words) > _LONG_CAPTION else []
+    words = explanation.words
+    nouns = [noun.mentions[0][-1] for noun in _nouns(explanation)] if len(words) > _LONG_CAPTION else []
     return nouns or content_positions(words) or list(range(len(words)))
 
 
@@ -310,25 +312,34 @@ def _describe_photo(described: Descriptions, example: Example, explanation: Expl
         return
 
     described["looks"]["word"] = word_looks(_small_print(explanation))
-    described["tiles"] = telling_words(words) if len(words) > _LONG_CAPTION else list(range(len(words)))
+    described["tiles"] = telling_words(explanation) if len(words) > _LONG_CAPTION else list(range(len(words)))
     if explanation.concepts is not None and explanation.concept_names:
         described["tileLegend"] = [CONCEPT_UNDER_A_TILE]
     described["usual"] = "overview"
-    if nouns := _nouns(words):
+    if nouns := _nouns(explanation):
         described["looks"]["overview"] = overview_looks()
         views["overview"] = _overview(nouns, regridded(spatial, shown_grid(spatial)), word_boxes)
     else:
-        sharpest = max(telling_words(words), key=lambda position: spatial[position].max())
+        sharpest = max(telling_words(explanation), key=lambda position: spatial[position].max())
         views["overview"] = views[f"word {sharpest}"]
 
 
-def _nouns(words: Sequence[str]) -> list[_Noun]:
+def things_named(explanation: Explanation) -> dict[tuple[int, ...], str]:
+    """The words' positions and the lemma of each thing that a caption names, in its order."""
+    words, open_words = explanation.words, explanation.open_words or ()
+    parsed = (phrase.things[-1] for phrase in parse(words).shown)
+    things = {thing.positions: thing.lemma for thing in parsed if set(thing.positions).isdisjoint(open_words)}
+    for positions in map(tuple, consecutive_groups(open_words)):
+        things[positions] = " ".join(words[position] for position in positions)
+    return dict(sorted(things.items()))
+
+
+def _nouns(explanation: Explanation) -> list[_Noun]:
     """Each thing once, however often it is named."""
     nouns: dict[str, _Noun] = {}
-    for phrase in parse(words).shown:
-        thing = phrase.things[-1]
-        name = _bare(" ".join(words[position] for position in thing.positions))
-        nouns.setdefault(thing.lemma, _Noun(name, [])).mentions.append(thing.positions)
+    for positions, lemma in things_named(explanation).items():
+        name = _bare(" ".join(explanation.words[position] for position in positions))
+        nouns.setdefault(lemma, _Noun(name, [])).mentions.append(positions)
     return list(nouns.values())
 
 

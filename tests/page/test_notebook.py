@@ -101,7 +101,7 @@ def test_a_region_is_ringed_where_it_lies_and_a_said_concept_shows_its_lost_pull
         spatial=spatial,
         concept_names=("hot dog", "plate"),
         concepts=np.tile([0.7, 0.3], (4, 1)),
-        detected=np.array([0.9, 0.4]),
+        detected=np.array([0.9, 1.0]),  # the plate starts with less pull, and is never said
         pull=np.array([[0.9, 0.4]] * 3 + [[0.02, 0.4]]),
         pictures=(Picture.of(PHOTO),),
     )
@@ -119,6 +119,7 @@ def test_a_region_is_ringed_where_it_lies_and_a_said_concept_shows_its_lost_pull
     expect(concepts).to_contain_text("hot dog 70%pull 90%")
     words(viewer).nth(3).hover()
     expect(concepts).to_contain_text("hot dog 70%said: pull 2%")
+    expect(concepts).to_contain_text("plate 30%pull 40%")
     expect(concepts).to_contain_text("Pull lost by being said: hot dog 90% → 2%.")
 
 

@@ -109,6 +109,7 @@ class WwtModel(NeuralModel):
             names = (*network.concepts, *(noun.name for noun in filled[n].nouns))
             in_use = slice(len(names))  # empty slots come last
             log_probabilities = readout.log_probabilities[n, 0, :, : len(vocabulary)]
+            open_words = tuple(at for at, step in enumerate(steps) if caption.words[step] >= len(self.vocabulary))
             of_words = self._word_fields(caption, query, vocabulary, log_probabilities, filled[n].notices)
             answers.append(
                 ThemeExplanation(
@@ -118,6 +119,7 @@ class WwtModel(NeuralModel):
                     concepts=readout.concepts[n, 0, steps, in_use].cpu().numpy(),
                     detected=memory.detected[n, in_use].cpu().numpy(),
                     concept_names=names,
+                    open_words=open_words or None,
                     pull=None if pulls is None else pulls[n, 0, steps, in_use].cpu().numpy(),
                     map_method=network.map_method,
                 )

@@ -133,7 +133,7 @@ function pullBars({ pull, detected }, position) {
     { role: "group", "aria-label": "Pull of each concept" },
     h("h4", null, "What is left to say"),
     bars(rows),
-    small("A concept pulls as strongly as it was detected (pale), and loses that pull once it has been said."),
+    small("A concept's pull follows from how surely it was detected (pale). It loses that pull once it has been said."),
   );
 }
 

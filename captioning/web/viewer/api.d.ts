@@ -53,6 +53,7 @@ export type Concept = {
   attention: number;
   detected: number | null;
   pull: number | null;
+  firstPull: number | null;
 };
 export type DeletionCurves = {
   cases: number;

@@ -51,11 +51,11 @@ function beatALikelierWord({ concepts, edits, probabilities, rivals }, start) {
 function aboutPull({ pull, detected }, position) {
   if (!pull || !detected) return null;
   const spent = detected
-    .map(([name, share], n) => ({ name, share, left: pull[position][n] }))
+    .map(([name], n) => ({ name, share: pull[0][n], left: pull[position][n] }))
     .filter(({ share, left }) => left < SPENT * share)
     .slice(0, SPENT_CONCEPTS)
     .map(({ name, share, left }) => `${name} ${percent(share)} → ${percent(left)}`);
-  if (!spent.length) return small("Pull is how surely it was detected, and is lost once it has been said.");
+  if (!spent.length) return small("Pull follows from how surely it was detected, and is lost once it has been said.");
   return small(`Pull lost by being said: ${spent.join(", ")}.`);
 }
 
@@ -64,8 +64,8 @@ export function conceptBars(record, position) {
   const concepts = record.concepts?.[position].slice(0, CONCEPTS);
   if (!concepts) return null;
   return bars(
-    concepts.map(({ name, attention, detected, pull }) => {
-      const isSpent = pull !== null && detected !== null && pull < SPENT * detected;
+    concepts.map(({ name, attention, firstPull, pull }) => {
+      const isSpent = pull !== null && firstPull !== null && pull < SPENT * firstPull;
       const note = pull !== null && `${isSpent ? "said: " : ""}pull ${percent(pull)}`;
       return { name, share: attention, note };
     }),
