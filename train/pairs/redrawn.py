@@ -19,8 +19,8 @@ from train.pairs.cutouts import Cutout, Photo
 from train.pairs.redrawing import Drawn, Studio, bent, disturbed
 from train.pairs.shots import Pasted, Shot, relit, scene_with, take_shot, with_shadows_of
 from train.pairs.staging import APART, CROWDED, Layout, set_stage
-from train.pairs.varied import PLAIN_NAMES, is_hidden
-from train.pairs.wording import Event, describe, in_telling_order
+from train.pairs.varied import PLAIN_NAMES, is_hidden, proven_events
+from train.pairs.wording import Event, describe
 
 _STYLES = (replace(APART, sides=(0.04, 0.5)), replace(CROWDED, most_covered=0.6, in_front=0.3))
 # Each view is made from an earlier one, by an edit or by none. So most pairs differ in one thing.
@@ -76,7 +76,7 @@ def make_redrawn_family(
             return [Event("picture", "", _WHOLE, _WHOLE, "gray" if after == 1 else "colorful")] if is_alone else None
         if goes_round and 1 in (before, after):  # its boxes are not known
             return [] if {before, after} == {0, 1} else None
-        events = _events(layouts[before], layouts[after], shots[before], shots[after])
+        events = proven_events(layouts[before], layouts[after], shots[before], shots[after], _event, _is_hidden)
         return None if events and is_black_and_white and any(event.color for event in events) else events
 
     made: Counter[int] = Counter()
@@ -171,24 +171,6 @@ def _from_the_side(shot: Shot, rng: Random) -> Shot:
 
 
 # ── What happened ─────────────────────────────────────────────────────────────────────────────────────────────────────
-
-
-def _events(before: Layout, after: Layout, first: Shot, second: Shot) -> list[Event] | None:
-    """None if the two shots do not prove the changes, or if no caption can tell them."""
-    events = []
-    for key in before | after:
-        old, new = before.get(key), after.get(key)
-        if old is new:
-            continue
-        if not all(shot.shows(thing) for shot in (first, second) for thing in (old, new) if thing):
-            return None
-        if (old and _is_hidden(key, before, after)) or (new and _is_hidden(key, after, before)):
-            return None
-        if not (event := _event(old, new, first, second)):
-            return None
-        events.append(event)
-    added, dropped = ({event.name for event in events if event.kind == kind} for kind in ("add", "drop"))
-    return None if added & dropped else in_telling_order(events)  # one cup for another looks like a move
 
 
 def _is_hidden(key: int, own: Layout, other: Layout) -> bool:

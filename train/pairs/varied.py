@@ -1,7 +1,7 @@
 """The training pairs of "mvam-things": up to three changes, under shadows, other light and far viewpoints."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations, dropwhile
 from pathlib import Path
@@ -106,7 +106,21 @@ def _shots(stage: Stage, layouts: Sequence[Layout], rng: Random) -> list[Shot]:
 
 
 def _events(before: Layout, after: Layout, first: Shot, second: Shot) -> list[Event] | None:
-    """None if the two shots do not prove the changes, or if no caption can tell them."""
+    return proven_events(before, after, first, second, _event, lambda key, own, other: is_hidden(own[key], own, other))
+
+
+def proven_events(
+    before: Layout,
+    after: Layout,
+    first: Shot,
+    second: Shot,
+    event_of: Callable[[Pasted | None, Pasted | None, Shot, Shot], Event | None],
+    hidden: Callable[[int, Layout, Layout], bool],
+) -> list[Event] | None:
+    """None if the two shots do not prove the changes, or if no caption can tell them.
+
+    `event_of` says what happened to one thing. `hidden` takes a thing's key, its own layout and the other layout.
+    """
     events = []
     for key in before | after:
         old, new = before.get(key), after.get(key)
@@ -114,9 +128,9 @@ def _events(before: Layout, after: Layout, first: Shot, second: Shot) -> list[Ev
             continue
         if not all(shot.shows(thing) for shot in (first, second) for thing in (old, new) if thing):
             return None
-        if (old and is_hidden(old, before, after)) or (new and is_hidden(new, after, before)):
+        if (old and hidden(key, before, after)) or (new and hidden(key, after, before)):
             return None
-        if not (event := _event(old, new, first, second)):
+        if not (event := event_of(old, new, first, second)):
             return None
         events.append(event)
     added, dropped = ({event.name for event in events if event.kind == kind} for kind in ("add", "drop"))
