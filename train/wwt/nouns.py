@@ -17,6 +17,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from captioning.core.checkpoints import Noun
+from captioning.core.english.wordnet import ancestors_in
 from captioning.models.wwt.nouns import phrase_of
 from train.text_vectors import text_vectors
 
@@ -158,11 +159,7 @@ def _broader_than(name: str, sense: str, named: Mapping[str, Iterable[str]], dir
 
 @cache
 def _ancestors(synset: str) -> tuple[str, ...]:
-    """The synset, then all that it is a kind of, nearest first."""
-    found = [synset]
-    for name in found:  # the list grows as it is walked
-        found += [hypernym for hypernym in _table()["hypernyms"][name] if hypernym not in found]
-    return tuple(found)
+    return ancestors_in(_table()["hypernyms"], synset)
 
 
 @cache

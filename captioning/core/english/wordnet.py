@@ -5,6 +5,7 @@ WordNet 3.0 Copyright 2006 by Princeton University. Its licence is stored in the
 
 import gzip
 import json
+from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
@@ -20,10 +21,14 @@ def senses(noun: str) -> tuple[str, ...]:
 
 @cache
 def ancestors(synset: str) -> tuple[str, ...]:
+    return ancestors_in(_table()["hypernyms"], synset)
+
+
+def ancestors_in(hypernyms: Mapping[str, Sequence[str]], synset: str) -> tuple[str, ...]:
     """The synset, then all that it is a kind of, nearest first."""
     found = [synset]
     for name in found:  # the list grows as it is walked
-        found += [hypernym for hypernym in _table()["hypernyms"][name] if hypernym not in found]
+        found += [hypernym for hypernym in hypernyms[name] if hypernym not in found]
     return tuple(found)
 
 
