@@ -11,7 +11,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from captioning.core.devices import fast_dtype, turn_on, wait_for
+from captioning.core.devices import fast_dtype, to_device, turn_on, wait_for
 from captioning.core.events import Progress
 from captioning.models.backbones.specs import BackboneSpec, FusedSpec, backbone_spec
 from captioning.models.backbones.weights import intact_files
@@ -39,16 +39,12 @@ class Backbone:
         with building():
             network = self.spec.build(files).eval().requires_grad_(False)
         with turn_on(device):
-            self._mean = torch.tensor(self.spec.mean, device=device).view(3, 1, 1)
-            self._deviation = torch.tensor(self.spec.deviation, device=device).view(3, 1, 1)
             self.network = network.to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def __call__(self, pictures: Sequence[Image.Image]) -> Tensor:
         """RGB pictures → [pictures, 197, channels]: the cells row by row from the top, then a summary of the whole."""
-        squares = np.stack([np.asarray(squash(picture, self.spec.side)) for picture in pictures])
         with turn_on(self.device):
-            pixels = torch.from_numpy(squares).to(self.device).permute(0, 3, 1, 2) / 255
-            pixels = (pixels - self._mean) / self._deviation
+            pixels = normalised(pictures, self.spec.side, self.spec.mean, self.spec.deviation, self.device)
             with torch.no_grad():
                 rows: Tensor = self.network(pixels.to(self.dtype))
             assert rows.shape[1] == self.spec.rows
@@ -74,6 +70,15 @@ AnyBackbone = Backbone | FusedBackbone
 def squash(picture: Image.Image, side: int) -> Image.Image:
     """The whole picture as a square: a crop would hide part of it from the maps."""
     return picture.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3.0)
+
+
+def normalised(
+    pictures: Sequence[Image.Image], side: int, mean: Sequence[float], deviation: Sequence[float], device: torch.device
+) -> Tensor:
+    """[pictures, 3, side, side]"""
+    squares = np.stack([np.asarray(squash(picture, side)) for picture in pictures])
+    pixels = torch.from_numpy(squares).to(device).permute(0, 3, 1, 2) / 255
+    return (pixels - to_device(mean, device).view(3, 1, 1)) / to_device(deviation, device).view(3, 1, 1)
 
 
 _shared: dict[tuple[str, torch.device, torch.dtype], Future[AnyBackbone]] = {}

@@ -1,7 +1,9 @@
 """Frozen networks: pixels [pictures, 3, side, side] → rows [pictures, 197, channels], the cells and then a summary."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -110,13 +112,27 @@ class RandomFilters(nn.Module):
 
 
 def with_weights(architecture: Any, config: Any, weights: dict[str, Tensor]) -> Any:
-    """A model of transformers. Its progress bars are off for so long, and then as the user's program had them."""
+    """A model of transformers."""
+    with _without_progress_bars():
+        return architecture.from_pretrained(None, config=config, state_dict=weights)
+
+
+def from_folder(architecture: Any, files: Files, dtype: torch.dtype) -> tuple[Any, Path]:
+    """A frozen model of transformers, and the folder that its files lie in."""
+    folder = Path(files["config.json"]).parent
+    with _without_progress_bars():
+        return architecture.from_pretrained(folder, dtype=dtype).eval().requires_grad_(False), folder
+
+
+@contextmanager
+def _without_progress_bars() -> Iterator[None]:
+    """Afterwards they are as the user's program had them."""
     from transformers.utils import logging
 
     had_bars = logging.is_progress_bar_enabled()
     logging.disable_progress_bar()
     try:
-        return architecture.from_pretrained(None, config=config, state_dict=weights)
+        yield
     finally:
         if had_bars:
             logging.enable_progress_bar()

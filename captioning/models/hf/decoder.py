@@ -1,13 +1,14 @@
 """Runs the language model alone, on a prompt whose pictures were encoded once."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from captioning.core.devices import has_fast_bfloat16
 from captioning.core.grid import Array
+from captioning.models.hf.attention import KeysAndValues, Pass, use_our_attention
 from captioning.models.hf.token_grid import boxes_in_one_grid, boxes_in_square_tiles
 
 # ── Families ──────────────────────────────────────────────────────────────────────────────────────────────────────────
@@ -29,71 +30,6 @@ FAMILIES = {
     "qwen2_vl": Family(boxes_in_one_grid),
     "qwen2_5_vl": Family(boxes_in_one_grid),
 }
-
-
-# ── Attention ─────────────────────────────────────────────────────────────────────────────────────────────────────────
-# It replaces the language model's own, so that it can be read, be blindfolded, and give every word's gradient.
-
-_ATTENTION = "caption_lens"  # under which transformers knows `attend`
-
-KeysAndValues = tuple[torch.Tensor, torch.Tensor]  # each [batch, heads, tokens, width]
-
-
-@dataclass
-class Pass:
-    """What one pass through the layers needs, and what it leaves behind."""
-
-    allowed: torch.Tensor  # [batch, new tokens, earlier and new tokens]: who may attend to whom
-    earlier: list[KeysAndValues]  # for each layer; empty at the start of the prompt
-    keeps_attention: bool = False
-    memory: list[KeysAndValues] = field(default_factory=list)  # `earlier` and the new tokens
-    attention: list[torch.Tensor] = field(default_factory=list)  # each layer's [batch, heads, new tokens, all tokens]
-
-
-def attend(
-    _module: torch.nn.Module,
-    queries: torch.Tensor,
-    keys: torch.Tensor,
-    values: torch.Tensor,
-    _mask: object,
-    *,
-    this_pass: Pass,
-    scaling: float,
-    softcap: float | None = None,
-    **_: Any,
-) -> tuple[torch.Tensor, None]:
-    """No gradient flows from one token to another, so one backward pass keeps all the words' gradients apart."""
-    all_keys, all_values = keys.detach(), values.detach()
-    if this_pass.earlier:
-        earlier_keys, earlier_values = this_pass.earlier[len(this_pass.memory)]
-        all_keys = torch.cat([earlier_keys, all_keys], 2)
-        all_values = torch.cat([earlier_values, all_values], 2)
-    this_pass.memory.append((all_keys, all_values))
-
-    heads = queries.shape[1]
-    own = all_keys.shape[2] - keys.shape[2]  # the diagonal on which a token meets itself
-    scores = queries @ _for_each_head(all_keys, heads).transpose(2, 3)
-    if queries.requires_grad:
-        on_itself = (queries * _for_each_head(keys, heads)).sum(-1)
-        scores = scores.diagonal_scatter(on_itself, own, 2, 3)
-    scores = scores * scaling
-    if softcap:  # Gemma 2
-        scores = softcap * torch.tanh(scores / softcap)
-
-    weights = scores.masked_fill(~this_pass.allowed[:, None], -torch.inf).float().softmax(-1)
-    if this_pass.keeps_attention:
-        this_pass.attention.append(weights)
-    weights = weights.to(values.dtype)
-    mixed = weights @ _for_each_head(all_values, heads)
-    if queries.requires_grad:
-        zero_with_a_gradient = _for_each_head(values - values.detach(), heads)
-        mixed = mixed + weights.diagonal(own, 2, 3)[..., None] * zero_with_a_gradient
-    return mixed.transpose(1, 2).contiguous(), None
-
-
-def _for_each_head(shared: torch.Tensor, heads: int) -> torch.Tensor:
-    """Several heads may share their keys and values."""
-    return shared.repeat_interleave(heads // shared.shape[1], dim=1)
 
 
 # ── The decoder ───────────────────────────────────────────────────────────────────────────────────────────────────────
@@ -126,13 +62,10 @@ class _Intercepted(Exception):
 
 class Decoder:
     def __init__(self, network: Any, family: Family) -> None:
-        from transformers import AttentionInterface  # slow to import
-
-        AttentionInterface.register(_ATTENTION, attend)
         self._network = network
         self.family = family
         self._language_model = network.get_decoder()
-        self._language_model.set_attn_implementation(_ATTENTION)
+        use_our_attention(self._language_model)
         self.layers: int = self._language_model.config.num_hidden_layers
 
     def fast(self) -> torch.autocast:
