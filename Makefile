@@ -54,9 +54,10 @@ node_modules/installed: package-lock.json
 screenshots: .venv/installed-dev
 	$(BIN)/python -m scripts.record_the_page
 
-# Make it again whenever mvam or mvam-raf changes. The run keeps its own copies of the pictures.
+# Make them again whenever their models or a judge change. The scenes' run keeps its own copies of the pictures.
 bundled-run: .venv/installed
-	rm -f assets/runs/scenes.run
+	rm -f assets/runs/scenes.run assets/runs/photos.run
+	$(BIN)/python -m captioning analyze assets/runs/photos --out assets/runs/photos.run
 	CAPTION_LENS_CACHE=assets/runs/scratch $(BIN)/python -m captioning analyze scenes --limit 600 --out assets/runs/scenes.run
 	rm -r assets/runs/scratch
 	$(BIN)/python -m scripts.keep_bundled_notes

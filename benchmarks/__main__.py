@@ -4,7 +4,18 @@ import sys
 from importlib import import_module
 
 # Each is imported only when it is asked for, so that a GPU machine needs no Gradio.
-BENCHMARKS = ("models", "vision-language", "reward", "reading", "workbench", "serving", "soak", "stages", "training")
+BENCHMARKS = (
+    "models",
+    "vision-language",
+    "looking",
+    "reward",
+    "reading",
+    "workbench",
+    "serving",
+    "soak",
+    "stages",
+    "training",
+)
 
 if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
     sys.exit(f"Unknown: {', '.join(unknown)}. Choose from: {', '.join(BENCHMARKS)}.")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,10 +14,14 @@ from transformers import AutoModel
 
 from benchmarks.timing import Rows, median_seconds, ratio
 from captioning import ChangeCaptioner, ThemeCaptioner, load, load_image
-from captioning.core.checkpoints import load_checkpoint
+from captioning.core.captioner import Captioner
+from captioning.core.checkpoints import Checkpoint, load_checkpoint
 from captioning.core.pictures import Picture
 from captioning.core.storage import ASSETS
+from captioning.core.tokens import Vocabulary
 from captioning.models.choice import suited_to
+from captioning.models.mvam.model import build_network
+from captioning.models.mvam.network import MvamConfig
 from captioning.models.registry import captioner_of
 
 PAIR = [ASSETS / "examples" / f"color-{side}.jpg" for side in ("before", "after")]
@@ -44,6 +49,18 @@ def _plain(name: str, side: int) -> Callable[[list[Image.Image]], object]:
     network = AutoModel.from_pretrained(name)
     tower = getattr(network, "vision_model", network)
     return lambda pictures: tower(_pixels(pictures, side))
+
+
+def _without_alignment(edits: Checkpoint) -> Captioner:
+    """The "mvam-things" in the corners of its weights. It finds and names the one added thing too."""
+    config: dict[str, Any] = edits.metadata.config | {"architecture": "mvam-things", "pooling": "things"}
+    channels = edits.tensors["network.match.similarity.project.weight"].shape[1]
+    shapes = build_network(MvamConfig(**config), channels, Vocabulary(edits.metadata.vocabulary)).state_dict(
+        prefix="network."
+    )
+    corners = {name: edits.tensors[name][tuple(map(slice, tensor.shape))] for name, tensor in shapes.items()}
+    things = replace(edits, metadata=replace(edits.metadata, config=config), tensors=edits.tensors | corners)
+    return captioner_of(things, torch.device("cpu"))
 
 
 @torch.no_grad()
@@ -75,6 +92,13 @@ def measure() -> Rows:
 
     plain, whole = median_seconds(plain_passes, chosen_and_explained)
     yield "Its plain backbone passes ÷ choosing `mvam-photo` and explaining", ratio(plain, whole), "≥ 1 with bf16"
+
+    edits, things = models("mvam-photo"), _without_alignment(load_checkpoint("mvam-photo"))
+    unaligned, aligned = median_seconds(
+        lambda n: things.explain(*(unseen(photo, 1000 + n) for photo in photos)),
+        lambda n: edits.explain(*(unseen(photo, 2000 + n) for photo in photos)),
+    )
+    yield "A photo pair's explanation with alignment ÷ without", ratio(aligned, unaligned), "≤ 1.3"
 
     theme, photo = ThemeCaptioner.load(), load_image(PHOTO)
     plain, whole, what_if = median_seconds(

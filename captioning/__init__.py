@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from captioning.core.protocol import ModelInfo, Perturbation, Query
     from captioning.models.registry import ChangeCaptioner, ThemeCaptioner, load
     from captioning.runs.analyze import analyze
+    from captioning.runs.looking import judge
     from captioning.runs.run import open_run
     from captioning.server.app import create_app
 
@@ -28,6 +29,7 @@ __all__ = [
     "ThemeExplanation",
     "analyze",
     "create_app",
+    "judge",
     "load",
     "load_image",
     "open_run",
@@ -44,6 +46,7 @@ _HOMES = {
     "ThemeExplanation": "core.explanation",
     "analyze": "runs.analyze",
     "create_app": "server.app",
+    "judge": "runs.looking",
     "load": "models.registry",
     "load_image": "core.pictures",
     "open_run": "runs.run",

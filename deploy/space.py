@@ -109,7 +109,8 @@ def _say_what_is_shared(original: Path, copy: Path) -> None:
     ours, theirs = Run(original), Run(copy, with_notes=False)
     pictures = sum(file.is_file() for file in (copy.parent / "pictures").rglob("*"))
     note(
-        f"{original.name} brings its references and {counted(pictures, 'picture file')}, unchanged. "
+        f"{original.name} brings its references, its table's other columns "
+        f"and {counted(pictures, 'picture file')}, unchanged. "
         "Anyone who can open the Space can download them."
     )
     if notes := ours.notes():

@@ -73,6 +73,11 @@ CAPTION_SENSES = """
     dog bed: bed.1 mat.1; cat bed: bed.1 mat.1; console table: console_table.1
     group: person.1 gathering.1; stuffed dog: plaything.1; hummer: car.1; court: court.4; field: field.1
     lot: parking_lot.1; park: park.2; city: city.1; town: town.1; sky: sky.1; villa: house.1; store: shop.1
+    poster: poster.1; carton: carton.2; coin: coin.1; penny: coin.1; globe: globe.3; magazine: magazine.2
+    notebook: notebook.1 notebook.2; chain: chain.3; watering can: watering_can.1; gift: present.2
+    present: present.2; framed picture: photograph.1; jeans: jean.1; pajamas: pajama.2; smoke: smoke.1
+    basketball: basketball.2; map: map.1; calendar: calendar.3; menu: menu.1; money: money.1; envelope: envelope.1
+    sticker: gummed_label.1; label: label.4; postcard: postcard.1; ticket: ticket.1; receipt: receipt.2
 """
 # The one COCO class that WordNet has no synset for, and links that a viewer takes for granted.
 EXTRA_HYPERNYMS = {

@@ -1,6 +1,10 @@
-"""Stores the shipped models' answers to the examples. Run it after replacing a checkpoint or an example."""
+"""Stores the shipped models' answers to the examples, and their checks against the pictures.
 
-from collections.abc import Iterator
+Run it after replacing a checkpoint or an example, or after a change to the judge by the picture.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 from captioning import load
@@ -8,6 +12,9 @@ from captioning.core.captioner import Captioner
 from captioning.core.explanation import Explanation
 from captioning.core.pictures import Picture
 from captioning.models.choice import suited_to
+from captioning.runs.looking import picture_judge
+from captioning.runs.schema import verdict_json
+from captioning.server.checks import EXAMPLES_CHECKS, key_of
 from captioning.server.examples import bundled_examples, store_answers
 
 
@@ -21,5 +28,19 @@ def answers() -> Iterator[tuple[str, Captioner, Explanation]]:
             yield key, model, explanation
 
 
+def store_checks(answered: Iterable[tuple[str, Captioner, Explanation]]) -> None:
+    checks = {}
+    for key, _, explanation in answered:
+        example = bundled_examples()[key].example
+        if not example.truth:
+            pictures = [Picture.of(path) for path in example.pictures]
+            look = picture_judge()(explanation.words, example, pictures)
+            print(f"{key}: {look.outcome}. {look.reason}")
+            checks[key_of(pictures, explanation.words)] = json.loads(verdict_json(look))
+    EXAMPLES_CHECKS.write_text(json.dumps(checks) + "\n", encoding="utf-8")
+
+
 if __name__ == "__main__":
-    store_answers(answers())
+    every = list(answers())
+    store_answers(every)
+    store_checks(every)

@@ -82,6 +82,9 @@ REAL_PAIRS: list[Row] = [
     ("… pairs without a change are ignored", "video", ["type right (none)"]),
     ("… the person is named", "video", ["thing named"]),
     ("Far-apart viewpoints: ignored / given a notice", "viewpoints", ["type right", "warned"]),
+    ("Others' edits: a change in place is told as one", "edited-pairs", ["type right (altered)"]),
+    ("… added / removed / moved", "edited-pairs", ["type right (add)", "type right (drop)", "type right (move)"]),
+    ("… the thing is named", "edited-pairs", ["thing named"]),
 ]
 EDITED_PAIRS: list[Row] = [
     ("Change type right", "test", ["type right"]),

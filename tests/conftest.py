@@ -61,6 +61,7 @@ def _own_folders(tmp_path_factory):
             patch.setenv(name, str(tmp_path_factory.mktemp(name.lower())))
         patch.delenv("CAPTION_LENS_DATA", raising=False)  # the only way to it is the fixture `data`
         patch.setenv("GRADIO_ANALYTICS_ENABLED", "False")
+        patch.setenv("CAPTION_LENS_LOOK", "0")  # a look takes seconds, so only the tests of looking switch it on
         patch.setenv("ACCELERATE_USE_CPU", "true")
         yield os.environ["XDG_DATA_HOME"]
 

@@ -112,7 +112,7 @@ def test_a_stopped_run_resumes_and_a_bad_picture_costs_one_case(change_model, pa
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        ("newer", "saved in format 4"),
+        ("newer", "saved in format 5"),
         ("other", "not an analysis run"),
         ("text", "damaged"),
         *((cut, "damaged.*Restore it from a copy") for cut in (1, 3000, 4096, 60_000)),
@@ -122,7 +122,7 @@ def test_a_damaged_or_newer_run_is_named_and_left(planted, tmp_path, damage, mes
     path = Path(shutil.copy(planted.store.path, tmp_path / "mine.run"))
     if damage in ("newer", "other"):
         with closing(sqlite3.connect(path)) as db:
-            db.execute("PRAGMA user_version = 4" if damage == "newer" else "PRAGMA application_id = 7")
+            db.execute("PRAGMA user_version = 5" if damage == "newer" else "PRAGMA application_id = 7")
     else:
         path.write_bytes(b"my notes " * 99 if damage == "text" else path.read_bytes()[:-damage])
     before = path.read_bytes()

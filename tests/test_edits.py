@@ -6,9 +6,10 @@ from itertools import chain
 import numpy as np
 import pytest
 import torch
+from captioning.core.storage import ASSETS
 from PIL import Image, ImageDraw, ImageOps
 
-from captioning import load_image
+from captioning import load, load_image
 from captioning.core.example import Example
 from captioning.core.pictures import Picture
 from captioning.core.storage import ASSETS
@@ -68,7 +69,7 @@ def kinds_found(before, after, link, pan=0):
     changed = np.zeros((2, 14, 14), np.float32)
     changed[0][before] = changed[1][after] = 1
     changed = changed.reshape(2, -1)
-    blobs = np.array([blobs_of(picture) for picture in changed])
+    blobs = np.array([blobs_of(picture, 0.25) for picture in changed])
     expected = torch.from_numpy(np.stack([CENTRES + np.array((pan, 0)), CENTRES - (pan, 0)])).float()
     geometry = geometry_of(expected[None], 1 - torch.from_numpy(changed)[None], torch.from_numpy(blobs)[None])
     links = np.tile(0.94 * np.eye(len(LINKS))[LINKS.index(link)] + 0.01, (4, 4, 1))
@@ -98,7 +99,7 @@ def told(kind, first, second):
     tensors = {"words": torch.arange(3, 6), "vectors": phrases[:3], "priors": torch.zeros(3), "unreadable": phrases[3:]}
     namer = EditNamer(tensors, NAMES, torch.device("cpu"))
     namer.views = lambda *_: phrases[[first, second]]
-    named = namer.name([], torch.ones(2, 196), [Change(kind, np.ones((2, 196), bool))])
+    named = namer.name([None, None], torch.ones(2, 196), [Change(kind, np.ones((2, 196), bool))], False)
     names = [NAMES.words[row.argmax()] for row in named.names if row.max().exp() > 0.9]
     return [change.kind for change in named.changes], names, named.is_unreadable
 
@@ -109,6 +110,26 @@ def test_the_names_of_its_ends_decide_what_a_change_is():
     assert told("move", 0, 1) == (["add", "drop"], ["sofa", "bed"], False)
     assert told("altered", 0, 2) == (["add"], ["person"], False)
     assert told("altered", 3, 3) == (["altered"], [], True)
+
+
+@pytest.mark.slow
+def test_the_shipped_model_tells_which_way_a_picture_faded():
+    model, photo = load("mvam-photo"), load_image(ASSETS / "examples" / "giraffe.jpg")
+    gray = photo.convert("L")
+    assert model.explain(photo, gray).caption == "the whole picture turned gray"
+    assert model.explain(gray, photo).caption == "the whole picture turned colorful"
+
+
+@pytest.mark.slow
+def test_the_shipped_model_names_nothing_on_a_page_of_text():
+    before = Image.new("RGB", (640, 480), "white")
+    for line in range(20):
+        ImageDraw.Draw(before).text((20, 20 + 22 * line), f"{line}. The budget is put off.", 0, font_size=18)
+    after = before.copy()
+    after.paste("navy", (430, 150, 600, 260))
+    explanation = load("mvam-photo").explain(before, after)
+    assert explanation.caption.startswith("something")
+    assert "names nothing" in explanation.notices[0]
 
 
 # ── The judge ─────────────────────────────────────────────────────────────────────────────────────────────────────────

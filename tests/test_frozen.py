@@ -13,6 +13,7 @@ from captioning.models.backbones import backbone, features
 from tests.frozen import FROZEN, NAMES, answers
 
 TOLERANCE = 1e-4
+OWN_TOLERANCES = {"mvam-edits": 5e-3}  # OpenCV's optical flow rounds differently on each kind of processor
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +31,7 @@ def departures(name):
     def agrees(key, stored):
         if stored.dtype.kind != "f" or stored.shape != found[key].shape:
             return np.array_equal(found[key], stored)
-        return np.abs(found[key] - stored).max() <= TOLERANCE
+        return np.abs(found[key] - stored).max() <= OWN_TOLERANCES.get(name, TOLERANCE)
 
     with np.load(FROZEN / name / "answers.npz") as stored:
         return [key for key in stored if not agrees(key, stored[key])]

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from captioning.cli.main import cli
 from captioning.core.example import Example, Instance
+from captioning.data.instances import COCO_CLASSES
 from captioning.judges.audit import false_changes, figures_of, reworded_change, trials_of, with_absent_thing
 from tests.downloads import write_coco
 
@@ -52,11 +53,11 @@ def test_the_targets_on_spot_the_diffs_validation_sentences(data):
 
 
 def test_a_swap_names_a_class_that_is_neither_labelled_nor_written():
-    example = Example(
-        "x", (Path("x"),), ("Two dogs play.", "a dog and a kitten"), instances=(Instance("dog", (0, 0, 1, 1)),)
-    )
+    unlisted = tuple(set(COCO_CLASSES) - {"dog", "cat", "stop sign"})
+    captions, labels = ("Two dogs play.", "a dog and a kitten"), (Instance("dog", (0, 0, 1, 1)),)
+    example = Example("x", (Path("x"),), captions, instances=labels, unlisted_classes=unlisted)
     for seed in range(5):
-        swapped = with_absent_thing("Two dogs play.", example, ["dog", "cat", "stop sign"], Random(seed))
+        swapped = with_absent_thing("Two dogs play.", example, Random(seed))
         assert swapped == ("Two stop sign play.", range(1, 3))
 
 

@@ -142,7 +142,7 @@ def test_what_cannot_be_checked_is_not_judged(caption, example):
 def test_chair_counts_each_mention_against_labels_and_references():
     example = photo("a man on a sofa", labels=["cat"])
     verdict = judge_caption("a boy and a kitten on a couch with a puppy and a poodle".split(), example)
-    assert verdict.chair == Chair(("person", "cat", "couch", "dog", "dog"), ("dog", "dog"))
+    assert verdict.chair == Chair(("person", "cat", "couch", "dog", "dog"), ("dog", "dog"), ("cat", "couch", "person"))
     assert verdict.hallucinated == (10, 13)
     assert judge_caption(["a", "cat"], photo(labels=[])).chair == Chair(("cat",), ("cat",))
     assert judge_caption(["a", "man"], photo("a couple of dogs", labels=[])).mistake == "hallucination"
@@ -161,7 +161,9 @@ def test_the_authors_synonyms_replace_ours(tmp_path):
     file.write_text("person, baby, pilot\ndog, doggo\nelephant\nhot dog\ndining table, table,  desk\n")
     words = "doggos and a baby elephant eat hot dogs by a cat on a desk".split()
     verdict = judge_caption(words, photo("a table", labels=["elephant"]), read_synonyms(file))
-    assert verdict.chair == Chair(("dog", "elephant", "hot dog", "dining table"), ("dog", "hot dog"))
+    assert verdict.chair == Chair(
+        ("dog", "elephant", "hot dog", "dining table"), ("dog", "hot dog"), ("dining table", "elephant")
+    )
     assert verdict.hallucinated == (0, 6, 7)
     (tmp_path / "other.txt").write_text("alpha, beta\n")
     for name, cause in (("other.txt", "none of COCO's classes"), ("absent.txt", "No such file")):

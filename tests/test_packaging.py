@@ -12,6 +12,7 @@ import captioning
 from captioning.core.checkpoints import read_metadata, shipped_names
 from captioning.core.storage import ASSETS
 from captioning.models.backbones.specs import BACKBONES, SIGLIP_WITH_TOKENIZER
+from captioning.models.looking import answerer, detector
 
 ROOT = ASSETS.parent
 
@@ -32,6 +33,7 @@ def test_the_readmes_front_matter_makes_a_space():
     used = {part for weights in of_backbones for part in getattr(weights, "parts", [weights])}
     # A visitor's own noun needs SigLIP's tokenizer too.
     used = {SIGLIP_WITH_TOKENIZER if w.repository == SIGLIP_WITH_TOKENIZER.repository else w for w in used}
+    used |= {answerer.WEIGHTS, detector.WEIGHTS}
     assert set(front["preload_from_hub"]) == {f"{w.repository} {','.join(w.files)} {w.revision}" for w in used}
 
 

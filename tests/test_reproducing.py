@@ -17,6 +17,7 @@ from train.public_data import PublicData
 # Everything but the sizes and the backbone is as shipped. Naming is left out, as it takes minutes and trains nothing.
 SMALL = [
     "data.scenes=2",
+    "data.redrawn=2",
     "data.held_out=1",
     "data.limit=8",
     "data.backbone=random",
@@ -46,6 +47,10 @@ def test_every_shipped_checkpoint_trains_from_the_official_layouts(downloads):
     assert trained["wwt-rl"].data == ["Flickr8k", "COCO val2014 sample", "COCO val2017 sample"]
     assert trained["wwt-rl"].scores["test: Flickr8k"]["n"]["pointing"] > 0  # on Entities' boxes
     assert trained["wwt-rl"].scores["test: COCO val2014 sample"]["n"]["CHAIRs"] == 2  # on COCO's instances
+    assert (trained["mvam-photo"].config["architecture"], trained["mvam-photo"].training["from"]) == (
+        "mvam-edits",
+        "mvam-things",
+    )
     assert trained["mvam-photo"].scores["test"]["n"]["pointing"] > 0
 
 

@@ -19,7 +19,7 @@ from captioning.data.layouts import open_dataset
 from captioning.judges import judge_caption
 from captioning.models.mvam.model import build_network
 from captioning.models.mvam.network import MvamConfig, stepper
-from captioning.models.mvam.things import KINDS, as_slots, blobs_of, changes_of, with_names
+from captioning.models.mvam.things import IN_A_BLOB, KINDS, as_slots, blobs_of, changes_of, with_names
 from train.mvam.nouns import NOUNS, PHRASES
 from train.mvam.pooling_losses import true_changes
 from train.pairs.cutouts import Cutout, Photo
@@ -41,7 +41,7 @@ def test_blobs_are_the_heaviest_connected_components(seed, density):
     changed = (rng.uniform(0.3, 1, (14, 14)) * (rng.random((14, 14)) < density)).astype(np.float32)
     count, labels = cv2.connectedComponents((changed > 0).astype(np.uint8), connectivity=8)
     components = sorted((labels == label for label in range(1, count)), key=lambda cells: -changed[cells].sum())
-    found = [blob.reshape(14, 14) for blob in blobs_of(changed.flatten()) if blob.any()]
+    found = [blob.reshape(14, 14) for blob in blobs_of(changed.flatten(), IN_A_BLOB) if blob.any()]
     assert np.array_equal(found, components[:4])
 
 
@@ -50,7 +50,7 @@ def changes_in(before, after, linked=()):
     changed = np.zeros((2, 196), np.float32)
     for cells, values in zip(changed, (before, after), strict=True):
         cells[list(values)] = list(values.values())
-    blobs = np.stack([blobs_of(cells) for cells in changed])
+    blobs = np.stack([blobs_of(cells, IN_A_BLOB) for cells in changed])
     links = np.tile(np.float32([1, 0, 0]), (4, 4, 1))
     for old, new, chances in linked:
         links[blobs[0, :, old].argmax(), blobs[1, :, new].argmax()] = chances

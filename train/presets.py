@@ -53,8 +53,9 @@ _MVAM_THINGS = MvamRecipe(
 )
 _MVAM_EDITS = replace(
     _MVAM_THINGS,
-    data=replace(_MVAM_THINGS.data, redrawn=1600),
-    change=replace(_MVAM_THINGS.change, architecture="mvam-edits", pooling="edits", caution=1.2),
+    data=replace(_MVAM_THINGS.data, scenes=1000, redrawn=1200),
+    change=replace(_MVAM_THINGS.change, architecture="mvam-edits", pooling="edits", caution=0.9, hedge=0.2),
+    entropy=replace(_MVAM_THINGS.entropy, epochs=3, learning_rate=1.5e-3, validations=1),
 )
 _MVAM_PHOTOS = MvamRecipe(
     data=Data("photo-pairs", scenes=2600, backbone="dinov2-small-layers", reduced=384),
@@ -128,7 +129,7 @@ _TINY_WWT = WwtRecipe(
 PRESETS: dict[str, Recipe] = {
     "mvam": replace(_MVAM_RELATIONS, reinforce=Schedule()),
     "mvam-raf": _MVAM_RELATIONS,
-    "mvam-photo": _MVAM_THINGS,
+    "mvam-photo": _MVAM_EDITS,
     "wwt": replace(_WWT_OPEN, reinforce=Schedule()),
     "wwt-rl": _WWT_OPEN,
     # One for each architecture, with its reinforcement stage.
@@ -149,6 +150,8 @@ PRESETS: dict[str, Recipe] = {
     "tiny-wwt": _TINY_WWT,
 }
 RECIPES: dict[str, Recipe] = {"mvam": MvamRecipe(), "wwt": WwtRecipe()}  # by model, with its defaults
+# These do not start from scratch, but from the checkpoint of another preset, which is trained first.
+GROWN_FROM = {"mvam-photo": "mvam-things", "mvam-edits": "mvam-things"}
 SHIPPED = ("mvam", "mvam-raf", "wwt", "wwt-rl", "mvam-photo")
 
 

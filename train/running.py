@@ -1,6 +1,7 @@
 """`train run`: one preset, or those of all the shipped checkpoints."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from captioning.core.checkpoints import Checkpoint
@@ -48,6 +49,13 @@ def _those_for(recipe: Recipe, settings: Sequence[str], recipes: Sequence[Recipe
     return [setting for setting in settings if setting.partition("=")[0].strip() not in of_others]
 
 
+def _first_part(preset: str, paths: Sequence[Path], out: Path, settings: Sequence[str], options: Options) -> Checkpoint:
+    """The model that another grows from. Only its stages are kept."""
+    recipe = with_settings(presets.preset(preset), settings)
+    recipe = replace(recipe, data=replace(recipe.data, redrawn=0))  # those pairs are for what grows from it
+    return Trainer(recipe, paths, out, options=options).train(preset, recipe)
+
+
 def run_preset(
     preset: str,
     paths: Sequence[Path],
@@ -60,16 +68,24 @@ def run_preset(
     recipe = presets.preset(preset)
     recipe = with_settings(recipe.shaped_like(start) if start else recipe, settings)
     destination = _destination(preset, paths, folder, settings, start, options)
+    is_fine_tuned = start is not None
+    if not start and preset in presets.GROWN_FROM:
+        start = _first_part(presets.GROWN_FROM[preset], paths, folder.parent, settings, options)
     trainer = Trainer(recipe, paths, folder.parent, start, options=options, destination=destination)
 
     train = trainer.splits.train
     has_own_schedule = any(setting.strip().startswith("entropy.epochs") for setting in settings)
-    if start and not has_own_schedule and (steps := _steps_of(recipe.entropy, groups_in(train))) < FEWEST_STEPS:
+    if (
+        start
+        and is_fine_tuned
+        and not has_own_schedule
+        and (steps := _steps_of(recipe.entropy, groups_in(train))) < FEWEST_STEPS
+    ):
         notify(
             f"The preset would take only {steps} steps on {len(train)} examples, so the schedule of `adapt` is used."
         )
         recipe = with_settings(recipe.fitted_to(train, start), settings)
-    warning = _too_little_to_start_from(recipe, train) if paths and not start else None
+    warning = _too_little_to_start_from(recipe, train) if paths and not is_fine_tuned else None
     if warning:
         notify(warning)
 

@@ -1,6 +1,6 @@
 """Gathers the commands."""
 
-from captioning.cli import explain, runs, score, serve, which_map
+from captioning.cli import explain, judge, runs, score, serve, which_map
 from captioning.cli.reporting import command_line
 
 cli = command_line(
@@ -9,12 +9,13 @@ cli = command_line(
         serve.app,
         explain.change,
         explain.describe,
+        judge.judge,
         score.score,
         score.evaluate,
         which_map.which_map,
         runs.analyze,
         runs.errors,
         runs.note,
-        score.audit_judge,
+        judge.audit_judge,
     ],
 )

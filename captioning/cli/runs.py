@@ -81,6 +81,13 @@ def analyze(
     judge_again: Annotated[
         bool, typer.Option("--judge-again", help="Replace the stored verdicts with those of today's judge.")
     ] = False,
+    look: Annotated[
+        bool | None,
+        typer.Option(
+            "--look/--no-look",
+            help="Have the judge look at every picture, or at none. [default: at those without references]",
+        ),
+    ] = None,
 ) -> None:
     """Run models over a data set, and store the run for `errors` and the Errors tab."""
     from captioning.models.registry import load_all
@@ -103,6 +110,7 @@ def analyze(
         columns=named_columns(column),
         unseen=unseen,
         judge_again=judge_again,
+        look=look,
     )
     named = [name for group in analyzing.by_name(models, files) for name in group] or run.models
     judges = {name: entry.judge for name, entry in run.about.models.items()}

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from captioning.runs.summary import Summary
 
 # Every case of these slices is wrong, or every one right, so a share would say nothing.
-_COUNTED_ONLY = ("verdict", "mistake", "looked", "outcome")
+_COUNTED_ONLY = ("verdict", "mistake", "looked", "outcome", "source")
 _CONTROLS = {"deleted": "deleting as many random cells", "moved": "moving those cells' values elsewhere"}
 
 
@@ -32,6 +32,11 @@ def _rate_lines(summary: "Summary", synonyms: str) -> Iterator[str]:
         yield f"CHAIRs, %: {summary['CHAIRs']}. CHAIRi, %: {summary['CHAIRi']}. {synonyms}"
         if "overruled" in summary["slices"]:
             yield "CHAIR keeps to its definition, so your verdicts do not change it."
+    if "recall" in summary:
+        yield f"Object recall, %: {summary['recall']}"
+    if summary["looked at"]:
+        support = f" Support, ×100: {summary['support']}" if summary["support"] else ""
+        yield f"The judge looked at the pictures of {summary['looked at']}.{support}"
     if summary["CIDEr"]:
         yield f"CIDEr: {summary['CIDEr']}"
     if summary["pointing"]:

@@ -44,10 +44,15 @@ class Example:
     )
     other_things: tuple[str, ...] = ()  # where several things changed alike, and naming any of them is right
     unlisted_classes: tuple[str, ...] = ()  # those of COCO's that the labels do not cover, so any may be there
+    columns: tuple[tuple[str, str], ...] = ()  # a table's other columns, each with its name
 
     @property
     def things(self) -> tuple[str, ...]:
         return (self.thing, *self.other_things) if self.thing else ()
+
+    @property
+    def credit(self) -> str:
+        return next((value for name, value in self.columns if name.lower() == "credit"), "")
 
     @property
     def scene(self) -> str:

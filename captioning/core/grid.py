@@ -22,3 +22,11 @@ def regridded(maps: Array, grid: Grid) -> Array:
     planes = maps.astype(np.float32).reshape(-1, *grid_of(maps))
     resized = [Image.fromarray(plane).resize((columns, rows), Image.Resampling.BOX) for plane in planes]
     return np.array(resized, np.float32).reshape(*maps.shape[:-2], rows, columns)
+
+
+def overlap_of(first: Box, second: Box) -> float:
+    """The area that both cover, over that which either does (IoU)."""
+    across = max(min(first[2], second[2]) - max(first[0], second[0]), 0)
+    down = max(min(first[3], second[3]) - max(first[1], second[1]), 0)
+    either = sum((right - left) * (bottom - top) for left, top, right, bottom in (first, second)) - across * down
+    return across * down / either if either else 0

@@ -9,6 +9,7 @@ MAX_COPIED_RUN_BYTES = 100_000_000  # of a run to which a visitor adds predictio
 MAX_REQUEST_BYTES = 8_000_000  # of anything but an upload; the largest holds the notes of a run
 MAX_CAPTION_WORDS = 80
 MAX_CAPTION_CHARACTERS = 1000
+MAX_JUDGED_CHARACTERS = 20_000  # of a caption that is only judged
 MAX_PROMPT_CHARACTERS = 4000
 MAX_BEAM = 10
 MAX_NOISE = 1e30  # its deviation; much more would overflow a float32

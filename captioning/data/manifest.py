@@ -51,6 +51,7 @@ def example_from_json(fields: dict[str, Any], folder: Path) -> Example:
         instances=_instances(fields["instances"]) if "instances" in fields else None,
         other_things=tuple(fields.get("other_things", ())),
         unlisted_classes=tuple(fields.get("unlisted_classes", ())),
+        columns=tuple((name, value) for name, value in fields.get("columns", ())),
     )
 
 

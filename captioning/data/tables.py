@@ -136,8 +136,9 @@ def _choose_columns(names: Sequence[str], path: Path, reading: Reading) -> Colum
     used = {key: role for role, keys in reversed(columns.items()) for key in keys}
     roles = ", ".join(f"{name!r} as {used[key]}" for key, name in written.items() if key in used)
     left = _listed([key for key in written if key not in used], written)
+    is_only_credited = [key for key in written if key not in used] == ["credit"]
     reading.record_choice(f"Columns of {path.name}: {roles}." + (f" Left: {left}." if left else ""))
-    if left and not (columns["caption"] or columns["change"] or "caption" in named):
+    if left and not (is_only_credited or columns["caption"] or columns["change"] or "caption" in named):
         reading.notify(f"{path.name} has no column called caption. If one of {left} holds them, {_HOW_TO_NAME}.")
     return columns
 
@@ -363,13 +364,17 @@ def _read_parquet(path: Path, reading: Reading) -> Table:
     reading.record_file(path)
     named = reading.options.columns
     try:
-        names = pyarrow.parquet.read_schema(path).names
+        schema = pyarrow.parquet.read_schema(path)
     except (pyarrow.ArrowException, OSError):
         raise damaged() from None
+    names = schema.names
     known = [name for name, key in zip(names, _header_of(names, path, named), strict=True) if _is_known(key, named)]
     if not known:
         raise InputError(f"{path.name}: its columns are {some_of(names)}. Call two of them image and caption.")
-    return Table(names, enumerate(rows(known), 1))
+    plain = [
+        field.name for field in schema if not pyarrow.types.is_nested(field.type) and "binary" not in str(field.type)
+    ]
+    return Table(names, enumerate(rows(list(dict.fromkeys([*known, *plain]))), 1))
 
 
 # ── From rows to examples ─────────────────────────────────────────────────────────────────────────────────────────────
@@ -377,6 +382,8 @@ def _read_parquet(path: Path, reading: Reading) -> Table:
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Boxes = tuple[tuple[_Share, _Share, _Share, _Share], ...]
 _BOXES = TypeAdapter(tuple[_Boxes, _Boxes])
+_MOST_OTHER_COLUMNS = 30
+_LONGEST_OTHER_CELL = 300  # characters
 _Pictures = tuple[str | Path, ...]  # as written, or unpacked from the table
 
 
@@ -387,10 +394,12 @@ def _examples_in(tables: Sequence[Table], path: Path, reading: Reading) -> list[
     captions: dict[tuple[_Pictures, str], list[str]] = defaultdict(list)
     for table in tables:
         columns = _choose_columns(table.columns, path, reading)
+        others = _other_columns(table, columns)
         with expecting("table", path):
             for number, row in table.rows:
                 pictures, example = _example(row, columns, f"{path.name}, row {number}", table.split or split)
-                firsts.setdefault((pictures, example.split), example)
+                if (pictures, example.split) not in firsts:
+                    firsts[pictures, example.split] = replace(example, columns=_plain_cells(row, others))
                 captions[pictures, example.split] += example.captions
     if len({len(pictures) for pictures, _ in firsts}) > 1:
         raise InputError(f"{path.name}: some rows name one picture and some two. Keep one kind in a file.")
@@ -402,6 +411,19 @@ def _examples_in(tables: Sequence[Table], path: Path, reading: Reading) -> list[
         paths = tuple(found[picture, its_split] if isinstance(picture, str) else picture for picture in pictures)
         examples.append(replace(example, pictures=paths, captions=tuple(captions[pictures, its_split])))
     return examples
+
+
+def _other_columns(table: Table, columns: Columns) -> dict[str, str]:
+    """The names of those without a role, by their keys."""
+    used = {"", *(key for keys in columns.values() for key in keys)}
+    others = [name for name in table.columns if column_key(name) not in used]
+    return {column_key(name): name for name in others[:_MOST_OTHER_COLUMNS]}
+
+
+def _plain_cells(row: Row, names: dict[str, str]) -> tuple[tuple[str, str], ...]:
+    """Those that hold a number or a short text. A run can be sliced by them."""
+    cells = ((name, clean(row[key])) for key, name in names.items() if isinstance(row.get(key), str | int | float))
+    return tuple((name, text) for name, text in cells if 0 < len(text) <= _LONGEST_OTHER_CELL)
 
 
 def _found_by_split(

@@ -20,7 +20,7 @@ from captioning.core.explanation import Explanation
 from captioning.core.grid import Array, Grid, regridded
 from captioning.core.pictures import Picture
 from captioning.core.shipped import DESCRIPTIONS, title_of
-from captioning.core.verdict import Outcome
+from captioning.core.verdict import Outcome, Sighting, Verdict
 from captioning.figures.changes import best_matches, choice_at, clauses_of
 from captioning.figures.styles import scales_for_browser
 from captioning.figures.views import (
@@ -58,7 +58,26 @@ class Concept(TypedDict):
     firstPull: float | None  # at the first word
 
 
-class RecordView(TypedDict):
+class Judged(TypedDict):
+    """A verdict. docs/judge.md explains its fields."""
+
+    outcome: Outcome
+    label: str
+    reason: str
+    mistakes: Sequence[str]
+    source: str
+    marks: Sequence[bool | None]
+    reasons: Sequence[str]
+    sources: Sequence[str]
+    sightings: Sequence[Sighting]
+    doubt: float | None
+    support: float | None
+    cutOff: bool
+    wasLookedAt: bool
+    mayBeChecked: bool
+
+
+class RecordView(Judged):
     name: str
     title: str
     description: str  # its title, spelt out
@@ -70,11 +89,6 @@ class RecordView(TypedDict):
     choices: list[tuple[int, str]]  # for each word, where the choice that it belongs to starts, and its words
     edits: Sequence[str]
     remarks: list[str]  # back-offs and notices
-    marks: Sequence[bool | None]
-    reasons: Sequence[str]
-    outcome: Outcome
-    reason: str
-    mistakes: Sequence[str]
     looked: str
     flat: bool
     things: list[Sequence[int]]  # the positions of each noun that names one; "hot dog" has two
@@ -103,6 +117,7 @@ class CaseView(TypedDict):
     id: str
     references: Sequence[str]
     change: str
+    credit: str
     boxes: list[list[TrueBox]]  # for each picture
     records: list[RecordView]
     pictures: NotRequired[list[PictureView]]
@@ -125,6 +140,7 @@ def case_view(case: Case, side: int | None) -> CaseView:
         id=example.id,
         references=example.captions,
         change=example.change,
+        credit=example.credit,
         boxes=labelled_boxes(example),
         records=records,
     )
@@ -144,10 +160,29 @@ def stored_view(case: Case, side: int) -> CaseView:
         return view
 
 
+def judged_view(verdict: Verdict) -> Judged:
+    return Judged(
+        outcome=verdict.outcome,
+        label=verdict.label,
+        reason=verdict.all_reasons,
+        mistakes=verdict.mistakes,
+        source=verdict.source,
+        marks=verdict.marks,
+        reasons=verdict.reasons,
+        sources=verdict.sources,
+        sightings=verdict.sightings,
+        doubt=verdict.doubt,
+        support=verdict.support,
+        cutOff=verdict.cut_off,
+        wasLookedAt=verdict.was_looked_at,
+        mayBeChecked=verdict.may_be_checked,
+    )
+
+
 def record_view(case: Case, name: str) -> RecordView:
     explanation, assessment = case.records[name], case.assessment(name)
-    verdict = assessment.verdict
     view = RecordView(
+        **judged_view(assessment.verdict),
         name=name,
         title=title_of(name),
         description=DESCRIPTIONS.get(name, ""),
@@ -159,11 +194,6 @@ def record_view(case: Case, name: str) -> RecordView:
         choices=[choice_at(explanation, position) for position in range(len(explanation.words))],
         edits=explanation.edits,
         remarks=explanation.remarks(with_edits=False),
-        marks=verdict.marks,
-        reasons=verdict.reasons,
-        outcome=verdict.outcome,
-        reason=verdict.all_reasons,
-        mistakes=verdict.mistakes,
         looked=assessment.looked,
         flat=assessment.has_flat_map,
         things=list(things_named(explanation)),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from captioning.core.example import Example
+from captioning.core.pictures import Picture
 from captioning.core.verdict import Verdict
 from captioning.judges.chair import Synonyms
 from captioning.judges.changes.clauses import reported_kind
@@ -31,10 +32,13 @@ class Judge(Protocol):
     def fingerprint(self) -> str:
         """Changes whenever the verdicts would, so that a run never mixes those of two judges."""
 
-    def __call__(self, words: Sequence[str], example: Example) -> Verdict:
-        """`words` are a model's words as it shows them. The verdict has a mark and a reason for each."""
+    def __call__(self, words: Sequence[str], example: Example, pictures: Sequence[Picture] = ()) -> Verdict:
+        """`words` are a model's words as it shows them. The verdict has a mark and a reason for each.
+
+        `pictures` take the place of the example's files.
+        """
 
 
 def judge_for(synonyms: Synonyms | None = None) -> Judge:
-    """The judge of every run, score and page."""
+    """The judge by references, of every run, score and page. `picture/` holds the one that looks."""
     return ReferenceJudge(synonyms)

@@ -62,8 +62,7 @@ def _photo_trials(
     for phrasing, text in (("as written", caption), ("in a chat model's phrasing", as_chat(caption, rng))):
         verdict = judge_caption(text.split(), others, synonyms)
         yield Trial(f"a person's caption passes: {phrasing}", example.id, text, verdict, verdict.outcome == "right")
-    listed = [name for name in COCO_CLASSES if name not in example.unlisted_classes]
-    if swap := with_absent_thing(caption, example, listed, rng):
+    if swap := with_absent_thing(caption, example, rng):
         text, positions = swap
         verdict = judge_caption(text.split(), others, synonyms)
         is_caught = any(position in verdict.hallucinated for position in positions)
@@ -270,21 +269,33 @@ _NOT_AFTER_A_PICTURE = "(?<!image on )(?<!picture on )(?<!photo on )"
 _SIDE = re.compile(rf"{_NOT_AFTER_A_PICTURE}\b(?:the|upper|lower|top|bottom|far) (left|right)\b(?! {_PICTURE})")
 
 
-def with_absent_thing(caption: str, example: Example, classes: Sequence[str], rng: Random) -> tuple[str, range] | None:
-    """A labelled thing's name is replaced by that of a class that is neither labelled nor in any caption.
-
-    Returns the new caption, and the new name's positions among its words; None if no labelled thing is named.
-    """
-    labelled = {instance.name for instance in example.instances or ()}
-    named = list(_pattern(name for label in labelled for name in _names(label)).finditer(caption))
-    written = " ".join(example.captions)
-    absent = [label for label in classes if label not in labelled and not _pattern(_names(label)).search(written)]
-    if not labelled or not named or not absent:
+def with_absent_thing(caption: str, example: Example, rng: Random) -> tuple[str, range] | None:
+    """A labelled thing's name is replaced by an absent one's. None if no labelled thing is named."""
+    named, absent = named_labels(caption, example), absent_classes(example)
+    if not named or not absent:
         return None
-    old, new = rng.choice(named), rng.choice(_names(rng.choice(absent)))
-    before, after = caption[: old.start()], caption[old.end() :]
-    first = len(f"{before}{new.split()[0]}".split()) - 1
-    return f"{before}{new}{after}", range(first, first + len(new.split()))
+    _, span = rng.choice(named)
+    return with_name_at(caption, span, rng.choice(_names(rng.choice(absent))))
+
+
+def named_labels(caption: str, example: Example) -> list[tuple[str, tuple[int, int]]]:
+    """Each mention of a labelled class, with its place among the caption's characters."""
+    label_of = {name: instance.name for instance in example.instances or () for name in _names(instance.name)}
+    found = _pattern(label_of).finditer(caption) if label_of else ()
+    return [(label_of.get(match[0].lower()) or label_of[match[0].lower()[:-1]], match.span()) for match in found]
+
+
+def absent_classes(example: Example) -> list[str]:
+    """Those that were looked for, and are neither labelled nor in any caption."""
+    there = {*example.unlisted_classes, *(instance.name for instance in example.instances or ())}
+    written = " ".join(example.captions)
+    return [label for label in COCO_CLASSES if label not in there and not _pattern(_names(label)).search(written)]
+
+
+def with_name_at(caption: str, span: tuple[int, int], name: str) -> tuple[str, range]:
+    """The new caption, and the name's positions among its words."""
+    first = len(f"{caption[: span[0]]}{name.split()[0]}".split()) - 1
+    return _replaced(caption, span, name), range(first, first + len(name.split()))
 
 
 def false_changes(caption: str, references: Sequence[str], rng: Random) -> Iterator[tuple[str, str]]:

@@ -17,7 +17,9 @@ from captioning.data.instances import COCO_CLASSES
 from captioning.data.reading import Reading
 
 # Before another noun these say what kind it is, and name no one: a baby elephant, a passenger train.
-_QUALIFIERS = ("baby", "adult", "passenger")
+_ANIMALS = "bird cat dog horse sheep cow elephant bear zebra giraffe animal cub".split()
+_QUALIFIED = {"baby": _ANIMALS, "adult": _ANIMALS, "passenger": ["jet", "train"]}
+_NO_OBJECTS = ("train track",)  # the authors read these two words as one name, which is in no class
 _LIKENESSES = ("toy", "statue", "figurine", "sculpture", "costume")
 # WordNet files these under one of the classes, but COCO's annotators mostly did not.
 _SELDOM_LABELLED = frozenset(
@@ -112,8 +114,9 @@ def _by_authors_method(parsed: Parse, class_of: dict[str, str]) -> Iterator[Obje
     index = 0
     while index < len(words):
         name, following = singulars[index], " ".join(singulars[index + 1 : index + 2])
-        length = 2 if f"{name} {following}" in class_of else 1
-        is_qualifier = name in _QUALIFIERS and class_of.get(following, "person") != "person"
+        both = f"{name} {following}"
+        length = 2 if both in class_of or both in _NO_OBJECTS else 1
+        is_qualifier = following in _QUALIFIED.get(name, ())
         is_toilet_seat = name == "seat" and "toilet" in singulars
         found = class_of.get(" ".join(singulars[index : index + length]))
         if found and (length == 2 or not (is_qualifier or is_toilet_seat)):

@@ -10,7 +10,7 @@ from captioning.core.english.lexicon import Tag
 from captioning.core.english.phrases import Parse, Phrase, is_group, parse_references
 from captioning.core.english.tagging import Token
 from captioning.core.example import Example
-from captioning.core.verdict import Chair, Finding, Verdict, right, unsure, verdict_from, wrong
+from captioning.core.verdict import BY_LABELS, Chair, Finding, Verdict, right, unsure, verdict_from, wrong
 from captioning.data.instances import COCO_CLASSES
 from captioning.judges.chair import ObjectMention, Synonyms, class_of_label, classes_of, noun_for, object_mentions
 
@@ -46,11 +46,13 @@ def judge_photo(caption: Parse, length: int, example: Example, synonyms: Synonym
     findings += [*fluency.repeated_things(caption), *fluency.loops(caption), *fluency.broken(caption)]
 
     verdict = verdict_from(findings, length, _without_mistakes(findings, doubted, references, example))
+    there = sorted(present.intersection(synonyms.class_of.values() if synonyms else COCO_CLASSES) - unlisted)
+    chair = Chair(_classes(checked, present), _classes(absent, present), tuple(there))
     return replace(
         verdict,
         hallucinated=tuple(position for mention in absent for position in mention.positions),
         unreferenced=tuple(position for thing in unreferenced for position in thing.positions),
-        chair=Chair(_classes(checked, present), _classes(absent, present)) if has_chair(example) else None,
+        chair=chair if has_chair(example) else None,
     )
 
 
@@ -82,7 +84,7 @@ def _support(thing: Token, is_unreferenced: bool, references: Sequence[Parse], l
         return right(thing.positions, f"A reference names “{thing.text}”, or something that can be called so.")
     for label in labels:
         if label in classes_of(thing.lemma) or wordnet.is_a(noun_for(label), thing.lemma):
-            return right(thing.positions, f"“{label}” is labelled in this photo.")
+            return right(thing.positions, f"“{label}” is labelled in this photo.", source=BY_LABELS)
     return unsure(thing.positions, f"No reference names “{thing.text}”, but it may be there.")
 
 
@@ -90,7 +92,7 @@ def _hallucination(mention: ObjectMention, references: Sequence[Parse]) -> Findi
     unnamed = ", and no reference names one" if references else ""
     names = ("pair of scissors" if name == "scissors" else noun_for(name) for name in mention.classes)
     reason = f"No {' or '.join(names)} is labelled in this photo{unnamed}."
-    return wrong(mention.positions, "hallucination", reason, misnames=True)
+    return wrong(mention.positions, "hallucination", reason, misnames=True, source=BY_LABELS)
 
 
 def _without_mistakes(
@@ -104,7 +106,7 @@ def _without_mistakes(
         return unsure((), f"No reference names “{doubted[0].text}”, and {labels} say if it is there.")
     if not any(finding.mark for finding in findings):
         return unsure((), "The caption names nothing that the references or the labels can confirm.")
-    return right((), "What the caption names is confirmed, as far as it can be checked, and nothing contradicts it.")
+    return right((), "What the caption names is confirmed, and nothing contradicts it.")
 
 
 def _classes(mentions: Sequence[ObjectMention], present: set[str]) -> tuple[str, ...]:
@@ -168,7 +170,7 @@ def _check_counts(caption: Parse, references: Sequence[Parse], labels: Sequence[
         if not said.isdisjoint(totals):
             yield right(phrase.opener.positions, f"A reference also counts {phrase.count}.")
         elif labelled in said:
-            yield right(phrase.opener.positions, f"That many are labelled in this photo: {labelled}.")
+            yield right(phrase.opener.positions, f"That many are labelled in this photo: {labelled}.", source=BY_LABELS)
         elif (total := _agreed_total(totals, references)) and _rules_out(phrase, caption, references, total, labelled):
             reason = f"The references count {total} where the caption says “{phrase.opener.text} {phrase.head.text}”."
             yield wrong(phrase.opener.positions, "wrong count", reason)

@@ -28,6 +28,7 @@ from captioning.runs import migrations
 from captioning.runs.case_pictures import Keys, picture_keys
 from captioning.runs.inference import BATCH
 from captioning.runs.judging import judge_stored, judged_result
+from captioning.runs.looking import Wish, look_at_run
 from captioning.runs.predictors import Answer, FilePredictor, ModelPredictor, Predictor
 from captioning.runs.run import Run
 from captioning.runs.schema import About, ModelEntry
@@ -57,6 +58,7 @@ def analyze(
     columns: ColumnNames | None = None,
     unseen: bool = False,
     judge_again: bool = False,
+    look: bool | None = None,
 ) -> Run:
     """Run models over a data set, judge their captions, and store it all in the file `out`.
 
@@ -64,7 +66,8 @@ def analyze(
     `load` takes or returns; with neither them nor `predictions`, ours for such data are used. The same call goes on
     where a killed one stopped. `encoding` is that of the text files that are not in UTF-8, and `columns` names a
     table's columns. `unseen` leaves out the cases that a model was trained on. `judge_again` replaces the stored
-    verdicts with today's.
+    verdicts with today's. The judge looks at each picture that has no references; `look=True` makes that all of
+    them, and `look=False` none. It does so on a GPU if there is one.
     """
     options = read_options(encoding, columns)
     loaded = [load(model, device=device) for model in _listed(models)]
@@ -79,6 +82,8 @@ def analyze(
             curves=curves,
             synonyms=None if synonyms is None else read_synonyms(Path(synonyms).expanduser()),
             judge_again=judge_again,
+            look=look,
+            device_for_looking=None if device == "cpu" else device,
             may_correct=bool(encoding or columns),
             shows_bar=progress,
         )
@@ -144,6 +149,8 @@ class Plan:
     curves: int = CURVES
     synonyms: Synonyms | None = None
     judge_again: bool = False  # every stored caption, by today's judge
+    look: Wish = "as before"
+    device_for_looking: str | None = None  # None takes the fastest
     may_correct: bool = False  # whether texts that read otherwise now may take the stored ones' place
     shows_bar: bool = True  # in the terminal
     progress: Progress = field(default_factory=Progress)
@@ -277,6 +284,9 @@ def _add_models(
             about.models[name] = entry
             about.sign(name)
 
+    if plan.judge_again and about.has_earlier_looks:
+        store.query("UPDATE results SET look = ''")
+        about.looked_by = ""
     judged_otherwise = about.judged_otherwise()
     for name in about.models:
         if plan.judge_again or (plan.synonyms and name in judged_otherwise):
@@ -309,6 +319,7 @@ def _fill(
             finished += len(numbers)
             plan.progress.reach(finished, cases)
     _add_ciders(store)
+    look_at_run(store, plan.look, plan.device_for_looking, plan.progress, shows_bar=plan.shows_bar)
 
 
 def _add_answers(store: Store, answers: Sequence[Answer]) -> None:

@@ -44,7 +44,7 @@ def absent_key(example: Example) -> str:
 
 def compressed_render(example: Example, side: int) -> bytes:
     buffer = io.BytesIO()
-    load_image(example.pictures[side]).save(buffer, "WEBP", quality=92, method=2)  # about 7 kB
+    load_image(example.pictures[side]).save(buffer, "WEBP", quality=90, method=4)  # about 6 kB
     return buffer.getvalue()
 
 

@@ -14,10 +14,18 @@ from captioning.core.english.lexicon import lemma
 from captioning.core.example import Example
 from captioning.core.scenes import PAIR_CHANGES
 from captioning.core.tokens import tokenize
-from captioning.core.verdict import MISTAKES, SEVERAL
+from captioning.core.verdict import (
+    BY_LABELS,
+    BY_PICTURE,
+    BY_REFERENCES,
+    BY_SCENE,
+    BY_THE_RESEARCHER,
+    BY_WORDING,
+    MISTAKES,
+    SEVERAL,
+)
 from captioning.judges import LOOKED, Verdict
 from captioning.runs.faithfulness import Curves
-from captioning.runs.judging import BY_THE_RESEARCHER
 from captioning.runs.notes import Notes, own_verdict
 from captioning.runs.schema import Result
 
@@ -41,6 +49,8 @@ FACETS = {
     "confidence": QUARTERS,
     "map": ("flat", "peaked"),
     "warned": ("yes", "no"),
+    "cut off": ("yes", "no"),
+    "source": (BY_REFERENCES, BY_LABELS, BY_SCENE, BY_PICTURE, BY_WORDING),  # of a mistake
     "outcome": ("fixed", "broken", "unchanged"),
 }
 
@@ -66,13 +76,13 @@ class CaseFacts:
 
 
 class Columns:
-    """Mistakes come first, then the rest by CIDEr and by confidence. A case may be in several of a facet's slices."""
+    """Mistakes come first, each part by doubt, CIDEr and confidence. A case may be in several of a facet's slices."""
 
     def __init__(self, everything: Sequence[Result], facts: CaseFacts) -> None:
         self.cases = len(facts.scenes)
         self.errors = list(dict.fromkeys(result.error for result in everything if result.error))
         judged = [(result, result.judges_verdict()) for result in everything if not result.error]
-        judged.sort(key=lambda pair: (not pair[1].mistake, pair[0].cider or 0, pair[0].confidence or 0))
+        judged.sort(key=lambda pair: _rank(*pair))
         results = [result for result, _ in judged]
         verdicts = [verdict for _, verdict in judged]
 
@@ -84,6 +94,10 @@ class Columns:
         chairs = [verdict.chair for verdict in verdicts]
         self.mentioned = np.array([len(chair.mentioned) if chair else -1 for chair in chairs])  # −1 without instances
         self.hallucinated = np.array([len(chair.hallucinated) if chair else 0 for chair in chairs])
+        self.there = np.array([len(chair.there) if chair else 0 for chair in chairs])
+        self.recalled = np.array([len({*chair.there} & {*chair.mentioned}) if chair else 0 for chair in chairs])
+        self.was_looked_at = np.array([verdict.was_looked_at for verdict in verdicts], bool)
+        self.support = np.array([verdict.support for verdict in verdicts], np.float64)
         self.curves = {
             row: Curves(**json.loads(result.deletion)) for row, result in enumerate(results) if result.deletion
         }
@@ -120,7 +134,7 @@ class Columns:
             return self
         columns = copy(self)
         slices = columns.slices = dict(self.slices)
-        for facet in ("verdict", "overruled", "mistake", "looked"):
+        for facet in ("verdict", "overruled", "mistake", "looked", "source"):
             slices[facet] = {value: mask.copy() for value, mask in slices[facet].items()}
         slices["tag"] = {}
 
@@ -137,10 +151,15 @@ class Columns:
                 put(row, "overruled", "yes")
                 put(row, "mistake", {"wrong": BY_THE_RESEARCHER, "right": NO_MISTAKE}.get(outcome, ""))
                 put(row, "looked", "")
+                put(row, "source", "")
         columns.rows_with_hallucinated = {
             word: rows[columns.wrong[rows]] for word, rows in self.rows_with_hallucinated.items()
         }
         return columns
+
+
+def _rank(result: Result, verdict: Verdict) -> tuple[bool, float, float, float]:
+    return not verdict.mistake, -(verdict.doubt or 0), result.cider or 0, result.confidence or 0
 
 
 def _labels(result: Result, verdict: Verdict, is_pair: bool) -> dict[str, Sequence[str]]:
@@ -148,9 +167,12 @@ def _labels(result: Result, verdict: Verdict, is_pair: bool) -> dict[str, Sequen
     labels["mistake"] = [NO_MISTAKE] if verdict.outcome == "right" else verdict.mistakes
     if is_pair:
         labels["said"] = [verdict.said or "other"]
-    elif verdict.unreferenced or verdict.outcome != "not judged":
+    elif verdict.unreferenced or (verdict.outcome != "not judged" and (result.cider is not None or not result.look)):
         labels["things"] = [FACETS["things"][0 if verdict.unreferenced else 1]]
     labels["warned"] = ["yes" if result.warnings else "no"]
+    labels["cut off"] = ["yes" if verdict.cut_off else "no"]
+    if verdict.outcome == "wrong":
+        labels["source"] = [verdict.source] if verdict.source else []
     if result.has_map:
         labels["map"] = ["flat" if result.flat else "peaked"]
     return labels

@@ -156,6 +156,7 @@ def _add_summary(
         "with a mistake": summary["wrong"],
         "CHAIRs": summary.get("CHAIRs"),
         "CHAIRi": summary.get("CHAIRi"),
+        "object recall": summary.get("recall"),
         pointing_name: summary["pointing"],
     }
     for name, estimate in estimates.items():

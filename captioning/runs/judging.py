@@ -8,16 +8,26 @@ from captioning.core.case import Case
 from captioning.core.english.phrases import thing_positions
 from captioning.core.example import Example
 from captioning.core.explanation import Explanation
-from captioning.core.verdict import Assessment, Outcome
+from captioning.core.verdict import BY_THE_RESEARCHER, Assessment, Outcome
 from captioning.judges import Judge, Verdict, boxes_of, judge_for
+from captioning.judges.coverage import as_cut_off
+from captioning.judges.picture.judge import joined
 from captioning.judges.pointing import change_pointing, points_at
 from captioning.runs.faithfulness import has_flat_map
 from captioning.runs.notes import Note, own_verdict
-from captioning.runs.schema import Result, verdict_json
+from captioning.runs.schema import Result, verdict_json, verdict_of_json
 from captioning.runs.store import Store
 
-BY_THE_RESEARCHER = "overruled"  # the kind of a mistake that the judge did not find
 _WITH_OUR_SYNONYMS = judge_for()
+
+
+def verdict_on(explanation: Explanation, example: Example, judge: Judge, look: Verdict | None = None) -> Verdict:
+    """`look` is the verdict of the judge by the picture, if it has looked."""
+    words, is_pair = explanation.words, len(example.pictures) == 2
+    verdict = judge(words, example)
+    if explanation.cut_off:
+        verdict = as_cut_off(verdict, words, is_pair=is_pair)
+    return joined(verdict, look, words, is_pair=is_pair) if look else verdict
 
 
 def assessed(
@@ -25,7 +35,7 @@ def assessed(
 ) -> Explanation:
     """With all that the judges add to it. A `stored` verdict on its caption stands."""
     words = explanation.words
-    verdict = stored or judge(words, example)
+    verdict = stored or verdict_on(explanation, example, judge)
     has_boxes = len(example.pictures) == 1 and (example.instances or example.mentions)
     assessment = Assessment(
         verdict,
@@ -48,7 +58,7 @@ def with_answers(case: Case, answers: Mapping[str, Explanation], judge: Judge = 
 
 def judged_result(result: Result, explanation: Explanation, example: Example, judge: Judge) -> Result:
     """With every field that follows from the explanation and the truth."""
-    verdict = judge(explanation.words, example)
+    verdict = verdict_on(explanation, example, judge, verdict_of_json(result.look) if result.look else None)
     probabilities = explanation.probabilities if explanation.words else None
     own_confidence = None if probabilities is None else float(probabilities.mean())
     return replace(
@@ -83,15 +93,15 @@ def final_verdict(result: Result, note: Note) -> Verdict:
 def overruled(verdict: Verdict, outcome: Outcome | None) -> Verdict:
     """The researcher has the last word. The judge's marks stay only as far as they agree with it."""
     if outcome is None or outcome == verdict.outcome:
-        return verdict
-    reason = f"Overruled: {outcome}. The judge had said {verdict.outcome}: {verdict.reason}"
+        return replace(verdict, is_complete=True) if outcome == "right" else verdict
+    reason = f"Overruled: {outcome}. The judge had said {verdict.label}: {verdict.reason}"
+    verdict = replace(verdict, source=BY_THE_RESEARCHER, is_complete=outcome == "right")
     if outcome == "wrong":
         return replace(verdict, outcome=outcome, reason=reason, mistakes=(BY_THE_RESEARCHER,))
     marks = tuple(True if mark and outcome == "right" else None for mark in verdict.marks)
     reasons = tuple(why if mark else "" for why, mark in zip(verdict.reasons, marks, strict=True))
-    return replace(
-        verdict, outcome=outcome, reason=reason, marks=marks, reasons=reasons, mistakes=(), misnamed=(), hallucinated=()
-    )
+    verdict = replace(verdict, mistakes=(), word_mistakes=(), misnamed=(), hallucinated=())
+    return replace(verdict, outcome=outcome, reason=reason, marks=marks, reasons=reasons)
 
 
 def where_it_looked(verdict: Verdict, explanation: Explanation, example: Example) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 
 from captioning.core.errors import InputError
 from captioning.core.example import Example
-from captioning.core.storage import data_folder
+from captioning.core.storage import data_folder, format_of
 from captioning.judges import Verdict
 from captioning.judges.chair import read_synonyms
 from captioning.runs import schema
@@ -28,7 +28,15 @@ _LOST = "lost"  # in place of the checksum of synonyms whose file is gone
 
 
 def upgrade(db: sqlite3.Connection, folder: Path) -> None:
-    """From format 1 or 2, inside the caller's transaction. Every stored verdict stays as it was given."""
+    """Inside the caller's transaction. Every stored verdict stays as it was given."""
+    if format_of(db) == 3:
+        db.execute("ALTER TABLE results ADD COLUMN look TEXT DEFAULT ''")
+        schema.create_tables(db)
+    else:
+        _upgrade_format_1_or_2(db, folder)
+
+
+def _upgrade_format_1_or_2(db: sqlite3.Connection, folder: Path) -> None:
     about = _upgraded_about(json.loads(db.execute("SELECT json FROM about").fetchone()[0]))
     db.execute("ALTER TABLE cases RENAME TO old_cases")
     db.execute("ALTER TABLE results RENAME TO old_results")

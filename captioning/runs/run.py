@@ -8,10 +8,11 @@ from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 from captioning.core.case import Case
-from captioning.core.errors import InputError
+from captioning.core.errors import InputError, counted
 from captioning.core.explanation import Explanation
 from captioning.data.reading import identifier
 from captioning.judges.chair import chair_protocol
+from captioning.judges.picture.judge import is_of_the_judges_family, shares_the_judges_eyes
 from captioning.runs.judging import assessed, final_verdict
 from captioning.runs.migrations import earlier_notes_files
 from captioning.runs.notes import Notebook, Notes, note_on, read_notes_file
@@ -87,7 +88,9 @@ class Run:
                 result = self.store.result(model, n)
                 note = note_on(notes, self.slices.note_keys[n])
                 rows.append(table_row(example, result, note) | {"error": result.error})
-        return pd.DataFrame(rows).astype(dict.fromkeys(("CIDEr", "confidence", "pointing", "shift"), float))
+        return pd.DataFrame(rows).astype(
+            dict.fromkeys(("CIDEr", "confidence", "pointing", "shift", "doubt", "support"), float)
+        )
 
     def row(self, chosen: Filter, n: int) -> dict[str, Any]:
         """One case, with the CSV's columns."""
@@ -130,7 +133,7 @@ class Run:
     def notices(self) -> list[str]:
         """What a reader of its figures must know: who judged, what was passed over, and which notes are missing."""
         of_models = [notice for entry in self.about.models.values() for notice in entry.notices]
-        return [*self._notices_on_judges(), *of_models, *self.problems_with_notes]
+        return [*self._notices_on_judges(), *self._notices_on_looking(), *of_models, *self.problems_with_notes]
 
     def _notices_on_judges(self) -> list[str]:
         if not (names := self.about.judged_otherwise()):
@@ -143,6 +146,21 @@ class Run:
         else:
             cause = "an earlier judge"
         return [f"The verdicts on {', '.join(names)} are as they were stored, by {cause}. To have new ones: {command}"]
+
+    def _notices_on_looking(self) -> list[str]:
+        if not self.about.looking:
+            return []
+        entries = self.about.models.items()
+        notices = [
+            shares_the_judges_eyes(name) for name, entry in entries if is_of_the_judges_family(f"{name} {entry.source}")
+        ]
+        if missing := sum(map(self.slices.awaiting_a_look, self.models)):
+            command = f"python -m captioning analyze {shlex.quote(self.store.path.name)}"
+            notices.append(
+                f"The judge has yet to look at the pictures of {counted(missing, 'caption')}. If those pictures are "
+                f"there, it goes on with: {command}"
+            )
+        return notices
 
     def chair_protocol(self, model: str = "") -> str:
         entry = self.about.models[self.slices.model_named(model)]

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +19,9 @@ from captioning.core.protocol import ModelInfo
 from captioning.data.manifest import example_from_json, example_to_json
 from captioning.judges import Judge, Verdict, judge_for
 from captioning.judges.chair import Synonyms
+from captioning.judges.picture.judge import PictureJudge
 
-FORMAT = 3
+FORMAT = 4
 APPLICATION = 0x434C454E  # "CLEN", so that another program's database is not mistaken for a run
 
 TABLES = {
@@ -31,7 +32,8 @@ TABLES = {
     )""",
     "results": """(
         model TEXT, n INTEGER, caption TEXT, cider REAL, confidence REAL, looked TEXT, flat INTEGER, deletion TEXT,
-        error TEXT, has_map INTEGER, pointing REAL, verdict TEXT, warnings TEXT, PRIMARY KEY (model, n)
+        error TEXT, has_map INTEGER, pointing REAL, verdict TEXT, warnings TEXT, look TEXT,
+        PRIMARY KEY (model, n)
     ) WITHOUT ROWID""",
     "records": "(model TEXT, n INTEGER, record BLOB, PRIMARY KEY (model, n))",
     "pictures": "(key TEXT PRIMARY KEY, content BLOB)",
@@ -39,6 +41,13 @@ TABLES = {
 _FINEST_IN_HALF = 64 * 64  # cells; on a finer grid an even share is too small for half precision
 _READ_AS = {"f": np.float32, "i": np.int64, "b": np.bool_}  # by a stored type's kind
 _VERDICT = TypeAdapter(Verdict)
+
+Looking = Literal["", "unreferenced", "all"]  # the cases at whose pictures the judge looks
+
+
+def looks_at(example: Example, looking: Looking) -> bool:
+    """Of our own scenes, everything is known."""
+    return bool(looking) and not example.truth and (looking == "all" or not example.captions)
 
 
 class ModelEntry(BaseModel):
@@ -75,6 +84,8 @@ class About(BaseModel):
     models: dict[str, ModelEntry] = {}
     unchecked: list[str] = []  # a sentence, if the data's labels leave out some of CHAIR's classes
     synonyms: Synonyms | None = None  # CHAIR's own, where they were given
+    looking: Looking = ""
+    looked_by: str = ""  # the fingerprint of the judge that has looked
 
     @property
     def judge(self) -> Judge:
@@ -89,7 +100,11 @@ class About(BaseModel):
     def judged_otherwise(self) -> list[str]:
         """The models whose verdicts are not those that the run would give today."""
         today = self.judge.fingerprint
-        return [name for name, entry in self.models.items() if entry.judge != today]
+        return [name for name, entry in self.models.items() if entry.judge != today or self.has_earlier_looks]
+
+    @property
+    def has_earlier_looks(self) -> bool:
+        return self.looked_by not in ("", PictureJudge.fingerprint)
 
 
 @dataclass(frozen=True)
@@ -109,11 +124,12 @@ class Result:
     pointing: float | None = None  # the share of its things with a known box on which the maps peak
     verdict: str = ""  # JSON of all that the judge said
     warnings: str = ""  # what the model said of its input, one sentence to a line
+    look: str = ""  # JSON of what the judge by the picture said, which `verdict` takes in
 
     def judges_verdict(self) -> Verdict:
         if not self.verdict:
             return Verdict("not judged", self.error, (), ())
-        return _VERDICT.validate_json(self.verdict)
+        return verdict_of_json(self.verdict)
 
 
 PUT_RESULT = f"REPLACE INTO results VALUES ({', '.join('?' for _ in fields(Result))})"
@@ -121,6 +137,10 @@ PUT_RESULT = f"REPLACE INTO results VALUES ({', '.join('?' for _ in fields(Resul
 
 def verdict_json(verdict: Verdict) -> str:
     return _VERDICT.dump_json(verdict, exclude_defaults=True).decode()
+
+
+def verdict_of_json(text: str | bytes) -> Verdict:
+    return _VERDICT.validate_json(text)
 
 
 def create_tables(db: sqlite3.Connection) -> None:

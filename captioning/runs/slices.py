@@ -11,16 +11,17 @@ from numpy.typing import NDArray
 
 from captioning.core.errors import InputError, counted
 from captioning.core.tokens import tokenize
+from captioning.core.verdict import BY_THE_RESEARCHER
 from captioning.data.predictions import match_ids
 from captioning.runs import intervals
 from captioning.runs.case_pictures import is_rendered
 from captioning.runs.columns import FACETS, CaseFacts, Columns, Mask, Rows, mask_of
-from captioning.runs.judging import BY_THE_RESEARCHER
 from captioning.runs.notes import Notes
+from captioning.runs.schema import looks_at
 from captioning.runs.store import Store
 from captioning.runs.summary import Comparison, Summary, of_known, summarize
 
-_ABOUT_THE_VERDICT = ("verdict", "mistake", "hallucinated", "looked", "outcome", "overruled")
+_ABOUT_THE_VERDICT = ("verdict", "mistake", "hallucinated", "looked", "outcome", "overruled", "source")
 _OF_THE_NOTES = ("tag", "overruled")
 SEARCH = "search"
 
@@ -126,6 +127,15 @@ class Slices:
             summary["comparison"] = self._comparison(chosen, columns, rows, outcomes)
         return summary
 
+    def awaiting_a_look(self, model: str) -> int:
+        """How many of its captions the run's judge should have looked at, and has not."""
+        return len(self._to_look_at & self._store.not_looked_at(model))
+
+    @cached_property
+    def _to_look_at(self) -> set[int]:
+        looking = self._store.about.looking
+        return {n for n, example in enumerate(self._store.examples() if looking else ()) if looks_at(example, looking)}
+
     def _read_columns(self, model: str) -> Columns:
         with self._store.damage_reported():
             return Columns(self._store.results(model), self._facts)
@@ -169,6 +179,8 @@ class Slices:
             self._require_one_judge(chosen)
             theirs = self._columns(chosen.against, notes)
             gains = self._gains(columns, _rightness(columns), theirs, _rightness(theirs))
+            is_judged_alike = self._gains(columns, columns.was_looked_at * 1.0, theirs, theirs.was_looked_at) == 0
+            gains[~is_judged_alike] = np.nan
             slices["outcome"] = {"fixed": gains > 0, "broken": gains < 0, "unchanged": gains == 0}
         return columns, slices
 

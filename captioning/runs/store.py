@@ -213,6 +213,9 @@ class Store:
         """The numbers of the cases on which the model has a caption."""
         return {n for (n,) in self.query("SELECT n FROM results WHERE model = ? AND error = ''", model)}
 
+    def not_looked_at(self, model: str) -> set[int]:
+        return {n for (n,) in self.query("SELECT n FROM results WHERE model = ? AND error = '' AND look = ''", model)}
+
     def examples(self) -> list[Example]:
         with self.damage_reported():
             blobs = self.query("SELECT example FROM cases ORDER BY n")

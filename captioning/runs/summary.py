@@ -45,6 +45,9 @@ Summary = TypedDict(
         "pointing": Estimate | None,
         "CHAIRs": NotRequired[Estimate],
         "CHAIRi": NotRequired[Estimate],
+        "recall": NotRequired[Estimate],  # the share of the classes in a photo that its caption names
+        "support": Estimate | None,  # the mean, ×100, over the photos that the judge looked at
+        "looked at": int,
         "hallucinated": dict[str, int],  # the commonest words, with their numbers of captions
         "slices": dict[str, dict[str, Slice]],  # by facet, then by its value
         "quarters": dict[str, list[float]],  # the five edges, for a facet that is sliced by quarters
@@ -68,9 +71,11 @@ def summarize(columns: Columns, rows: Rows, slices: Mapping[str, Mapping[str, Ma
         facet: {value: counted(inside) for value, inside in masks.items() if inside.any()}
         for facet, masks in own_slices.items()
     }
-    for facet in ("overruled", "warned"):
+    for facet in ("overruled", "warned", "cut off"):
         if "yes" not in tables[facet]:
             del tables[facet]
+    if len(tables["source"]) < 2:
+        del tables["source"]
     is_chosen = mask_of(rows, len(columns.n))
     cider = of_known(intervals.mean, columns.cider[rows], scenes)
     summary: Summary = {
@@ -82,6 +87,8 @@ def summarize(columns: Columns, rows: Rows, slices: Mapping[str, Mapping[str, Ma
         "wrong": intervals.share(wrong[judged], scenes[judged]),
         "CIDEr": cider and cider._replace(low=max(cider.low, 0)),
         "pointing": of_known(intervals.share, columns.pointing[rows], scenes),
+        "support": of_known(intervals.mean, 100 * columns.support[rows], scenes),
+        "looked at": int(columns.was_looked_at[rows].sum()),
         "hallucinated": _most_hallucinated(columns, is_chosen),
         "slices": {facet: table for facet, table in tables.items() if table},
         "quarters": columns.edges,
@@ -90,6 +97,8 @@ def summarize(columns: Columns, rows: Rows, slices: Mapping[str, Mapping[str, Ma
     }
     if chair := _chair(columns, rows):
         summary["CHAIRs"], summary["CHAIRi"] = chair
+    if columns.there[rows].any():
+        summary["recall"] = _share_of_items(columns.recalled[rows], columns.there[rows], scenes)
     return summary
 
 
@@ -107,10 +116,14 @@ def _chair(columns: Columns, rows: Rows) -> tuple[Estimate, Estimate] | None:
         return None
     mentioned, hallucinated = columns.mentioned[rows][is_labelled], columns.hallucinated[rows][is_labelled]
     scenes = columns.scenes[rows][is_labelled]
-    true_mentions = mentioned - hallucinated
-    is_false = np.repeat([True, False], [hallucinated.sum(), true_mentions.sum()])
-    scene_of_mention = np.concatenate([np.repeat(scenes, hallucinated), np.repeat(scenes, true_mentions)])
-    return intervals.share(hallucinated > 0, scenes), intervals.share(is_false, scene_of_mention)
+    return intervals.share(hallucinated > 0, scenes), _share_of_items(hallucinated, mentioned, scenes)
+
+
+def _share_of_items(hits: Rows, items: Rows, scenes: intervals.Scenes) -> Estimate:
+    """Each case has so many items, of which so many are hits."""
+    misses = items - hits
+    is_hit = np.repeat([True, False], [hits.sum(), misses.sum()])
+    return intervals.share(is_hit, np.concatenate([np.repeat(scenes, hits), np.repeat(scenes, misses)]))
 
 
 def _most_hallucinated(columns: Columns, is_chosen: Mask) -> dict[str, int]:

@@ -32,6 +32,11 @@ def table_row(example: Example, result: Result, note: Note, other: Result | None
         "mistake": verdict.mistake,
         "flagged words": [word for word, mark in zip(words, verdict.marks, strict=False) if mark is False],
         "reason": verdict.all_reasons,
+        "source": verdict.source,
+        "all checked": verdict.is_complete,
+        "cut off": verdict.cut_off,
+        "doubt": verdict.doubt,
+        "support": verdict.support,
         "judge's verdict": judges_own,
         "tags": note["tags"],
         "note": note["text"],
@@ -57,7 +62,7 @@ def table_row(example: Example, result: Result, note: Note, other: Result | None
 
 
 def _outcome(theirs: Verdict, ours: Verdict) -> str:
-    if "not judged" in (theirs.outcome, ours.outcome):
+    if "not judged" in (theirs.outcome, ours.outcome) or theirs.was_looked_at != ours.was_looked_at:
         return ""
     if theirs.outcome == ours.outcome:
         return "unchanged"

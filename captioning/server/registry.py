@@ -23,9 +23,11 @@ from captioning.models.published import names_published
 from captioning.models.registry import ModelSource, load, load_trained
 from captioning.runs.notes import Notes
 from captioning.runs.run import Run
+from captioning.server.checks import Checks
 from captioning.server.visitor_runs import VisitorRuns
 
-BUNDLED_RUN = "scenes"
+BUNDLED_SCENES = "scenes"
+BUNDLED_RUNS = (BUNDLED_SCENES, "photos")
 
 
 class Registry:
@@ -35,6 +37,7 @@ class Registry:
         self.is_warming_up = False
         self.warm_up_problem = ""
         self.jobs: dict[str, Progress] = {}  # of the requests that are under way, by the names that the page gave them
+        self.checks = Checks(public=public)
         self.visitor_runs = VisitorRuns(public=public)
         # For every model on offer, the numbers of pictures that it reads.
         self.pictures_of = {name: [1 if name in FOR_PHOTOS else 2] for name in TITLES}
@@ -53,8 +56,9 @@ class Registry:
                 self.slow.add(model.name)
         self.runs: dict[str, Run] = {}
         for path in runs:
-            self.runs[_unused(path.stem, [*self.runs, BUNDLED_RUN])] = Run(path, with_notes=not public)
-        self.runs[BUNDLED_RUN] = Run(ASSETS / "runs" / f"{BUNDLED_RUN}.run", with_notes=not public)
+            self.runs[_unused(path.stem, [*self.runs, *BUNDLED_RUNS])] = Run(path, with_notes=not public)
+        for name in BUNDLED_RUNS:
+            self.runs[name] = Run(ASSETS / "runs" / f"{name}.run", with_notes=not public)
 
     def model(self, name: str, pictures: int | None = None) -> Captioner:
         offered = [known for known, reads in self.pictures_of.items() if pictures in (None, *reads)]

@@ -140,17 +140,15 @@ class VisitorRuns:
 
         return self._new(visitor, write)
 
-    def with_predictions(self, visitor: str, name: str, run: Run, uploads: Sequence[Path]) -> str:
+    def with_predictions(self, visitor: str, name: str, run: Run, uploads: Sequence[Path], plan: Plan) -> str:
         with self.side_by_side(uploads) as files:
             if not (predictions := predictions_among(files)):
                 raise InputError("None of these files holds predictions: a JSON list of {image_id, caption}.")
-            plan = Plan(predictions=predictions, shows_bar=False)
+            plan = replace(plan, predictions=predictions)
             return self._copy(visitor, name, run, plan, " + ".join(["", *predictions]), "--predictions FILE")
 
-    def judged_again(self, visitor: str, name: str, run: Run) -> str:
-        return self._copy(
-            visitor, name, run, Plan(judge_again=True, shows_bar=False), ", judged again", "--judge-again"
-        )
+    def judged_again(self, visitor: str, name: str, run: Run, plan: Plan) -> str:
+        return self._copy(visitor, name, run, plan, ", judged again", "--judge-again")
 
     def _copy(self, visitor: str, name: str, run: Run, plan: Plan, title_ending: str, option: str) -> str:
         """The page never changes a run: it makes another, which does not depend on the first one's folder."""

@@ -23,6 +23,7 @@ const EXPLORER = {
   typed: true,
   noiseSettings: true,
   isTestingMap: true,
+  checkedCase: true,
   mapChoice: true,
 };
 /** @type {Fields<Demo>} */
@@ -30,6 +31,7 @@ const DEMO = { explorer: EXPLORER, own: true, slots: true };
 /** @type {Fields<typeof state>} */
 const LASTING = {
   tab: true,
+  checksByItself: true,
   figure: true,
   figureWords: true,
   change: DEMO,

@@ -79,6 +79,7 @@ import { newViewing } from "./viewer/viewing.js";
  * @property {{caption: string, concept: string}} typed
  * @property {Required<Api.Noise>} noiseSettings
  * @property {boolean} isTestingMap
+ * @property {string} checkedCase The `keyOf` a run's case whose check against the picture was asked for.
  * @property {{key: string, records: import("./viewer/api.js").RecordView[]} | null} unedited The last answer without a what-if.
  * @property {{layers: string | null, hasOcclusion: boolean}} mapChoice
  *
@@ -159,6 +160,7 @@ function newExplorer({ showsBoxes = false } = {}) {
     typed: { caption: "", concept: "" },
     noiseSettings: { gamma: 0, c: 0, seed: 0, draws: 1 },
     isTestingMap: false,
+    checkedCase: "",
     unedited: null,
     mapChoice: { layers: null, hasOcclusion: false },
   };
@@ -177,6 +179,8 @@ export const state = {
   /** The name of the pop-up that is open. */
   popUp: "",
   copying: newTask(),
+  /** Whether each new caption is checked against its picture. */
+  checksByItself: false,
   figure: /** @type {Api.FigureOptions} */ ({ width: "two", columns: null, rows: null, ids: false, truth: true }),
   figureWords: "",
   downloads: /** @type {Task[]} */ ([]),

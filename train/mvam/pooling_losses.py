@@ -17,9 +17,9 @@ from captioning.data.scenes.claims import kind_of, read_claim
 from captioning.data.scenes.language import Description
 from captioning.judges.pointing import true_map
 from captioning.models.backbones import CELLS, GRID
-from captioning.models.mvam.edits import IN_PLACE
+from captioning.models.mvam.edits import IN_PLACE, EditPooling
 from captioning.models.mvam.network import UNNAMED
-from captioning.models.mvam.paper import Matching
+from captioning.models.mvam.paper import Matching, changed_map
 from captioning.models.mvam.relations import ATTRIBUTE_VALUES, RELATIONS, Found
 from captioning.models.mvam.retired.photos import CHANGE_TYPES, Sorted
 from captioning.models.mvam.things import MOST_CHANGES, Change, Changes, ThingPooling
@@ -148,7 +148,22 @@ def read_as_told(pool: ThingPooling, matching: Matching, examples: Sequence[Exam
     in_before, in_after = changes.cells.amax(-1).unbind(1)
     is_known = to_device_of(errors, [true is not None for true in known])
     loss = is_known * (errors * in_before[:, :, None] * in_after[:, None]).sum((1, 2))
+    if isinstance(pool, EditPooling):
+        loss = loss + is_known * _loss_on_own_blobs(pool, matching, changes, own_link)
     return pool.read(changes, matching, unchanged), loss
+
+
+def _loss_on_own_blobs(pool: EditPooling, matching: Matching, true: Changes, true_links: Tensor) -> Tensor:
+    """The map's own blobs are no boxes, and some are only shreds. A change links the heaviest blob at each end."""
+    unchanged = matching.unchanged
+    blobs = pool.blobs(unchanged)  # [pairs, 2, blobs, cells]
+    with torch.no_grad():
+        masses = (blobs * changed_map(unchanged)[:, :, None]) @ true.cells.mT  # [pairs, 2, blobs, changes]
+        is_its_end = ((masses == masses.amax(2, keepdim=True)) & (masses > 0)).float()
+        links = (is_its_end[:, 0, :, None] * is_its_end[:, 1, None] * true_links[:, None, None]).amax(-1)
+    errors = F.cross_entropy(pool.links(matching, unchanged, blobs).movedim(-1, 1), links.long(), reduction="none")
+    in_before, in_after = blobs.amax(-1).unbind(1)
+    return (errors * in_before[:, :, None] * in_after[:, None]).sum((1, 2))
 
 
 # ── mvam-photos ───────────────────────────────────────────────────────────────────────────────────────────────────────

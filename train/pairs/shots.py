@@ -1,7 +1,7 @@
 """Pastes things into a photo, and takes a shot of the result with a camera and an exposure of its own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 
 import cv2
@@ -67,10 +67,12 @@ def take_shot(
 
     `zoom` is the share of the photo's side that the shot shows.
     """
-    scene = photo.copy()
-    for thing in sorted(things, key=lambda thing: not thing.is_native):
+
+    def slid(thing: Pasted) -> Pasted:
         slide = round(rng.uniform(-1, 1) * depth * _SLIDE * photo.width) if depth and not thing.is_native else 0
-        scene.paste(_tinted(thing), (thing.x + slide, thing.y), thing.picture)
+        return replace(thing, x=thing.x + slide)
+
+    scene = scene_with([slid(thing) for thing in things], photo)
     size = np.array(photo.size, np.float64)
 
     def stray(spread: float) -> float:

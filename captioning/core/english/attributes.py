@@ -42,7 +42,7 @@ SHADES_AND_HUES = SHADES | {
     frozenset(pair.split("/"))
     for pair in "brown/yellow orange/brown orange/red orange/yellow red/pink pink/purple cyan/blue cyan/green".split()
 }
-_NUMBERS = "one two three four five six seven eight nine ten eleven twelve".split()
+NUMBERS = "one two three four five six seven eight nine ten eleven twelve".split()
 # WordNet files parents and spouses under kinship, not under sex.
 _GENDER_SYNSETS = {
     "male": {"male.2", "father.1", "husband.1", "brother.1", "son.1", "grandfather.1", "groom.1", "groom.3"},
@@ -60,8 +60,8 @@ def agreement(value: str, true_values: Collection[str], close: Collection[frozen
 
 
 def number_of(word: str) -> int | None:
-    if word in _NUMBERS:
-        return _NUMBERS.index(word) + 1
+    if word in NUMBERS:
+        return NUMBERS.index(word) + 1
     return int(word) if word.isdecimal() and len(word) <= 2 else None  # a longer one is a year or a model
 
 

@@ -17,7 +17,8 @@ _PHRASAL_VERBS = "be look watch turn go get come hold plug fence move pull cheer
 _LONGEST_LOOP = 12  # tokens
 # A long answer comes back to its subject, and may reach the judge without its full stops.
 _FARTHEST_REPEAT = 8  # tokens
-_FRESH_STARTS = {".", "!", "?", ";", ":", "another", "one", *PICTURE_NOUNS}
+_SENTENCE_ENDS = (".", "!", "?", ";", ":")
+_FRESH_STARTS = {*_SENTENCE_ENDS, "another", "one", *PICTURE_NOUNS}
 _DENIALS = ("nothing", "none", "no")  # each is a whole answer about a pair
 MOST_JUDGED_WORDS = 600  # reading takes time that grows with the square of the length
 
@@ -61,11 +62,20 @@ def loops(parsed: Parse) -> Iterator[Finding]:
             stop = 2 * middle - start
             if texts[middle] != text or texts[start:middle] != texts[middle:stop]:
                 continue
+            if _goes_on_from_the_last_sentence(parsed, words[start], words[middle - 1]):
+                continue
             # One word may be doubled on purpose ("very very"), or stand on both sides of a full stop.
             if middle - start > 1 or (words[start].tag is Tag.NOUN and words[middle] in _after(parsed, words[start])):
                 reason = f"“{' '.join(texts[start:middle])}” is said twice running."
                 yield wrong(_positions(words[middle:stop]), "repeat", reason)
                 return
+
+
+def _goes_on_from_the_last_sentence(parsed: Parse, first: Token, last: Token) -> bool:
+    """As in "… in the oven. The oven is …". A whole sentence that comes twice is a repeat."""
+    is_at_an_end = any(token.text in _SENTENCE_ENDS for token in _after(parsed, last))
+    start = parsed.tokens.index(first)
+    return is_at_an_end and start > 0 and parsed.tokens[start - 1].text not in _SENTENCE_ENDS
 
 
 def repeated_things(parsed: Parse) -> Iterator[Finding]:

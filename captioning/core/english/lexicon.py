@@ -92,6 +92,8 @@ def look_up(word: str) -> Entry:
     is_english = is_known and word not in _FOREIGN
     if noun and not lemmas and not is_listed:  # the tagger only guessed, by the word's ending
         tag = Tag.NOUN
+    if tag is Tag.ADJECTIVE and list(lemmas) == ["NOUN"] and wordnet.senses(noun):  # "sandal"
+        tag = Tag.NOUN
     if not noun and not lemmas and tag is Tag.NOUN:
         noun = word
     return Entry(tag, noun, verb, is_plural=noun not in ("", word) or word in _PLURALS, is_english=is_english)
@@ -104,6 +106,16 @@ def lemma(word: str) -> str:
     if entry.usual_tag in (Tag.VERB, Tag.AUXILIARY):
         return entry.verb or entry.noun or word
     return (entry.noun or entry.verb or word) if entry.usual_tag is Tag.NOUN else word
+
+
+def plural_of(noun: str) -> str:
+    *first, last = noun.split()
+    if last == "person":  # and not "persons"
+        return " ".join([*first, "people"])
+    with _LOADING:
+        import lemminflect
+
+        return " ".join([*first, lemminflect.getInflection(last, "NNS")[0]])
 
 
 def _noun_lemma(word: str, lemmas: tuple[str, ...]) -> str:

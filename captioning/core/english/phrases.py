@@ -8,6 +8,7 @@ from itertools import takewhile
 from captioning.core.english import wordnet
 from captioning.core.english.attributes import MEANINGS, number_of
 from captioning.core.english.lexicon import CONTENT_TAGS, Tag
+from captioning.core.english.supposing import is_supposed
 from captioning.core.english.tagging import SINGULAR_DETERMINERS, Token, is_english, tag_words
 
 CACHED_CAPTIONS = 10_000  # references are read again for each model, and in each round of validation
@@ -20,7 +21,8 @@ _NOT_THINGS = (
     | frozenset(
         """viewer photographer subject lighting closeup background foreground backdrop setting side left right top
         bottom middle center centre front back rear edge corner end part area place spot row line set piece
-        color colour material""".split()
+        color colour material addition feature element work transportation transit total mix bit preparation
+        setup member weather spread""".split()
     )
 )
 _NEGATIONS = ("no", "without", "not", "nor", "missing")
@@ -94,7 +96,8 @@ def content_positions(words: Sequence[str]) -> list[int]:
 def _parse(words: tuple[str, ...]) -> Parse:
     tokens = _with_colors_as_adjectives(tag_words(words))
     phrases = tuple(_phrases(tokens))
-    shown = tuple(phrase for phrase in phrases if phrase.things and not phrase.is_negated)
+    named = (phrase for phrase in phrases if phrase.things and not phrase.is_negated)
+    shown = tuple(phrase for phrase in named if not is_supposed(tokens, phrase.span))
     return Parse(tokens, phrases, shown, is_english(tokens))
 
 
@@ -178,7 +181,9 @@ def _is_modifier(tokens: Sequence[Token], index: int) -> bool:
     if token.tag is Tag.VERB:  # "a parked car", but not "is parking cars"
         return previous in (Tag.DETERMINER, Tag.NUMBER, Tag.ADJECTIVE)
     if token.text in ("and", ","):  # "a red and white bus"
-        return previous is Tag.ADJECTIVE and tokens[index + 1].tag is Tag.ADJECTIVE
+        earlier = [other for other in tokens[max(index - 2, 0) : index] if other.text != ","]  # "red, white, and blue"
+        later = [other for other in tokens[index + 1 : index + 3] if other.text != "and"]
+        return bool(earlier and later) and earlier[-1].tag is Tag.ADJECTIVE and later[0].tag is Tag.ADJECTIVE
     return token.tag in (Tag.NOUN, Tag.ADJECTIVE) or token.text == "very"
 
 

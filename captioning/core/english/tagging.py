@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from captioning.core.english import wordnet
-from captioning.core.english.lexicon import CONTENT_TAGS, SIDES, Tag, look_up
+from captioning.core.english.lexicon import CONTENT_TAGS, Tag, look_up
 
 SINGULAR_DETERMINERS = ("a", "an", "one", "another", "each", "every", "this")
 _PIECE = re.compile(
     r"""
       <[^<>\s]+> | \[unk\]
     | \b(?:ca|wo)(?=n't) | \w+(?=n't) | n't | '(?:s|re|ve|ll|d|m)\b
-    | \w+-(?:like|shaped|themed|free)\b  # "puppy-like" names no puppy
+    | \w+-(?:like|shaped|themed|free|friendly)\b  # "puppy-like" names no puppy
     | \w+ | [.,;:!?]
     """,
     re.VERBOSE,
@@ -35,6 +35,20 @@ _SPELT_OUT = {
 _STRIPPED_NEGATION = re.compile(r"(is|are|was|were|has|have|does|do|did)nt?")
 _OPENS_A_NOUN_PHRASE = (Tag.DETERMINER, Tag.ADJECTIVE, Tag.NUMBER)
 _BEFORE_A_VERB = (Tag.NOUN, Tag.PRONOUN, Tag.AUXILIARY)
+# The tagger takes these for adjectives. So it does "delicious" and "cozy", which are nouns too, but never in a caption.
+_ALSO_THINGS = frozenset(
+    """orange remote net platter urinal plain stable liquid feline canine concrete cooler cherry tabby key lighter
+    cleaner""".split()
+)
+FRAMED_PICTURE = "framed picture"  # the lemma of a picture that is a thing in the picture
+_WHAT_A_FRAMED_PICTURE_DOES = re.compile(
+    r"""(?:(?:on|in)[ ]the[ ](?:left|right|middle)[ ])?(?:
+          (?:is[ ])?(?:hang\w*|hung) | on[ ](?:the|a)[ ]wall | moved | changed[ ]its[ ]location
+        | (?:has[ ]been|was)[ ](?:added|newly|removed|replaced) | has[ ](?:appeared|disappeared|moved)
+        | is[ ](?:gone|no[ ]longer[ ]there|in[ ]a[ ]different|missing(?![ ](?:an?|the)\b))
+    )\b""",
+    re.VERBOSE,
+)
 _ENGLISH_SHARE = 0.5  # other languages borrow words: "un chat sur une table" reaches 0.4
 
 
@@ -61,7 +75,7 @@ def tag_words(words: Sequence[str]) -> tuple[Token, ...]:
             following = texts[index + 1] if index + 1 < len(texts) else "."
             tokens.append(_token(*pieces[index], tokens, following))
             index += 1
-    return tuple(_with_adjectives_as_nouns(tokens))
+    return tuple(_with_framed_pictures(list(_with_adjectives_as_nouns(tokens))))
 
 
 def is_english(tokens: Sequence[Token]) -> bool:
@@ -100,6 +114,8 @@ def _compound(pair: Sequence[tuple[str, int]], before: Sequence[Token]) -> Token
     (first, first_position), (second, second_position) = pair
     entry = look_up(second)
     name = f"{first} {entry.noun or second}"
+    if name == FRAMED_PICTURE:  # it is read later, with its other wordings
+        return None
     if not wordnet.senses(name) or (entry.is_plural and entry.verb and _is_one_thing(before)):  # "a bus stops"
         return None
     expects_a_verb = bool(before) and (before[-1].tag in _BEFORE_A_VERB or before[-1].text == "to")
@@ -188,17 +204,23 @@ def _is_one_thing(before: Sequence[Token]) -> bool:
 def _with_adjectives_as_nouns(tokens: Sequence[Token]) -> Iterator[Token]:
     """ "An orange" and "a remote" end their phrases; in "an orange and white cat" the phrase goes on."""
     for index, token in enumerate(tokens):
-        if (
-            token.tag is Tag.ADJECTIVE
-            and wordnet.senses(token.text)
-            and not _is_person(token)
-            and token.text not in SIDES
-        ):
+        if token.tag is Tag.ADJECTIVE and token.text in _ALSO_THINGS:
             after = [other.tag for other in tokens[index + 1 : index + 3]]
             is_listed = after[1:] == [Tag.ADJECTIVE] and after[0] in (Tag.CONJUNCTION, Tag.PUNCTUATION)
             goes_on = is_listed or after[:1] in ([Tag.NOUN], [Tag.ADJECTIVE])
             if not goes_on and _follows_a_determiner(tokens[:index]):
                 token = replace(token, tag=Tag.NOUN)
+        yield token
+
+
+def _with_framed_pictures(tokens: Sequence[Token]) -> Iterator[Token]:
+    """ "The photograph shows a dog" tells of the picture itself. "A photograph hangs on the wall" names a thing."""
+    for index, token in enumerate(tokens):
+        if token.lemma in ("photograph", "photo", "picture"):
+            following = " ".join(other.text for other in tokens[index + 1 : index + 8])
+            is_framed = index > 0 and tokens[index - 1].text == "framed"
+            if is_framed or _WHAT_A_FRAMED_PICTURE_DOES.match(following):
+                token = replace(token, tag=Tag.NOUN, lemma=FRAMED_PICTURE)
         yield token
 
 

@@ -17,6 +17,7 @@ from captioning.judges.changes.cues import AFTER, BEFORE, EITHER, Cue, find_cue,
 
 # These say that nothing *more* changed.
 _EXCEPTIONS = re.compile(r"\b(?:else|otherwise|rest|except|besides|apart|other)\b")
+_POSSESSIVES = ("its", "his", "her", "their")
 _LISTING = re.compile(r"(?:and|,|, and)(?: an? \w+ of)?")  # "the car and a group of people"
 # After one of these, "of" leads to a landmark: "in front of the car".
 _WHEREABOUTS = "left right front behind middle center centre top bottom side corner edge end out instead".split()
@@ -51,7 +52,7 @@ class Syntax:
         subjects = free[:1]
         for phrase in free[1:]:
             link = self.text(range(subjects[-1].span.stop, phrase.span.start))
-            is_owned = self.words[phrase.span.start] in ("its", "his", "her", "their")  # "the cat and its shadow"
+            is_owned = self.words[phrase.span.start] in _POSSESSIVES  # "the cat and its shadow"
             if _LISTING.fullmatch(" ".join(link)) and not is_owned:
                 subjects.append(phrase)
         return subjects
@@ -188,6 +189,12 @@ _DIRECTIONS = {
     for value in ("left", "right", "up", "down", "forward", "backward")
     for word in (value, f"{value}s", f"{value}ward", f"{value}wards")
 }
+_MEASURES = ("foot", "yard", "meter", "step", "lane", "block")
+_FORMS_OF_BE = frozenset("is are was were been be".split())
+_DONE_TO_A_THING = frozenset(
+    """added placed inserted introduced built removed deleted erased demolished moved moves shifted relocated
+    repositioned pushed replaced replaces took takes taken""".split()
+)
 _TOWARDS = ("to", "toward", "towards")
 _AFTER_THE_ADVERB_RIGHT = frozenset("next behind by beside above below under now there outside".split())
 
@@ -220,10 +227,11 @@ class Clause:
     details: tuple[Detail, ...] = ()
     landmarks: tuple[Landmark, ...] = ()
     successor: str = ""  # the lemma of what replaced the subject
+    successor_positions: tuple[int, ...] = ()
 
 
 def read_clauses(words: Sequence[str]) -> tuple[Clause, ...]:
-    """Every clause with a change or a subject. In a reference, each may tell of a change."""
+    """Every clause with a verb of change or a subject. In a reference, each may tell of a change."""
     return _read(tuple(words))
 
 
@@ -257,7 +265,9 @@ def _read(words: tuple[str, ...]) -> tuple[Clause, ...]:
         for clause in _clauses_in(caption, span):
             if clauses and _is_about_it(caption, clause):
                 clause = replace(clause, thing=clauses[-1].thing)
-            if (clause.kind or clause.thing_positions) and not any(_restates(clause, other) for other in clauses):
+            if (clause.kind or clause.verb or clause.thing_positions) and not any(
+                _restates(clause, other) for other in clauses
+            ):
                 clauses.append(clause)
     return tuple(clauses)
 
@@ -280,10 +290,9 @@ def _clauses_in(caption: Syntax, span: range) -> Iterator[Clause]:
     """One for each subject: "the car and the van are gone" tells of two changes."""
     subjects = caption.subjects(span)
     cue = caption.cue(span, subjects) or Cue("", range(0))
+    subjects, successor, actor = _roles(caption, span, subjects, cue)
     verb = [index for index in cue.span if caption.words[index] not in MEANINGS]  # not the "red" of "from red to"
-    others = [phrase for phrase in caption.things_in(span) if phrase not in subjects]
-    successor = next((phrase for phrase in others if cue.kind == "replace" and cue.span.stop in phrase.span), None)
-    others = [phrase for phrase in others if phrase is not successor]
+    others = [phrase for phrase in caption.things_in(span) if phrase not in (*subjects, successor, actor)]
     relations = {phrase: _relation(caption, phrase) for phrase in others if _is_landmark(phrase, cue)}
     clause = Clause(
         cue.kind,
@@ -291,10 +300,12 @@ def _clauses_in(caption: Syntax, span: range) -> Iterator[Clause]:
         verb=caption.positions(span if cue.kind == "none" else verb),
         landmarks=tuple(_landmark(caption, phrase, relation) for phrase, relation in relations.items()),
         successor=successor.things[-1].lemma if successor and successor.things else "",
+        successor_positions=successor.head.positions if successor else (),
     )
 
     # Every other word may describe the subject. A landmark's place is the subject's too: "in the left lane".
     taken = {*verb, *relations.values(), *_describing_no_thing(caption), *(successor.span if successor else ())}
+    taken |= set(actor.span if actor else ())
     taken |= {index for phrase in relations for index in phrase.span if caption.words[index] not in _PLACES}
     free = [index for index in span if index not in taken]
     if not subjects:
@@ -305,6 +316,28 @@ def _clauses_in(caption: Syntax, span: range) -> Iterator[Clause]:
         noun = subject.things[-1] if subject.things else subject.head
         thing = noun.lemma if subject.things else ""
         yield replace(clause, thing=thing, thing_positions=noun.positions, details=_details(caption, own, cue))
+
+
+def _roles(
+    caption: Syntax, span: range, subjects: list[Phrase], cue: Cue
+) -> tuple[list[Phrase], Phrase | None, Phrase | None]:
+    """What changed, what took its place, and who did it. In "someone removed the cube", the cube changed."""
+    after_the_verb = next((phrase for phrase in caption.things_in(span) if phrase.span.start == cue.span.stop), None)
+    verb = caption.text(cue.span)
+    is_passive = not _FORMS_OF_BE.isdisjoint(verb) or verb[-1:] in (["by"], ["with"], ["for"], ["to"])
+    if after_the_verb is None or not subjects or after_the_verb in subjects:
+        return subjects, None, None
+    if cue.kind == "replace" and is_passive:
+        return subjects, after_the_verb, None
+    is_its_own = caption.words[cue.span.stop] in _POSSESSIVES or after_the_verb.name in _MEASURES  # "moved a few feet"
+    if is_passive or is_its_own or _DONE_TO_A_THING.isdisjoint(verb):
+        return subjects, None, None
+    objects = caption.subjects(range(cue.span.stop, span.stop)) or [after_the_verb]
+    if cue.kind != "replace":
+        return objects, None, subjects[0]
+    # "Someone replaced the cube with a ball", or "a ball replaced the cube".
+    instead = next((p for p in caption.things_in(span) if caption.words[p.span.start - 1] in ("with", "by")), None)
+    return (objects, instead, subjects[0]) if instead else (objects, subjects[0], None)
 
 
 def _is_landmark(phrase: Phrase, cue: Cue) -> bool:

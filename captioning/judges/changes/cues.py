@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from captioning.core.english.attributes import MEANINGS
 from captioning.core.english.phrases import PICTURE_NOUNS
-from captioning.core.english.tagging import Token
+from captioning.core.english.tagging import FRAMED_PICTURE, Token
 from captioning.core.scenes import REVERSED
 
 # Words that name a picture are replaced by these, so that "the right photo" is not read as a place.
@@ -34,7 +34,9 @@ def _words_for(attribute: str) -> str:
 _PLACE = r"(?:location|place|position|spot)s?"
 _BECAME = r"(?:chang(?:ed|es)|turn(?:ed|s)|bec[oa]mes?|switched|(?:re)?painted|recolou?red|dyed|went)"
 _IS_NOW = r"(?<!there is )(?<!there are )now(?: is| looks| appears)?(?: bright| dark| light| made of)?"
+_BY_NOW = rf"(?:now|instead|in {AFTER})\b"  # "the ball is red now"
 _LINKS = r"(?: (?:its|in|colou?r|material|texture|from \w+|to|into|be|made|of|a|an|bright|dark|light))*"
+_AN_OBJECT = r"(?:an?|the)\b"
 _SEEN = r"(?:there|here|present|visible|seen|shown|pictured|displayed|found|exists?|appears?|in view)"
 
 
@@ -72,8 +74,13 @@ _RULES = (
     _Rule("drop", rf"demolished|nowhere|out of (?:view|sight|{EITHER})|(?:left|exited|leaves) {EITHER}"),
     _Rule("drop", r"missing|absent|absence of|lack(?:s|ing)", is_relative=True),
     _Rule("replace", r"(?:replaced|exchanged|swapped) (?:by|with|for)|gave way to", allows=("add", "drop")),
+    _Rule(
+        "replace", rf"(?:replac(?:ed|es)|(?:took|takes|taken) the place of)(?= {_AN_OBJECT})", allows=("add", "drop")
+    ),
     _Rule("color", rf"(?:{_BECAME}{_LINKS}|{_IS_NOW})(?= (?:{_words_for('color')})\b)"),
     _Rule("material", rf"(?:{_BECAME}{_LINKS}|{_IS_NOW})(?= (?:{_words_for('material')})\b)"),
+    _Rule("color", rf"(?:is|are|looks?)(?=(?: bright| dark| light)? (?:{_words_for('color')}) {_BY_NOW})"),
+    _Rule("material", rf"(?:is|are|looks?)(?: made of)?(?= (?:{_words_for('material')}) {_BY_NOW})"),
     _Rule(
         "color", r"(?:chang\w+(?: its| in)?|different|another) colou?rs?|recolou?red|colou?r .*(?:changed|different)"
     ),
@@ -112,7 +119,8 @@ _AUXILIARIES = ("is", "are", "was", "were", "has", "have", "been", "be", "can", 
 
 def masked(tokens: Sequence[Token]) -> list[str]:
     """One word for each token, with BEFORE, AFTER or EITHER for those that name a picture."""
-    words = [token.text.replace(" ", "_") for token in tokens]
+    texts = (FRAMED_PICTURE if token.lemma == FRAMED_PICTURE else token.text for token in tokens)
+    words = [text.replace(" ", "_") for text in texts]
     for mask, pattern in _NAMES_OF_PICTURES:
         for match in pattern.finditer(" ".join(words)):
             for index in _span_of(match):

@@ -8,7 +8,17 @@ from captioning.core.english.attributes import gender_of
 from captioning.core.english.phrases import parse
 from captioning.core.example import Example
 from captioning.core.scenes import PAIR_CHANGES
-from captioning.core.verdict import SEVERAL, Finding, Verdict, right, unsure, verdict_from, wrong
+from captioning.core.verdict import (
+    BY_LABELS,
+    BY_REFERENCES,
+    SEVERAL,
+    Finding,
+    Verdict,
+    right,
+    unsure,
+    verdict_from,
+    wrong,
+)
 from captioning.judges.chair import noun_for
 from captioning.judges.changes.checks import (
     IN_WORDS,
@@ -51,7 +61,8 @@ def judge_pair(words: Sequence[str], example: Example) -> Verdict:
     findings += fluency.loops(parse(words))
 
     are_kinds_confirmed = bool(said) and all(_is_kind_confirmed(clause, truth) for clause in said)
-    verdict = verdict_from(findings, len(words), _without_mistakes(said, truth))
+    source = BY_REFERENCES if example.captions else BY_LABELS
+    verdict = verdict_from(findings, len(words), _without_mistakes(said, truth), source)
     nouns = [noun_for(thing) for thing in example.things]
     things = [thing for clause in said for thing in (clause.thing, clause.successor)]
     named = any(wordnet.is_a(thing, noun) for thing in things for noun in nouns) if nouns else None
@@ -107,6 +118,7 @@ def _check_clause(clause: Clause, said: Sequence[Clause], truth: _Truth) -> Iter
         if kind_agreement(clause, matches[0]):
             yield kind_finding(clause.verb, clause.kind, matches[0].kind)
         yield _thing_finding(clause, matches)
+        yield from _check_successor(clause, matches)
         yield from check_details(clause, matches, truth.boxes)
     elif len(said) > max(map(len, truth.descriptions)) and any(_matches(other, truth) for other in said):
         yield extra_change(clause)
@@ -172,6 +184,17 @@ def _thing_finding(clause: Clause, truths: Sequence[Clause]) -> Finding:
     if names := [true.thing for true in truths if true.thing and _is_same(clause, true)]:
         return right(clause.thing_positions, f"The change is to “{names[0]}”, and the caption's word fits that.")
     return unsure(clause.thing_positions, "The references do not say that this is what changed.")
+
+
+def _check_successor(clause: Clause, truths: Sequence[Clause]) -> Iterator[Finding]:
+    names = [true.successor for true in truths if true.successor]
+    if not (clause.successor and names):
+        return
+    if any(_is_same(Clause("", thing=clause.successor), Clause("", thing=name)) for name in names):
+        yield right(clause.successor_positions, f"A reference also says that “{names[0]}” took its place.")
+    else:
+        reason = f"What took its place is “{names[0]}”, not “{clause.successor}”."
+        yield wrong(clause.successor_positions, "wrong thing", reason, misnames=True)
 
 
 def _wrong_thing(clause: Clause, truths: Sequence[Clause]) -> Finding:

@@ -8,7 +8,7 @@ from captioning.core.english import fluency, wordnet
 from captioning.core.english.attributes import agreement
 from captioning.core.english.phrases import parse
 from captioning.core.scenes import SHAPES, WORDS, Change, Thing
-from captioning.core.verdict import Finding, Verdict, right, unsure, verdict_from, wrong
+from captioning.core.verdict import BY_SCENE, Finding, Verdict, right, unsure, verdict_from, wrong
 from captioning.data.scenes.claims import Claim, Named, judge_claim, read_claim
 from captioning.data.scenes.language import ANY_SHAPE, NO_CHANGE, RELATIONS, VERBS
 from captioning.judges.changes.checks import check_against_boxes, extra_change, kind_agreement, kind_finding, type_right
@@ -28,8 +28,8 @@ def is_template(words: Sequence[str]) -> bool:
 
 def judge_template(words: Sequence[str], change: Change) -> Verdict:
     claim = read_claim(words)
-    verdict = verdict_from(list(_check_claim(claim, change)), len(words), _ALL_TRUE)
-    return replace(verdict, said=claim.kind, type_right=claim.kind == change.kind)
+    verdict = verdict_from(list(_check_claim(claim, change)), len(words), _ALL_TRUE, BY_SCENE)
+    return replace(verdict, said=claim.kind, type_right=claim.kind == change.kind, is_complete=True, source=BY_SCENE)
 
 
 def judge_scene(words: Sequence[str], change: Change) -> Verdict:
@@ -48,8 +48,8 @@ def judge_scene(words: Sequence[str], change: Change) -> Verdict:
 
     is_read = bool(said) and len(readable) == len(said)
     otherwise = _ALL_TRUE if is_read else unsure((), "The kind of change that the caption reports could not be read.")
-    verdict = verdict_from(findings, len(words), otherwise)
-    return replace(verdict, said=reported_kind(words), type_right=type_right(findings, is_read))
+    verdict = verdict_from(findings, len(words), otherwise, BY_SCENE)
+    return replace(verdict, said=reported_kind(words), type_right=type_right(findings, is_read), source=BY_SCENE)
 
 
 def _wrong_words(findings: Sequence[Finding]) -> int:

@@ -104,6 +104,15 @@ def backbones_loading() -> dict[str, Progress]:
     return _loading.copy()
 
 
+@contextmanager
+def shown_as_loading(name: str) -> Iterator[Progress]:
+    progress = _loading[name] = Progress()
+    try:
+        yield progress
+    finally:
+        _loading.pop(name, None)
+
+
 def _claim(
     name: str, device: torch.device, dtype: torch.dtype
 ) -> tuple[Future[AnyBackbone], Callable[[], None] | None]:
@@ -122,10 +131,8 @@ def _load(name: str, device: torch.device, dtype: torch.dtype, loaded: Future[An
         if isinstance(spec, FusedSpec):
             loaded.set_result(FusedBackbone(spec, device, dtype))
         else:
-            _loading[name] = Progress()
-            loaded.set_result(Backbone(name, device, dtype, _loading[name]))
+            with shown_as_loading(name) as progress:
+                loaded.set_result(Backbone(name, device, dtype, progress))
     except BaseException as error:  # every waiter gets it from the future
         del _shared[name, device, dtype]  # the next caller tries again
         loaded.set_exception(error)
-    finally:
-        _loading.pop(name, None)

@@ -44,6 +44,12 @@ class HubWeights:
     def files(self) -> list[str]:
         return list(self.checksums)
 
+    def is_cached(self) -> bool:
+        from huggingface_hub import try_to_load_from_cache
+
+        paths = (try_to_load_from_cache(self.repository, name, revision=self.revision) for name in self.files)
+        return all(isinstance(path, str) for path in paths)
+
     def download(self, progress: Progress) -> dict[str, str]:
         """A file that is in the cache is found there without the network, as its revision is a commit."""
         from huggingface_hub import hf_hub_download
@@ -53,7 +59,7 @@ class HubWeights:
             return {name: fetch(name) for name in self.files}
         except Exception as error:  # the client raises network, HTTP and file errors alike
             raise InputError(
-                f"The backbone {self.repository} is not on this computer and could not be downloaded "
+                f"The model {self.repository} is not on this computer and could not be downloaded "
                 f"({type(error).__name__}). Connect to the internet and try again, or run "
                 f"`hf download {self.repository} --revision {self.revision}` on a connected computer "
                 "and copy its ~/.cache/huggingface folder here."

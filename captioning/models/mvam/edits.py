@@ -7,23 +7,25 @@ It is "mvam-things" with two additions:
   picture changed. They are a move only if the thing's place changed by more than the camera's move explains.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import filterfalse, permutations
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from captioning.core.decoding import State
 from captioning.core.devices import to_device_of
 from captioning.core.grid import Array
 from captioning.core.pictures import Picture
 from captioning.core.tokens import Vocabulary
-from captioning.models.backbones import CELLS
+from captioning.models.backbones import CELLS, GRID
 from captioning.models.mvam import paper, things
 from captioning.models.mvam.alignment import CLUES, PLACES
 from captioning.models.mvam.matching import CosineSimilarity, OcclusionMatcher, cell_centres, full_precision
-from captioning.models.mvam.network import ChangeNetwork, MvamConfig
-from captioning.models.mvam.paper import Matching
+from captioning.models.mvam.network import ChangeNetwork, Decode, MvamConfig
+from captioning.models.mvam.paper import Matching, Readout
 from captioning.models.mvam.things import (
     CLUE_GAIN,
     MOST_BLOBS,
@@ -70,15 +72,20 @@ def _apart(matching: Matching) -> tuple[Matching, Tensor]:
 
 # ── From the map to changes ───────────────────────────────────────────────────────────────────────────────────────────
 
+IN_A_BLOB = 0.2  # of C. Low enough that a person in a drab jumper stays in one piece
 NEAR = 1.0  # cells; within about so far of its expected place, a cell lies on another
 GEOMETRY_CLUES = 5
 LEAST_STEP = 1.0  # cells, of a move
-SHARED_PLACE = 0.4  # of each of two blobs that the other lies on, for them to be in one place
+SURE_STEP = 2.0  # from here on it is a move, even if the thing also looks different
+WITHIN = 0.6  # of one blob that the other lies on. It has then not moved away
+SHARED_PLACE = 0.3  # of each of two blobs that the other lies on, for them to be in one place
 
 # The *balance* of two blobs is the lesser one's mass over the greater one's.
 LEAST_BALANCE = 0.1  # for them to be linked at all
 LEAST_BALANCE_IN_PLACE = 0.2
-MINOR_IN_PLACE = 0.5  # as MINOR_SHARE. What stands beside a moved thing is often seen a little differently
+# With less of the greatest change's mass, another is not told.
+MINOR_SHARE = 0.25
+MINOR_IN_PLACE = 0.5  # what stands beside a moved thing is often seen a little differently
 
 
 class Geometry(NamedTuple):
@@ -112,11 +119,19 @@ class EditPooling(ThingPooling):
     @torch.no_grad()
     def find(self, matching: Matching, unchanged: Tensor) -> list[list[Change]]:
         changed = paper.changed_map(unchanged).float().cpu().numpy()
-        blobs = np.array([[blobs_of(picture) for picture in pair] for pair in changed])
-        cells = torch.from_numpy(blobs).to(unchanged)
+        cells = self.blobs(unchanged)
+        blobs = cells.bool().cpu().numpy()
         links = self.links(matching, unchanged, cells).softmax(-1).cpu().numpy()
         geometry = np.stack([part.cpu().numpy() for part in geometry_of(_apart(matching)[1], unchanged, cells)], -1)
         return [changes_of(*of_a_pair) for of_a_pair in zip(changed, blobs, links, geometry, strict=True)]
+
+    @staticmethod
+    def blobs(unchanged: Tensor) -> Tensor:
+        """0 or 1 [pairs, 2, blobs, cells]."""
+        changed = paper.changed_map(unchanged.detach()).float().cpu().numpy()
+        return to_device_of(
+            unchanged, np.array([[blobs_of(picture, IN_A_BLOB) for picture in pair] for pair in changed])
+        )
 
     def links(self, matching: Matching, unchanged: Tensor, cells: Tensor, further: Sequence[Tensor] = ()) -> Tensor:
         matching, expected = _apart(matching)
@@ -160,17 +175,22 @@ def changes_of(changed: Array, blobs: Cells, links: Array, geometry: Array) -> l
     changes += [Change("drop", np.stack([blob, nothing])) for blob in blobs[0, is_free[0] & is_sure[0]]]
     changes += [Change("add", np.stack([nothing, blob])) for blob in blobs[1, is_free[1] & is_sure[1]]]
 
-    greatest = worth_telling(changes, changed)
-    least_in_place = MINOR_IN_PLACE * max((change.mass(changed) for change in greatest), default=0)
-    kept = [change for change in greatest if change.kind not in IN_PLACE or change.mass(changed) >= least_in_place]
-    return sorted(kept, key=lambda change: KINDS.index(change.kind))
+    told = worth_telling(changes, changed)
+
+    def is_minor(change: Change) -> bool:
+        least_share = MINOR_IN_PLACE if change.kind in IN_PLACE else MINOR_SHARE
+        return change.mass(changed) < least_share * told[0].mass(changed)
+
+    return sorted(filterfalse(is_minor, told), key=lambda change: KINDS.index(change.kind))
 
 
 def _kind_of(link: Array, geometry: Geometry, *, are_both_there: bool) -> str:
     """Of the change that joins two blobs, or "" if none does."""
     unrelated, move, *in_place = link
     is_linked = unrelated < 0.5
-    if is_linked and move > sum(in_place) and geometry.step >= LEAST_STEP:
+    is_within = max(geometry.old_on_new, geometry.new_on_old) > WITHIN
+    least_step = LEAST_STEP if move > sum(in_place) else SURE_STEP
+    if is_linked and geometry.step >= least_step and not is_within:
         return "move"
     share_a_place = min(geometry.old_on_new, geometry.new_on_old) > SHARED_PLACE
     if are_both_there and (is_linked or share_a_place):
@@ -193,7 +213,9 @@ ALIKE = 0.72  # the cosine of two crops, from which a thing may have moved whate
 COVERED_IF_THE_SAME, COVERED_IF_UNNAMED, COVERED_IF_NAMED = 0.2, 0.3, 0.55
 WANDERERS = ("person", "car", "dog", "cat")  # these come and go far more often than they replace something
 WANDERERS_LEAD = 0.5
-UNREADABLE_LEAD = 0.5  # of the logit of the phrases for unreadable pictures, over that of all the nouns
+# The *lead* of a view is the logit of the phrases for unreadable pictures, over that of all the nouns.
+UNREADABLE_CROP, UNREADABLE_PICTURE = 0.5, -2.0
+VAGUE_NAME = 0.2  # a name below this is a reason to look at the whole picture, which costs a further pass
 _NEVER = -1e4  # a log probability
 
 Viewed = tuple[Change, Tensor]  # with SigLIP's view of each of its ends
@@ -211,14 +233,18 @@ class EditNamer(Namer):
         super().__init__(tensors, vocabulary, device)
         self.unreadable = tensors["unreadable"].float().to(device)
 
-    def name(self, pictures: Sequence[Picture], changed: Tensor, found: Sequence[Change]) -> Named:
+    def name(self, pictures: Sequence[Picture], changed: Tensor, found: Sequence[Change], is_strange: bool) -> Named:
+        """`is_strange` says that the pair has a warning already."""
         viewed: list[Viewed] = []
         for change in found:
             viewed += self._by_their_names(change, self.views(pictures, changed, change), changed)
+        viewed = self._with_moves(viewed)
+        if any(change.kind == "move" for change, _ in viewed):
+            viewed = list(map(self._as_moved_too, viewed))
         viewed = sorted(viewed[:MOST_CHANGES], key=lambda each: KINDS.index(each[0].kind))
         views = [view for change, own in viewed for view in (own if change.kind == "replace" else [own.mean(0)])]
 
-        is_unreadable = bool(views) and all(map(self._is_unreadable, views))
+        is_unreadable = self._is_unreadable(pictures[1], views, is_strange)
         told = torch.zeros(2 * MOST_CHANGES, self.vectors.shape[1], device=self.device)  # a row of 0 names nothing
         if views and not is_unreadable:
             told[: len(views)] = torch.stack(views)
@@ -229,7 +255,7 @@ class EditNamer(Namer):
         if len(views) == 1 or change.kind == "picture":
             return [(change, views)]
         chances = self.chances(views)
-        agreement = float(chances.prod(0).sqrt().sum())
+        agreement = _agreement(chances)
         is_named = chances.amax(1) > SURE_NAME
         if change.kind == "move":
             are_two = is_named.all() and agreement < OTHER_NAME and views[0] @ views[1] < ALIKE
@@ -246,9 +272,40 @@ class EditNamer(Namer):
             return [(change._replace(kind="replace"), views)]
         return [(change._replace(kind="altered") if change.kind == "replace" else change, views)]
 
-    def _is_unreadable(self, view: Tensor) -> bool:
-        lead = (NAME_SHARPNESS * self.unreadable @ view).logsumexp(0) - self.logits(view).logsumexp(0)
-        return bool(lead > UNREADABLE_LEAD)
+    def _with_moves(self, viewed: list[Viewed]) -> list[Viewed]:
+        """One thing that has gone from here and come there has moved, however it now lies."""
+        for gone, come in permutations(viewed, 2):
+            if (gone[0].kind, come[0].kind) != ("drop", "add"):
+                continue
+            views = torch.cat([gone[1], come[1]])
+            if _agreement(self.chances(views)) > SAME_NAME and views[0] @ views[1] >= ALIKE:
+                others = [each for each in viewed if each is not gone and each is not come]
+                return self._with_moves([(Change("move", gone[0].cells | come[0].cells), views), *others])
+        return viewed
+
+    def _as_moved_too(self, viewed: Viewed) -> Viewed:
+        """Where things were moved about on a bare table, the alignment may have followed one of them."""
+        change, views = viewed
+        if change.kind != "altered" or _agreement(self.chances(views)) <= SAME_NAME:
+            return viewed
+        old, new = (np.argwhere(cells.reshape(GRID, GRID)).mean(0) for cells in change.cells)
+        return (change._replace(kind="move"), views) if np.linalg.norm(new - old) >= SURE_STEP else viewed
+
+    def _is_unreadable(self, picture: Picture, views: Sequence[Tensor], is_strange: bool) -> bool:
+        if views and min(map(self._lead, views)) > UNREADABLE_CROP:
+            return True
+        is_vague = any(self.chances(view[None]).max() < VAGUE_NAME for view in views)
+        if not (is_strange or is_vague):
+            return False
+        whole, _ = self.look(picture, torch.ones(CELLS, device=self.device), np.ones(CELLS, bool))
+        return self._lead(whole) > UNREADABLE_PICTURE
+
+    def _lead(self, view: Tensor) -> float:
+        return float((NAME_SHARPNESS * self.unreadable @ view).logsumexp(0) - self.logits(view).logsumexp(0))
+
+
+def _agreement(chances: Tensor) -> float:
+    return float(chances.prod(0).sqrt().sum())
 
 
 def _one_end(change: Change, views: Tensor, side: int) -> Viewed:
@@ -256,3 +313,35 @@ def _one_end(change: Change, views: Tensor, side: int) -> Viewed:
     cells = change.cells.copy()
     cells[1 - side] = False
     return Change("add" if side else "drop", cells), views[side : side + 1]
+
+
+# ── A change to the whole picture ─────────────────────────────────────────────────────────────────────────────────────
+# The backbone's features hardly tell which of the two pictures is the grey one. The pixels do.
+
+FADED, COLORED = "gray", "colorful"
+_PREVIEW_SIDE = 64
+
+
+def with_true_fading(decode: Decode, wholes: Mapping[int, Sequence[Picture]], vocabulary: Vocabulary) -> Decode:
+    """Gives the probability of both words to the true one. `wholes` has the pairs that changed as a whole, by row."""
+    words = vocabulary.encode([FADED, COLORED])
+    true_and_false = {
+        row: words if _colorfulness(after) < _colorfulness(before) else words[::-1]
+        for row, (before, after) in wholes.items()
+    }
+
+    def decode_truly(previous: Tensor, state: State) -> tuple[Readout, State]:
+        readout, state = decode(previous, state)
+        log_probabilities = readout.log_probabilities.clone()
+        for row, (true, false) in true_and_false.items():
+            own = log_probabilities[row]
+            own[..., true] = torch.logaddexp(own[..., true], own[..., false])
+            own[..., false] = _NEVER
+        return Readout(log_probabilities, readout.attention), state
+
+    return decode_truly
+
+
+def _colorfulness(picture: Picture) -> float:
+    """The mean gap between a pixel's highest and lowest channel."""
+    return float(np.ptp(np.asarray(picture.preview(_PREVIEW_SIDE)), axis=-1).mean())

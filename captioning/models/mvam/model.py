@@ -21,7 +21,16 @@ from captioning.models.backbones.features import Encode, Encoded
 from captioning.models.mvam import paper
 from captioning.models.mvam.ablations import build_ablation
 from captioning.models.mvam.alignment import aligned
-from captioning.models.mvam.edits import KINDS, REPLACED, AlignedMatcher, EditNamer, EditPooling, build_edits
+from captioning.models.mvam.edits import (
+    COLORED,
+    FADED,
+    REPLACED,
+    AlignedMatcher,
+    EditNamer,
+    EditPooling,
+    build_edits,
+    with_true_fading,
+)
 from captioning.models.mvam.matching import OcclusionMatcher, ViewpointMatcher
 from captioning.models.mvam.network import (
     ChangeNetwork,
@@ -62,7 +71,7 @@ _ELSEWHERE = (
 )
 _UNREADABLE = (
     "This looks like a view from the air, a screen, a drawing or a page of text. The model only knows things in "
-    "ordinary photos, so it shows where the pictures differ and names nothing."
+    "ordinary photos, so it names nothing, and may miss a change. The map shows what it can tell."
 )
 _FAR_VIEW = (
     "The viewpoint or the light differs more than the model learned to ignore, so it may see a change where there "
@@ -89,6 +98,7 @@ class _Decoding(NamedTuple):
     decode: Decode
     changes: Changes | None  # those that it tells in turn, if the architecture parts its map into some
     is_unreadable: list[bool]  # for each query
+    is_of_the_whole: list[bool]  # likewise: whether the picture as a whole has changed
 
 
 class MvamModel(NeuralModel):
@@ -153,7 +163,8 @@ class MvamModel(NeuralModel):
             if query.perturb is not None:
                 unchanged[n], drawn[n] = paper.perturb(unperturbed[n], query.perturb)
 
-        decode, changes, is_unreadable = self._decoding(queries, matching, unchanged)
+        are_strange = [bool(notices[pair]) for pair in pair_of_query.tolist()]
+        decode, changes, is_unreadable, is_of_the_whole = self._decoding(queries, matching, unchanged, are_strange)
         captions, previous = self._decode(stepper(decode), queries, [self.vocabulary] * len(queries), network.rules)
         # Retracing the caption makes its maps exactly those of that caption forced.
         readout, _ = decode(previous, ())
@@ -163,11 +174,7 @@ class MvamModel(NeuralModel):
         for n, (query, caption, pair) in enumerate(zip(queries, captions, pair_of_query.tolist(), strict=True)):
             steps = step_of_each_word(caption, self.vocabulary)
             own_notices = [_UNREADABLE, *notices[pair]] if is_unreadable[n] else notices[pair]
-            if (
-                changes is not None
-                and isinstance(network.pool, EditPooling)
-                and changes.kinds[n, :, KINDS.index("picture")].any()
-            ):
+            if is_of_the_whole[n]:
                 own_notices = [notice for notice in own_notices if notice != _ELSEWHERE]  # all of the map is lit
             answers.append(
                 ChangeExplanation(
@@ -195,17 +202,20 @@ class MvamModel(NeuralModel):
         matching: paper.Matching = match(cells, pairs, *alignments)
         return matching
 
-    def _decoding(self, queries: Sequence[Query], matching: paper.Matching, unchanged: Tensor) -> _Decoding:
+    def _decoding(
+        self, queries: Sequence[Query], matching: paper.Matching, unchanged: Tensor, are_strange: Sequence[bool]
+    ) -> _Decoding:
         network, namer = self.network, self.namer
         is_unreadable = [False] * len(queries)
         if not isinstance(network, ThingNetwork):
-            return _Decoding(network.decoding(network.pool(matching, unchanged), unchanged), None, is_unreadable)
+            decode = network.decoding(network.pool(matching, unchanged), unchanged)
+            return _Decoding(decode, None, is_unreadable, [False] * len(queries))
 
         found = network.pool.find(matching, unchanged)
         seen_through = ([query.pictures for query in queries], paper.changed_map(unchanged), found)
         names, next_name_at = [], [CONJUNCTION]
         if isinstance(namer, EditNamer):
-            found, names, is_unreadable = map(list, zip(*map(namer.name, *seen_through), strict=True))
+            found, names, is_unreadable = map(list, zip(*map(namer.name, *seen_through, are_strange), strict=True))
             next_name_at += [REPLACED] if REPLACED in self.vocabulary else []
         elif namer:
             names = list(map(namer.names, *seen_through))
@@ -213,7 +223,11 @@ class MvamModel(NeuralModel):
         decode = network.decoding(network.pool.read(changes, matching, unchanged), unchanged)
         if namer:
             decode = with_names(decode, torch.stack(names), namer, next_name_at)
-        return _Decoding(decode, changes, is_unreadable)
+        is_of_the_whole = [any(change.kind == "picture" for change in own) for own in found]
+        if any(is_of_the_whole) and FADED in self.vocabulary and COLORED in self.vocabulary:
+            wholes = {n: query.pictures for n, query in enumerate(queries) if is_of_the_whole[n]}
+            decode = with_true_fading(decode, wholes, self.vocabulary)
+        return _Decoding(decode, changes, is_unreadable, is_of_the_whole)
 
     def _blobs_told(self, changes: Changes, previous: Tensor) -> Tensor:
         """[queries, steps, 2, rows, columns]: the cells through which the decoder read at each step."""

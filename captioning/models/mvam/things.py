@@ -92,9 +92,9 @@ class Change(NamedTuple):
         return bool((steps <= 1).mean() >= 0.5)
 
 
-def blobs_of(changed: Array) -> Cells:
+def blobs_of(changed: Array, least: float) -> Cells:
     """One picture's C [cells] → its heaviest blobs [MOST_BLOBS, cells]. Rows that are left over are empty."""
-    unvisited = {divmod(int(cell), GRID) for cell in np.flatnonzero(changed > IN_A_BLOB)}
+    unvisited = {divmod(int(cell), GRID) for cell in np.flatnonzero(changed > least)}
     blobs = []
     while unvisited:
         blob = np.zeros((GRID, GRID), bool)
@@ -212,7 +212,7 @@ class ThingPooling(nn.Module):
     def find(self, matching: Matching, unchanged: Tensor) -> list[list[Change]]:
         """Each pair's changes. Every sure blob of the map is in one, unless greater ones hide it or crowd it out."""
         changed = paper.changed_map(unchanged).cpu().numpy()
-        blobs = np.array([[blobs_of(picture) for picture in pair] for pair in changed])
+        blobs = np.array([[blobs_of(picture, IN_A_BLOB) for picture in pair] for pair in changed])
         links = self.links(matching, unchanged, torch.from_numpy(blobs).to(unchanged)).softmax(-1).cpu().numpy()
         return [changes_of(*of_a_pair) for of_a_pair in zip(changed, blobs, links, strict=True)]
 

@@ -7,10 +7,22 @@ from fastapi import APIRouter, Depends, HTTPException, Request, params
 from captioning.core.errors import InputError
 from captioning.server.queues import Queues
 from captioning.server.registry import Registry
-from captioning.server.routes import explain, files, notes, own_runs, pictures, playground, raf, runs, status, steps
+from captioning.server.routes import (
+    check,
+    explain,
+    files,
+    notes,
+    own_runs,
+    pictures,
+    playground,
+    raf,
+    runs,
+    status,
+    steps,
+)
 
 PREFIX = "/lens_api"
-FEATURES = (status, pictures, explain, steps, raf, playground, runs, notes, own_runs, files)
+FEATURES = (status, pictures, explain, check, steps, raf, playground, runs, notes, own_runs, files)
 
 
 def page_router(registry: Registry, queues: Queues, guards: Sequence[params.Depends] = ()) -> APIRouter:

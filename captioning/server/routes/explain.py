@@ -168,6 +168,7 @@ def named_maps(request: NamedMapsRequest, job: CurrentJob) -> NamedMaps:
 class FigureRequest(CaseRequest):
     format: str
     is_cached: bool = Field(False, alias="isCached")  # whether the page shows an example's stored answers
+    is_checked: bool = Field(False, alias="isChecked")  # and whether it shows a check against the picture
     look: FigureOptions = FigureOptions()
 
     @property
@@ -183,9 +184,10 @@ def _models_for_figure(registry: Registry, request: FigureRequest) -> list[Capti
 @router.post("/figure")
 @queued("models", needs=_models_for_figure)
 def figure(request: FigureRequest, job: CurrentJob) -> Download:
-    if request.is_cached and not request.is_noisy and (cached := cached_answer(job.registry, request)):
-        return exported([cached], request.format, request.look)
-    case = Question(job.registry, request, job.progress).answered(
-        request.noise.perturbation() if request.is_noisy else None
-    )
+    case = cached_answer(job.registry, request) if request.is_cached and not request.is_noisy else None
+    if case is None:
+        perturbation = request.noise.perturbation() if request.is_noisy else None
+        case = Question(job.registry, request, job.progress).answered(perturbation)
+    if request.is_checked and not request.is_noisy:
+        case = job.registry.checks.checked(case, job.visitor)
     return exported([case], request.format, request.look)

@@ -11,9 +11,11 @@ from captioning.core.example import Example
 from captioning.core.pictures import Picture
 from captioning.figures.viewer import PictureView, picture_view
 from captioning.runs.analyze import Plan
+from captioning.runs.looking import Wish
+from captioning.runs.run import Run
 from captioning.server.pairing import Pairing
 from captioning.server.questions import MOST_MODELS
-from captioning.server.queues import CurrentJob, queued
+from captioning.server.queues import CurrentJob, Job, queued
 from captioning.server.registry import Registry
 from captioning.server.routes.runs import (
     RunRequest,
@@ -90,7 +92,8 @@ def upload_run(request: NewRunRequest, job: CurrentJob) -> NewRun:
     pictures = 2 if request.pairs else 1
     models = {name: job.registry.model(name, pictures) for name in request.models[:MOST_MODELS]}
     files = [uploaded(path) for path in request.uploads]
-    plan = Plan(models, progress=job.progress)
+    may_look = job.registry.checks.may_look(job.visitor, len(files))
+    plan = Plan(models, look=None if may_look else False, progress=job.progress)
     name = job.registry.visitor_runs.make(job.visitor, files, pictures, request.pairing, plan)
     return _new_run(job.registry, name)
 
@@ -104,18 +107,23 @@ class PredictionsRequest(RunRequest):
 def add_predictions(request: PredictionsRequest, job: CurrentJob) -> NewRun:
     """To a copy of the run: a visitor never changes the app's own files."""
     files = [uploaded(path) for path in request.uploads]
+    run = job.registry.run(request.run)
+    plan = Plan(look=_looking_for_a_copy(job, run), progress=job.progress, shows_bar=False)
     return _new_run(
-        job.registry,
-        job.registry.visitor_runs.with_predictions(job.visitor, request.run, job.registry.run(request.run), files),
+        job.registry, job.registry.visitor_runs.with_predictions(job.visitor, request.run, run, files, plan)
     )
 
 
 @router.post("/judge_again")
 @queued("uploads")
 def judge_again(request: RunRequest, job: CurrentJob) -> NewRun:
-    return _new_run(
-        job.registry, job.registry.visitor_runs.judged_again(job.visitor, request.run, job.registry.run(request.run))
-    )
+    run = job.registry.run(request.run)
+    plan = Plan(judge_again=True, look=_looking_for_a_copy(job, run), progress=job.progress, shows_bar=False)
+    return _new_run(job.registry, job.registry.visitor_runs.judged_again(job.visitor, request.run, run, plan))
+
+
+def _looking_for_a_copy(job: Job, run: Run) -> Wish:
+    return "as before" if run.about.looking and job.registry.checks.may_look(job.visitor, len(run.ids)) else False
 
 
 @router.post("/delete_run")

@@ -13,15 +13,13 @@ from typing_extensions import TypedDict
 
 from captioning.core.captioner import Captioner
 from captioning.core.case import Case
-from captioning.core.english.phrases import content_positions
 from captioning.core.events import Progress
 from captioning.core.example import Example
 from captioning.core.grid import Array
 from captioning.core.limits import MAX_CAPTION_CHARACTERS
 from captioning.core.protocol import Perturbation, Query
 from captioning.core.tokens import tokenize
-from captioning.core.verdict import Outcome
-from captioning.figures.viewer import CaseView, Cells, pair_cells, rounded
+from captioning.figures.viewer import CaseView, Cells, Judged, judged_view, pair_cells, rounded
 from captioning.judges import judge_for
 from captioning.runs import raf_rounds as raf
 from captioning.runs.run import Run
@@ -30,7 +28,7 @@ from captioning.server.questions import (
     CaseRequest,
 )
 from captioning.server.queues import CurrentJob, queued
-from captioning.server.registry import BUNDLED_RUN
+from captioning.server.registry import BUNDLED_SCENES
 from captioning.server.routes.steps import (
     bare_case,
     models_followed,
@@ -56,14 +54,9 @@ class RafDraw(TypedDict):
     noise: list[list[tuple[int, float]]]  # for each picture, the cells that it moved and by how much
 
 
-class RafRound(TypedDict):
+class RafRound(Judged):
     changed: Cells
     words: Sequence[str]
-    marks: Sequence[bool | None]
-    outcome: Outcome
-    mistakes: Sequence[str]
-    reason: str
-    isWhollyChecked: bool  # whether the references settle every word that says something
     remarks: list[str]
     reward: float
     draws: list[RafDraw]  # none in the last, which holds the outcome
@@ -89,7 +82,7 @@ class RafView(TypedDict):
 @queued("models", needs=models_followed)
 def raf_rounds(request: RafRequest, job: CurrentJob) -> RafView:
     """A pair without a reference has no reward, so it comes back with its caption and no rounds."""
-    bundled, noise = job.registry.run(BUNDLED_RUN), request.noise.perturbation()
+    bundled, noise = job.registry.run(BUNDLED_SCENES), request.noise.perturbation()
     if request.mistake is not None:
         return _stand_in(bundled, job.registry.model(bundled.models[0]), request.mistake, noise, job.progress)
 
@@ -158,16 +151,10 @@ def _round_view(played: raf.Round, example: Example) -> RafRound:
         for draw in played.draws
     ]
     words = plain.explanation.words
-    judge = judge_for()
-    verdict = judge(words, example)
     return RafRound(
+        **judged_view(judge_for()(words, example)),
         changed=pair_cells(plain.changed),
         words=words,
-        marks=verdict.marks,
-        outcome=verdict.outcome,
-        mistakes=verdict.mistakes,
-        reason=verdict.reason,
-        isWhollyChecked=all(verdict.marks[position] is not None for position in content_positions(words)),
         remarks=plain.explanation.remarks(with_edits=False),
         reward=plain.reward,
         draws=draws,

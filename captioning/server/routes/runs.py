@@ -4,7 +4,6 @@ import json
 import math
 import threading
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,10 +18,9 @@ from captioning.core.explanation import Explanation
 from captioning.core.grid import Array, Grid, grid_of, regridded
 from captioning.core.limits import UPLOAD_LIFETIME_SECONDS
 from captioning.core.shipped import title_of
-from captioning.core.verdict import Outcome
 from captioning.figures.options import MAX_CASES, FigureOptions
 from captioning.figures.report import REPORTED_CASES, report_html
-from captioning.figures.viewer import CaseView, PictureView, picture_view, stored_view
+from captioning.figures.viewer import CaseView, Judged, PictureView, judged_view, picture_view, stored_view
 from captioning.figures.views import TrueBox, labelled_boxes
 from captioning.judges import Verdict
 from captioning.runs.judging import final_verdict
@@ -142,18 +140,13 @@ class ComparedCaption(TypedDict):
     outcome: str  # "fixed", "broken" or "unchanged"; empty unless both captions were judged
 
 
-class Row(TypedDict):
+class Row(Judged):
     """A case as the list shows it."""
 
     id: str
     noteKey: str
     words: list[str]
     warnings: list[str]
-    marks: Sequence[bool | None]
-    reasons: Sequence[str]
-    outcome: Outcome
-    reason: str
-    mistakes: Sequence[str]
     looked: str
     flat: bool
     reference: str | None  # the first
@@ -235,15 +228,11 @@ def row_view(run: Run, chosen: Filter, n: int) -> Row:
             outcome=table["outcome"],
         )
     return Row(
+        **judged_view(verdict),
         id=example.id,
         noteKey=run.slices.note_keys[n],
         warnings=table["warnings"],
         words=table["caption"].split(),
-        marks=verdict.marks,
-        reasons=verdict.reasons,
-        outcome=verdict.outcome,
-        reason=verdict.reason,
-        mistakes=verdict.mistakes,
         looked=table["looked"],
         flat=bool(table["flat map"]),
         reference=example.captions[0] if example.captions else None,

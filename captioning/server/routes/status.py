@@ -21,6 +21,7 @@ from captioning.core.shipped import FOR_PHOTO_PAIRS, FOR_PHOTOS, FOR_SCENE_PAIRS
 from captioning.figures.styles import BrowserScale, scales_for_browser
 from captioning.figures.viewer import picture_view
 from captioning.models.backbones.backbone import backbones_loading
+from captioning.models.looking.eyes import GIGABYTES, is_downloaded, is_switched_off
 from captioning.runs.faithfulness import DRAWS
 from captioning.server.examples import bundled_examples
 from captioning.server.questions import (
@@ -74,7 +75,13 @@ class NoiseDefaults(TypedDict):
     draws: int
 
 
+class LookingSetup(TypedDict):
+    canLook: bool
+    gigabytes: float  # that the first look downloads; 0 once they are here
+
+
 class Setup(TypedDict):
+    looking: LookingSetup
     scales: dict[str, BrowserScale]
     examples: list[OfferedExample]
     models: list[OfferedModel]
@@ -110,6 +117,7 @@ def setup(job: CurrentJob) -> Setup:
     )
     kept_runs = {} if job.registry.public else job.registry.visitor_runs.labels()
     return Setup(
+        looking=LookingSetup(canLook=not is_switched_off(), gigabytes=0 if is_downloaded() else GIGABYTES),
         scales=scales_for_browser(),
         examples=_offered_examples(),
         models=models,

@@ -13,6 +13,7 @@ import { legend, viewTools } from "../viewer/legend.js";
 import { answers, remarks, truth } from "../viewer/viewer.js";
 import { chosenWord, unpin } from "../viewer/viewing.js";
 import { wordPanels } from "../viewer/word_panels.js";
+import { checkButton, checkedView, followCheck, isChecked } from "./checks.js";
 import { comparison, modelHeading } from "./models.js";
 import { followNamedMaps, namedMaps } from "./named_maps.js";
 import { followNoise, noiseFor, noisePanel, noisyCaption, showsNoise } from "./noise.js";
@@ -47,13 +48,15 @@ const curvesFor = remembered((/** @type {Explorer} */ _) => newFetched("deletion
 /** @param {Explorer} explorer */
 export function followExplorer(explorer) {
   followNoise(explorer);
+  followCheck(explorer);
   follow(curvesFor(explorer), explorer.view && explorer.isTestingMap ? requestFor(explorer.question) : null);
   followNamedMaps(explorer);
 }
 
 /** @param {Explorer} explorer @param {Extras} [extras] */
 export function explorerView(explorer, extras = {}) {
-  const { view, pending } = explorer;
+  const { pending } = explorer;
+  const view = checkedView(explorer);
   const activity = extras.activity ?? (pending.length ? "Asking the model…" : "");
   const sign = activity && h("div.floating", null, waiting(activity, explorer.job));
   const problems = [problemAt(explorer, "pictures"), problemAt(explorer, "model")];
@@ -90,6 +93,7 @@ function viewerOf(explorer, view, { framed }) {
     noise: can(explorer, "perturb") ? (fresh(noiseFor(explorer))?.records ?? []) : undefined,
     heading: question.subject.run ? undefined : (index) => modelHeading(explorer, view.records, index),
     footing: (index) => [
+      explorer.view && checkButton(explorer, explorer.view.records[index], index === 0),
       isForced && view.records[index].edits.length > 0 && disagreement(view.records[index]),
       showsNoise(explorer) && noisyCaption(explorer, index),
     ],
@@ -133,6 +137,7 @@ function sideColumn(explorer, view) {
   const panels = wordPanels(view.records[word.record], word.position, {
     goOn: (words, rival) => goOnFrom(explorer, words, rival),
     after: problemAt(explorer, "rival"),
+    pictures: explorer.pictures,
   });
   const hasWordPanels = !showsNoise(explorer) || viewing.isPinned; // the noise's settings take their place
   // On a phone, a pinned word's panels slide up over the page: their usual place is far below the word.
@@ -194,7 +199,8 @@ export function mapTest(explorer) {
  * @param {Explorer} explorer
  */
 export function figureExports(explorer) {
-  const { view, pictures, viewing } = explorer;
+  const { pictures, viewing } = explorer;
+  const view = checkedView(explorer);
   const isHalfAPair = explorer === state.change.explorer && state.change.slots;
   if (!view || isHalfAPair) return small("There is nothing to export yet.");
   const isPair = pictures.length === 2;
@@ -206,6 +212,7 @@ export function figureExports(explorer) {
     ...requestFor(explorer.question),
     noise: explorer.noiseSettings,
     isCached: isCached(explorer),
+    isChecked: isChecked(explorer),
     look: {
       ...figureOptions(viewing),
       view: isPair ? shownMap(viewer) : /** @type {const} */ ("overview"),

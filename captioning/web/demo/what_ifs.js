@@ -25,7 +25,7 @@ export const BRUSHES = {
 };
 const SHOWN_CONCEPTS = 7;
 const QUARREL = 2; // a rival must be so many times likelier than a forced word
-const ORDER = "It expects changes in its own order: added, gone, moved, recoloured, and the larger first.";
+const ORDER = "It expects changes in its own order: added, gone, moved, changed in place, and the larger first.";
 const LEAST_PROBABILITY = 1e-4; // replies are rounded to this
 
 /**

@@ -13,7 +13,7 @@ import { arranged, nameTag, overlay, SIDES, stage } from "../viewer/stage.js";
 import { percent, quoted } from "../viewer/wording.js";
 import { noteOn } from "./notes.js";
 import { changeFilter, toggleFacets } from "./ranking.js";
-import { FACET_NAMES, narrowing } from "./slices.js";
+import { FACET_NAMES, narrowing, valueName } from "./slices.js";
 
 /** @import { Ranking, Row } from "../viewer/api.js" */
 
@@ -47,7 +47,7 @@ export function filterBar(ranking) {
       ),
     ]),
     facets.map(([facet, value]) =>
-      chip(`${FACET_NAMES[facet] ?? facet}: ${value}`, () => toggleFacets({ [facet]: value })),
+      chip(`${FACET_NAMES[facet] ?? facet}: ${valueName(facet, value)}`, () => toggleFacets({ [facet]: value })),
     ),
     filter.sample > 0 && chip(`Sample of ${filter.sample}`, () => changeFilter({ sample: 0 })),
     ticked.length > 0 && chip(`${ticked.length} ticked`, () => setter(errors, "ticked")([])),
@@ -89,12 +89,13 @@ function listedCase(found) {
   const numbers = [
     found.id,
     found.CIDEr !== null && `CIDEr ${found.CIDEr.toFixed(0)}`,
+    found.doubt !== null && `doubt ${percent(found.doubt)}`,
     found.confidence !== null && `${percent(found.confidence)} sure`,
   ];
   const tags = noteOn(found.noteKey).tags.map((tag) => h("span.badge.tag", null, tag));
   const theirs = found.compared?.warnings.filter((warning) => !found.warnings.includes(warning)) ?? [];
   const warnings = [...found.warnings, ...theirs.map((warning) => `${found.compared?.title}: ${warning}`)];
-  const isJudgeable = found.outcome !== "not judged" || found.reference !== null;
+  const isJudgeable = found.outcome !== "not judged" || found.reference !== null || found.wasLookedAt;
   const warned = found.warnings.length > 0 && h("span.badge.tag", null, "warned");
   return h(
     "li.card.listed",

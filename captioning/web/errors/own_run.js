@@ -168,7 +168,8 @@ function planView({ cases, predictions, notices }, { pairs }) {
   const { running, uploading } = state.ownRun;
   const withReferences = cases.filter(({ references }) => references).length;
   const facts = [
-    withReferences ? `${withReferences} with references.` : "No references, so little can be judged.",
+    withReferences > 0 && `${withReferences} with references.`,
+    withReferences < cases.length && withoutReferences(),
     predictions.length > 0 && `Predictions: ${listed(predictions)}.`,
   ];
   const enabled = !running.isRunning && !uploading.isRunning;
@@ -180,6 +181,13 @@ function planView({ cases, predictions, notices }, { pairs }) {
       small(facts.filter(Boolean).join(" ")),
     ),
   ];
+}
+
+function withoutReferences() {
+  const { canLook, gigabytes } = state.setup.looking;
+  if (!canLook) return "Without references, little can be judged.";
+  const download = gigabytes ? ` Its two models, of ${gigabytes} GB, are downloaded first.` : "";
+  return `Where there are no references, the judge looks at the picture, which takes some seconds for each.${download}`;
 }
 
 /** @param {PlannedCase} planned */

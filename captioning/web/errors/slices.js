@@ -15,6 +15,8 @@ export const FACET_NAMES = {
   verdict: "Verdict",
   mistake: "Mistake",
   hallucinated: "Not in the photo",
+  source: "Mistake found by",
+  "cut off": "Cut off",
   overruled: "Overruled",
   tag: "Tag",
   things: "Things named",
@@ -28,7 +30,7 @@ export const FACET_NAMES = {
   said: "Said",
 };
 // Every case of these slices is wrong, or every one right, so a share would say nothing.
-const COUNTED_ONLY = ["verdict", "mistake", "looked", "outcome"];
+const COUNTED_ONLY = ["verdict", "mistake", "looked", "outcome", "source"];
 const SHOWN_ELSEWHERE = ["said", "outcome"];
 const QUARTERS = ["lowest", "low", "high", "highest"];
 
@@ -55,10 +57,18 @@ export function slicePanels({ summary, isPickedByVerdict }) {
   );
 }
 
+/**
+ * Few captions have had every claim checked.
+ * @param {string} facet @param {string} value
+ */
+export function valueName(facet, value) {
+  return facet === "verdict" && value === "right" ? "no mistake found" : value;
+}
+
 /** @param {Summary} summary @param {string} facet @param {string} value */
 function sliceName({ quarters }, facet, value) {
   const edges = quarters[facet];
-  if (!edges) return value;
+  if (!edges) return valueName(facet, value);
   const quarter = QUARTERS.indexOf(value);
   const isPixels = facet === "shift";
   const [low, high] = edges.slice(quarter, quarter + 2).map((edge) => edge.toFixed(isPixels ? 0 : 2));

@@ -130,7 +130,7 @@ function ownPairInBrief({ case: { pictures = [], records }, rounds }) {
       "div.stack",
       null,
       h("p", null, h("b", null, "Your pair. "), last && outcome),
-      h("p.round-caption", null, markedWords(last ?? records[0]), last && badgeOf(last)),
+      h("p.round-caption", null, markedWords(last ?? records[0]), last && verdictBadge(last)),
       (last ?? records[0]).remarks.map(notice),
     ),
   );
@@ -153,22 +153,9 @@ function howItWasChosen({ mistakes, tried, isPutRight, next }, model) {
   );
 }
 
-/**
- * A loose reference leaves most words unchecked, and a caption is called right only if none is.
- * @param {RafRound} round
- */
-function isPartlyChecked({ outcome, isWhollyChecked }) {
-  return outcome === "right" && !isWhollyChecked;
-}
-
-/** @param {RafRound} round */
-function badgeOf(round) {
-  return isPartlyChecked(round) ? h("span.badge", null, "only blue words are checked") : verdictBadge(round);
-}
-
 /** @param {RafRound} round */
 function verdictInWords(round) {
-  if (isPartlyChecked(round)) return ", only part of which can be checked against the reference";
+  if (round.label === "no mistake found") return ", only part of which can be checked against the reference";
   if (round.outcome === "wrong") return ", which is wrong: the reward counts shared words, not truth";
   return round.outcome === "right" ? ", which is right" : "";
 }
@@ -218,7 +205,7 @@ function roundControls({ rounds }, round) {
       "p.round-caption",
       null,
       markedWords(rounds[round]),
-      badgeOf(rounds[round]),
+      verdictBadge(rounds[round]),
       " ",
       h("span.badge", null, `reward ${decimal(rounds[round].reward)}`),
     ),

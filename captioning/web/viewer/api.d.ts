@@ -29,10 +29,26 @@ export type CaseView = {
   id: string;
   references: Array<string>;
   change: string;
+  credit: string;
   boxes: Array<Array<TrueBox>>;
   records: Array<RecordView>;
   pictures?: Array<PictureView>;
   problem?: string;
+};
+export type CheckRequest = {
+  notes?: Record<string, Note>;
+  subject: Subject;
+  models?: Array<string>;
+  beam?: number | null;
+  map?: string;
+  whatIf?: WhatIf;
+  noise?: Noise;
+  pictures?: boolean;
+  captions: Array<ShownCaption>;
+};
+export type Checked = {
+  verdicts: Record<string, Judged>;
+  remarks: Record<string, Array<string>>;
 };
 export type ComparedCaption = {
   title: string;
@@ -85,6 +101,7 @@ export type Explained = {
   id: string;
   references: Array<string>;
   change: string;
+  credit: string;
   boxes: Array<Array<TrueBox>>;
   records: Array<RecordView>;
   pictures?: Array<PictureView>;
@@ -126,6 +143,7 @@ export type FigureRequest = {
   pictures?: boolean;
   format: string;
   isCached?: boolean;
+  isChecked?: boolean;
   look?: FigureOptions;
 };
 export type HTTPValidationError = {
@@ -154,6 +172,22 @@ export type ImportedNotes = {
   total: number;
   matching: number;
   kept: number;
+};
+export type Judged = {
+  outcome: "right" | "wrong" | "not judged";
+  label: string;
+  reason: string;
+  mistakes: Array<string>;
+  source: string;
+  marks: Array<boolean | null>;
+  reasons: Array<string>;
+  sources: Array<string>;
+  sightings: Array<Sighting>;
+  doubt: number | null;
+  support: number | null;
+  cutOff: boolean;
+  wasLookedAt: boolean;
+  mayBeChecked: boolean;
 };
 export type Label = {
   text: string;
@@ -187,6 +221,10 @@ export type Look = {
   legend: Array<LegendEntry>;
   hint?: string;
   tint?: number;
+};
+export type LookingSetup = {
+  canLook: boolean;
+  gigabytes: number;
 };
 export type MapTest = {
   curves: Record<string, DeletionCurves | string>;
@@ -366,13 +404,22 @@ export type RafRequest = {
   mistake?: number | null;
 };
 export type RafRound = {
+  outcome: "right" | "wrong" | "not judged";
+  label: string;
+  reason: string;
+  mistakes: Array<string>;
+  source: string;
+  marks: Array<boolean | null>;
+  reasons: Array<string>;
+  sources: Array<string>;
+  sightings: Array<Sighting>;
+  doubt: number | null;
+  support: number | null;
+  cutOff: boolean;
+  wasLookedAt: boolean;
+  mayBeChecked: boolean;
   changed: Array<Array<number>>;
   words: Array<string>;
-  marks: Array<boolean | null>;
-  outcome: "right" | "wrong" | "not judged";
-  mistakes: Array<string>;
-  reason: string;
-  isWhollyChecked: boolean;
   remarks: Array<string>;
   reward: number;
   draws: Array<RafDraw>;
@@ -414,6 +461,20 @@ export type ReadinessRequest = {
   jobs?: Array<string>;
 };
 export type RecordView = {
+  outcome: "right" | "wrong" | "not judged";
+  label: string;
+  reason: string;
+  mistakes: Array<string>;
+  source: string;
+  marks: Array<boolean | null>;
+  reasons: Array<string>;
+  sources: Array<string>;
+  sightings: Array<Sighting>;
+  doubt: number | null;
+  support: number | null;
+  cutOff: boolean;
+  wasLookedAt: boolean;
+  mayBeChecked: boolean;
   name: string;
   title: string;
   description: string;
@@ -425,11 +486,6 @@ export type RecordView = {
   choices: Array<[number, string]>;
   edits: Array<string>;
   remarks: Array<string>;
-  marks: Array<boolean | null>;
-  reasons: Array<string>;
-  outcome: "right" | "wrong" | "not judged";
-  reason: string;
-  mistakes: Array<string>;
   looked: string;
   flat: boolean;
   things: Array<Array<number>>;
@@ -455,15 +511,24 @@ export type Report = {
   heading?: Heading;
 };
 export type Row = {
+  outcome: "right" | "wrong" | "not judged";
+  label: string;
+  reason: string;
+  mistakes: Array<string>;
+  source: string;
+  marks: Array<boolean | null>;
+  reasons: Array<string>;
+  sources: Array<string>;
+  sightings: Array<Sighting>;
+  doubt: number | null;
+  support: number | null;
+  cutOff: boolean;
+  wasLookedAt: boolean;
+  mayBeChecked: boolean;
   id: string;
   noteKey: string;
   words: Array<string>;
   warnings: Array<string>;
-  marks: Array<boolean | null>;
-  reasons: Array<string>;
-  outcome: "right" | "wrong" | "not judged";
-  reason: string;
-  mistakes: Array<string>;
   looked: string;
   flat: boolean;
   reference: string | null;
@@ -503,6 +568,7 @@ export type SceneRequest = {
   tilt?: number;
 };
 export type Setup = {
+  looking: LookingSetup;
   scales: Record<string, BrowserScale>;
   examples: Array<OfferedExample>;
   models: Array<OfferedModel>;
@@ -514,6 +580,12 @@ export type Setup = {
   public: boolean;
   limits: Limits;
 };
+export type ShownCaption = {
+  name: string;
+  words: Array<string>;
+  cutOff?: boolean;
+};
+export type Sighting = [number, number, [number, number, number, number]];
 export type Slice = {
   cases: number;
   wrong: Estimate;
@@ -554,6 +626,9 @@ export type Summary = {
   pointing: Estimate | null;
   CHAIRs?: Estimate;
   CHAIRi?: Estimate;
+  recall?: Estimate;
+  support: Estimate | null;
+  "looked at": number;
   hallucinated: Record<string, number>;
   slices: Record<string, Record<string, Slice>>;
   quarters: Record<string, Array<number>>;
@@ -653,6 +728,7 @@ export type Actions = {
   deletion_test: { request: CaseRequest; reply: MapTest };
   named_maps: { request: NamedMapsRequest; reply: NamedMaps };
   figure: { request: FigureRequest; reply: Download };
+  check: { request: CheckRequest; reply: Checked };
   pair_steps: { request: CaseRequest; reply: PairStepsView };
   photo_steps: { request: CaseRequest; reply: PhotoStepsView };
   raf_rounds: { request: RafRequest; reply: RafView };

@@ -6,7 +6,7 @@ import { pin, pointAtWord, togglePin, unpin } from "./viewing.js";
 import { percent } from "./wording.js";
 
 /**
- * @import { CaseView, RecordView } from "./api.js"
+ * @import { CaseView, Judged, RecordView } from "./api.js"
  * @import { Attributes } from "./dom.js"
  * @import { Viewing } from "./viewing.js"
  */
@@ -122,21 +122,21 @@ export function wordListeners(viewing, record, position) {
  */
 export function hasVerdict(view, record) {
   const hasTruth = view.references.length > 0 || view.change !== "" || view.boxes.some((boxes) => boxes.length > 0);
-  return hasTruth || record.outcome !== "not judged";
+  return hasTruth || record.wasLookedAt || record.cutOff || record.outcome !== "not judged";
 }
 
-/** @param {{outcome: string, mistakes: string[], reason: string}} judged */
-export function verdictBadge({ outcome, mistakes, reason }) {
+/** @param {Judged} judged */
+export function verdictBadge({ outcome, label, mistakes, reason }) {
   const mistake = mistakes[0] === "overruled" ? "wrong, by your verdict" : (mistakes[0] ?? "wrong");
-  const text = outcome === "right" ? "✓ right" : outcome === "wrong" ? `✗ ${mistake}` : "not judged";
-  return h("span.badge", { class: outcome.replace(" ", "-"), title: reason }, text);
+  const text = label === "right" ? "✓ right" : outcome === "wrong" ? `✗ ${mistake}` : label;
+  return h("span.badge", { class: label.replaceAll(" ", "-"), title: reason }, text);
 }
 
 /**
  * What is known of a mistake, beyond the badge.
- * @param {{mistakes: string[], looked: string, flat: boolean}} judged
+ * @param {Judged & {looked: string, flat: boolean}} judged
  */
-export function flags({ mistakes, looked, flat }) {
-  const texts = [...mistakes.slice(1), looked, flat && "flat map"];
+export function flags({ mistakes, cutOff, looked, flat }) {
+  const texts = [...mistakes.slice(1), cutOff && "cut off", looked, flat && "flat map"];
   return texts.map((text) => text && h("span.badge", null, text));
 }

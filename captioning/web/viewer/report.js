@@ -62,7 +62,7 @@ function reportedCase(n) {
       truth(view),
       note && h("p.own-note", { role: "note" }, tags, note.text),
     ),
-    view.records.length > 0 && h("div.card.side", null, wordPanels(view.records[word.record], word.position, {})),
+    view.records.length > 0 && h("div.card.side", null, wordPanels(view.records[word.record], word.position, viewer)),
   );
 }
 

@@ -76,7 +76,7 @@ export function comparisonFinding({ fixed, broken, right }, other) {
 
 /** @param {Summary} summary @param {string} chairProtocol */
 export function measures(summary, chairProtocol) {
-  const { wrong, CIDEr, pointing, CHAIRs, CHAIRi, comparison } = summary;
+  const { wrong, CIDEr, pointing, CHAIRs, CHAIRi, recall, support, comparison } = summary;
   /** @param {string} name @param {string} term @param {Estimate | null | undefined} estimate @param {string} unit */
   function measure(name, term, estimate, unit, isSigned = false) {
     if (!estimate?.[0]) return null;
@@ -96,6 +96,8 @@ export function measures(summary, chairProtocol) {
     [wrong, CIDEr, pointing, CHAIRs].some((estimate) => estimate?.[0]) && "Ranges are 95% intervals.",
     comparison && "Those of differences are paired.",
     summary["not judged"] > 0 && `Not judged: ${summary["not judged"]}.`,
+    summary["looked at"] > 0 && `The judge looked at the pictures of ${summary["looked at"]}.`,
+    summary.slices["cut off"] && `Cut off at a length limit: ${summary.slices["cut off"].yes.cases}.`,
     CHAIRs && chairProtocol,
     CHAIRs && summary.slices.overruled && "Your own verdicts do not change CHAIR.",
   ];
@@ -108,6 +110,8 @@ export function measures(summary, chairProtocol) {
       measure("Map peaks on the thing", "pointing", pointing, "%"),
       measure("Captions with an absent thing", "CHAIRs", CHAIRs, "%"),
       measure("Named things that are absent", "CHAIRi", CHAIRi, "%"),
+      measure("Things that get named", "object recall", recall, "%"),
+      measure("Borne out by the picture", "support", support, "%"),
       measure("Difference in CIDEr", "", comparison?.CIDEr, "", true),
       measure("Difference in pointing", "points", comparison?.pointing, "", true),
     ),

@@ -1,7 +1,7 @@
 // A case, drawn: each model's caption over its maps. The page, the report and the notebook all use this.
 
 import { captionLine, flags, hasVerdict, isProse, noticesOf, verdictBadge } from "./caption.js";
-import { notice } from "./controls.js";
+import { notice, small } from "./controls.js";
 import { aboutTheMap, shownView, viewLayers } from "./described.js";
 import { h, isNarrow } from "./dom.js";
 import { boxLayer } from "./layers.js";
@@ -9,6 +9,7 @@ import { pairStage } from "./pair.js";
 import { photoStage, usersOfRegion, wordTiles } from "./photo.js";
 import { areWide, arranged, nameTag, overlay, SIDES, stage } from "./stage.js";
 import { chosenWord } from "./viewing.js";
+import { listed, percent } from "./wording.js";
 
 /**
  * @import { BrowserScale, CaseView, Noisy, PictureView, RecordView } from "./api.js"
@@ -104,15 +105,20 @@ function barePictures(viewer, index, shown) {
 function keyToMarks({ records }) {
   const isMarked = records.some(({ marks }) => marks.some((mark) => mark !== null));
   const bars = records.some(({ probabilities }) => probabilities) && " A word's bar is its probability.";
-  return isMarked && h("p", null, "Blue words are true and red ones wrong.", bars);
+  return isMarked && h("p", null, "Blue words are borne out and red ones wrong. The others are not judged.", bars);
 }
 
 /**
  * What must be said of the case itself. A model's own notices stand with its answer.
  * @param {CaseView} view
  */
-export function remarks({ problem }) {
-  return problem && notice(problem);
+export function remarks({ problem, credit }) {
+  return [problem && notice(problem), credit && small(credit)];
+}
+
+/** @param {RecordView} record */
+function bySource({ source }) {
+  return source && source !== "overruled" && `, by ${listed(source.split(", ").map((each) => `the ${each}`))}`;
 }
 
 /**
@@ -127,8 +133,9 @@ export function truth(view) {
       h(
         "p.reason",
         null,
-        h("b", null, records.length > 1 ? `${record.title}: ` : "The judge: "),
+        h("b", null, records.length > 1 ? record.title : "The judge", bySource(record), ": "),
         record.reason,
+        record.support !== null && ` The picture's support for the whole caption is ${percent(record.support)}.`,
         " ",
         flags(record),
       ),

@@ -1,10 +1,13 @@
 // Why a model said one word: its rivals, and what it attended to.
 
 import { bars, panel, small } from "./controls.js";
+import { h } from "./dom.js";
+import { boxLayer } from "./layers.js";
+import { overlay } from "./stage.js";
 import { percent, quoted } from "./wording.js";
 
 /**
- * @import { RecordView } from "./api.js"
+ * @import { PictureView, RecordView } from "./api.js"
  * @import { Bar } from "./controls.js"
  * @typedef {(words: string[], rival: string) => void} GoOn Is given the words before the rival.
  */
@@ -78,25 +81,44 @@ export function vectorBars(record, position) {
   return weights && bars(weights.map((share, n) => ({ name: VECTOR_NAMES[n], share })));
 }
 
-/** @param {RecordView} record @param {number} position @param {{goOn?: GoOn, after?: import("./dom.js").Child}} options */
-export function wordPanels(record, position, { goOn, after }) {
+/**
+ * What the judge made of a word, and where a look found its thing.
+ * @param {RecordView} record @param {number} position @param {PictureView[]} pictures
+ */
+function verdictPanel({ marks, reasons, sources, sightings, wasLookedAt }, position, pictures) {
+  if (!reasons[position] || !(wasLookedAt || marks[position] === false)) return null;
+  const found = pictures.map((picture, side) => {
+    const boxes = sightings.filter(([word, within]) => word === position && within === side);
+    const layer = boxLayer(boxes.map(([, , box]) => ({ box, label: "" })));
+    const description = "Where the judge's detector found it.";
+    return boxes.length > 0 && h("div", { style: `--aspect:${picture.aspect}` }, overlay(picture, description, layer));
+  });
+  const title = marks[position] === null ? "Not judged" : marks[position] ? "Borne out" : "Wrong";
+  const source = sources[position] && `by the ${sources[position]}`;
+  return panel(title, source, small(reasons[position]), found.some(Boolean) && h("div.sightings", null, found));
+}
+
+/**
+ * @param {RecordView} record @param {number} position
+ * @param {{pictures: PictureView[], goOn?: GoOn, after?: import("./dom.js").Child}} options
+ */
+export function wordPanels(record, position, { pictures, goOn, after }) {
   if (position >= record.words.length) return null;
   const [start, name] = record.choices[position];
   const canGoOn = record.accepts.includes("prefix") && (record.rivals[start] ?? []).length > 0;
   const rivals = rivalBars(record, position, canGoOn ? goOn : undefined);
   const concepts = conceptBars(record, position);
   const vectors = vectorBars(record, position);
-  const reason = record.reasons[position];
   return [
     panel(
       `Why ${quoted(name)}?`,
       record.title,
       rivals ?? small("This model gives no probabilities."),
-      record.marks[position] === false && reason && small(reason),
       beatALikelierWord(record, start) && small("The search weighs whole captions, so the likeliest word can lose."),
       goOn && canGoOn && small("Click a rival to go on from it."),
       after,
     ),
+    verdictPanel(record, position, pictures),
     concepts && panel("Concept in mind", "α, Eq. 2", concepts, aboutPull(record, position)),
     vectors && panel("What it drew on", "Eq. 13", vectors, small("All three are pooled through the map.")),
   ];

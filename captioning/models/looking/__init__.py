@@ -1,0 +1,1 @@
+"""The pretrained models through which the judge looks at a picture."""

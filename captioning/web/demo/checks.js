@@ -1,0 +1,83 @@
+// Checking the shown captions against their pictures. The check follows the answer, and never holds it up.
+
+import { statusOf } from "../parts.js";
+import { follow, fresh } from "../server.js";
+import { keyOf, newFetched, state } from "../state.js";
+import { button } from "../viewer/controls.js";
+import { h, remembered } from "../viewer/dom.js";
+import { isChangingPictures, requestFor } from "./questions.js";
+
+/**
+ * @import { CaseView, Checked, RecordView } from "../viewer/api.js"
+ * @import { Explorer } from "../state.js"
+ */
+
+const checkFor = remembered((/** @type {Explorer} */ _) => newFetched("check"));
+
+/**
+ * Once asked for, it goes on by itself. A run's verdicts are its stored ones, so there it is asked for case by case.
+ * @param {Explorer} explorer
+ */
+function wantsCheck({ question: { subject }, checkedCase }) {
+  return subject.run ? checkedCase === keyOf(subject) : state.checksByItself;
+}
+
+/** @param {Explorer} explorer */
+function toggleCheck(explorer) {
+  const { subject } = explorer.question;
+  if (subject.run) explorer.checkedCase = wantsCheck(explorer) ? "" : keyOf(subject);
+  else state.checksByItself = !state.checksByItself;
+}
+
+/** @param {Explorer} explorer */
+export function followCheck(explorer) {
+  const records = explorer.view?.records.filter(({ mayBeChecked }) => mayBeChecked) ?? [];
+  const captions = records.map(({ name, words, cutOff }) => ({ name, words, cutOff }));
+  const isWanted = wantsCheck(explorer) && captions.length > 0 && !isChangingPictures(explorer);
+  follow(checkFor(explorer), isWanted ? { ...requestFor(explorer.question), captions } : null);
+}
+
+/** @param {Explorer} explorer */
+export function isChecked(explorer) {
+  return fresh(checkFor(explorer)) !== null;
+}
+
+/**
+ * The explorer's answer, with the verdicts of its check once that is here.
+ * @param {Explorer} explorer
+ */
+export function checkedView(explorer) {
+  const reply = fresh(checkFor(explorer));
+  return explorer.view && reply ? withChecks(explorer.view)(reply) : explorer.view;
+}
+
+// The same object at each drawing, since what is drawn from a record is remembered by that record.
+const withChecks = remembered((/** @type {CaseView} */ view) =>
+  remembered((/** @type {Checked} */ { verdicts, remarks }) => {
+    const records = view.records.map((record) => ({
+      ...record,
+      ...verdicts[record.name],
+      remarks: [...record.remarks, ...(remarks[record.name] ?? [])],
+    }));
+    return { ...view, records };
+  }),
+);
+
+/**
+ * @param {Explorer} explorer
+ * @param {RecordView} record As it was before any check.
+ * @param {boolean} isFirst Only one of several captions tells how the check is going.
+ */
+export function checkButton(explorer, record, isFirst) {
+  const { canLook, gigabytes } = state.setup.looking;
+  if (!(canLook && record.mayBeChecked && record.words.length)) return null;
+  const isOn = wantsCheck(explorer);
+  const download = gigabytes > 0 && `The first check of your own downloads two models, of ${gigabytes} GB.`;
+  const hint = isOn ? explorer.question.subject.run && "The run keeps its own verdict." : download;
+  return h(
+    "div.row.check",
+    null,
+    button("Check against the picture", () => toggleCheck(explorer), { class: "chip", "aria-pressed": isOn }),
+    isFirst && (statusOf(checkFor(explorer), "Looking…") ?? (hint && h("span.small", null, hint))),
+  );
+}
