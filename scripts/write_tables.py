@@ -82,14 +82,15 @@ REAL_PAIRS: list[Row] = [
     ("… pairs without a change are ignored", "video", ["type right (none)"]),
     ("… the person is named", "video", ["thing named"]),
     ("Far-apart viewpoints: ignored / given a notice", "viewpoints", ["type right", "warned"]),
-    ("Others' edits: a change in place is told as one", "edited-pairs", ["type right (altered)"]),
-    ("… added / removed / moved", "edited-pairs", ["type right (add)", "type right (drop)", "type right (move)"]),
+    ("Others' edits: a change in place is told as one", "edited-pairs", ["type right (in place)"]),
+    ("… the type of any other change is right", "edited-pairs", ["type right (not in place)"]),
     ("… the thing is named", "edited-pairs", ["thing named"]),
 ]
 EDITED_PAIRS: list[Row] = [
     ("Change type right", "test", ["type right"]),
     ("… of two changes, each clause", "test", ["type right (several)"]),
     ("… viewpoint-only pairs ignored", "test", ["type right (none)"]),
+    ("Changes in place, made as training never makes them: type right", "test, in place", ["type right"]),
     ("Not judged", "test", ["not judged"]),
     ("Pointing / the same for the centre cell", "test", ["pointing", "pointing (centre cell)"]),
     ('"No change" for an emptied map', "test", ["emptied map: no change"]),

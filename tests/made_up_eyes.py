@@ -39,7 +39,7 @@ class MadeUpEyes:
             if text.startswith("How many"):
                 return COUNTS[len(things[asked]) - 2]
             names = [name for noun, (color, *_) in things.items() for name in (noun, f"{color} {noun}")]
-            return "Yes" if text.rstrip("?").split(" ", 3)[3] in names else "No"
+            return "Yes" if text.rstrip("?").split(" ", 3)[-1] in names else "No"
 
         return [[7.0 * (answer == true_answer(each.text)) for answer in each.answers] for each in questions]
 

@@ -29,7 +29,7 @@ SLOW_TESTS = {
     "test_captioners.py": "one_picture_twice|wide_picture|is_chosen|second_shot|drawn_table",
     "test_checkpoints.py": "a_copy_loads",
     "test_cli.py": "shipped_model|folder_to_exports|chooses_the_photo_model",
-    "test_edits.py": "its_pairs",
+    "test_edits.py": "its_pairs|shipped_model",
     "test_frozen.py": "dinov2|resnet50|things-named|wwt-open",
     "test_looking.py": "examples_checks",
     "test_protocol.py": "one_stroke",

@@ -6,14 +6,14 @@ from itertools import chain
 import numpy as np
 import pytest
 import torch
-from captioning.core.storage import ASSETS
 from PIL import Image, ImageDraw, ImageOps
 
-from captioning import load, load_image
+from captioning import Explanation, load, load_image
 from captioning.core.example import Example
 from captioning.core.pictures import Picture
 from captioning.core.storage import ASSETS
 from captioning.core.tokens import SPECIAL, Vocabulary
+from captioning.figures.changes import clauses_of
 from captioning.judges import judge_caption
 from captioning.models.mvam.alignment import PLACES, aligned
 from captioning.models.mvam.edits import KINDS, LINKS, EditNamer, changes_of, geometry_of
@@ -91,6 +91,7 @@ def test_two_blobs_in_one_place_are_one_change_unless_one_is_a_shred():
 
 
 NAMES = Vocabulary([*SPECIAL, "bed", "sofa", "person"])
+NOISE = Picture.of(np.random.default_rng(0).integers(256, size=(32, 32, 3), dtype=np.uint8))
 
 
 def told(kind, first, second):
@@ -99,7 +100,7 @@ def told(kind, first, second):
     tensors = {"words": torch.arange(3, 6), "vectors": phrases[:3], "priors": torch.zeros(3), "unreadable": phrases[3:]}
     namer = EditNamer(tensors, NAMES, torch.device("cpu"))
     namer.views = lambda *_: phrases[[first, second]]
-    named = namer.name([None, None], torch.ones(2, 196), [Change(kind, np.ones((2, 196), bool))], False)
+    named = namer.name([NOISE, NOISE], torch.ones(2, 196), [Change(kind, np.ones((2, 196), bool))], False)
     names = [NAMES.words[row.argmax()] for row in named.names if row.max().exp() > 0.9]
     return [change.kind for change in named.changes], names, named.is_unreadable
 
@@ -112,7 +113,14 @@ def test_the_names_of_its_ends_decide_what_a_change_is():
     assert told("altered", 3, 3) == (["altered"], [], True)
 
 
-@pytest.mark.slow
+def test_each_end_of_a_replacement_bears_its_own_name():
+    words = tuple("the bed was replaced by a sofa".split())
+    blobs, changed = np.zeros((len(words), 2, 14, 14), bool), np.ones((2, 14, 14))
+    blobs[:, :, 3, 3] = True
+    (clause,) = clauses_of(Explanation("", words, changed=changed, blobs=blobs))
+    assert clause.names == ("bed", "sofa")
+
+
 def test_the_shipped_model_tells_which_way_a_picture_faded():
     model, photo = load("mvam-photo"), load_image(ASSETS / "examples" / "giraffe.jpg")
     gray = photo.convert("L")
@@ -120,7 +128,6 @@ def test_the_shipped_model_tells_which_way_a_picture_faded():
     assert model.explain(gray, photo).caption == "the whole picture turned colorful"
 
 
-@pytest.mark.slow
 def test_the_shipped_model_names_nothing_on_a_page_of_text():
     before = Image.new("RGB", (640, 480), "white")
     for line in range(20):

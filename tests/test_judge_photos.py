@@ -146,7 +146,7 @@ def test_chair_counts_each_mention_against_labels_and_references():
     assert verdict.hallucinated == (10, 13)
     assert judge_caption(["a", "cat"], photo(labels=[])).chair == Chair(("cat",), ("cat",))
     assert judge_caption(["a", "man"], photo("a couple of dogs", labels=[])).mistake == "hallucination"
-    assert judge_caption([], example).chair == Chair((), ())
+    assert judge_caption([], example).chair == Chair((), (), ("cat", "couch", "person"))
 
 
 def test_every_coco_class_is_known_by_its_own_name():

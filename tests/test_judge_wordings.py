@@ -86,7 +86,7 @@ def test_every_noun_of_our_change_model_is_a_thing():
 def test_right_is_shown_only_where_every_claim_was_checked():
     whole, partly = judged("a red train", KITCHEN), judged("a red train under a mirror", KITCHEN)
     assert (whole.outcome, whole.label, partly.outcome, partly.label) == ("right", "right", "right", "no mistake found")
-    assert partly.reason == "Checked: “red”, “train”. Not checked: “under”, “mirror”."
+    assert partly.reason == "Confirmed: “red”, “train”. Not checked: “under”, “mirror”."
     assert judged("a bench and a dog", KITCHEN).sources == ("", "references", "", "", "labels")
 
 

@@ -128,6 +128,13 @@ def test_a_change_is_looked_for_in_both_pictures(photos, eyes, caption, outcome,
     assert (verdict.outcome, wrong_words(caption, verdict), verdict.support) == (outcome, wrong, None)
 
 
+def test_a_reason_says_what_is_not_so_or_what_could_not_be_told(photos, eyes):
+    assert captioning.judge(photos / "1.png", "three cats").reason.endswith("sure that there are not 3 cats.")
+    assert captioning.judge(photos / "1.png", "sunglasses").reason.endswith("there are no sunglasses in the picture.")
+    pair = photos / "0.png", photos / "1.png"
+    assert "can only check that a thing came" in captioning.judge(pair, "the sofa moved").reason
+
+
 def test_the_command_marks_each_word_and_refuses_a_bad_file_first(photos, eyes):
     lines = run_command("judge", photos / "0.png", "A dog and a teddy bear.").stdout.splitlines()
     assert lines[0].startswith("Wrong (hallucination)") and lines[2].startswith("  ✗ teddy bear.")

@@ -84,6 +84,9 @@ class Verdict:
     type_right: bool | None = None  # whether the kinds reported are the true ones, clause by clause
     named: bool | None = None  # whether the changed thing got its name, where only a name is known
 
+    def __repr__(self) -> str:
+        return f"<Verdict: {self.label}. {self.all_reasons}>"
+
     @property
     def mistake(self) -> str:
         """The leading kind, or ""."""

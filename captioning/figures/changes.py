@@ -36,7 +36,7 @@ Match = tuple[int, int, str]  # a cell of before, one of after, and the colour t
 @dataclass(frozen=True, eq=False)
 class ClauseCells:
     positions: list[int]  # of its words
-    name: str  # what the model takes its thing for
+    names: tuple[str, str]  # what the model takes its thing for, before and after
     cells: NDArray[np.bool_]  # [2, rows, columns]: those that it was read from
 
 
@@ -69,9 +69,17 @@ def clauses_of(explanation: Explanation) -> list[ClauseCells]:
     for _, alike in groupby(range(len(explanation.words)), lambda position: blobs[position].tobytes()):
         positions = [position for position in alike if explanation.words[position] != CONJUNCTION]
         if positions and blobs[positions[0]].any():
-            clauses.append(ClauseCells(positions, _name(explanation, positions), blobs[positions[0]]))
+            clauses.append(ClauseCells(positions, _names(explanation, positions), blobs[positions[0]]))
     is_untold = (explanation.changed > SPOTLIGHT_LEVEL) & ~blobs.any(0)
     return clauses if len(clauses) > 1 or is_untold.any() else []
+
+
+def _names(explanation: Explanation, positions: list[int]) -> tuple[str, str]:
+    """In "the bed was replaced by a sofa", the second picture shows the sofa."""
+    name = _name(explanation, positions)
+    words = [explanation.words[position] for position in positions]
+    successor = positions[words.index("by") + 1 :] if "replaced" in words and "by" in words else []
+    return name, _name(explanation, successor) if successor else name
 
 
 def _name(explanation: Explanation, positions: list[int]) -> str:

@@ -255,7 +255,7 @@ def _describe_clauses(described: Descriptions, words: Sequence[str], clauses: Se
         for position in clause.positions:
             described["ofWords"][position] = name
     whole["labels"] = [list(before.values()), list(after.values())]
-    whole["remark"] = "The caption tells of the changes that bear a name."
+    whole["remark"] = "Only the labelled rings are in the caption."
 
 
 def _clause_labels(clauses: Sequence[ClauseCells], side: int) -> dict[int, Label]:
@@ -264,7 +264,7 @@ def _clause_labels(clauses: Sequence[ClauseCells], side: int) -> dict[int, Label
     labels = {}
     taken: list[Box] = []
     for n, (left, top, right, bottom) in changes.items():
-        name = clauses[n].name
+        name = clauses[n].names[side]
         middle = (left + right) / 2
         heights = (top - LABEL_HEIGHT / 2, bottom + LABEL_HEIGHT / 2)
         wishes = [(x, y) for x in (middle, left, right) for y in heights]

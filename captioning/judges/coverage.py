@@ -24,7 +24,7 @@ def with_coverage(verdict: Verdict, words: Sequence[str], *, is_pair: bool) -> V
         checked = [token for token in claims if any(verdict.marks[position] for position in token.positions)]
         unchecked = [token for token in claims if token not in checked]
         if unchecked or verdict.cut_off:
-            parts = {"Checked": checked, "Not checked": unchecked}
+            parts = {"Confirmed": checked, "Not checked": unchecked}
             verdict = replace(
                 verdict, reason=" ".join(f"{name}: {_listed(parts[name])}." for name in parts if parts[name])
             )

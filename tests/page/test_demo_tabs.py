@@ -141,7 +141,7 @@ def test_what_ifs_on_a_pair(page, change_model):
     expect(what_if(page)).to_have_text("What if: The true map was put in.")
     send(page, "Type a caption", "the zebra has appeared")
     expect(page.get_by_text("unknown word: zebra")).to_be_visible()
-    expect(page.get_by_text("It disagrees most at")).to_be_visible()
+    expect(page.get_by_text("The model disagrees most at")).to_be_visible()
     press(page, "Reset")
     expect(caption(page)).to_have_text(change_model.explain(*PAIR).caption)
     press(page, re.compile("Test the map"))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from captioning.core.english import fluency
+from captioning.core.english.lexicon import plural_of
 from captioning.core.english.phrases import parse
 from captioning.core.example import Example
 from captioning.core.eyes import Detection, Eyes
@@ -23,7 +24,7 @@ from captioning.core.verdict import (
 )
 from captioning.judges.changes.clauses import Clause, answer_clauses
 from captioning.judges.coverage import with_coverage
-from captioning.judges.picture.claims import Claim, claims_of, looked_for
+from captioning.judges.picture.claims import COME_IN_PAIRS, Claim, claims_of, looked_for
 from captioning.judges.picture.evidence import Weighed, supports_of, weigh
 
 VERSION = 1  # raise it when verdicts change, as with a new calibration
@@ -85,6 +86,10 @@ class _Look:
         self.sightings += [Sighting(n, side, found.box) for n in positions for found in weighed.found]
         self.findings.append(_finding(weighed, where))
 
+    def first_doubt(self, otherwise: str) -> Finding:
+        """Why the caption is not judged."""
+        return unsure((), next((finding.reason for finding in self.findings if finding.mark is None), otherwise))
+
     def verdict(self, length: int, otherwise: Finding) -> Verdict:
         verdict = verdict_from(self.findings, length, otherwise, BY_PICTURE)
         return replace(
@@ -96,30 +101,20 @@ class _Look:
 
 
 def _finding(weighed: Weighed, where: str) -> Finding:
-    claim, noun = weighed.claim, f"“{weighed.claim.noun}”"
+    claim, noun = weighed.claim, weighed.claim.noun
+    so, not_so = {
+        "thing": (f"the {noun} is in {where}", f"there is no {noun} in {where}"),
+        "color": (f"the {noun} is {claim.value}", f"the {noun} is not {claim.value}"),
+        "count": (f"there are {claim.value} {plural_of(noun)}", f"there are not {claim.value} {plural_of(noun)}"),
+        "side": (f"the {noun} is on the {claim.value}", f"there is no {noun} on the {claim.value}"),
+    }[claim.kind]
+    if noun in COME_IN_PAIRS:
+        so, not_so = (text.replace(" is ", " are ") for text in (so, not_so))
     if weighed.mark is None:
-        asked = {
-            "thing": f"whether {noun} is in {where}",
-            "color": f"whether the {noun} is {claim.value}",
-            "count": f"whether there are {claim.value} of {noun}",
-            "side": f"whether {noun} is on the {claim.value}",
-        }
-        return unsure(claim.positions, f"A look cannot tell {asked[claim.kind]}.")
+        return unsure(claim.positions, f"The judge cannot tell whether {so}.")
     if weighed.mark:
-        seen = {
-            "thing": f"{noun} in {where}",
-            "color": f"that the {noun} is {claim.value}",
-            "count": f"{claim.value} of {noun}",
-            "side": f"{noun} on the {claim.value}",
-        }
-        return right(claim.positions, f"Borne out: a look finds {seen[claim.kind]}.")
-    unseen = {
-        "thing": f"no {noun} in {where}",
-        "color": f"that the {noun} is not {claim.value}",
-        "count": f"that there are not {claim.value} of {noun}",
-        "side": f"no {noun} on the {claim.value}",
-    }
-    reason = f"A look finds {unseen[claim.kind]} ({min(weighed.doubt, 0.99):.0%} sure)."
+        return right(claim.positions, f"The judge sees that {so}.")
+    reason = f"The judge is {min(weighed.doubt, 0.99):.0%} sure that {not_so}."
     return wrong(claim.positions, _MISTAKE_OF[claim.kind], reason, misnames=claim.kind in ("thing", "color"))
 
 
@@ -131,7 +126,7 @@ def _check_photo(claims: Sequence[Claim], look: _Look) -> Finding:
         look.note(weighed)
     if there:
         return right((), "The picture bears out what the caption says.")
-    return unsure((), "A look can tell nothing for sure of what this caption names.")
+    return look.first_doubt("The caption names nothing that the judge can look for.")
 
 
 # ── Pairs ─────────────────────────────────────────────────────────────────────────────────────────────────────────────
@@ -141,7 +136,7 @@ def _check_pair(clauses: Sequence[Clause], look: _Look) -> Finding:
     are_borne_out = [_check_change(clause, look) for clause in clauses]
     if are_borne_out and all(are_borne_out):
         return right((), "The pictures bear out each change that the caption reports.")
-    return unsure((), "A look can tell which things each picture holds, and that does not settle this caption.")
+    return look.first_doubt("The judge can only check that a thing came, went or took another colour.")
 
 
 def _check_change(clause: Clause, look: _Look) -> bool:
@@ -156,7 +151,7 @@ def _check_change(clause: Clause, look: _Look) -> bool:
         successor = Claim("thing", looked_for(clause.successor), clause.successor_positions)
         has_come = bool(clause.successor) and _has_come_or_gone(successor, 1, (), look)
         if has_gone and has_come:
-            look.findings.append(right(clause.verb, "Borne out: one has gone, and the other has come."))
+            look.findings.append(right(clause.verb, "The judge sees that one has gone, and the other has come."))
         return has_gone and has_come
 
     # What moved or looks different is in both pictures.
@@ -170,7 +165,9 @@ def _check_change(clause: Clause, look: _Look) -> bool:
     (before,), (after,) = (look.weigh([color], side) for side in (0, 1))
     look.note(after, 1)
     if has_turned := bool(after.mark) and before.mark is False:
-        look.findings.append(right(clause.verb, f"Borne out: it is {color.value} only in the second picture."))
+        look.findings.append(right(clause.verb, f"It is {color.value} only in the second picture."))
+    elif after.mark:
+        look.findings.append(unsure(clause.verb, f"The {thing.noun} may be {color.value} in the first picture too."))
     return has_turned
 
 
@@ -180,12 +177,10 @@ def _has_come_or_gone(thing: Claim, side: int, verb: Sequence[int], look: _Look)
     look.note(here, side)
     noun, other = f"“{thing.noun}”", _PICTURE_NAMES[1 - side]
     if here.mark and there.mark is False:
-        look.findings.append(
-            right(verb, f"Borne out: a look finds {noun} in {_PICTURE_NAMES[side]} and not in {other}.")
-        )
+        look.findings.append(right(verb, f"The judge finds {noun} in {_PICTURE_NAMES[side]} and not in {other}."))
         return True
     if here.mark and there.mark and verb and _stand_alike(here.found, there.found):
-        look.findings.append(wrong(verb, "false alarm", f"A look finds {noun} in {other} too, in the same place."))
+        look.findings.append(wrong(verb, "false alarm", f"The judge finds {noun} in {other} too, in the same place."))
     elif here.mark:
         look.findings.append(unsure(verb, f"There may be {noun} in {other} too."))
     return False

@@ -215,7 +215,10 @@ WANDERERS = ("person", "car", "dog", "cat")  # these come and go far more often 
 WANDERERS_LEAD = 0.5
 # The *lead* of a view is the logit of the phrases for unreadable pictures, over that of all the nouns.
 UNREADABLE_CROP, UNREADABLE_PICTURE = 0.5, -2.0
-VAGUE_NAME = 0.2  # a name below this is a reason to look at the whole picture, which costs a further pass
+# A look at the whole picture costs a further pass, so it needs a reason: a warning, a vague name or a flat background.
+VAGUE_NAME = 0.2
+FLAT_SHARE = 0.15  # of the pixels, that have exactly one colour
+_PREVIEW_SIDE = 64
 _NEVER = -1e4  # a log probability
 
 Viewed = tuple[Change, Tensor]  # with SigLIP's view of each of its ends
@@ -295,13 +298,19 @@ class EditNamer(Namer):
         if views and min(map(self._lead, views)) > UNREADABLE_CROP:
             return True
         is_vague = any(self.chances(view[None]).max() < VAGUE_NAME for view in views)
-        if not (is_strange or is_vague):
+        if not (is_strange or is_vague or _has_a_flat_background(picture)):
             return False
         whole, _ = self.look(picture, torch.ones(CELLS, device=self.device), np.ones(CELLS, bool))
         return self._lead(whole) > UNREADABLE_PICTURE
 
     def _lead(self, view: Tensor) -> float:
         return float((NAME_SHARPNESS * self.unreadable @ view).logsumexp(0) - self.logits(view).logsumexp(0))
+
+
+def _has_a_flat_background(picture: Picture) -> bool:
+    pixels = np.asarray(picture.preview(_PREVIEW_SIDE)).reshape(-1, 3)
+    _, counts = np.unique(pixels, axis=0, return_counts=True)
+    return bool(counts.max() > FLAT_SHARE * len(pixels))
 
 
 def _agreement(chances: Tensor) -> float:
@@ -319,7 +328,6 @@ def _one_end(change: Change, views: Tensor, side: int) -> Viewed:
 # The backbone's features hardly tell which of the two pictures is the grey one. The pixels do.
 
 FADED, COLORED = "gray", "colorful"
-_PREVIEW_SIDE = 64
 
 
 def with_true_fading(decode: Decode, wholes: Mapping[int, Sequence[Picture]], vocabulary: Vocabulary) -> Decode:

@@ -229,7 +229,7 @@ class _Photo:
         row = int((self.nouns.vectors @ vector).argmax())
         nearest = self.nouns.nouns[row]
         self.filled.notices.append(
-            f"“{word}” is in none of the model's lists, so SigLIP read the word itself. "
+            f"“{word}” is in none of the model's lists, so its backbone looked for the word as you wrote it. "
             f"The nearest noun that it knows is “{nearest.name}”."
         )
         return self._hold(Noun(word, word, nearest.realm, ""), vector, row)

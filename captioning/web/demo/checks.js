@@ -5,12 +5,15 @@ import { follow, fresh } from "../server.js";
 import { keyOf, newFetched, state } from "../state.js";
 import { button } from "../viewer/controls.js";
 import { h, remembered } from "../viewer/dom.js";
+import { percent } from "../viewer/wording.js";
 import { isChangingPictures, requestFor } from "./questions.js";
 
 /**
- * @import { CaseView, Checked, RecordView } from "../viewer/api.js"
+ * @import { CaseView, Checked, Judged, RecordView } from "../viewer/api.js"
  * @import { Explorer } from "../state.js"
  */
+
+const LITTLE_SUPPORT = 0.15;
 
 const checkFor = remembered((/** @type {Explorer} */ _) => newFetched("check"));
 
@@ -73,11 +76,19 @@ export function checkButton(explorer, record, isFirst) {
   if (!(canLook && record.mayBeChecked && record.words.length)) return null;
   const isOn = wantsCheck(explorer);
   const download = gigabytes > 0 && `The first check of your own downloads two models, of ${gigabytes} GB.`;
-  const hint = isOn ? explorer.question.subject.run && "The run keeps its own verdict." : download;
+  const verdict = fresh(checkFor(explorer))?.verdicts[record.name];
+  const hint = isOn ? verdict && inBrief(verdict, Boolean(explorer.question.subject.run)) : isFirst && download;
   return h(
     "div.row.check",
     null,
     button("Check against the picture", () => toggleCheck(explorer), { class: "chip", "aria-pressed": isOn }),
-    isFirst && (statusOf(checkFor(explorer), "Looking…") ?? (hint && h("span.small", null, hint))),
+    (isFirst && statusOf(checkFor(explorer), "Looking…")) || (hint && h("span.small", null, hint)),
   );
+}
+
+/** @param {Judged} verdict @param {boolean} isOfARun */
+function inBrief({ outcome, reason, support }, isOfARun) {
+  const isWeak = outcome !== "wrong" && support !== null && support < LITTLE_SUPPORT;
+  const weak = isWeak && `But the picture gives the whole caption little support: ${percent(support)}.`;
+  return [reason, weak, isOfARun && "The run keeps its own verdict."].filter(Boolean).join(" ");
 }

@@ -295,6 +295,6 @@ export function disagreement({ words, probabilities, rivals, clauses }) {
   const [rival, chance] = rivals[worst][0];
   const instead = rival === END ? "stop" : `say ${quoted(rival)}`;
   const word = `${quoted(words[worst])} (${percent(probabilities[worst])})`;
-  const quarrel = `It disagrees most at ${word}: it would rather ${instead} (${percent(chance)}).`;
+  const quarrel = `The model disagrees most at ${word}: it would rather ${instead} (${percent(chance)}).`;
   return h("p.footing", null, clauses ? `${quarrel} ${ORDER}` : quarrel);
 }

@@ -89,8 +89,8 @@ function listedCase(found) {
   const numbers = [
     found.id,
     found.CIDEr !== null && `CIDEr ${found.CIDEr.toFixed(0)}`,
-    found.doubt !== null && `doubt ${percent(found.doubt)}`,
-    found.confidence !== null && `${percent(found.confidence)} sure`,
+    found.doubt !== null && `judge's doubt ${percent(found.doubt)}`,
+    found.confidence !== null && `model ${percent(found.confidence)} sure`,
   ];
   const tags = noteOn(found.noteKey).tags.map((tag) => h("span.badge.tag", null, tag));
   const theirs = found.compared?.warnings.filter((warning) => !found.warnings.includes(warning)) ?? [];

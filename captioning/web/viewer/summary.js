@@ -58,11 +58,14 @@ export function finding(summary, model) {
   if (!judged) return `${model} captioned ${counted(summary.cases, "case")}, and none could be judged.`;
   if (!wrong) return `No mistake was found in ${counted(judged, "judged caption")} by ${model}.`;
 
-  const rate = `${model} gets ${wrong} of ${counted(judged, "caption")} wrong.`;
+  const share = `${wrong} of ${counted(judged, "caption")}`;
+  const rate = summary["looked at"]
+    ? `The judge finds a mistake in ${share} by ${model}.`
+    : `${model} gets ${share} wrong.`;
   const [first, second] = mistakeKinds(summary);
   if (!first || first[1] === second?.[1]) return rate;
   const [kind, cases] = first;
-  return `${rate} ${wrong === 1 ? "There" : `In ${cases} of them`}, ${MISTAKES[kind] ?? `the mistake is ${quoted(kind)}`}.`;
+  return `${rate} ${wrong === 1 ? "There" : `In ${cases === wrong ? "each" : cases} of them`}, ${MISTAKES[kind] ?? `the mistake is ${quoted(kind)}`}.`;
 }
 
 /** @param {Comparison} comparison @param {string} other */
@@ -96,7 +99,8 @@ export function measures(summary, chairProtocol) {
     [wrong, CIDEr, pointing, CHAIRs].some((estimate) => estimate?.[0]) && "Ranges are 95% intervals.",
     comparison && "Those of differences are paired.",
     summary["not judged"] > 0 && `Not judged: ${summary["not judged"]}.`,
-    summary["looked at"] > 0 && `The judge looked at the pictures of ${summary["looked at"]}.`,
+    summary["looked at"] > 0 &&
+      `The judge looked at ${counted(summary["looked at"], "case")}, and misses some mistakes.`,
     summary.slices["cut off"] && `Cut off at a length limit: ${summary.slices["cut off"].yes.cases}.`,
     CHAIRs && chairProtocol,
     CHAIRs && summary.slices.overruled && "Your own verdicts do not change CHAIR.",
@@ -111,7 +115,7 @@ export function measures(summary, chairProtocol) {
       measure("Captions with an absent thing", "CHAIRs", CHAIRs, "%"),
       measure("Named things that are absent", "CHAIRi", CHAIRi, "%"),
       measure("Things that get named", "object recall", recall, "%"),
-      measure("Borne out by the picture", "support", support, "%"),
+      measure("Mean support from the picture", "", support, "%"),
       measure("Difference in CIDEr", "", comparison?.CIDEr, "", true),
       measure("Difference in pointing", "points", comparison?.pointing, "", true),
     ),

@@ -105,7 +105,10 @@ function barePictures(viewer, index, shown) {
 function keyToMarks({ records }) {
   const isMarked = records.some(({ marks }) => marks.some((mark) => mark !== null));
   const bars = records.some(({ probabilities }) => probabilities) && " A word's bar is its probability.";
-  return isMarked && h("p", null, "Blue words are borne out and red ones wrong. The others are not judged.", bars);
+  return (
+    isMarked &&
+    h("p", null, "Blue or ticked words are borne out, and red ones are wrong. The others are not judged.", bars)
+  );
 }
 
 /**
