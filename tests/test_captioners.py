@@ -210,7 +210,7 @@ def test_odd_input_is_warned_of_and_an_ordinary_pair_is_not(theme_model, cat):
     for picture in (Image.new("RGB", (300, 200), "white"), Image.open(chart)):
         assert "unlike the pictures" in theme_model.explain(picture).notices[0]
     # A blank picture is no news to it: it trains on nearly plain grounds too.
-    assert "unlike the pictures" in for_photos.explain(Image.open(chart), Image.open(chart)).notices[0]
+    assert "names nothing" in for_photos.explain(Image.open(chart), Image.open(chart)).notices[0]
     assert "same place" in for_photos.explain(cat, EXAMPLES / "coffee.jpg").notices[-1]
     assert for_photos.explain(EXAMPLES / "motorcycle.jpg", EXAMPLES / "motorcycle-right.jpg").notices == ()
 

@@ -323,7 +323,7 @@ def test_a_public_host_says_that_a_run_expires_and_hands_it_over(new_page, publi
     assert zipfile.ZipFile(waiting.value.path()).namelist() == ["uploads.run", f"files/{photo.name}"]
     press(page, "Delete")
     press(page, "Delete it")
-    expect(page.get_by_role("combobox", name="Run")).to_have_text("scenes")
+    expect(page.get_by_role("combobox", name="Run").get_by_role("option")).to_have_text(["scenes", "photos"])
 
 
 def test_a_visitors_references_and_predictions_stay_text(page, tmp_path):

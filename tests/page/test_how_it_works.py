@@ -70,7 +70,7 @@ def test_raf_asks_for_a_reference_and_judges_only_what_that_settles(page, change
 
     send(page, "What really changed", "one object has a different colour")
     page.reload()
-    expect(page.get_by_text("only blue words are checked")).to_be_visible()
+    expect(page.get_by_text("no mistake found")).to_be_visible()
     expect(page.get_by_text(re.compile("✓ right|which is right"))).to_have_count(0)
 
 
