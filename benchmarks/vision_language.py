@@ -6,7 +6,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 from benchmarks.models import PHOTO, unseen
 from benchmarks.timing import Rows, median_seconds, ratio
 from captioning import load
-from captioning.models.hf.generation import MAX_NEW_TOKENS
+from captioning.models.hf.generation import USUAL_TOKEN_LIMIT
 from captioning.models.hf.prompts import model_inputs, show_whole_picture_once
 
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
@@ -20,7 +20,7 @@ def measure() -> Rows:
 
     def generate(number: int) -> None:
         inputs = model_inputs(processor, [unseen(PHOTO, number)], None)
-        network.generate(**inputs, max_new_tokens=MAX_NEW_TOKENS, do_sample=False)
+        network.generate(**inputs, max_new_tokens=USUAL_TOKEN_LIMIT, do_sample=False)
 
     times = median_seconds(lambda number: ours.explain(unseen(PHOTO, number)), generate, rounds=5)
     yield "SmolVLM: a caption with its maps ÷ plain `generate`", ratio(*times), "≤ 3"

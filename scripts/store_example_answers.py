@@ -23,7 +23,7 @@ def answers() -> Iterator[tuple[str, Captioner, Explanation]]:
     for key, credited in bundled_examples().items():
         pictures = [Picture.of(path) for path in credited.example.pictures]
         for model in map(load_once, suited_to(pictures, load_once)):
-            explanation = model.explain(*pictures)
+            explanation = model.explain(*pictures, prior=True)
             print(f"{key}, {model.name}: {explanation.caption}")
             yield key, model, explanation
 

@@ -75,7 +75,7 @@ def test_the_model_is_chosen_unless_told(client, cat):
     ("arguments", "message"),
     [
         ({"beam": 11}, "from 1 to 10"),
-        ({"caption": "a " * 81}, "80 words"),
+        ({"caption": "a " * 601}, "600 words"),
         ({"model": "assets/checkpoints/wwt"}, "no model"),
         ({"model": "<b>"}, "&lt;b&gt;"),
     ],

@@ -126,7 +126,7 @@ def test_photo_what_ifs(theme_model, cat):
     [
         ({"beam": 0}, "beam is a whole number from 1 to 10"),
         ({"beam": 11}, "beam is a whole number from 1 to 10"),
-        ({"caption": "cat " * 81}, "80 words"),
+        ({"caption": "cat " * 601}, "600 words"),
         ({"caption": "?"}, "no words"),
         ({"caption": "a", "prefix": "a"}, "not both"),
         ({"concepts": {"dgo": 0}}, "Did you mean: .*dog"),

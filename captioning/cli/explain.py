@@ -13,6 +13,7 @@ from captioning.cli.options import (
     Figure,
     Ids,
     MapMethod,
+    MaxTokens,
     Opacity,
     Pin,
     Prompt,
@@ -32,6 +33,9 @@ if TYPE_CHECKING:
     from captioning.core.explanation import Explanation
 Beam = Annotated[int | None, typer.Option(help="Beam width; 1 is greedy. [default: the model's own]")]
 Caption = Annotated[str | None, typer.Option(help="Force this caption, to see its words' probabilities and maps.")]
+Prior = Annotated[
+    bool, typer.Option("--prior", help="Add each word's probability without the picture, and shade a figure by it.")
+]
 Prefix = Annotated[str | None, typer.Option(help="Force the caption's start.")]
 
 
@@ -60,6 +64,8 @@ def change(
     device: Device = "cpu",
     as_json: AsJson = False,
     prompt: Prompt = None,
+    max_tokens: MaxTokens = None,
+    prior: Prior = False,
     map_method: MapMethod = "",
 ) -> None:
     """Say what changed between two pictures."""
@@ -74,12 +80,17 @@ def change(
     file_format = figure and figure_format(figure)
     perturb = Perturbation(gamma, c, seed) if gamma else None
     options = figure_options(
-        width=width, view=view, style=style, pin=pin, opacity=opacity, smooth=smooth, ids=ids, truth=truth
+        width=width, view=view, style=style, pin=pin, opacity=opacity, smooth=smooth, ids=ids, truth=truth, habit=prior
     )
     query = checked_query([before, after], beam=beam, caption=caption, prefix=prefix, perturb=perturb)
-    load_once = cache(partial(load, device=device, prompt=prompt, map=map_method))
+    load_once = cache(partial(load, device=device, prompt=prompt, max_tokens=max_tokens, map=map_method))
     name, *companions = suited_to(query.pictures, load_once) if model == AUTOMATIC else with_companions(model)
-    (explanation,) = load_once(name).run([query])
+
+    def answer_of(name: str) -> "Explanation":
+        answers = load_once(name).run([query])
+        return (load_once(name).with_priors(answers, pictures=2) if prior else answers)[0]
+
+    explanation = answer_of(name)
     if as_json:
         say_json(explanation.to_dict())
     else:
@@ -87,8 +98,7 @@ def change(
         typer.echo(printable(f"Model: {explanation.model}"), err=True)
         _remark(explanation, "")
     if figure and file_format:
-        beside = [load_once(companion).run([query])[0] for companion in companions]
-        case = Case.of(query.pictures, [*beside, explanation])
+        case = Case.of(query.pictures, [*map(answer_of, companions), explanation])
         write(figure, draw_cases([case], file_format, options))
 
 
@@ -115,6 +125,8 @@ def describe(
     device: Device = "cpu",
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each photo.")] = False,
     prompt: Prompt = None,
+    max_tokens: MaxTokens = None,
+    prior: Prior = False,
     map_method: MapMethod = "",
 ) -> None:
     """Caption photos. A bad file is reported and the rest go on; the status is then 1."""
@@ -133,11 +145,11 @@ def describe(
         inside = list(pictures_under(path)) if path.is_dir() else []
         files += inside or [path]  # an empty folder is reported like a bad file
     file_format = figure and figure_format(figure)
-    layout = {"width": width, "columns": columns, "rows": rows, "ids": ids, "truth": truth}
+    layout = {"width": width, "columns": columns, "rows": rows, "ids": ids, "truth": truth, "habit": prior}
     options = figure_options(words=words, view=view, style=style, pin=pin, opacity=opacity, smooth=smooth, **layout)
     if figure and len(files) > MAX_CASES:
         raise InputError(f"A figure holds {MAX_CASES} photos, not {len(files)}.")
-    captioner = load(model, device=device, prompt=prompt, map=map_method)
+    captioner = load(model, device=device, prompt=prompt, max_tokens=max_tokens, map=map_method)
     concepts = _concepts(concept or [])
     is_one_file = files == photos[:1]
     at_once = 1 if captioner.info.is_slow else BATCH
@@ -151,6 +163,8 @@ def describe(
                     failed = True
                     complain(explanation)
                     continue
+                if prior:
+                    (explanation,) = captioner.with_priors([explanation], pictures=1)
                 if as_json:
                     say_json({"file": str(file), **explanation.to_dict()})
                 else:
@@ -171,5 +185,8 @@ def _concepts(assignments: list[str]) -> dict[str, float]:
 
 
 def _remark(explanation: "Explanation", about: str) -> None:
+    if explanation.prior is not None and explanation.probabilities is not None:
+        for word, own, prior in zip(explanation.words, explanation.probabilities, explanation.prior, strict=True):
+            say(f"  {word:<18}{own:>5.0%} with the picture, {prior:>4.0%} without")
     for remark in explanation.remarks():
         note(f"{about}{remark}")

@@ -1,6 +1,6 @@
 """Gathers the commands."""
 
-from captioning.cli import explain, judge, runs, score, serve, which_map
+from captioning.cli import explain, findings, judge, runs, score, serve, which_map
 from captioning.cli.reporting import command_line
 
 cli = command_line(
@@ -15,6 +15,8 @@ cli = command_line(
         which_map.which_map,
         runs.analyze,
         runs.errors,
+        findings.findings,
+        findings.table,
         runs.note,
         judge.audit_judge,
     ],

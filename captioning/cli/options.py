@@ -5,12 +5,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from captioning.core.errors import InputError
+
 if TYPE_CHECKING:
     from captioning.figures.options import FigureOptions
 
 OWN_MODEL = "hub:OWNER/NAME, hf:OWNER/NAME, a model's folder, or package.module:object"
 Prompt = Annotated[
     str | None, typer.Option(help="What a transformers model is asked. [default: for one short sentence]")
+]
+MaxTokens = Annotated[
+    int | None, typer.Option(min=1, help="Where a transformers model's answer is cut off. [default: 512]")
 ]
 MapMethod = Annotated[
     str,
@@ -19,6 +24,7 @@ MapMethod = Annotated[
         help="A transformers model's map: gradient-attention, readback, attention, occlusion, or attention:10-19.",
     ),
 ]
+RunFile = Annotated[Path, typer.Argument(help="A run from `analyze`.")]
 DataName = Annotated[str, typer.Argument(metavar="DATA", help='A data set\'s folder or file, or "scenes" for our own.')]
 Split = Annotated[str | None, typer.Option(help="train, val, test or all. [default: val, or all if there is none]")]
 Limit = Annotated[int | None, typer.Option(min=1, help="Only the first so many examples.")]
@@ -56,6 +62,15 @@ Smooth = Annotated[
     bool | None, typer.Option("--smooth/--no-smooth", help="Blend the cells of the figure's maps. [default: smooth]")
 ]
 Boxes = Annotated[bool | None, typer.Option("--boxes", help="Draw the true boxes in the figure, where known.")]
+Habit = Annotated[
+    bool | None, typer.Option("--habit", help="Shade the figure's words by what is left of them without the picture.")
+]
+Whole = Annotated[
+    bool | None, typer.Option("--whole", help="Draw all of a long caption. [default: its sentences with a wrong word]")
+]
+Names = Annotated[
+    list[str] | None, typer.Option("--name", metavar="MODEL=NAME", help="A model's name for display. Repeatable.")
+]
 Ids = Annotated[bool | None, typer.Option("--ids", help="Label each case of the figure with its id.")]
 Truth = Annotated[
     bool | None,
@@ -63,9 +78,14 @@ Truth = Annotated[
 ]
 
 
-def figure_options(
-    *, words: str | None = None, pin: str | None = None, **others: str | float | bool | None
-) -> "FigureOptions":
+def named_models(assignments: list[str] | None) -> dict[str, str]:
+    """From the values of --name."""
+    if bare := [text for text in assignments or () if "=" not in text]:
+        raise InputError(f"--name takes a model and its name for display, as in wwt-rl=Ours, not {bare[0]!r}.")
+    return {model.strip(): name for model, _, name in (text.partition("=") for text in assignments or ())}
+
+
+def figure_options(*, words: str | None = None, pin: str | None = None, **others: object) -> "FigureOptions":
     """The keywords are the fields of FigureOptions. A bad value raises an InputError."""
     from captioning.figures.options import checked_figure_options
 

@@ -12,23 +12,29 @@ from captioning.cli.options import (
     Boxes,
     Columns,
     Figure,
+    Habit,
     Ids,
     Limit,
     MapMethod,
+    MaxTokens,
+    Names,
     Opacity,
     OwnBeam,
     Pin,
     Prompt,
     Rows,
+    RunFile,
     Smooth,
     Split,
     Style,
     Synonyms,
     Truth,
     View,
+    Whole,
     Width,
     Words,
     figure_options,
+    named_models,
 )
 from captioning.cli.reporting import (
     AsJson,
@@ -48,8 +54,6 @@ from captioning.core.errors import InputError
 if TYPE_CHECKING:
     from captioning.runs.run import Run
     from captioning.runs.slices import Filter
-
-RunFile = Annotated[Path, typer.Argument(help="A run from `analyze`.")]
 
 
 @reported()
@@ -75,6 +79,7 @@ def analyze(
     synonyms: Synonyms = None,
     encoding: Encoding = None,
     prompt: Prompt = None,
+    max_tokens: MaxTokens = None,
     map_method: MapMethod = "",
     column: Column = None,
     unseen: Unseen = False,
@@ -93,7 +98,7 @@ def analyze(
     from captioning.models.registry import load_all
     from captioning.runs import analyze as analyzing
 
-    models = load_all(model or (), device=device, prompt=prompt, map=map_method)
+    models = load_all(model or (), device=device, prompt=prompt, max_tokens=max_tokens, map=map_method)
     files = [file.expanduser() for file in predictions or ()]
     run = analyzing.analyze(
         data,
@@ -118,7 +123,8 @@ def analyze(
     _summarize(run, named[0], against=next(iter(comparable), ""))
     if len(run.models) > 1:
         say(f"\nThe run holds {', '.join(run.models)}. `errors` takes any of them as --model and --against.")
-    say(f"\nTo open it: python -m captioning app --run {shlex.quote(str(run.store.path))}")
+    file = shlex.quote(str(run.store.path))
+    say(f"\nWhere it fails: python -m captioning findings {file}\nTo open it: python -m captioning app --run {file}")
 
 
 def _summarize(run: "Run", model: str, against: str) -> None:
@@ -143,7 +149,7 @@ def errors(
         list[str] | None,
         typer.Option(
             help="Only one slice, as in verdict=wrong, mistake=repeat, hallucinated=chair, tag=dark, overruled=yes, "
-            "warned=yes, change=move or outcome=fixed. Repeatable."
+            "warned=yes, change=move, outcome=fixed, or group= and the name of a finding. Repeatable."
         ),
     ] = None,
     case: Annotated[
@@ -171,24 +177,37 @@ def errors(
     boxes: Boxes = None,
     ids: Ids = None,
     truth: Truth = None,
+    habit: Habit = None,
+    whole: Whole = None,
+    name: Names = None,
 ) -> None:
     """Rank, slice, compare and export a run's cases, worst first."""
     from captioning.figures.arrays import arrays_npz
     from captioning.figures.figure import draw_cases, figure_format
     from captioning.figures.report import report_html
+    from captioning.runs.paper import display_names
     from captioning.runs.run import Run
     from captioning.runs.slices import Filter
 
     if any(path and path.resolve() == run.resolve() for path in (figure, arrays, report, csv)):
         raise InputError(f"{run.name} is the run itself. Name another file to write to.")
-    layout = {"width": width, "columns": columns, "rows": rows, "ids": ids, "truth": truth}
+    opened = Run(run)
+    layout = {
+        "width": width,
+        "columns": columns,
+        "rows": rows,
+        "ids": ids,
+        "truth": truth,
+        "habit": habit,
+        "whole": whole,
+        "names": display_names(opened.models, named_models(name)),
+    }
     options = figure_options(
         words=words, view=view, style=style, pin=pin, opacity=opacity, smooth=smooth, boxes=boxes, **layout
     )
     if options.view in ("perturbed", "difference"):
         raise InputError("A run holds no noise to draw. Use another --view, or `change --gamma`.")
     file_format = figure and figure_format(figure)
-    opened = Run(run)
     slices = opened.slices
     model = slices.model_named(model)
     named = [slices.number_of(key) for key in case or []]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from captioning.cli.options import OWN_MODEL, DataName, Limit, MapMethod, OwnBeam, Prompt, Split, Synonyms
+from captioning.cli.options import OWN_MODEL, DataName, Limit, MapMethod, MaxTokens, OwnBeam, Prompt, Split, Synonyms
 from captioning.cli.reporting import (
     AsJson,
     Column,
@@ -98,6 +98,7 @@ def evaluate(
     column: Column = None,
     unseen: Unseen = False,
     prompt: Prompt = None,
+    max_tokens: MaxTokens = None,
     map_method: MapMethod = "",
 ) -> None:
     """Score a model on a split: the caption metrics, and pointing where boxes are known."""
@@ -112,7 +113,9 @@ def evaluate(
 
     listed_synonyms = read_synonyms(synonyms) if synonyms else None
     options = read_options(encoding, named_columns(column))
-    members = load_all([checkpoint, *(ensemble or [])], device=device, prompt=prompt, map=map_method)
+    members = load_all(
+        [checkpoint, *(ensemble or [])], device=device, prompt=prompt, max_tokens=max_tokens, map=map_method
+    )
     model = load(Ensemble(members)) if ensemble else members[0]
     if beam is not None and checked_beam(beam) > 1 and not model.accepts("beam"):
         raise InputError(f"{model.name} cannot search with a beam. Leave out --beam.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from captioning.cli.options import OWN_MODEL, MapMethod, Prompt
+from captioning.cli.options import OWN_MODEL, MapMethod, MaxTokens, Prompt
 from captioning.cli.reporting import reported
 
 
@@ -25,6 +25,7 @@ def app(
         list[str] | None, typer.Option(help=f"A model to offer beside ours: {OWN_MODEL}. Repeatable.")
     ] = None,
     prompt: Prompt = None,
+    max_tokens: MaxTokens = None,
     map_method: MapMethod = "",
     device: Annotated[str, typer.Option(help="Where those models run: cpu, cuda or mps.")] = "cpu",
 ) -> None:
@@ -32,5 +33,7 @@ def app(
     from captioning.models.registry import load_all
     from captioning.server.app import launch
 
-    models = load_all([*(checkpoint or ()), *(model or ())], device=device, prompt=prompt, map=map_method)
+    models = load_all(
+        [*(checkpoint or ()), *(model or ())], device=device, prompt=prompt, max_tokens=max_tokens, map=map_method
+    )
     launch(models, run or (), public=public)

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from captioning.runs.summary import Summary
 
 # Every case of these slices is wrong, or every one right, so a share would say nothing.
-_COUNTED_ONLY = ("verdict", "mistake", "looked", "outcome", "source")
+_COUNTED_ONLY = ("verdict", "mistake", "looked", "cause", "outcome", "source")
 _CONTROLS = {"deleted": "deleting as many random cells", "moved": "moving those cells' values elsewhere"}
 
 
@@ -28,6 +28,14 @@ def summary_lines(summary: "Summary", synonyms: str, rated: "Summary | None" = N
 def _rate_lines(summary: "Summary", synonyms: str) -> Iterator[str]:
     if summary["wrong"].n:
         yield f"With a mistake, % of those judged: {summary['wrong']}. Not judged: {summary['not judged']}"
+    if summary["length"]:
+        yield f"Words in a caption: {summary['length']}"
+    for stretch in summary["positions"]:
+        yield f"  Checked words {stretch['first']} to {stretch['last']}, % wrong: {stretch['wrong']}"
+    if summary["habit"]:
+        yield summary["habit"]["sentence"]
+    if summary["too long for CIDEr"]:
+        yield "CIDEr is left out, as the captions are far longer than their references."
     if "CHAIRs" in summary:
         yield f"CHAIRs, %: {summary['CHAIRs']}. CHAIRi, %: {summary['CHAIRi']}. {synonyms}"
         if "overruled" in summary["slices"]:
@@ -77,9 +85,13 @@ def _deletion_lines(curves: "DeletionCurves") -> Iterator[str]:
 
 def case_lines(rows: list[dict[str, Any]]) -> Iterator[str]:
     for row in rows:
-        findings = [row["mistake"] or row["verdict"], row["looked"], *(f"#{tag}" for tag in row["tags"])]
+        findings = [
+            row["mistake"] or row["verdict"],
+            *(row["causes"] or [row["looked"]]),
+            *(f"#{tag}" for tag in row["tags"]),
+        ]
         yield f"\n{row['id']}  {', '.join(filter(None, findings))}"
-        yield f"  said: {row['caption']}"
+        yield f"  said: {row['excerpt']}"
         yield from (f"  warning: {warning}" for warning in row["warnings"])
         if "compared model" in row:
             yield f"  {row['compared model']}: {row['compared caption']} ({row['compared verdict']})"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from tqdm import tqdm
 
-from captioning.cli.options import OWN_MODEL, DataName, Limit, Prompt, Split
+from captioning.cli.options import OWN_MODEL, DataName, Limit, MaxTokens, Prompt, Split
 from captioning.cli.reporting import (
     AsJson,
     Column,
@@ -39,6 +39,7 @@ def which_map(
         Path | None, typer.Option(help="A COCO instances file: point at its outlines. [default: at the data's boxes]")
     ] = None,
     prompt: Prompt = None,
+    max_tokens: MaxTokens = None,
     split: Split = None,
     limit: Limit = None,
     device: Device = "cpu",
@@ -57,7 +58,8 @@ def which_map(
     from captioning.runs.which_map import OWN_MAP, PROTOCOL, rank_maps, try_maps
 
     options = read_options(encoding, named_columns(column))
-    load_once = cache(partial(load, model, device=device, prompt=prompt))  # bad data is reported before a slow load
+    # Bad data is reported before a slow load.
+    load_once = cache(partial(load, model, device=device, prompt=prompt, max_tokens=max_tokens))
     trained_on = load_once().info.trained_on if unseen else None
     name, examples = select_examples(data, split, limit, options, trained_on=trained_on)
     outlined = read_outlines(outlines, examples, options) if outlines else None

@@ -10,10 +10,12 @@ from more_itertools import chunked
 from numpy.typing import ArrayLike, NDArray
 
 from captioning.core.errors import InputError
+from captioning.core.events import Progress
 from captioning.core.explanation import Explanation, Rival
 from captioning.core.grid import Array
 from captioning.core.limits import MAX_BEAM, MAX_CAPTION_CHARACTERS, MAX_CAPTION_WORDS, MAX_MAP_CELLS
 from captioning.core.pictures import Picture, PictureSource
+from captioning.core.prior import GREY
 from captioning.core.protocol import ABILITIES, KINDS_OF_INPUT, Model, ModelInfo, Perturbation, Query
 from captioning.core.tokens import tokenize
 
@@ -65,6 +67,7 @@ class Captioner:
         concepts: Mapping[str, float] | None = None,
         hidden: ArrayLike | None = None,
         maps: Sequence[str] = (),
+        prior: bool = False,
     ) -> Explanation:
         """Caption a photo, or a before and an after picture: paths, PIL images or NumPy arrays.
 
@@ -73,7 +76,10 @@ class Captioner:
         the cells that the model must not use. `info.accepts` says which of these the model takes.
 
         `maps` names some of `info.maps`. Each is then in the explanation's `maps`, and the first is its main one.
+        `prior` adds each word's probability without the picture.
         """
+        if prior and not self.accepts("caption"):
+            raise InputError(f"{self.name} cannot {ABILITIES['caption']}, so it has no prior.")
         query = checked_query(
             self._pictures_in(pictures[0]) if len(pictures) == 1 else pictures,
             beam=beam,
@@ -84,9 +90,27 @@ class Captioner:
             concepts=concepts,
             hidden=hidden,
         )
-        if not maps:
-            return self.explain_queries([query])[0]
         names = [maps] if isinstance(maps, str) else list(maps)
+        explanation = self._with_named_maps(query, names) if names else self.explain_queries([query])[0]
+        return self.with_priors([explanation], len(query.pictures))[0] if prior else explanation
+
+    def with_priors(
+        self, explanations: Sequence[Explanation], pictures: int, progress: Progress | None = None
+    ) -> list[Explanation]:
+        """Of its own answers. One stays as it is if the model takes no forced caption, or gives no probabilities."""
+        blind = Query((GREY,) * pictures, progress=progress or Progress())
+        asked = [
+            each for each in explanations if self.accepts("caption") and each.words and each.probabilities is not None
+        ]
+        answers = self.run([forcing(blind, explanation) for explanation in asked])
+        priors = {
+            explanation: answer.probabilities
+            for explanation, answer in zip(asked, answers, strict=True)
+            if len(answer.words) == len(explanation.words)
+        }
+        return [replace(each, prior=priors[each]) if each in priors else each for each in explanations]
+
+    def _with_named_maps(self, query: Query, names: Sequence[str]) -> Explanation:
         answers = self.explain_queries([replace(query, map=name) for name in names])
         named = {
             name: next(iter(explanation.maps.values()))
@@ -170,6 +194,11 @@ def checked_query(
     )
 
 
+def forcing(query: Query, explanation: Explanation) -> Query:
+    """The query with an answer forced, so that the same words' probabilities can be read again."""
+    return replace(query, caption=explanation.words, prefix=(), typed=explanation.caption, needs_map=False)
+
+
 def checked_beam(beam: int) -> int:
     if not isinstance(beam, int | np.integer) or not 1 <= beam <= MAX_BEAM:
         raise InputError(f"beam is a whole number from 1 to {MAX_BEAM}, not {beam!r}.")
@@ -243,6 +272,7 @@ def checked_answer(explanation: Explanation, pictures: int) -> Explanation:
     concepts = len(names or ())
     shapes: dict[str, _Shape] = {
         "probabilities": [count],
+        "prior": [count],
         "changed": [2, "rows", "columns"],
         "attention": [count, 3],
         "concepts": [count, concepts],
@@ -292,7 +322,7 @@ def _numbers(values: object, name: str, shape: _Shape) -> Array:
     )
     if not fits:
         first_axis = "before and after" if name == "changed" else "one for each word"
-        hint = f" The first axis is {first_axis}." if name in ("probabilities", "spatial", "changed") else ""
+        hint = f" The first axis is {first_axis}." if name in ("probabilities", "prior", "spatial", "changed") else ""
         raise InputError(f"{name} has shape {list(array.shape)}, not {wanted}.{hint}")
     if array.ndim == 3 and array[0].size > MAX_MAP_CELLS:
         raise InputError(f"{name} has {array[0].size:,} cells in a map. The limit is {MAX_MAP_CELLS:,}.")
@@ -304,7 +334,9 @@ def _numbers(values: object, name: str, shape: _Shape) -> Array:
 def _shares(array: Array, name: str) -> Array:
     lowest, highest = array.min(initial=0), array.max(initial=1)
     if lowest < -_ROUNDING or highest > 1 + _ROUNDING:
-        hint = " For log probabilities, take their exponent." if name == "probabilities" and lowest < 0 else ""
+        hint = (
+            " For log probabilities, take their exponent." if name in ("probabilities", "prior") and lowest < 0 else ""
+        )
         raise InputError(f"{name} must be from 0 to 1, but holds {lowest if lowest < -_ROUNDING else highest:g}.{hint}")
     return array.clip(0, 1) if lowest < 0 or highest > 1 else array
 

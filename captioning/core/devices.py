@@ -39,6 +39,10 @@ def device_named(name: str) -> torch.device:
         raise InputError(f"The device {name!r} cannot be used: {str(error).splitlines()[0]}") from None
 
 
+def fastest_device() -> torch.device:
+    return device_named("cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu")
+
+
 def fast_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if has_fast_bfloat16(device) else torch.float32
 

@@ -54,6 +54,7 @@ class Explanation:
     cut_off: bool = False  # the caption reached the length limit without ending
     notices: tuple[str, ...] = ()
     _: KW_ONLY
+    prior: Array | None = None  # [words]: the same probabilities without the picture; see core/prior.py
     # Of a pair: before, then after. These are the maps that the caption was read from.
     changed: Array | None = None  # [2, rows, columns], 0–1
     unchanged: Array | None = None  # 1 − changed

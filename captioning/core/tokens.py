@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import regex  # unlike re, it counts vowel signs and accents as parts of a word
 
@@ -29,6 +30,9 @@ _TOKEN = regex.compile(
     """,
     regex.VERBOSE,
 )
+_AROUND_A_WORD = regex.compile(r"^(?:(?!'s\b)[\p{P}`])+|(?:(?!%)[\p{P}`])+$")  # 's and 50% stay whole
+_ENDS_A_SENTENCE = regex.compile(r"(?<!^\d+|^(?:Mr|Mrs|Ms|Dr|St|e\.g|i\.e))[.!?。][\p{Pe}\p{Pf}\"*]*$")
+_LONGEST_WHOLE = 30  # words; lists and figures show a longer caption in part
 
 START, END, UNKNOWN = 0, 1, 2
 PAD = START  # never a target, so it can mark the places after a caption's end
@@ -49,6 +53,33 @@ def tokenize(caption: str) -> list[str]:
     text = unicodedata.normalize("NFC", caption).lower().translate(_PLAIN)
     text = _FUSED.sub(r"\1 ", _CONTRACTION.sub(r" \1", text))
     return [_BRACKETS.get(token, token) for token in _TOKEN.findall(text) if token.isprintable()]
+
+
+def bare(word: str) -> str:
+    """Without the punctuation around it. Another model's word may end a sentence, or stand in quotes or stars."""
+    return _AROUND_A_WORD.sub("", word) or word
+
+
+def sentence_spans(words: Sequence[str]) -> list[range]:
+    """The positions of each sentence's words."""
+    ends = [n + 1 for n, word in enumerate(words[:-1]) if _ENDS_A_SENTENCE.search(word)]
+    return [range(start, stop) for start, stop in pairwise([0, *ends, len(words)])]
+
+
+def excerpt(words: Sequence[str], telling: Iterable[int]) -> list[int]:
+    """The positions to show: of a long caption, only the sentences that hold a `telling` position, if any does."""
+    wanted = set(telling)
+    if len(words) <= _LONGEST_WHOLE or not wanted:
+        return list(range(len(words)))
+    return [position for span in sentence_spans(words) if not wanted.isdisjoint(span) for position in span]
+
+
+def with_gaps(positions: Sequence[int], length: int) -> list[int | None]:
+    """With None wherever words of a caption of that length are left out."""
+    shown: list[int | None] = []
+    for before, position in pairwise([-1, *positions, length]):
+        shown += [None, position] if position > before + 1 else [position]
+    return shown[:-1]
 
 
 class Vocabulary:

@@ -125,6 +125,7 @@ class Assessment:
     verdict: Verdict
     word_boxes: WordBoxes = field(default_factory=dict)
     looked: str = ""  # whether a wrong caption's map lay on the thing
+    causes: tuple[str, ...] = ()  # for each word: the likely cause of its being wrong, or ""
     has_flat_map: bool = False
 
 

@@ -19,7 +19,7 @@ from captioning.core.explanation import Explanation
 from captioning.core.tokens import tokenize
 from captioning.data.reading import NO_OPTIONS, Misfit, Reading, ReadOptions, clean, expecting, identifier
 
-_ARRAYS = ("probabilities", "spatial", "changed")
+_ARRAYS = ("probabilities", "prior", "spatial", "changed")
 _FIELDS = ("image_id", "caption", "words", *_ARRAYS)
 _METHOD = "As given in {}."
 _NAMED = 5  # fields or ids in one notice

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 from captioning.core.case import Case
 from captioning.core.errors import InputError
-from captioning.core.shipped import title_of
+from captioning.core.tokens import with_gaps
 from captioning.figures.blocks import Block, Panel, Swatch, Text, beside, stacked
 from captioning.figures.options import FigureOptions
+from captioning.figures.panels import ShownAnswer
 from captioning.figures.styles import RIGHT, SCALES, WRONG, LegendEntry, Scale
 from captioning.figures.text import GREY, NORMAL, SMALL, one_line, paragraph, words_in
 
@@ -46,6 +47,7 @@ class Layout:
     columns: int  # of cases
     sizes: Sequence[float]  # of its pictures
     shortest_side: float
+    heights: Sequence[float]
 
     @classmethod
     def of(cls, body: Block, columns: int, options: FigureOptions) -> "Layout":
@@ -55,11 +57,20 @@ class Layout:
             columns,
             [math.sqrt(max(picture.width * picture.height, 0)) for picture in pictures],
             min(min(picture.width, picture.height) for picture in pictures),
+            [picture.height for picture in pictures],
         )
 
     @property
     def height(self) -> float:
         return self.block.height + 2 * MARGIN
+
+    @property
+    def lowest_picture(self) -> float:
+        return min(self.heights)
+
+    @property
+    def has_one_height(self) -> bool:
+        return max(self.heights) - min(self.heights) < _ROUNDING
 
     @property
     def is_legible(self) -> bool:
@@ -127,12 +138,21 @@ class Captions:
     answers: dict[str, list[Paragraph]]  # by the model's name: its caption, then its remarks
 
     @classmethod
-    def of(cls, case: Case, options: FigureOptions, colours: Mapping[str, Mapping[int, str]]) -> "Captions":
+    def of(
+        cls,
+        case: Case,
+        options: FigureOptions,
+        answers: Mapping[str, ShownAnswer],
+        colours: Mapping[str, Mapping[int, str]],
+    ) -> "Captions":
         """`colours` stand behind words. They go by the model's name, and then by position."""
         return cls(
             words_in(case.example.id, SMALL, GREY) if options.ids else [],
             _reference(case) if options.truth else [],
-            {name: _answer(case, name, options, colours.get(name, {})) for name in case.records},
+            {
+                name: _answer(case, name, answer, answer.habit_colours or colours.get(name, {}))
+                for name, answer in answers.items()
+            },
         )
 
     def of_model(self, name: str, width: float) -> Block:
@@ -149,16 +169,17 @@ def marked(word: str, is_right: bool | None, size: float = NORMAL) -> Paragraph:
     return words_in(word, size, color, bold=is_right is False)
 
 
-def _answer(case: Case, name: str, options: FigureOptions, colours: Mapping[int, str]) -> list[Paragraph]:
-    explanation = case.records[name]
+def _answer(case: Case, name: str, answer: ShownAnswer, colours: Mapping[int, str]) -> list[Paragraph]:
+    explanation, options = answer.explanation, answer.options
     verdict = case.assessment(name).verdict
     marks = verdict.marks if options.truth else (None,) * len(explanation.words)
-    words = [
-        replace(piece, highlight=colours.get(position, ""))
-        for position, (word, mark) in enumerate(zip(explanation.words, marks, strict=True))
-        for piece in marked(word, mark)
-    ]
-    caption = words_in(f"{title_of(name)}:", bold=True) + (words or words_in("(an empty caption)", color=GREY))
+    words = []
+    for n in with_gaps(answer.shown_words, len(explanation.words)):
+        if n is None:
+            words += words_in("…", color=GREY)
+        else:
+            words += [replace(piece, highlight=colours.get(n, "")) for piece in marked(explanation.words[n], marks[n])]
+    caption = words_in(f"{answer.title}:", bold=True) + (words or words_in("(an empty caption)", color=GREY))
     remarks = [words_in(remark, SMALL, _REMARK_COLOR) for remark in explanation.remarks()]
     if options.truth and verdict.outcome == "wrong" and words and False not in marks:  # or it would look right
         return [caption, words_in(verdict.reason, SMALL, WRONG), *remarks]

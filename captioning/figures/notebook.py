@@ -11,11 +11,9 @@ from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.figures.figure import figure_of_cases
 from captioning.figures.options import checked_figure_options
-from captioning.figures.viewer import standalone_page, stored_view
+from captioning.figures.viewer import framed, standalone_page, stored_view
 
 _PICTURE_SIDE = 480  # pixels; a notebook keeps every picture that it has shown
-# The frame keeps the viewer's styles and names apart from the notebook's. Its page then sets its height.
-_FRAME = '<iframe title="Explanation" srcdoc="{page}" style="width:100%;height:620px;border:0"></iframe>'
 
 
 def figure_of(explanation: Explanation, **options: Any) -> Figure:
@@ -30,7 +28,7 @@ def viewer_of(explanation: Explanation) -> str:
     if not explanation.pictures:
         return f"<pre>{html.escape(repr(explanation))}</pre>"
     page = standalone_page([stored_view(_case_of(explanation), _PICTURE_SIDE)])
-    return _FRAME.format(page=html.escape(page))
+    return framed(page, "Explanation")
 
 
 def _case_of(explanation: Explanation) -> Case:

@@ -6,13 +6,14 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationErr
 from pydantic_core import PydanticCustomError
 
 from captioning.core.errors import InputError, cause_of
-from captioning.core.limits import MAX_CAPTION_WORDS
+from captioning.core.shipped import title_of
 
 MAX_CASES = 8
+_MOST_COLUMNS = 80  # or rows
 
 View = Literal["changed", "unchanged", "perturbed", "difference", "matches", "overview"]
 Style = Literal["spotlight", "heat", "cells", "off"]
-Count = Annotated[int, Field(ge=1, le=MAX_CAPTION_WORDS)]
+Count = Annotated[int, Field(ge=1, le=_MOST_COLUMNS)]
 
 
 class FigureOptions(BaseModel):
@@ -33,6 +34,12 @@ class FigureOptions(BaseModel):
     words: Literal["all"] | tuple[str, ...] | None = None  # which get a tile; None means the content words
     ids: bool = False  # label each case with its id
     truth: bool = True  # the first reference, if there is one, and right and wrong words in colour
+    habit: bool = False  # shade each word by how much of its probability is left without the picture
+    whole: bool = False  # all of a long caption, and not only its sentences with a wrong word
+    names: dict[str, str] = {}  # to show, by the models' own
+
+    def title_of(self, model: str) -> str:
+        return self.names.get(model, "").strip() or title_of(model)
 
     @property
     def drawn_style(self) -> Style:

@@ -8,7 +8,6 @@ from statistics import mean
 from more_itertools import chunked
 
 from captioning.core.case import Case
-from captioning.core.shipped import title_of
 from captioning.figures.blocks import Block, Panel, Text, beside, fitted, share, stacked, table
 from captioning.figures.layout import (
     CASE_GAP,
@@ -72,12 +71,23 @@ def _pair_of(case: Case, options: FigureOptions) -> _Pair:
             continue
         maps[name] = answer.panels(view)
         lacks_noise = options.view in ("perturbed", "difference") and options.view not in answer.described["views"]
-        headings[name] = words_in(title_of(name) + (" (no noise)" if lacks_noise else ""), SMALL)
+        headings[name] = words_in(answer.title + (" (no noise)" if lacks_noise else ""), SMALL)
         remarks[name] = words_in(answer.remark(view), SMALL, GREY)
-    return _Pair(plain_panels(case, answers, options), maps, headings, remarks, Captions.of(case, options, {}))
+    return _Pair(plain_panels(case, answers, options), maps, headings, remarks, Captions.of(case, options, answers, {}))
 
 
 def _layout(
+    pairs: Sequence[_Pair], models: Sequence[str], columns: int, height: float, options: FigureOptions
+) -> Layout:
+    layout = _layout_up_to(pairs, models, columns, height, options)
+    # Where the width holds some pictures lower than the others, all take that height.
+    if len(pairs) == 1 or layout.has_one_height:
+        return layout
+    levelled = _layout_up_to(pairs, models, columns, layout.lowest_picture, options)
+    return levelled if levelled.is_legible else layout
+
+
+def _layout_up_to(
     pairs: Sequence[_Pair], models: Sequence[str], columns: int, height: float, options: FigureOptions
 ) -> Layout:
     width = share(usable_width(options), columns, CASE_GAP)

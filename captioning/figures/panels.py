@@ -12,7 +12,7 @@ from captioning.core.case import Case
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array, grid_of, regridded
-from captioning.core.shipped import title_of
+from captioning.core.tokens import excerpt
 from captioning.figures.blocks import Mask, Overlay, Panel
 from captioning.figures.options import FigureOptions
 from captioning.figures.styles import MARKS, SCALES, Look
@@ -43,6 +43,7 @@ class ShownAnswer:
     pictures: Sequence[Image.Image]
     options: FigureOptions
     pinned: int | None  # the position of a word
+    wrong_words: Sequence[int]
 
     def chosen_view(self) -> ViewDescription:
         return view_named(self.described, self.options.view, self.pinned)
@@ -53,12 +54,30 @@ class ShownAnswer:
     def word_colours(self, view: ViewDescription) -> dict[int, str]:
         return {} if self._is_off(view) else dict(view.get("wordColours", ()))
 
+    @property
+    def habit_colours(self) -> dict[int, str]:
+        """Empty unless the words are to be shaded so."""
+        shading = self.described.get("habit")
+        return dict(shading["wordColours"]) if shading and self.options.habit else {}
+
+    @property
+    def shown_words(self) -> list[int]:
+        """Of a long caption, the sentences with a wrong word or one that was asked for; or all, if there is none."""
+        words, chosen = self.explanation.words, self.options.words
+        if self.options.whole or chosen == "all" or self.options.view == "overview":
+            return list(range(len(words)))
+        named = set(map(plain_word, chosen or ()))
+        asked_for = [n for n, word in enumerate(words) if n == self.pinned or plain_word(word) in named]
+        return excerpt(words, [*self.wrong_words, *asked_for] if self.wrong_words else [])
+
     def panels(self, view: ViewDescription) -> list[Panel]:
         """One for each picture."""
         marks = self.described["marks"]
         boxes = view.get("boxes") if self.options.boxes else None
         labels = None if self._is_off(view) else view.get("labels")
         entries = [*self._look(view)["legend"], *(mark["legend"] for mark in marks)]
+        if self.habit_colours:
+            entries.append(self.described["habit"]["legend"])
         if boxes:
             entries.append(self.described["boxLegend"])
         return [
@@ -118,7 +137,13 @@ def answers_of(case: Case, options: FigureOptions) -> dict[str, ShownAnswer]:
     pictures = [picture.preview(_PICTURE_SIDE) for picture in case.pictures]
     return {
         name: ShownAnswer(
-            title_of(name), explanation, describe_views(case, name), pictures, options, _pinned(case, name, options)
+            options.title_of(name),
+            explanation,
+            describe_views(case, name, options.title_of(name)),
+            pictures,
+            options,
+            _pinned(case, name, options),
+            list(case.assessment(name).verdict.wrong_words) if options.truth else [],
         )
         for name, explanation in case.records.items()
     }
@@ -147,6 +172,8 @@ def check_views(cases: Sequence[Case], options: FigureOptions) -> None:
         raise InputError("The overview is a view of a photo, and these are pairs.")
     if options.view == "matches" and all(case.records[name].matches is None for case, name in answers):
         raise InputError("No model in the figure says which cells it matched, so there are no matches to draw.")
+    if options.habit and all(case.records[name].prior is None for case, name in answers):
+        raise InputError("No answer in the figure has a prior to shade its words by. Ask for it with prior=True.")
     if options.pin is not None and all(_pinned(case, name, options) is None for case, name in answers):
         raise InputError(f"No caption in the figure has the word {options.pin!r} to pin.")
 

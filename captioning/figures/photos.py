@@ -37,6 +37,7 @@ _NARROWEST_TEXT = 1.5
 _MODEL_GAP = 0.05
 _LARGE_VIEW_SIZE = 1.8  # that labels need; a picture's size is the side of a square of the same area
 _LARGE_VIEW_TILES = 3  # where room is short, it is so many tiles tall
+_VIEW_AMONG_CASES = 2.5  # tiles
 _ALONE_IN_ITS_ROW = 1.6  # with its tiles under it, it may be so many times its size tall
 
 # Of tiles
@@ -88,14 +89,20 @@ def photos_layout(cases: Sequence[Case], options: FigureOptions) -> Block:
     most_tiles = max(map(len, answers), default=0)
     tile_columns = chosen_columns(most_tiles, "tiles", options) if len(cases) == 1 and most_tiles else None
 
-    layouts = []
-    for columns, height in product(_case_columns(len(cases), most_tiles > 0, options), _TILE_HEIGHTS):
+    def layout_of(columns: int, height: float) -> Layout:
         width = share(usable_width(options), columns, CASE_GAP)
-        cards = [_card(photo, width, height, tile_columns) for photo in photos]
+        cards = [_card(photo, width, height, tile_columns, may_grow=len(cases) == 1) for photo in photos]
         if columns > 1:
             cards = [card.widened(width) for card in cards]
         body = stacked((beside(row, CASE_GAP) for row in chunked(cards, columns)), CASE_GAP)
-        layouts.append(Layout.of(body, columns, options))
+        return Layout.of(body, columns, options)
+
+    # A case with many tiles is held lower than the others. They then all take its height.
+    layouts = []
+    for columns, height in product(_case_columns(len(cases), most_tiles > 0, options), _TILE_HEIGHTS):
+        layout = layout_of(columns, height)
+        is_uneven = len(cases) > 1 and not layout.has_one_height
+        layouts.append(layout_of(columns, layout.lowest_picture) if is_uneven else layout)
 
     models = max(len(case.records) for case in cases)
     remedies = ways_to_shorten(len(cases), models, any(photo.captions.reference for photo in photos))
@@ -119,7 +126,7 @@ def _photo_of(case: Case, options: FigureOptions) -> _Photo:
             views[name] = _LargeView(title, answer.panels(view)[0], remark)
             colours[name] = answer.word_colours(view)
     tiles = {name: tiles_of(answer) for name, answer in answers.items()}
-    return _Photo(panel, tiles, views, Captions.of(case, options, colours))
+    return _Photo(panel, tiles, views, Captions.of(case, options, answers, colours))
 
 
 def _case_columns(cases: int, has_tiles: bool, options: FigureOptions) -> Sequence[int]:
@@ -138,17 +145,20 @@ def _merit(layout: Layout) -> tuple[float, float]:
     return min(size, COMFORTABLE_SIZE), size / layout.height
 
 
-def _card(photo: _Photo, width: float, height: float, tile_columns: int | None) -> Block:
-    """One case: each model's caption over its tiles, with the photo at the start of the first."""
+def _card(photo: _Photo, width: float, height: float, tile_columns: int | None, *, may_grow: bool) -> Block:
+    """One case: each model's caption over its tiles, with the photo at the start of the first.
+
+    Unless it `may_grow`, the photo's size follows from `height` alone, so that several cases agree.
+    """
     if photo.views:
-        return _card_with_views(photo, width, height, tile_columns)
+        return _card_with_views(photo, width, height, tile_columns, may_grow=may_grow)
     if not any(photo.tiles.values()):
         return _card_without_tiles(photo, width, height)
     grid = grid_for(list(photo.tiles.values()), width, height, tile_columns, with_photo=True)
     tiles = {name: laid_out(of_a_model, grid) for name, of_a_model in photo.tiles.items() if of_a_model}
     above = Block()
     if grid.is_photo_beside:
-        tiles = _with_photo_beside(tiles, photo.panel, grid, width)
+        tiles = _with_photo_beside(tiles, photo.panel, grid, width, may_grow=may_grow)
     else:
         above = Block(grid.tile_width, grid.tile_width / photo.panel.aspect, photo.panel)
 
@@ -159,13 +169,17 @@ def _card(photo: _Photo, width: float, height: float, tile_columns: int | None) 
     return stacked([*head, stacked(answers, _MODEL_GAP)], PARAGRAPH_GAP)
 
 
-def _card_with_views(photo: _Photo, width: float, height: float, tile_columns: int | None) -> Block:
+def _card_with_views(photo: _Photo, width: float, height: float, tile_columns: int | None, *, may_grow: bool) -> Block:
     """As on the page: each model's caption, over a large picture with its view and then its tiles."""
     size = min(_LARGE_VIEW_SIZE, _LARGE_VIEW_TILES * height)
     answers = []
     for name, tiles in photo.tiles.items():
         view = photo.views.get(name, _LargeView([], photo.panel, []))
-        pictures = _beside_its_tiles(view, tiles, width, size, tile_columns)
+        pictures = (
+            _beside_its_tiles(view, tiles, width, size, tile_columns)
+            if may_grow
+            else _level_with_its_tiles(view, tiles, width, height)
+        )
         if pictures is None:
             pictures = view.fitted(width, _ALONE_IN_ITS_ROW * size)
             if tiles:
@@ -190,14 +204,29 @@ def _beside_its_tiles(
     return min(ways, key=lambda way: way.height, default=None)
 
 
-def _with_photo_beside(tiles: dict[str, Block], panel: Panel, grid: TileGrid, width: float) -> dict[str, Block]:
+def _level_with_its_tiles(view: _LargeView, tiles: list[Tile], width: float, height: float) -> Block:
+    """Among several cases, the view is a fixed number of tiles tall."""
+    picture = view.fitted(width, _VIEW_AMONG_CASES * height + one_line(view.title).height)
+    room = width - picture.width - CASE_GAP
+    if not tiles:
+        return picture
+    if room < max(height * view.panel.aspect, legible_width(view.panel.aspect), _WIDEST_LABEL):
+        return stacked(
+            [picture, laid_out(tiles, grid_for([tiles], width, height, None, with_photo=False))], PICTURE_GAP
+        )
+    return beside([picture, laid_out(tiles, grid_for([tiles], room, height, None, with_photo=False))], CASE_GAP)
+
+
+def _with_photo_beside(
+    tiles: dict[str, Block], panel: Panel, grid: TileGrid, width: float, *, may_grow: bool
+) -> dict[str, Block]:
     """The photo starts level with the first tile. Beside several rows of tiles it grows, if it has room."""
     first, *others = tiles
     places = tiles[first].panels()
     top = places[0][1]
     _, last_top, last = places[-1]
     room = width - grid.columns * (grid.column_width + PICTURE_GAP)
-    picture = fitted(panel, room, last_top + last.height - top)
+    picture = fitted(panel, room, last_top + last.height - top if may_grow else last.height)
 
     indented = {first: beside([picture.at_bottom(top + picture.height), tiles[first]], PICTURE_GAP)}
     for name in others:
@@ -241,7 +270,7 @@ def tiles_of(answer: ShownAnswer) -> list[Tile]:
         return []
     return [
         Tile(words_in(answer.view_of_word(n)["title"]), answer.tile(n), _strongest_concept(explanation, n))
-        for n in _positions(explanation, answer.options)
+        for n in _positions(answer)
     ]
 
 
@@ -299,11 +328,15 @@ def _label_room(widths: Iterable[float]) -> float:
     return min(max(widths), _WIDEST_LABEL) + _LABEL_MARGIN
 
 
-def _positions(explanation: Explanation, options: FigureOptions) -> Sequence[int]:
+def _positions(answer: ShownAnswer) -> Sequence[int]:
+    explanation, options = answer.explanation, answer.options
     words = explanation.words
     everything = range(len(words))
     if options.words is None:
-        return telling_words(explanation)
+        shown = answer.shown_words
+        if len(shown) == len(words):
+            return telling_words(explanation)
+        return sorted({*answer.wrong_words, *set(shown).intersection(telling_words(explanation))})
     if options.words == "all":
         return everything
     wanted = set(map(plain_word, options.words))

@@ -1,18 +1,42 @@
 """A single HTML file of cases, whose word hover works offline. It can be published as a static Space."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
 from typing_extensions import NotRequired, TypedDict
 
-from captioning.core.errors import without_folders
+from captioning.core.errors import InputError, without_folders
+from captioning.core.events import Progress
 from captioning.core.shipped import title_of
 from captioning.figures.styles import BrowserScale
-from captioning.figures.viewer import CaseView, standalone_page, stored_view
+from captioning.figures.viewer import CaseView, PictureView, framed, picture_view, standalone_page, stored_view
+from captioning.runs.findings import can_be_searched
 from captioning.runs.notes import Note
 from captioning.runs.run import Run
 from captioning.runs.slices import Filter
 from captioning.runs.summary import Summary, for_strangers
 
 REPORTED_CASES = 40
+_CASES_IN_A_NOTEBOOK = 3
+_LEADING_FINDINGS = 5
+_THUMBNAILS = 4  # of a finding
 _PICTURE_SIDE = 480
+_THUMBNAIL_SIDE = 160
+
+
+class FindingView(TypedDict):
+    name: str
+    kind: str
+    sentence: str
+    cases: int
+    against: str  # the other model's name, if it is of a difference
+    thumbnails: list[PictureView]
+
+
+class Findings(TypedDict):
+    findings: list[FindingView]
+    isSearched: bool  # false where there are too few captions or mistakes
+    picturesLeftOut: int
 
 
 class Heading(TypedDict):
@@ -27,6 +51,8 @@ class Heading(TypedDict):
     scope: list[str]  # how the cases of `summary` were chosen
     summary: Summary
     chairProtocol: str
+    findings: Findings  # of the whole run
+    methods: str
 
 
 class Report(TypedDict):
@@ -34,6 +60,36 @@ class Report(TypedDict):
     notes: list[Note | None]  # for each case
     scales: dict[str, BrowserScale]
     heading: NotRequired[Heading]  # a notebook's view has none
+
+
+def findings_view(
+    run: Run, chosen: Filter, most: int, *, pictures: bool | None = None, progress: Progress | None = None
+) -> Findings:
+    found, left_out = run.findings(chosen, pictures=pictures, progress=progress)
+    views = [
+        FindingView(
+            name=finding.name,
+            kind=finding.kind,
+            sentence=finding.sentence,
+            cases=len(finding.numbers),
+            against=finding.against,
+            thumbnails=list(_thumbnails(run, finding.numbers[:_THUMBNAILS].tolist())),
+        )
+        for finding in found[:most]
+    ]
+    is_searched = can_be_searched(run.slices.columns(chosen.model, chosen.notes))
+    return Findings(findings=views, isSearched=is_searched, picturesLeftOut=left_out)
+
+
+def _thumbnails(run: Run, numbers: Iterable[int]) -> Iterator[PictureView]:
+    for n in numbers:
+        with suppress(InputError):  # predictions can be judged without their pictures
+            yield picture_view(run.store.pictures(n)[-1], _THUMBNAIL_SIDE)
+
+
+def notebook_view(run: Run) -> str:
+    """The first model's summary, findings and worst cases."""
+    return framed(report_html(run, Filter(notes=run.notes()), _CASES_IN_A_NOTEBOOK).decode(), "Run")
 
 
 def report_html(run: Run, chosen: Filter, most: int) -> bytes:
@@ -55,6 +111,8 @@ def report_html(run: Run, chosen: Filter, most: int) -> bytes:
         scope=rated.in_words(),
         summary=for_strangers(run.slices.summary(rated)),
         chairProtocol=run.chair_protocol(model),
+        findings=findings_view(run, chosen, _LEADING_FINDINGS),
+        methods=run.paper(notes=chosen.notes).methods(),
     )
     notes = [chosen.notes.get(run.slices.note_keys[n]) for n in numbers]
     return standalone_page(cases, notes=notes, heading=heading).encode()

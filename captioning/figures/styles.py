@@ -120,6 +120,10 @@ MARKS: dict[MarkKind, LegendEntry] = {
     "box": LegendEntry(key="box", text="true box", colour="#7dffb2"),
 }
 CONCEPT_UNDER_A_TILE = LegendEntry(key="", text="Under a tile: its top concept and weight.")
+HABIT_LEGEND = LegendEntry(
+    key="", text="Habit: the deeper a word's orange, the more of its probability is left without the picture."
+)
+_BY_THE_PICTURE, _BY_HABIT = np.array([244, 244, 244]), np.array([255, 150, 50])  # dark text can stand on both
 _OFF = Look(paint="off", legend=[LegendEntry(key="", text="The map is off.")], hint="Point at a cell for its value.")
 
 
@@ -209,3 +213,8 @@ def _looks(scale: str, lit: str, coloured: str, hint: str = "") -> Looks:
 
 def _line(text: str) -> LegendEntry:
     return LegendEntry(key="line", text=text, colour=SPOTLIGHT_LINE)
+
+
+def habit_colour(habit: float) -> str:
+    red, green, blue = (_BY_THE_PICTURE + habit * (_BY_HABIT - _BY_THE_PICTURE)).round().astype(int)
+    return f"#{red:02x}{green:02x}{blue:02x}"

@@ -1,6 +1,7 @@
 """A case as the viewer's scripts draw it: rounded, with maps as flat lists, and with only the leading concepts."""
 
 import base64
+import html
 import io
 import json
 import re
@@ -85,11 +86,13 @@ class RecordView(Judged):
     caption: str
     words: Sequence[str]
     probabilities: list[float] | None
+    prior: list[float] | None
     rivals: list[Shares]
     choices: list[tuple[int, str]]  # for each word, where the choice that it belongs to starts, and its words
     edits: Sequence[str]
     remarks: list[str]  # back-offs and notices
     looked: str
+    causes: Sequence[str]  # for each word
     flat: bool
     things: list[Sequence[int]]  # the positions of each noun that names one; "hot dog" has two
     contentWords: list[int]
@@ -190,11 +193,13 @@ def record_view(case: Case, name: str) -> RecordView:
         caption=explanation.caption,
         words=explanation.words,
         probabilities=None if explanation.probabilities is None else rounded(explanation.probabilities),
+        prior=None if explanation.prior is None else rounded(explanation.prior),
         rivals=[[(word, round(chance, 4)) for word, chance in rivals] for rivals in explanation.rivals],
         choices=[choice_at(explanation, position) for position in range(len(explanation.words))],
         edits=explanation.edits,
         remarks=explanation.remarks(with_edits=False),
         looked=assessment.looked,
+        causes=assessment.causes,
         flat=assessment.has_flat_map,
         things=list(things_named(explanation)),
         contentWords=content_positions(explanation.words),
@@ -262,6 +267,11 @@ def standalone_page(cases: list[CaseView], **of_a_report: object) -> str:
     data = json.dumps(shown, separators=(",", ":")).replace("<", "\\u003c")  # so that no text can close the element
     css = "\n".join((WEB / name).read_text(encoding="utf-8") for name in _STYLES)
     return _PAGE.format(css=css, imports=_import_map(), data=data)
+
+
+def framed(page: str, title: str) -> str:
+    """For a notebook. The frame keeps the page's styles and names apart, and the page then sets its height."""
+    return f'<iframe title="{title}" srcdoc="{html.escape(page)}" style="width:100%;height:620px;border:0"></iframe>'
 
 
 @cache

@@ -20,11 +20,14 @@ from captioning.core.errors import counted
 from captioning.core.example import Example, true_boxes
 from captioning.core.explanation import DERIVED, Explanation
 from captioning.core.grid import Array, Box, Grid, grid_of, regridded
+from captioning.core.prior import habit_of
 from captioning.core.shipped import title_of
+from captioning.core.tokens import bare
 from captioning.core.verdict import WordBoxes
 from captioning.figures.changes import ClauseCells, Match, clauses_of, mutual_matches, striking_matches
 from captioning.figures.styles import (
     CONCEPT_UNDER_A_TILE,
+    HABIT_LEGEND,
     MARKS,
     SCALES,
     SPOTLIGHT_LEVEL,
@@ -34,6 +37,7 @@ from captioning.figures.styles import (
     Origin,
     changed_looks,
     difference_looks,
+    habit_colour,
     matches_looks,
     overview_looks,
     perturbed_looks,
@@ -111,6 +115,13 @@ class ViewDescription(TypedDict):
     remark: NotRequired[str]  # what is true of this one answer; a legend is true of any
 
 
+class Shading(TypedDict):
+    """Of the caption's words. It takes the place of a view's `wordColours`."""
+
+    wordColours: list[tuple[int, str]]
+    legend: LegendEntry
+
+
 class Descriptions(TypedDict):
     views: dict[str, ViewDescription]  # "plain", the names that a figure's `view` takes, and those in `ofWords`
     usual: str  # the view that stands in for any that this answer lacks
@@ -120,6 +131,7 @@ class Descriptions(TypedDict):
     boxLegend: LegendEntry
     tiles: list[int]  # the positions of the words that get a tile on the page
     tileLegend: list[LegendEntry]
+    habit: NotRequired[Shading]  # where the answer has a prior
 
 
 def maps_of(explanation: Explanation) -> dict[MapName, Array]:
@@ -138,7 +150,7 @@ def shown_grid(maps: Array) -> Grid:
     return min(rows, FINEST_SHOWN), min(columns, FINEST_SHOWN)
 
 
-def describe_views(case: Case, name: str) -> Descriptions:
+def describe_views(case: Case, name: str, title: str = "") -> Descriptions:
     explanation = case.records[name]
     plain = ViewDescription(looks="plain", layers=[])
     _add_boxes(plain, labelled_boxes(case.example))
@@ -156,8 +168,11 @@ def describe_views(case: Case, name: str) -> Descriptions:
         _describe_pair(described, case, explanation, explanation.changed)
     elif len(case.pictures) == 1:
         _describe_photo(described, case.example, explanation, case.assessment(name).word_boxes)
+    if explanation.prior is not None and explanation.probabilities is not None:
+        colours = map(habit_colour, habit_of(explanation.probabilities, explanation.prior).tolist())
+        described["habit"] = Shading(wordColours=list(enumerate(colours)), legend=HABIT_LEGEND)
     if explanation.map_method.startswith(DERIVED):
-        _say_that_maps_are_derived(described, f"Maps of {title_of(name)}. {explanation.map_method}")
+        _say_that_maps_are_derived(described, f"Maps of {title or title_of(name)}. {explanation.map_method}")
     return described
 
 
@@ -301,7 +316,7 @@ def _describe_photo(described: Descriptions, example: Example, explanation: Expl
     if not words or (spatial is None and not has_boxes):
         return
     for position, word in enumerate(words):
-        view = ViewDescription(looks="plain", layers=[], title=_bare(word), word=position)
+        view = ViewDescription(looks="plain", layers=[], title=bare(word), word=position)
         if spatial is not None:
             view.update({"looks": "word", "layers": [Layer(map="spatial", planes=[position])], "scale": "attention"})
         if has_boxes:
@@ -338,7 +353,7 @@ def _nouns(explanation: Explanation) -> list[_Noun]:
     """Each thing once, however often it is named."""
     nouns: dict[str, _Noun] = {}
     for positions, lemma in things_named(explanation).items():
-        name = _bare(" ".join(explanation.words[position] for position in positions))
+        name = bare(" ".join(explanation.words[position] for position in positions))
         nouns.setdefault(lemma, _Noun(name, [])).mentions.append(positions)
     return list(nouns.values())
 
@@ -391,11 +406,6 @@ def _around_the_peak(values: Array) -> list[Point]:
     rows, columns = grid_of(values)
     row, column = divmod(int(values.argmax()), columns)
     return [((column + 0.5) / columns, (row + 0.5) / rows + steps * LABEL_HEIGHT) for steps in (0, 1, -1)]
-
-
-def _bare(word: str) -> str:
-    """Another model's word may end a sentence."""
-    return word.rstrip(".,;:!?") or word
 
 
 # True boxes and what-ifs

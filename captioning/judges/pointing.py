@@ -105,10 +105,12 @@ def where_it_looked(
     *,
     spatial: Array | None = None,
     changed: Array | None = None,
+    position: int | None = None,
 ) -> str:
     """One of LOOKED for a wrong caption whose true boxes are known; otherwise "".
 
-    `spatial` is [words, rows, columns] for a photo, and `changed` is [2, rows, columns] for a pair.
+    `spatial` is [words, rows, columns] for a photo, and `changed` is [2, rows, columns] for a pair. It speaks of
+    the wrong word at `position`, or else of the first that misnames a thing.
     """
     if changed is not None and verdict.outcome == "wrong":
         hit = change_pointing(changed, example.boxes)
@@ -116,11 +118,16 @@ def where_it_looked(
             return ""
         if hit < 0.5:
             return WRONG_PLACE
-        return MISNAMED if verdict.misnamed else ""
+        return MISNAMED if verdict.misnamed and position in (None, *verdict.misnamed) else ""
     if spatial is None or not verdict.misnamed:
         return ""
-    position = verdict.misnamed[0]
-    boxes = _boxes_misnamed(verdict, words, position, example)
+    position = verdict.misnamed[0] if position is None else position
+    if position not in verdict.misnamed:
+        return ""
+    # Without labels, the detector's box of a thing tells where its colour should have been read.
+    boxes = _boxes_misnamed(verdict, words, position, example) or [
+        seen.box for seen in verdict.sightings if seen.position == position
+    ]
     telling = [box for box in boxes if (box[2] - box[0]) * (box[3] - box[1]) < _LARGEST_TELLING_BOX]
     if points_at(spatial[position], telling):
         return MISNAMED

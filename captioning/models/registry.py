@@ -72,31 +72,36 @@ class ThemeCaptioner(_OfOurModel):
         return cast(ThemeExplanation, super().explain(*pictures, *named, **edits))
 
 
-def load(model: ModelSource, *, device: str = "cpu", prompt: str | None = None, map: str = "") -> Captioner:
+def load(
+    model: ModelSource, *, device: str = "cpu", prompt: str | None = None, map: str = "", max_tokens: int | None = None
+) -> Captioner:
     """A shipped name, a checkpoint's folder, "hub:OWNER/NAME" for a published checkpoint, "hf:OWNER/NAME" or a
     transformers model's folder, "package.module:object", or an object with `info` and `run`.
 
     "package.module:object" runs that module, so give it only for code that you trust. `device` is for what is loaded
-    from files. `prompt` and `map`, the default map method, are for a transformers model.
+    from files. `prompt`, `max_tokens` and `map`, the default map method, are for a transformers model.
     """
-    return load_all([model], device=device, prompt=prompt, map=map)[0]
+    return load_all([model], device=device, prompt=prompt, map=map, max_tokens=max_tokens)[0]
 
 
 def load_all(
-    models: Sequence[ModelSource], *, device: str = "cpu", prompt: str | None = None, map: str = ""
+    models: Sequence[ModelSource],
+    *,
+    device: str = "cpu",
+    prompt: str | None = None,
+    map: str = "",
+    max_tokens: int | None = None,
 ) -> list[Captioner]:
-    """`prompt` and `map` go to those of the models that take them."""
-    if (prompt is not None or map) and not any(names_hf_model(model) for model in models):
-        setting = "map" if prompt is None else "prompt"
+    """`prompt`, `map` and `max_tokens` go to those of the models that take them."""
+    chosen = {"prompt": prompt is not None, "map": bool(map), "limit on tokens": max_tokens is not None}
+    if any(chosen.values()) and not any(names_hf_model(model) for model in models):
+        setting = next(name for name, is_chosen in chosen.items() if is_chosen)
         raise InputError(f"A {setting} can be chosen only for a transformers model, which is named as hf:OWNER/NAME.")
-    return [
-        _load_hf(str(model), device_named(device), prompt, map) if names_hf_model(model) else _load_other(model, device)
-        for model in models
-    ]
 
+    def load_hf(source: str) -> Captioner:
+        return Captioner(HfModel(model_files(source), device_named(device), prompt, map, max_tokens), source)
 
-def _load_hf(source: str, device: torch.device, prompt: str | None, map: str) -> Captioner:
-    return Captioner(HfModel(model_files(source), device, prompt, map), source)
+    return [load_hf(str(model)) if names_hf_model(model) else _load_other(model, device) for model in models]
 
 
 def _load_other(model: ModelSource, device: str) -> Captioner:

@@ -33,6 +33,7 @@ from captioning.runs.predictors import Answer, FilePredictor, ModelPredictor, Pr
 from captioning.runs.run import Run
 from captioning.runs.schema import About, ModelEntry
 from captioning.runs.store import Store, is_run
+from captioning.runs.word_checks import checks_json, word_checks
 
 PathName = str | os.PathLike[str]
 T = TypeVar("T")
@@ -319,6 +320,8 @@ def _fill(
             finished += len(numbers)
             plan.progress.reach(finished, cases)
     _add_ciders(store)
+    for name, model in plan.models.items():
+        _add_priors(store, name, model, plan)
     look_at_run(store, plan.look, plan.device_for_looking, plan.progress, shows_bar=plan.shows_bar)
 
 
@@ -337,6 +340,24 @@ def _add_answers(store: Store, answers: Sequence[Answer]) -> None:
             if explanation:
                 result = judged_result(result, explanation, store.example(result.n), store.about.judge)
             store.put_result(result, explanation)
+
+
+def _add_priors(store: Store, name: str, model: Captioner, plan: Plan) -> None:
+    """They need no picture, so the captions that a run already holds gain theirs too. Verdicts stay as they are."""
+    if not model.accepts("caption"):
+        return
+    lacking = "SELECT n FROM results WHERE model = ? AND confidence IS NOT NULL AND NOT has_prior"
+    numbers = [n for (n,) in store.query(lacking, name)]
+    shown = tqdm(numbers, f"{name}, without the pictures", unit="case", delay=2, disable=not plan.shows_bar)
+    for batch in chunked(shown, 1 if model.info.is_slow else BATCH):
+        plan.progress.stop_if_asked()
+        records = {n: record for n in batch if (record := store.record(name, n))}
+        with_priors = model.with_priors(list(records.values()), 2 if store.about.pairs else 1)
+        with store.transaction():
+            for n, record in zip(records, with_priors, strict=True):
+                result = store.result(name, n)
+                checks = checks_json(word_checks(record, result.judges_verdict(), store.example(n)))
+                store.put_result(replace(result, checks=checks, has_prior=record.prior is not None), record)
 
 
 def _add_ciders(store: Store) -> None:

@@ -28,6 +28,7 @@ from captioning.judges import LOOKED, Verdict
 from captioning.runs.faithfulness import Curves
 from captioning.runs.notes import Notes, own_verdict
 from captioning.runs.schema import Result
+from captioning.runs.word_checks import CAUSES, WordCheck, checks_in
 
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.int64]
@@ -35,6 +36,7 @@ Rows = NDArray[np.int64]
 KINDS = (*PAIR_CHANGES, SEVERAL)
 QUARTERS = ("lowest", "low", "high", "highest")
 NO_MISTAKE = "none"
+_FEW_WORDS = 10  # by which a short caption may be longer than its references
 IN_NO_REFERENCE = "in no reference"
 # The slices whose values are known beforehand. "tag" and "hallucinated" take any word.
 FACETS = {
@@ -45,6 +47,7 @@ FACETS = {
     "said": (*KINDS, "other"),
     "things": (IN_NO_REFERENCE, "all in a reference"),
     "looked": LOOKED,
+    "cause": CAUSES,
     "shift": QUARTERS,
     "confidence": QUARTERS,
     "map": ("flat", "peaked"),
@@ -63,6 +66,7 @@ class CaseFacts:
     changes: Sequence[str]
     shifts: NDArray[np.float64]  # NaN where unknown
     scenes: NDArray[np.int64]  # cases of one scene share a number
+    reference_words: float  # the usual length of a reference; NaN where there are none
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "CaseFacts":
@@ -72,7 +76,42 @@ class CaseFacts:
             changes=[example.change for example in examples],
             shifts=np.array([example.shift for example in examples], np.float64),
             scenes=np.array([numbers.setdefault(example.scene, len(numbers)) for example in examples], np.int64),
+            reference_words=usual_length(caption for example in examples for caption in example.captions),
         )
+
+
+def usual_length(captions: Iterable[str]) -> float:
+    """The median, in words."""
+    lengths = [len(caption.split()) for caption in captions]
+    return float(np.median(lengths)) if lengths else np.nan
+
+
+def is_far_longer(captions: Iterable[str], reference_words: float) -> bool:
+    """If so, CIDEr is near 0 whatever they say, for it punishes any difference in length."""
+    return usual_length(captions) > max(2 * reference_words, reference_words + _FEW_WORDS)
+
+
+@dataclass(frozen=True)
+class CheckedWords:
+    """Every word that the judge checked, in all of a model's captions."""
+
+    rows: Rows  # of their captions
+    positions: Rows
+    wrong: Mask
+    habits: NDArray[np.float64]  # NaN without a prior
+
+    @classmethod
+    def of(cls, checks: Sequence[Sequence[WordCheck]]) -> "CheckedWords":
+        every = [check for of_a_row in checks for check in of_a_row]
+        return cls(
+            rows=np.repeat(np.arange(len(checks)), list(map(len, checks))).astype(np.int64),
+            positions=np.array([check.position for check in every], np.int64),
+            wrong=np.array([check.is_wrong for check in every], bool),
+            habits=np.array([check.habit for check in every], np.float64),
+        )
+
+    def where(self, kept: Mask) -> "CheckedWords":
+        return CheckedWords(self.rows[kept], self.positions[kept], self.wrong[kept], self.habits[kept])
 
 
 class Columns:
@@ -82,14 +121,18 @@ class Columns:
         self.cases = len(facts.scenes)
         self.errors = list(dict.fromkeys(result.error for result in everything if result.error))
         judged = [(result, result.judges_verdict()) for result in everything if not result.error]
-        judged.sort(key=lambda pair: _rank(*pair))
+        self.are_long = is_far_longer((result.caption for result, _ in judged), facts.reference_words)
+        judged.sort(key=lambda pair: _rank(pair[0], pair[1], is_long=self.are_long))
         results = [result for result, _ in judged]
         verdicts = [verdict for _, verdict in judged]
 
         self.n = np.array([result.n for result in results], np.int64)
         self.scenes = facts.scenes[self.n]
         self.captions = [result.caption for result in results]
-        self.cider = np.array([result.cider for result in results], np.float64)
+        self.lengths = np.array([len(caption.split()) for caption in self.captions], np.int64)
+        self.cider = np.array([None if self.are_long else result.cider for result in results], np.float64)
+        checks = [checks_in(result.checks, result.caption, verdict) for result, verdict in judged]
+        self.words = CheckedWords.of(checks)
         self.pointing = np.array([result.pointing for result in results], np.float64)
         chairs = [verdict.chair for verdict in verdicts]
         self.mentioned = np.array([len(chair.mentioned) if chair else -1 for chair in chairs])  # −1 without instances
@@ -111,6 +154,7 @@ class Columns:
         self.slices["change"] = _masks("change", [[facts.changes[n]] for n in self.n])
         self.slices["shift"] = _quarters(facts.shifts[self.n], self.edges["shift"])
         self.slices["confidence"] = _quarters(confidences, self.edges["confidence"])
+        self.slices["cause"] = _masks("cause", [[check.cause for check in of_a_row] for of_a_row in checks])
         self.slices["tag"] = {}
         self._row_of = {int(n): row for row, n in enumerate(self.n)}
 
@@ -121,6 +165,12 @@ class Columns:
     @property
     def judged(self) -> Mask:
         return ~self.slices["verdict"]["not judged"]
+
+    def for_rows_of(self, other: "Columns", values: NDArray[Any]) -> NDArray[np.float64]:
+        """These rows' values, in the order of another model's rows; NaN where this one lacks the case."""
+        by_case = np.full(self.cases, np.nan)
+        by_case[self.n] = values
+        return by_case[other.n]
 
     def with_notes(self, notes: Notes, numbers_by_key: Mapping[str, Sequence[int]]) -> "Columns":
         """With the researcher's tags, and their verdicts in place of the judge's. CHAIR stays the judge's own count."""
@@ -134,7 +184,7 @@ class Columns:
             return self
         columns = copy(self)
         slices = columns.slices = dict(self.slices)
-        for facet in ("verdict", "overruled", "mistake", "looked", "source"):
+        for facet in ("verdict", "overruled", "mistake", "looked", "cause", "source"):
             slices[facet] = {value: mask.copy() for value, mask in slices[facet].items()}
         slices["tag"] = {}
 
@@ -151,15 +201,25 @@ class Columns:
                 put(row, "overruled", "yes")
                 put(row, "mistake", {"wrong": BY_THE_RESEARCHER, "right": NO_MISTAKE}.get(outcome, ""))
                 put(row, "looked", "")
+                put(row, "cause", "")
                 put(row, "source", "")
+        columns.words = self.words.where(columns.wrong[self.words.rows] | ~self.words.wrong)
         columns.rows_with_hallucinated = {
             word: rows[columns.wrong[rows]] for word, rows in self.rows_with_hallucinated.items()
         }
         return columns
 
 
-def _rank(result: Result, verdict: Verdict) -> tuple[bool, float, float, float]:
-    return not verdict.mistake, -(verdict.doubt or 0), result.cider or 0, result.confidence or 0
+def gains_in_rightness(ours: Columns, theirs: Columns) -> NDArray[np.float64]:
+    """For each of our rows: 1 if only we are right, −1 if only they are, and NaN unless both were judged alike."""
+    own, other = (np.where(columns.judged, ~columns.wrong, np.nan) for columns in (ours, theirs))
+    is_judged_alike = ours.was_looked_at == theirs.for_rows_of(ours, theirs.was_looked_at)
+    return np.where(is_judged_alike, own - theirs.for_rows_of(ours, other), np.nan)
+
+
+def _rank(result: Result, verdict: Verdict, *, is_long: bool) -> tuple[bool, float, float, float]:
+    merit = -verdict.marks.count(False) if is_long else result.cider or 0
+    return not verdict.mistake, -(verdict.doubt or 0), merit, result.confidence or 0
 
 
 def _labels(result: Result, verdict: Verdict, is_pair: bool) -> dict[str, Sequence[str]]:

@@ -27,7 +27,7 @@ from captioning.judges.chair import Synonyms, chair_protocol, unchecked_protocol
 from captioning.judges.metrics import DEFAULT_METRICS, Scores, score_captions
 from captioning.judges.pointing import centre_map, points_at
 from captioning.runs import faithfulness
-from captioning.runs.columns import CaseFacts, Columns
+from captioning.runs.columns import CaseFacts, Columns, is_far_longer, usual_length
 from captioning.runs.faithfulness import deletion_curves
 from captioning.runs.inference import ask_all, explain_examples, query_about
 from captioning.runs.judging import judged_result
@@ -110,6 +110,12 @@ def score_against(captions: Sequence[str], examples: Sequence[Example], metrics:
         metrics=metrics,
         groups={kind: group for kind, group in groups.items() if group},
     )
+    references = (reference for _, example in scored for reference in example.captions)
+    if is_far_longer((caption for caption, _ in scored), usual_length(references)):
+        scores.cautions.append(
+            "The captions are far longer than their references, so CIDEr and BLEU are low whatever they say. "
+            "Go by the mistakes and the recall."
+        )
     if len(scored) < len(examples):
         scores.protocol.append(
             f"The caption metrics are on the {len(scored)} of {len(examples)} cases with references."

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import TypedDict
 
-from captioning.core.captioner import Captioner
+from captioning.core.captioner import Captioner, forcing
 from captioning.core.english.phrases import thing_positions
 from captioning.core.errors import InputError
 from captioning.core.example import Example
@@ -90,11 +90,6 @@ def deletion_curves(
 
     probabilities = probabilities_of(model, trials)
     return Curves(np.reshape(probabilities, (-1, 2, len(counts))).round(4).tolist(), control)
-
-
-def forcing(query: Query, explanation: Explanation) -> Query:
-    """The query with its own answer forced, so that the same words' probabilities can be read again."""
-    return replace(query, caption=explanation.words, prefix=(), typed=explanation.caption, needs_map=False)
 
 
 def hiding(query: Query, order: NDArray[np.int64], shape: tuple[int, ...], count: int) -> Query:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 _Z = 1.96
+_FEWEST_SCENES = 5  # with fewer, a normal interval would be far too narrow
 
 Scenes = NDArray[np.int64]
 
@@ -22,6 +23,13 @@ class Estimate(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.value:.1f} ({self.low:.1f} to {self.high:.1f}, n = {self.n})"
+
+
+class Counts(NamedTuple):
+    """For each case."""
+
+    hits: NDArray[np.int64]
+    items: NDArray[np.int64]
 
 
 def share(hits: ArrayLike, scenes: Scenes | None = None) -> Estimate:
@@ -59,6 +67,34 @@ def mean(numbers: ArrayLike, scenes: Scenes | None = None) -> Estimate | None:
     centre = float(values.mean())
     reach = _Z * float(values.std(ddof=1)) / _effective_cases(values, scenes) ** 0.5
     return Estimate(len(values), centre, centre - reach, centre + reach)
+
+
+def contrast(numbers: ArrayLike, is_first: NDArray[np.bool_], scenes: Scenes) -> Estimate | None:
+    """The mean of the first group less that of the rest, where a scene may have values in both. Not scaled."""
+    values = np.asarray(numbers, np.float64)
+    if min(len(np.unique(scenes[group])) for group in (is_first, ~is_first)) < _FEWEST_SCENES:
+        return None
+    first, rest = values[is_first], values[~is_first]
+    influences = np.where(is_first, (values - first.mean()) / len(first), (rest.mean() - values) / len(rest))
+    return _from_influences(float(first.mean() - rest.mean()), influences, scenes)
+
+
+def paired_ratios(ours: Counts, theirs: Counts, scenes: Scenes) -> Estimate | None:
+    """In points: the change in a share of items, such as CHAIRi, where each case has its own number of them."""
+    if len(scenes) < _FEWEST_SCENES or not (ours.items.any() and theirs.items.any()):
+        return None
+    shares = [100 * counts.hits.sum() / counts.items.sum() for counts in (ours, theirs)]
+    own, other = (
+        (100 * counts.hits - its_share * counts.items) / counts.items.sum()
+        for counts, its_share in zip((ours, theirs), shares, strict=True)
+    )
+    return _from_influences(float(shares[0] - shares[1]), own - other, scenes)
+
+
+def _from_influences(value: float, influences: NDArray[np.float64], scenes: Scenes) -> Estimate:
+    """The delta method, with the variance of resampling whole scenes. `influences` are each item's pull on `value`."""
+    reach = _Z * float(np.linalg.norm(np.bincount(scenes, influences)))
+    return Estimate(len(influences), value, value - reach, value + reach)
 
 
 def _effective_cases(values: NDArray[Any], scenes: Scenes | None) -> float:

@@ -17,6 +17,7 @@ from captioning.runs.faithfulness import has_flat_map
 from captioning.runs.notes import Note, own_verdict
 from captioning.runs.schema import Result, verdict_json, verdict_of_json
 from captioning.runs.store import Store
+from captioning.runs.word_checks import causes_of, checks_json, word_checks
 
 _WITH_OUR_SYNONYMS = judge_for()
 
@@ -41,6 +42,7 @@ def assessed(
         verdict,
         word_boxes={n: boxes_of(words, n, example) for n in range(len(words))} if has_boxes else {},
         looked=where_it_looked(verdict, explanation, example),
+        causes=causes_of(explanation, verdict, example),
         has_flat_map=has_flat_map(explanation),
     )
     return replace(explanation, assessment=assessment)
@@ -71,6 +73,8 @@ def judged_result(result: Result, explanation: Explanation, example: Example, ju
         pointing=pointing_of(explanation, example),
         verdict=verdict_json(verdict),
         warnings="\n".join(explanation.notices),
+        checks=checks_json(word_checks(explanation, verdict, example)),
+        has_prior=explanation.prior is not None,
     )
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from captioning.core.errors import InputError
 from captioning.core.example import Example
+from captioning.core.limits import FIRST_TOKEN_LIMIT
 from captioning.core.storage import data_folder, format_of
 from captioning.judges import Verdict
 from captioning.judges.chair import read_synonyms
@@ -30,10 +31,21 @@ _LOST = "lost"  # in place of the checksum of synonyms whose file is gone
 def upgrade(db: sqlite3.Connection, folder: Path) -> None:
     """Inside the caller's transaction. Every stored verdict stays as it was given."""
     if format_of(db) == 3:
-        db.execute("ALTER TABLE results ADD COLUMN look TEXT DEFAULT ''")
+        for column in ("look TEXT DEFAULT ''", "checks TEXT DEFAULT ''", "has_prior INTEGER DEFAULT 0"):
+            db.execute(f"ALTER TABLE results ADD COLUMN {column}")
         schema.create_tables(db)
     else:
         _upgrade_format_1_or_2(db, folder)
+    _note_token_limits(db)
+
+
+def _note_token_limits(db: sqlite3.Connection) -> None:
+    """A transformers model's answers had a fixed limit, which a what-if on them must be given."""
+    about = About.model_validate_json(db.execute("SELECT json FROM about").fetchone()[0])
+    for entry in about.models.values():
+        if entry.source and (entry.source.startswith("hf:") or entry.settings.keys() & {"map", "prompt"}):
+            entry.settings["max-tokens"] = str(FIRST_TOKEN_LIMIT)
+    schema.write_about(db, about)
 
 
 def _upgrade_format_1_or_2(db: sqlite3.Connection, folder: Path) -> None:

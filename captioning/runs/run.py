@@ -2,27 +2,34 @@
 
 import os
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
+from more_itertools import always_iterable
+
 from captioning.core.case import Case
 from captioning.core.errors import InputError, counted
+from captioning.core.events import Progress
 from captioning.core.explanation import Explanation
 from captioning.data.reading import identifier
 from captioning.judges.chair import chair_protocol
 from captioning.judges.picture.judge import is_of_the_judges_family, shares_the_judges_eyes
+from captioning.runs.findings import Finding, can_be_searched, findings_of
 from captioning.runs.judging import assessed, final_verdict
 from captioning.runs.migrations import earlier_notes_files
 from captioning.runs.notes import Notebook, Notes, note_on, read_notes_file
+from captioning.runs.paper import Paper, display_names
 from captioning.runs.schema import ModelEntry
 from captioning.runs.slices import Filter, Slices
 from captioning.runs.store import Store
-from captioning.runs.tables import table_csv, table_row
+from captioning.runs.tables import FINDING_COLUMNS, WORD_COLUMNS, finding_row, table_csv, table_row, word_rows
+from captioning.runs.typesetting import records_of
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 
 def open_run(path: str | os.PathLike[str]) -> "Run":
@@ -91,6 +98,95 @@ class Run:
         return pd.DataFrame(rows).astype(
             dict.fromkeys(("CIDEr", "confidence", "pointing", "shift", "doubt", "support"), float)
         )
+
+    def summary(self, *, names: Mapping[str, str] | None = None) -> "pd.DataFrame":
+        """A row for each model: every measure, the ends of its 95% interval, and its n."""
+        import pandas as pd
+
+        paper = self.paper(names=names)
+        table = pd.DataFrame(records_of(paper.rows_of_models()), index=pd.Index(self.models))
+        for model in self.models:
+            if habit := self.slices.summary(Filter(model, notes=paper.notes))["habit"]:
+                _, gap, low, high = habit["difference"]
+                figures = {"of wrong words": habit["wrong"].value, "of true words": habit["true"].value}
+                for name, figure in (figures | {"gap": gap, "gap low": low, "gap high": high}).items():
+                    table.loc[model, f"habit {name}"] = round(figure, 2)
+        return table
+
+    def table(self, format: str = "markdown", *, against: str = "", names: Mapping[str, str] | None = None) -> str:
+        """All the models, as "latex", "markdown" or "csv", with their differences from `against` or else the first.
+
+        `names` gives models their display names.
+        """
+        return self.paper(against, names).table(format)
+
+    def methods(self, *, names: Mapping[str, str] | None = None) -> str:
+        """A paragraph on the data, the judge, each n and the intervals."""
+        return self.paper(names=names).methods()
+
+    def paper(self, against: str = "", names: Mapping[str, str] | None = None, notes: Notes | None = None) -> Paper:
+        baseline = self.slices.model_named(against)
+        notes = self.notes() if notes is None else notes
+        titles = display_names(self.models, names)
+        return Paper(self.store, self.slices, notes, titles, baseline, self.chair_protocol(baseline))
+
+    def words(self) -> "pd.DataFrame":
+        """A row for each word of each model's captions. `position` counts from 0."""
+        import pandas as pd
+
+        examples, notes = self.store.examples(), self.notes()
+        rows: list[tuple[object, ...]] = []
+        for model in self.models:
+            for result in self.store.results(model):
+                if record := self.store.record(model, result.n):
+                    verdict = final_verdict(result, note_on(notes, self.slices.note_keys[result.n]))
+                    rows += word_rows(model, record, verdict, examples[result.n])
+        return pd.DataFrame(rows, columns=WORD_COLUMNS).astype(dict.fromkeys(("probability", "prior", "habit"), float))
+
+    def find_slices(self, model: str = "", *, against: str = "", pictures: bool = True) -> "pd.DataFrame":
+        """Groups in which a model fails more often than elsewhere, or differs from another, surest first.
+
+        The model is the first unless named, and is set against all the others unless one is named. The pictures are
+        embedded at first need, which `pictures=False` leaves out.
+        """
+        import pandas as pd
+
+        found, _ = self.findings(Filter(model, against, notes=self.notes()), pictures=pictures, shows_bar=True)
+        return pd.DataFrame([finding_row(finding, self.ids) for finding in found], columns=FINDING_COLUMNS)
+
+    def findings(
+        self, chosen: Filter, *, pictures: bool | None = None, progress: Progress | None = None, shows_bar: bool = False
+    ) -> tuple[list[Finding], int]:
+        """Of the whole run; and how many pictures were left out. By default they are embedded only if that is quick."""
+        model = self.slices.model_named(chosen.model)
+        others = [self.slices.model_named(chosen.against)] if chosen.against else self.models
+        others = [name for name in others if name != model]
+        if not any(can_be_searched(self.slices.columns(name, chosen.notes)) for name in (model, *others)):
+            return [], 0
+        left_out = self.slices.groups.look_at_pictures(pictures, progress or Progress(), shows_bar=shows_bar)
+        return findings_of(self.slices, model, others, chosen.notes, with_pictures=pictures is not False), left_out
+
+    def figure(
+        self,
+        ids: Sequence[str | int] | str | int,
+        *,
+        models: Sequence[str] | str = (),
+        names: Mapping[str, str] | None = None,
+        **options: Any,
+    ) -> "Figure":
+        """Those cases with all the models, unless some are named. docs/figures.md lists the options."""
+        from captioning.figures.figure import figure_of_cases  # Matplotlib is slow to import
+        from captioning.figures.options import checked_figure_options
+
+        numbers = [self.slices.number_of(identifier(key)) for key in always_iterable(ids)]
+        shown = [self.slices.model_named(model) for model in always_iterable(models)]
+        chosen = checked_figure_options(**options, names=display_names(self.models, names))
+        return figure_of_cases([self.case(n, shown) for n in numbers], chosen)
+
+    def _repr_html_(self) -> str:
+        from captioning.figures.report import notebook_view
+
+        return notebook_view(self)
 
     def row(self, chosen: Filter, n: int) -> dict[str, Any]:
         """One case, with the CSV's columns."""

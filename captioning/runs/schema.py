@@ -33,6 +33,7 @@ TABLES = {
     "results": """(
         model TEXT, n INTEGER, caption TEXT, cider REAL, confidence REAL, looked TEXT, flat INTEGER, deletion TEXT,
         error TEXT, has_map INTEGER, pointing REAL, verdict TEXT, warnings TEXT, look TEXT,
+        checks TEXT, has_prior INTEGER,
         PRIMARY KEY (model, n)
     ) WITHOUT ROWID""",
     "records": "(model TEXT, n INTEGER, record BLOB, PRIMARY KEY (model, n))",
@@ -125,6 +126,8 @@ class Result:
     verdict: str = ""  # JSON of all that the judge said
     warnings: str = ""  # what the model said of its input, one sentence to a line
     look: str = ""  # JSON of what the judge by the picture said, which `verdict` takes in
+    checks: str = ""  # JSON of the words that the judge checked; see word_checks.py
+    has_prior: bool = False
 
     def judges_verdict(self) -> Verdict:
         if not self.verdict:
@@ -179,8 +182,8 @@ def packed(explanation: Explanation, concepts: Sequence[str]) -> bytes:
     plain["rivals"] = [[(word, round(chance, 4)) for word, chance in rivals] for rivals in explanation.rivals]
     buffer = io.BytesIO()
     buffer.write(json.dumps({**plain, "arrays": list(arrays)}).encode() + b"\n")
-    for array in arrays.values():
-        np.save(buffer, _narrowed(array))
+    for name, array in arrays.items():
+        np.save(buffer, _narrowed(name, array))
     return zlib.compress(buffer.getvalue())
 
 
@@ -203,8 +206,9 @@ def warnings_in(blob: bytes) -> list[str]:
     return list(json.loads(first_line).get("notices", ()))
 
 
-def _narrowed(array: NDArray[Any]) -> NDArray[Any]:
+def _narrowed(name: str, array: NDArray[Any]) -> NDArray[Any]:
     if array.dtype.kind == "i":
         return array.astype(np.int16)
     is_fine_map = array.ndim == 3 and array[0].size > _FINEST_IN_HALF
-    return array if array.dtype.kind == "b" or is_fine_map else array.astype(np.float16)
+    is_of_words = name in ("probabilities", "prior")  # one is divided by the other, however small both are
+    return array if array.dtype.kind == "b" or is_fine_map or is_of_words else array.astype(np.float16)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import Any
 
 import numpy as np
 from more_itertools import map_reduce
@@ -15,15 +14,17 @@ from captioning.core.verdict import BY_THE_RESEARCHER
 from captioning.data.predictions import match_ids
 from captioning.runs import intervals
 from captioning.runs.case_pictures import is_rendered
-from captioning.runs.columns import FACETS, CaseFacts, Columns, Mask, Rows, mask_of
+from captioning.runs.columns import FACETS, CaseFacts, Columns, Mask, Rows, gains_in_rightness, mask_of, usual_length
+from captioning.runs.groups import GROUP, LATE_MISTAKE, Groups
 from captioning.runs.notes import Notes
 from captioning.runs.schema import looks_at
 from captioning.runs.store import Store
 from captioning.runs.summary import Comparison, Summary, of_known, summarize
 
-_ABOUT_THE_VERDICT = ("verdict", "mistake", "hallucinated", "looked", "outcome", "overruled", "source")
+_ABOUT_THE_VERDICT = ("verdict", "mistake", "hallucinated", "looked", "cause", "outcome", "overruled", "source")
 _OF_THE_NOTES = ("tag", "overruled")
 SEARCH = "search"
+_SAMPLED_REFERENCES = 100  # cases; reading all would slow the opening of a large run
 
 
 @dataclass(frozen=True)
@@ -60,23 +61,28 @@ class Filter:
 
     def picks_by_verdict(self) -> bool:
         """If so, a rate over its cases would say nothing of the model."""
-        return any(facet in _ABOUT_THE_VERDICT for facet, _ in self.facets)
+        return any(map(_is_about_the_verdict, self.facets))
 
     def across_verdicts(self) -> "Filter":
         """Without what picks cases by their verdict, but with the same sample: the cases that a reader may step to."""
         facets = [
             (facet, value)
             for facet, value in self.facets
-            if facet not in _ABOUT_THE_VERDICT or self.draws_the_sample(facet)
+            if not _is_about_the_verdict((facet, value)) or self.draws_the_sample(facet)
         ]
         return replace(self, facets=tuple(facets))
 
     def for_a_rate(self) -> "Filter":
         """Without all that picks cases by their verdict or by hand, which would say nothing true of the model."""
         wider = self.across_verdicts()
-        facets = tuple(pair for pair in wider.facets if pair[0] not in _ABOUT_THE_VERDICT)
+        facets = tuple(pair for pair in wider.facets if not _is_about_the_verdict(pair))
         is_fair_sample = facets == wider.facets and self.cases is None
         return replace(wider, facets=facets, cases=None, sample=self.sample if is_fair_sample else 0)
+
+
+def _is_about_the_verdict(condition: tuple[str, str]) -> bool:
+    facet, value = condition
+    return facet in _ABOUT_THE_VERDICT or (facet == GROUP and value.startswith(LATE_MISTAKE))
 
 
 class Slices:
@@ -85,15 +91,18 @@ class Slices:
         cases = store.query("SELECT id, change, shift, scene, note_key FROM cases ORDER BY n")
         self.ids: list[str] = [case[0] for case in cases]
         self._numbers = {key: n for n, key in enumerate(self.ids)}
+        self.reference_words = _reference_words(store, len(cases))
         self._facts = CaseFacts(
             are_pairs=store.about.pairs,
             changes=[case[1] for case in cases],
             shifts=np.array([case[2] for case in cases], np.float64),
             scenes=np.array([case[3] for case in cases], np.int64),
+            reference_words=self.reference_words,
         )
         self.note_keys: list[str] = [case[4] for case in cases]
         self.numbers_by_note_key = map_reduce(range(len(cases)), self.note_keys.__getitem__)
         self._stored_columns = cache(self._read_columns)
+        self.groups = Groups(store)
 
     def model_named(self, model: str) -> str:
         """The run's first for no name."""
@@ -140,7 +149,7 @@ class Slices:
         with self._store.damage_reported():
             return Columns(self._store.results(model), self._facts)
 
-    def _columns(self, model: str, notes: Notes) -> Columns:
+    def columns(self, model: str, notes: Notes) -> Columns:
         return self._stored_columns(self.model_named(model)).with_notes(notes, self.numbers_by_note_key)
 
     def _select(self, chosen: Filter) -> tuple[Columns, dict[str, dict[str, Mask]], Rows]:
@@ -154,7 +163,8 @@ class Slices:
             is_of_the_notes = facet in _OF_THE_NOTES or (facet, value) == ("mistake", BY_THE_RESEARCHER)
             is_drawn_from = chosen.draws_the_sample(facet)
             source = self._sliced(chosen, {}) if is_drawn_from and not is_of_the_notes else (columns, slices)
-            conditions.append((facet, _slice(*source, facet, value)))
+            mask = self.groups.named(value, source[0]) if facet == GROUP else _slice(*source, facet, value)
+            conditions.append((facet, mask))
         conditions += [("word", _with_words(columns, [word])) for word in tokenize(chosen.word)]
         if chosen.search.strip():
             conditions.append((SEARCH, self._found(columns, chosen.search.strip())))
@@ -173,21 +183,21 @@ class Slices:
         return columns, slices, sample[wanted[sample]]
 
     def _sliced(self, chosen: Filter, notes: Notes) -> tuple[Columns, dict[str, dict[str, Mask]]]:
-        columns = self._columns(chosen.model, notes)
+        columns = self.columns(chosen.model, notes)
         slices = dict(columns.slices)
         if chosen.against:
             self._require_one_judge(chosen)
-            theirs = self._columns(chosen.against, notes)
-            gains = self._gains(columns, _rightness(columns), theirs, _rightness(theirs))
-            is_judged_alike = self._gains(columns, columns.was_looked_at * 1.0, theirs, theirs.was_looked_at) == 0
-            gains[~is_judged_alike] = np.nan
+            gains = gains_in_rightness(columns, self.columns(chosen.against, notes))
             slices["outcome"] = {"fixed": gains > 0, "broken": gains < 0, "unchanged": gains == 0}
         return columns, slices
 
+    def had_one_judge(self, model: str, other: str) -> bool:
+        entries = self._store.about.models
+        return entries[self.model_named(model)].judge == entries[self.model_named(other)].judge
+
     def _require_one_judge(self, chosen: Filter) -> None:
         names = [self.model_named(name) for name in (chosen.model, chosen.against)]
-        ours, theirs = (self._store.about.models[name].judge for name in names)
-        if ours != theirs:
+        if not self.had_one_judge(*names):
             raise InputError(
                 f"{names[0]} and {names[1]} had different judges, so a comparison would be one of the judges too. "
                 "Have the run judged again first: `python -m captioning analyze RUN --judge-again`."
@@ -220,26 +230,26 @@ class Slices:
         places = np.random.default_rng(chosen.seed).permutation(len(self.ids))
         return np.sort(rows[np.argsort(places[columns.n[rows]])[: chosen.sample]])
 
-    def _gains(self, ours: Columns, own: NDArray[Any], theirs: Columns, other: NDArray[Any]) -> NDArray[np.float64]:
-        """For each of our rows, our value less theirs on the same case; NaN where either has none."""
-        by_case = np.full(len(self.ids), np.nan)
-        by_case[theirs.n] = other
-        return np.asarray(own - by_case[ours.n], np.float64)
-
     def _comparison(self, chosen: Filter, ours: Columns, rows: Rows, outcomes: dict[str, Mask]) -> Comparison:
-        theirs = self._columns(chosen.against, {})
+        theirs = self.columns(chosen.against, {})
         scenes = ours.scenes[rows]
         both_judged = outcomes["fixed"] | outcomes["broken"] | outcomes["unchanged"]
         more_right = outcomes["fixed"].astype(np.int8) - outcomes["broken"]
-        pointing = self._gains(ours, ours.pointing, theirs, theirs.pointing)
+        pointing = ours.pointing - theirs.for_rows_of(ours, theirs.pointing)
+        cider = ours.cider - theirs.for_rows_of(ours, theirs.cider)
         return {
             "fixed": int(outcomes["fixed"].sum()),
             "broken": int(outcomes["broken"].sum()),
             "unchanged": int(outcomes["unchanged"].sum()),
             "right": intervals.paired_share(more_right[both_judged], scenes[both_judged]),
-            "CIDEr": of_known(intervals.mean, self._gains(ours, ours.cider, theirs, theirs.cider)[rows], scenes),
+            "CIDEr": of_known(intervals.mean, cider[rows], scenes),
             "pointing": of_known(intervals.paired_share, pointing[rows], scenes),
         }
+
+
+def _reference_words(store: Store, cases: int) -> float:
+    numbers = range(0, cases, max(1, cases // _SAMPLED_REFERENCES))
+    return usual_length(caption for n in numbers for caption in store.example(n).captions)
 
 
 def _with_words(columns: Columns, words: Iterable[str]) -> Mask:
@@ -256,11 +266,7 @@ def _slice(columns: Columns, slices: dict[str, dict[str, Mask]], facet: str, val
     if facet == "tag":
         return slices["tag"].get(value, mask_of([], len(columns.n)))
     if facet not in FACETS:
-        raise InputError(f"Cannot filter by {facet!r}. Choose from: {', '.join(FACETS)}, tag, hallucinated.")
+        raise InputError(f"Cannot filter by {facet!r}. Choose from: {', '.join(FACETS)}, tag, hallucinated, {GROUP}.")
     if value not in slices[facet]:
         raise InputError(f"{facet} is one of: {', '.join(slices[facet])}; not {value!r}.")
     return slices[facet][value]
-
-
-def _rightness(columns: Columns) -> NDArray[np.float64]:
-    return np.where(columns.judged, ~columns.wrong, np.nan)

@@ -1,5 +1,6 @@
 """The summary of one model's results. The page, the report, `errors`, `evaluate` and `score` all take it from here."""
 
+import math
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -8,12 +9,14 @@ from typing_extensions import NotRequired, TypedDict
 
 from captioning.core.errors import without_folders
 from captioning.runs import intervals
-from captioning.runs.columns import KINDS, Columns, Mask, Rows, mask_of
+from captioning.runs.columns import KINDS, CheckedWords, Columns, Mask, Rows, mask_of
 from captioning.runs.faithfulness import DeletionCurves, curve_summary
 from captioning.runs.intervals import Estimate
 
 _MOST_HALLUCINATED = 10  # words in the table
 _MOST_ERRORS = 5
+_STRETCHES = 5  # at most
+_ROUND_WORDS = 10  # a stretch is a multiple of so many
 
 
 class Slice(TypedDict):
@@ -32,6 +35,21 @@ class Comparison(TypedDict):
     pointing: Estimate | None
 
 
+class Stretch(TypedDict):
+    first: int  # word positions, from 1
+    last: int
+    wrong: Estimate  # in per cent of the checked words there
+
+
+class Habit(TypedDict):
+    """The mean share of a word's probability that is left without the picture, in per cent."""
+
+    wrong: Estimate
+    true: Estimate
+    difference: Estimate
+    sentence: str
+
+
 Summary = TypedDict(
     "Summary",
     {
@@ -41,6 +59,10 @@ Summary = TypedDict(
         "errors": list[str],  # why the first few were not run
         "not judged": int,
         "wrong": Estimate,
+        "length": Estimate | None,  # in words
+        "too long for CIDEr": bool,
+        "positions": list[Stretch],  # none for short captions
+        "habit": Habit | None,
         "CIDEr": Estimate | None,
         "pointing": Estimate | None,
         "CHAIRs": NotRequired[Estimate],
@@ -77,6 +99,7 @@ def summarize(columns: Columns, rows: Rows, slices: Mapping[str, Mapping[str, Ma
     if len(tables["source"]) < 2:
         del tables["source"]
     is_chosen = mask_of(rows, len(columns.n))
+    words = columns.words.where(is_chosen[columns.words.rows])
     cider = of_known(intervals.mean, columns.cider[rows], scenes)
     summary: Summary = {
         "cases": len(rows),
@@ -85,6 +108,10 @@ def summarize(columns: Columns, rows: Rows, slices: Mapping[str, Mapping[str, Ma
         "errors": columns.errors[:_MOST_ERRORS],
         "not judged": int(np.count_nonzero(~judged)),
         "wrong": intervals.share(wrong[judged], scenes[judged]),
+        "length": intervals.mean(columns.lengths[rows], scenes),
+        "too long for CIDEr": columns.are_long,
+        "positions": _by_position(words, columns.scenes[words.rows]),
+        "habit": _habit(words, columns.scenes[words.rows]),
         "CIDEr": cider and cider._replace(low=max(cider.low, 0)),
         "pointing": of_known(intervals.share, columns.pointing[rows], scenes),
         "support": of_known(intervals.mean, 100 * columns.support[rows], scenes),
@@ -107,6 +134,45 @@ def for_strangers(summary: Summary) -> Summary:
     shown = summary.copy()
     shown["errors"] = list(map(without_folders, summary["errors"]))
     return shown
+
+
+def _by_position(words: CheckedWords, scenes: intervals.Scenes) -> list[Stretch]:
+    """The last stretch takes in the few captions that run on."""
+    usual_end = np.quantile(words.positions, 0.95) if len(words.positions) else 0
+    if usual_end < 2 * _ROUND_WORDS:
+        return []
+    width = _ROUND_WORDS * math.ceil(usual_end / _STRETCHES / _ROUND_WORDS)
+    numbers = np.minimum(words.positions // width, int(usual_end) // width).clip(max=_STRETCHES - 1)
+    return [
+        Stretch(
+            first=number * width + 1,
+            last=int(words.positions.max()) + 1 if number == numbers.max() else (number + 1) * width,
+            wrong=intervals.share(words.wrong[numbers == number], scenes[numbers == number]),
+        )
+        for number in np.flatnonzero(np.bincount(numbers)).tolist()
+    ]
+
+
+def _habit(words: CheckedWords, scenes: intervals.Scenes) -> Habit | None:
+    is_known = ~np.isnan(words.habits)
+    habits, is_wrong, scenes = 100 * words.habits[is_known], words.wrong[is_known], scenes[is_known]
+    difference = intervals.contrast(habits, is_wrong, scenes)
+    wrong, true = (intervals.mean(habits[group], scenes[group]) for group in (is_wrong, ~is_wrong))
+    if not (wrong and true and difference):
+        return None
+    return Habit(wrong=wrong, true=true, difference=difference, sentence=_habit_in_words(wrong, true, difference))
+
+
+def _habit_in_words(wrong: Estimate, true: Estimate, difference: Estimate) -> str:
+    _, gap, low, high = difference
+    if low <= 0 <= high:
+        leaned = "did not clearly lean on habit more"
+    else:
+        leaned = f"leaned on habit {'more' if low > 0 else 'less'}"
+    return (
+        f"Wrong words {leaned} than true ones: without the picture they keep {wrong.value:.0f}% of "
+        f"their probability, against {true.value:.0f}% ({gap:+.0f} points, {low:+.0f} to {high:+.0f})."
+    ).replace("-", "−")
 
 
 def _chair(columns: Columns, rows: Rows) -> tuple[Estimate, Estimate] | None:

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from captioning.core.captioner import Captioner
+from captioning.core.captioner import Captioner, forcing
 from captioning.core.english.phrases import parse, thing_positions
 from captioning.core.errors import InputError
 from captioning.core.example import Example
@@ -18,7 +18,7 @@ from captioning.data.instances import Outline
 from captioning.judges import boxes_of
 from captioning.judges.pointing import change_pointing, outlined_names, peaks_on, points_at
 from captioning.runs import intervals
-from captioning.runs.faithfulness import forcing, hiding, probabilities_of
+from captioning.runs.faithfulness import hiding, probabilities_of
 from captioning.runs.inference import query_about
 from captioning.runs.intervals import Estimate
 

@@ -222,11 +222,17 @@ class Question:
         return set(abilities) <= set(self.case.accepts[name])
 
     def answered(self, perturb: Perturbation | None = None) -> Case:
-        records = {name: self.answer(name, perturb) for name in self.names}
+        records = {name: self._with_prior(name, self.answer(name, perturb)) for name in self.names}
         settings: dict[str, Any] = {"what-if": self._what_if.model_dump(exclude_defaults=True)}
         if perturb:
             settings["perturb"] = asdict(perturb)
         return replace(self.case_with(records), settings=self.case.settings | settings)
+
+    def _with_prior(self, name: str, explanation: Explanation) -> Explanation:
+        """A run's own answer stays as it was stored, so that it needs no model."""
+        if not self.accepts(name, "caption") or (self._run and not explanation.edits):
+            return explanation
+        return self.model(name).with_priors([explanation], len(self.case.pictures), self._unedited.progress)[0]
 
     def case_with(self, answers: dict[str, Explanation]) -> Case:
         return with_answers(self.case, answers, self._run.about.judge if self._run else judge_for())

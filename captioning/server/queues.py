@@ -25,7 +25,7 @@ from captioning.core.events import Progress
 from captioning.server.registry import Registry, start_loading
 
 T = TypeVar("T")
-QueueName = Literal["models", "uploads", "stored", "looking"]
+QueueName = Literal["models", "uploads", "stored", "looking", "searching"]
 
 WORKING = 2  # each may hold a decoded 120-megapixel photo
 WAITING = 30
@@ -35,6 +35,7 @@ SIZES: dict[QueueName, tuple[int, int]] = {
     "uploads": (1, 4),  # runs made from them
     "stored": (WORKING, WAITING),  # lists and stored cases, which need no model
     "looking": (1, 8),  # checks against the picture
+    "searching": (WORKING, 8),  # for findings
 }
 _SIZE_FOR_A_SLOW_MODEL = (1, 8)
 BUSY = "The queue is full: too many people are asking at once. Try again in a moment."

@@ -34,7 +34,7 @@ export function saveFile(name, content) {
 export function downloadButtons(formats, fetchFile) {
   /** @param {string} format @param {string} label */
   function download(format, label) {
-    const task = newTask();
+    const task = { ...newTask(), format };
     state.downloads = [...state.downloads.filter(({ isRunning }) => isRunning), task];
     perform(task, `Making the ${label}…`, async () => {
       const { name, base64 } = await fetchFile(format);
@@ -47,7 +47,7 @@ export function downloadButtons(formats, fetchFile) {
   }
   return [
     row(formats.map(([format, label]) => button(label, () => download(format, label)))),
-    state.downloads.map(taskStatus),
+    state.downloads.filter((task) => formats.some(([format]) => format === task.format)).map(taskStatus),
   ];
 }
 

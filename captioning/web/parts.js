@@ -136,7 +136,7 @@ export function textForm({ label, action, value, type, send }) {
   /** @type {Attributes} */
   const input = {
     type: "text",
-    maxlength: 1000,
+    maxlength: 5000,
     placeholder: label,
     "aria-label": label,
     value,

@@ -19,7 +19,7 @@ const PAUSE_MILLISECONDS = 300;
 const EXPLORER = {
   question: true,
   tried: true,
-  viewing: { map: true, style: true, opacity: true, showsBoxes: true },
+  viewing: { map: true, style: true, opacity: true, showsBoxes: true, showsHabit: true },
   typed: true,
   noiseSettings: true,
   isTestingMap: true,
@@ -42,6 +42,9 @@ const LASTING = {
     filter: true,
     page: true,
     showsSlices: true,
+    showsAllFindings: true,
+    embeddedRun: true,
+    names: true,
     ticked: true,
     caseId: true,
     explorer: { ...EXPLORER, question: undefined }, // that follows from the open case

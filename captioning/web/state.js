@@ -183,7 +183,7 @@ export const state = {
   checksByItself: false,
   figure: /** @type {Api.FigureOptions} */ ({ width: "two", columns: null, rows: null, ids: false, truth: true }),
   figureWords: "",
-  downloads: /** @type {Task[]} */ ([]),
+  downloads: /** @type {(Task & {format: string})[]} */ ([]),
   /** Takes the webcam's photo, while its dialog is open. */
   webcam: /** @type {{use: (file: File) => void, isPlaying: boolean, problem: string} | null} */ (null),
   /** The place over which a file is being dragged. */
@@ -284,6 +284,12 @@ function newErrors() {
     page: 0,
     ranking: newFetched("rank"),
     showsSlices: false,
+    findings: newFetched("findings"),
+    showsAllFindings: false,
+    /** The run whose pictures the visitor asked to have searched. */
+    embeddedRun: "",
+    /** What exports call the models. */
+    names: /** @type {Record<string, string>} */ ({}),
     ticked: /** @type {string[]} */ ([]),
     caseId: "",
     neighbours: /** @type {Neighbours | null} */ (null),

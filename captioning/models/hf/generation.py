@@ -1,9 +1,10 @@
 """Greedy decoding that may begin with forced tokens, and the words that its tokens make."""
 
 import unicodedata
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from heapq import nlargest
 from typing import Any
 
 import torch
@@ -17,6 +18,7 @@ from captioning.models.hf.decoder import Context, Decoder
 
 _RIVALS = 4
 _CANDIDATES = 24  # of the likeliest tokens; many only lengthen the word before
+Candidates = dict[int, float]  # each one's probability
 
 
 @dataclass(frozen=True)
@@ -62,16 +64,13 @@ class Detokenizer:
                 own.append(positions[number + 1][0] if number + 1 < len(texts) else len(tokens) - 1)
         return [Word(text, tuple(own)) for text, own in zip(texts, positions, strict=True)]
 
-    def rivals_of(
-        self, word: Word, tokens: Sequence[int], log_probabilities: Sequence[torch.Tensor]
-    ) -> tuple[Rival, ...]:
+    def rivals_of(self, word: Word, tokens: Sequence[int], candidates: Sequence[Candidates]) -> tuple[Rival, ...]:
         """The likeliest other tokens that would begin a word in its place. One may be only the start of a word."""
         first = word.positions[0]
         previous = list(tokens[max(first - 1, 0) : first])
         before = self.text_of(previous)
-        likeliest = log_probabilities[first].topk(min(_CANDIDATES, len(log_probabilities[first])))
-        rivals: Counter[str] = Counter()
-        for token, probability in zip(likeliest.indices.tolist(), likeliest.values.exp().tolist(), strict=True):
+        rivals: dict[str, float] = defaultdict(float)
+        for token, probability in candidates[first].items():
             if token == tokens[first]:
                 continue
             added = self.text_of([*previous, token])[len(before) :]
@@ -80,7 +79,7 @@ class Detokenizer:
                 rivals[END_WORD] += probability
             elif begins_a_word and any(letter.isalnum() for letter in added):
                 rivals[added.strip()] += probability
-        return tuple(Rival(*rival) for rival in rivals.most_common(_RIVALS))
+        return tuple(Rival(word, rivals[word]) for word in nlargest(_RIVALS, rivals, key=rivals.__getitem__))
 
     def text_of(self, tokens: Sequence[int]) -> str:
         return str(self._tokenizer.decode(list(tokens), clean_up_tokenization_spaces=False))
@@ -98,18 +97,19 @@ def _is_punctuation(text: str) -> bool:
 # ── Decoding ──────────────────────────────────────────────────────────────────────────────────────────────────────────
 # It shows its words as they come, and can be stopped.
 
-MAX_NEW_TOKENS = 64
+USUAL_TOKEN_LIMIT = 512  # enough for several paragraphs
 
 
 class Answer:
-    """Grows by a token at a time. With `is_whole`, it is the forced tokens and no more."""
+    """Grows by a token at a time. It is the forced tokens, and up to `new_tokens` more."""
 
-    def __init__(self, detokenizer: Detokenizer, forced: Sequence[int], *, is_whole: bool, progress: Progress) -> None:
+    def __init__(self, detokenizer: Detokenizer, forced: Sequence[int], *, new_tokens: int, progress: Progress) -> None:
         self._progress = progress
         self.forced = list(forced)
         self.tokens: list[int] = []  # without the one that ends it
-        self.log_probabilities: list[torch.Tensor] = []  # [vocabulary], before each token
-        self.limit = len(forced) + (0 if is_whole else MAX_NEW_TOKENS)
+        self.log_probabilities: list[float] = []  # of each token
+        self.candidates: list[Candidates] = []  # in each token's place
+        self.limit = len(forced) + new_tokens
         self._detokenizer = detokenizer
         self._has_ended = False
 
@@ -129,7 +129,9 @@ class Answer:
             self._has_ended = True
             return token
         self.tokens.append(token)
-        self.log_probabilities.append(log_probabilities.cpu())
+        self.log_probabilities.append(float(log_probabilities[token]))
+        likeliest = log_probabilities.topk(min(_CANDIDATES, len(log_probabilities)))
+        self.candidates.append(dict(zip(likeliest.indices.tolist(), likeliest.values.exp().tolist(), strict=True)))
         if not is_forced:
             self._progress.words = tuple(self._detokenizer.text_of(self.tokens).split())
         return token

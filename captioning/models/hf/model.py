@@ -15,11 +15,11 @@ from captioning.core.devices import turn_on
 from captioning.core.errors import InputError
 from captioning.core.explanation import Explanation
 from captioning.core.grid import Array
-from captioning.core.limits import MAX_PROMPT_CHARACTERS
+from captioning.core.limits import FIRST_TOKEN_LIMIT, MAX_PROMPT_CHARACTERS, MAX_TOKENS
 from captioning.core.protocol import ModelInfo, Query
 from captioning.models.hf.decoder import FAMILIES, Context, Decoder, Prompt
 from captioning.models.hf.generation import (
-    MAX_NEW_TOKENS,
+    USUAL_TOKEN_LIMIT,
     Answer,
     Detokenizer,
     Word,
@@ -50,9 +50,19 @@ class _Written:
 
 
 class HfModel:
-    def __init__(self, files: ModelFiles, device: torch.device, prompt: str | None = None, map: str = "") -> None:
+    def __init__(
+        self,
+        files: ModelFiles,
+        device: torch.device,
+        prompt: str | None = None,
+        map: str = "",
+        max_tokens: int | None = None,
+    ) -> None:
         if prompt is not None and len(prompt) > MAX_PROMPT_CHARACTERS:
             raise InputError(f"A prompt may have {MAX_PROMPT_CHARACTERS:,} characters.")
+        if max_tokens is not None and not (isinstance(max_tokens, int) and 1 <= max_tokens <= MAX_TOKENS):
+            raise InputError(f"The limit on tokens is a whole number from 1 to {MAX_TOKENS}, not {max_tokens!r}.")
+        self._max_tokens = max_tokens or USUAL_TOKEN_LIMIT
         self.network, self.processor = network_and_processor(files, device)
         self.device = device
         self._prompt = prompt
@@ -69,14 +79,17 @@ class HfModel:
             settings["map"] = map or METHODS[0]
             maps = tuple(dict.fromkeys([settings["map"], *METHODS]))
             method_named(maps[0], self._decoder.layers)
+        # Runs that were stored under the first limit know their model by a fingerprint without it.
+        limit = {"max-tokens": str(self._max_tokens)}
+        identity = (files.version, settings if self._max_tokens == FIRST_TOKEN_LIMIT else settings | limit)
         self.info = ModelInfo(
             files.name,
             pictures=1,
             also_pairs=reads_pairs(self.processor),
-            fingerprint=hashlib.sha256(repr((files.version, settings)).encode()).hexdigest(),
+            fingerprint=hashlib.sha256(repr(identity).encode()).hexdigest(),
             accepts=("caption", "prefix", "hidden") if self._decoder else ("caption", "prefix"),
             maps=maps,
-            settings=settings,
+            settings=settings | limit,
             is_slow=True,
         )
         if map:
@@ -153,19 +166,20 @@ class HfModel:
 
     def _started(self, query: Query, last_of_prompt: int | None) -> Answer:
         forced = self._detokenizer.tokens_of(query.forced_text, last_of_prompt) if query.forced else []
-        return Answer(self._detokenizer, forced, is_whole=bool(query.caption), progress=query.progress)
+        return Answer(
+            self._detokenizer, forced, new_tokens=0 if query.caption else self._max_tokens, progress=query.progress
+        )
 
     def _explanation(self, answer: Answer, words: Sequence[Word], why_no_map: str = "", **maps: Any) -> Explanation:
-        log_probabilities = answer.log_probabilities
-        own = np.array([row[token] for row, token in zip(log_probabilities, answer.tokens, strict=True)], np.float32)
+        own = np.array(answer.log_probabilities, np.float32)
         notices = [f"There is no map, because {why_no_map}."] if why_no_map else []
         if answer.is_cut_off:
-            notices.append(f"The answer was cut off after {MAX_NEW_TOKENS} tokens.")
+            notices.append(f"The answer was cut off after {self._max_tokens} tokens. --max-tokens sets that limit.")
         return Explanation(
             self.info.name,
             tuple(word.text for word in words),
             np.exp([own[list(word.positions)].sum() for word in words], dtype=np.float32),
-            tuple(self._detokenizer.rivals_of(word, answer.tokens, log_probabilities) for word in words),
+            tuple(self._detokenizer.rivals_of(word, answer.tokens, answer.candidates) for word in words),
             answer.is_cut_off,
             tuple(notices),
             **maps,

@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from cachetools import LRUCache, cachedmethod
 from torch import Tensor
 
-from captioning.core.devices import device_named, fast_dtype, turn_on
+from captioning.core.devices import device_named, fast_dtype, fastest_device, turn_on
 from captioning.core.errors import InputError
 from captioning.core.events import notify
 from captioning.core.eyes import Detection, Eyes, Question
@@ -124,16 +124,12 @@ class PretrainedEyes:
 
 def shared_eyes(device: str | None = None) -> PretrainedEyes:
     """On a GPU if there is one, unless a device is named."""
-    return _eyes_on(device_named(device or _fastest_device()))
+    return _eyes_on(device_named(device) if device else fastest_device())
 
 
 @cache
 def _eyes_on(device: torch.device) -> PretrainedEyes:
     return PretrainedEyes(device)
-
-
-def _fastest_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
 
 
 class RecordingEyes:

@@ -19,7 +19,7 @@ from captioning.core.grid import Array, Grid, grid_of, regridded
 from captioning.core.limits import UPLOAD_LIFETIME_SECONDS
 from captioning.core.shipped import title_of
 from captioning.figures.options import MAX_CASES, FigureOptions
-from captioning.figures.report import REPORTED_CASES, report_html
+from captioning.figures.report import REPORTED_CASES, Findings, findings_view, report_html
 from captioning.figures.viewer import CaseView, Judged, PictureView, judged_view, picture_view, stored_view
 from captioning.figures.views import TrueBox, labelled_boxes
 from captioning.judges import Verdict
@@ -28,6 +28,8 @@ from captioning.runs.notes import Notes, note_on, notes_json
 from captioning.runs.run import Run
 from captioning.runs.slices import Filter
 from captioning.runs.summary import Summary, for_strangers
+from captioning.runs.tables import shown_words
+from captioning.runs.typesetting import FORMATS
 from captioning.server.downloads import Download, download, exported
 from captioning.server.questions import PICTURE_SIDE, CaseRequest, WithNotes, subject_of
 from captioning.server.queues import CurrentJob, queued
@@ -39,6 +41,7 @@ router = APIRouter()
 
 PAGE = 12  # cases
 _UNTICKED_IN_A_FIGURE = 3
+_MOST_FINDINGS = 20
 
 
 _LONGEST_SEARCH = 200  # characters
@@ -146,8 +149,10 @@ class Row(Judged):
     id: str
     noteKey: str
     words: list[str]
+    shownWords: list[int | None]  # their positions; None stands for a gap
     warnings: list[str]
     looked: str
+    causes: list[str]
     flat: bool
     reference: str | None  # the first
     CIDEr: float | None
@@ -223,7 +228,7 @@ def row_view(run: Run, chosen: Filter, n: int) -> Row:
     if chosen.against:
         compared = ComparedCaption(
             title=title_of(chosen.against),
-            caption=table["compared caption"],
+            caption=run.row(Filter(chosen.against, notes=chosen.notes), n)["excerpt"],
             warnings=table["compared warnings"],
             outcome=table["outcome"],
         )
@@ -233,10 +238,12 @@ def row_view(run: Run, chosen: Filter, n: int) -> Row:
         noteKey=run.slices.note_keys[n],
         warnings=table["warnings"],
         words=table["caption"].split(),
+        shownWords=shown_words(table["caption"].split(), verdict),
         looked=table["looked"],
+        causes=table["causes"],
         flat=bool(table["flat map"]),
         reference=example.captions[0] if example.captions else None,
-        CIDEr=table["CIDEr"],
+        CIDEr=None if run.slices.columns(chosen.model, {}).are_long else table["CIDEr"],
         confidence=table["confidence"],
         compared=compared,
         thumbnails=_thumbnails(run, n),
@@ -264,11 +271,11 @@ def _thumbnails(run: Run, n: int) -> list[PictureView]:
 
 
 def _telling_map(explanation: Explanation, verdict: Verdict) -> RowMap | None:
-    """A pair's changed maps. For a photo, the map of the first wrong word, or else of the first thing named."""
+    """A pair's changed maps. For a photo, the map of the first wrong word in the row, or else of its first thing."""
     if explanation.changed is not None:
         return _row_map(explanation.changed, word=None)
-    wrong = [position for position, mark in enumerate(verdict.marks) if mark is False]
-    positions = wrong or thing_positions(explanation.words)
+    shown = shown_words(explanation.words, verdict)
+    positions = [n for n in verdict.wrong_words or thing_positions(explanation.words) if n in shown]
     if explanation.spatial is None or not positions:
         return None
     attention = explanation.spatial[positions[0]]
@@ -281,6 +288,39 @@ def _row_map(maps: Array, word: str | None) -> RowMap:
     grid = min(rows, _FINEST_IN_A_ROW), min(columns, _FINEST_IN_A_ROW)
     cells = regridded(maps, grid).reshape(len(maps), -1)
     return RowMap(grid=grid, cells=cells.astype(float).round(2).tolist(), word=word)
+
+
+class FindingsRequest(RunRequest):
+    model: str = ""
+    against: str = ""
+    embeds: bool = False  # the pictures, however long that takes
+
+
+@router.post("/findings")
+@queued("searching")
+def findings(request: FindingsRequest, job: CurrentJob) -> Findings:
+    run = job.registry.run(request.run)
+    chosen = Filter(request.model, request.against, notes=job.registry.notes(run, request.notes))
+    return findings_view(run, chosen, _MOST_FINDINGS, pictures=request.embeds or None, progress=job.progress)
+
+
+class TableRequest(RunRequest):
+    format: str
+    against: str = ""
+    names: dict[str, str] = Field({})
+
+
+@router.post("/export_table")
+@queued("stored")
+def export_table(request: TableRequest, job: CurrentJob) -> Download:
+    """Of all the models on the whole run. The format "methods" gives that paragraph alone."""
+    run = job.registry.run(request.run)
+    names = {model: name for model, name in request.names.items() if model in run.models}
+    paper = run.paper(request.against, names, job.registry.notes(run, request.notes))
+    if request.format == "methods":
+        return download("methods.txt", f"{paper.methods()}\n".encode())
+    table = paper.table(request.format)
+    return download(f"models{FORMATS[request.format]}", table.encode())
 
 
 @router.post("/open_case")

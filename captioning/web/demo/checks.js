@@ -35,7 +35,12 @@ function toggleCheck(explorer) {
 /** @param {Explorer} explorer */
 export function followCheck(explorer) {
   const records = explorer.view?.records.filter(({ mayBeChecked }) => mayBeChecked) ?? [];
-  const captions = records.map(({ name, words, cutOff }) => ({ name, words, cutOff }));
+  const captions = records.map(({ name, words, cutOff, probabilities, prior, edits }) => ({
+    name,
+    words,
+    cutOff,
+    ...(edits.length ? {} : { probabilities, prior }), // a forced word is no habit of the model's
+  }));
   const isWanted = wantsCheck(explorer) && captions.length > 0 && !isChangingPictures(explorer);
   follow(checkFor(explorer), isWanted ? { ...requestFor(explorer.question), captions } : null);
 }
@@ -56,10 +61,11 @@ export function checkedView(explorer) {
 
 // The same object at each drawing, since what is drawn from a record is remembered by that record.
 const withChecks = remembered((/** @type {CaseView} */ view) =>
-  remembered((/** @type {Checked} */ { verdicts, remarks }) => {
+  remembered((/** @type {Checked} */ { verdicts, remarks, causes }) => {
     const records = view.records.map((record) => ({
       ...record,
       ...verdicts[record.name],
+      causes: causes[record.name]?.map((cause, position) => cause || record.causes[position]) ?? record.causes,
       remarks: [...record.remarks, ...(remarks[record.name] ?? [])],
     }));
     return { ...view, records };

@@ -216,6 +216,9 @@ export function figureExports(explorer) {
     look: {
       ...figureOptions(viewing),
       view: isPair ? shownMap(viewer) : /** @type {const} */ ("overview"),
+      habit: viewing.showsHabit && view.records.some(({ prior }) => prior),
+      whole: true,
+      names: explorer === state.errors.explorer ? state.errors.names : {},
       pin,
       pin_model: view.records[record]?.name,
     },

@@ -7,6 +7,7 @@ import { bars, button, field, menu, notice, row, small } from "../viewer/control
 import { h, setter } from "../viewer/dom.js";
 import { comparisonFinding, finding, measures, mistakeKinds, wrongCases } from "../viewer/summary.js";
 import { counted } from "../viewer/wording.js";
+import { findingsPanel } from "./findings.js";
 import { changeFilter, forgetRun, openNewRun, openRun, rememberRun, shownRun, titleIn } from "./ranking.js";
 import { narrowing, slicePanels } from "./slices.js";
 
@@ -153,6 +154,7 @@ export function overview(run, ranking) {
         }),
       ),
     ),
+    findingsPanel(),
     errors.showsSlices && slicePanels(ranking),
   ];
 }

@@ -23,14 +23,16 @@ export const FACET_NAMES = {
   change: "True change",
   shift: "Viewpoint shift",
   confidence: "Confidence",
+  cause: "Likely cause",
   looked: "Where it looked",
+  group: "Group",
   map: "Map",
   warned: "The model warned",
   outcome: "Outcome",
   said: "Said",
 };
 // Every case of these slices is wrong, or every one right, so a share would say nothing.
-const COUNTED_ONLY = ["verdict", "mistake", "looked", "outcome", "source"];
+const COUNTED_ONLY = ["verdict", "mistake", "looked", "cause", "outcome", "source"];
 const SHOWN_ELSEWHERE = ["said", "outcome"];
 const QUARTERS = ["lowest", "low", "high", "highest"];
 

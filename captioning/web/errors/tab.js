@@ -5,10 +5,11 @@ import { downloadButtons, FIGURE_FORMATS, figureLayout, figureOptions, saveFile 
 import { fileButton, statusOf, taskStatus, waiting } from "../parts.js";
 import { ask, perform } from "../server.js";
 import { state } from "../state.js";
-import { button, row, segments, small } from "../viewer/controls.js";
+import { button, field, row, segments, small } from "../viewer/controls.js";
 import { h, setter } from "../viewer/dom.js";
 import { counted } from "../viewer/wording.js";
 import { openCase } from "./case.js";
+import { followFindings } from "./findings.js";
 import { caseList, filterBar } from "./list.js";
 import { allNotes, exportAllNotes, importNotes, synchronize } from "./notes.js";
 import { overview, runChoices } from "./overview.js";
@@ -33,9 +34,23 @@ const TABLE_FORMATS = [
   ["html", "HTML report"],
 ];
 
+const OF_MODELS = "models-";
+/** @type {[string, string][]} */
+const PAPER_FORMATS = [
+  [`${OF_MODELS}latex`, "LaTeX"],
+  [`${OF_MODELS}markdown`, "Markdown"],
+  [`${OF_MODELS}csv`, "Spreadsheet"],
+  [`${OF_MODELS}methods`, "Methods text"],
+];
+
 export function followErrors() {
-  const follows = { cases: followRanking, playground: followPlayground, own: followOwnRun };
+  const follows = { cases: followCases, playground: followPlayground, own: followOwnRun };
   follows[state.errors.section]();
+}
+
+function followCases() {
+  followRanking();
+  followFindings();
 }
 
 export function errorsTab() {
@@ -95,15 +110,19 @@ export function errorsExports() {
 /** @param {OpenedRun} run */
 function runExports(run) {
   const { errors } = state;
-  const { filter, ticked, importing } = errors;
-  const request = { run: errors.run, filter, ticked, look: figureOptions(errors.explorer.viewing) };
+  const { filter, ticked, importing, names } = errors;
+  const request = { run: errors.run, filter, ticked, look: { ...figureOptions(errors.explorer.viewing), names } };
   /** @param {string} format */
   async function fetchFile(format) {
     await synchronize();
     if (!state.setup.public && errors.notebook.unsaved.length && errors.notebook.problem) {
       throw new Error(errors.notebook.problem);
     }
-    return ask("export_run", { ...request, format, notes: state.setup.public ? allNotes() : {} });
+    const notes = state.setup.public ? allNotes() : {};
+    const ofModels = format.startsWith(OF_MODELS) && format.slice(OF_MODELS.length);
+    if (ofModels)
+      return ask("export_table", { run: errors.run, against: filter.against, names, format: ofModels, notes });
+    return ask("export_run", { ...request, format, notes });
   }
   function exportNotes() {
     perform(importing, "Exporting the notes…", async () => {
@@ -125,8 +144,24 @@ function runExports(run) {
     ),
     downloadButtons([...FIGURE_FORMATS, ...TABLE_FORMATS], fetchFile),
     figureLayout(!run.pairs),
+    h("h3", null, "All models, as a table for a paper"),
+    downloadButtons(PAPER_FORMATS, fetchFile),
+    run.models.map(displayName),
     h("h3", null, "Notes"),
     row(button("Export notes", exportNotes), fileButton("Import notes", readNotes)),
     taskStatus(importing),
   ];
+}
+
+/** @param {OpenedRun["models"][number]} model */
+function displayName({ name, title }) {
+  const { errors } = state;
+  const input = h("input", {
+    type: "text",
+    maxlength: 80,
+    placeholder: title,
+    value: Object.hasOwn(errors.names, name) ? errors.names[name] : "",
+    oninput: (event) => setter(errors, "names")({ ...errors.names, [name]: event.currentTarget.value }),
+  });
+  return field(`Call ${title}`, input);
 }

@@ -49,6 +49,7 @@ export type CheckRequest = {
 export type Checked = {
   verdicts: Record<string, Judged>;
   remarks: Record<string, Array<string>>;
+  causes: Record<string, Array<string>>;
 };
 export type ComparedCaption = {
   title: string;
@@ -88,6 +89,7 @@ export type Descriptions = {
   boxLegend: LegendEntry;
   tiles: Array<number>;
   tileLegend: Array<LegendEntry>;
+  habit?: Shading;
 };
 export type Download = {
   name: string;
@@ -131,6 +133,9 @@ export type FigureOptions = {
   words?: "all" | Array<string> | null;
   ids?: boolean;
   truth?: boolean;
+  habit?: boolean;
+  whole?: boolean;
+  names?: Record<string, string>;
 };
 export type FigureRequest = {
   notes?: Record<string, Note>;
@@ -146,8 +151,34 @@ export type FigureRequest = {
   isChecked?: boolean;
   look?: FigureOptions;
 };
+export type FindingView = {
+  name: string;
+  kind: string;
+  sentence: string;
+  cases: number;
+  against: string;
+  thumbnails: Array<PictureView>;
+};
+export type Findings = {
+  findings: Array<FindingView>;
+  isSearched: boolean;
+  picturesLeftOut: number;
+};
+export type FindingsRequest = {
+  notes?: Record<string, Note>;
+  run: string;
+  model?: string;
+  against?: string;
+  embeds?: boolean;
+};
 export type HTTPValidationError = {
   detail?: Array<ValidationError>;
+};
+export type Habit = {
+  wrong: Estimate;
+  true: Estimate;
+  difference: Estimate;
+  sentence: string;
 };
 export type Heading = {
   data: string;
@@ -161,6 +192,8 @@ export type Heading = {
   scope: Array<string>;
   summary: Summary;
   chairProtocol: string;
+  findings: Findings;
+  methods: string;
 };
 export type ImportNotesRequest = {
   notes?: Record<string, Note>;
@@ -482,11 +515,13 @@ export type RecordView = {
   caption: string;
   words: Array<string>;
   probabilities: Array<number> | null;
+  prior: Array<number> | null;
   rivals: Array<Array<[string, number]>>;
   choices: Array<[number, string]>;
   edits: Array<string>;
   remarks: Array<string>;
   looked: string;
+  causes: Array<string>;
   flat: boolean;
   things: Array<Array<number>>;
   contentWords: Array<number>;
@@ -528,8 +563,10 @@ export type Row = {
   id: string;
   noteKey: string;
   words: Array<string>;
+  shownWords: Array<number | null>;
   warnings: Array<string>;
   looked: string;
+  causes: Array<string>;
   flat: boolean;
   reference: string | null;
   CIDEr: number | null;
@@ -580,9 +617,15 @@ export type Setup = {
   public: boolean;
   limits: Limits;
 };
+export type Shading = {
+  wordColours: Array<[number, string]>;
+  legend: LegendEntry;
+};
 export type ShownCaption = {
   name: string;
   words: Array<string>;
+  probabilities?: Array<number> | null;
+  prior?: Array<number> | null;
   cutOff?: boolean;
 };
 export type Sighting = [number, number, [number, number, number, number]];
@@ -601,6 +644,11 @@ export type StopRequest = {
 };
 export type Stopping = {
   wasUnderWay: boolean;
+};
+export type Stretch = {
+  first: number;
+  last: number;
+  wrong: Estimate;
 };
 export type Subject = {
   uploads?: Array<string> | null;
@@ -622,6 +670,10 @@ export type Summary = {
   errors: Array<string>;
   "not judged": number;
   wrong: Estimate;
+  length: Estimate | null;
+  "too long for CIDEr": boolean;
+  positions: Array<Stretch>;
+  habit: Habit | null;
   CIDEr: Estimate | null;
   pointing: Estimate | null;
   CHAIRs?: Estimate;
@@ -648,6 +700,13 @@ export type SweepPoint = {
 export type SweepRequest = {
   scene: SceneRequest;
   model: string;
+};
+export type TableRequest = {
+  notes?: Record<string, Note>;
+  run: string;
+  format: string;
+  against?: string;
+  names?: Record<string, string>;
 };
 export type TagEdit = {
   field: "tag";
@@ -736,6 +795,8 @@ export type Actions = {
   sweep: { request: SweepRequest; reply: Sweep };
   open_run: { request: RunRequest; reply: OpenedRun };
   rank: { request: RankRequest; reply: Ranking };
+  findings: { request: FindingsRequest; reply: Findings };
+  export_table: { request: TableRequest; reply: Download };
   open_case: { request: CaseRequest; reply: CaseView };
   export_run: { request: ExportRequest; reply: Download };
   note_key: { request: NoteKeyRequest; reply: NoteKey };

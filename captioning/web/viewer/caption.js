@@ -33,10 +33,12 @@ function classOfMark(mark) {
   return mark === true ? "right" : mark === false ? "wrong" : "";
 }
 
-/** @param {{words: string[], marks: (boolean | null)[], reasons?: string[]}} said */
-export function markedWords({ words, marks, reasons }) {
-  return words.map((word, position) => [
-    h("span.said", { class: classOfMark(marks[position]), title: reasons?.[position] || null }, word),
+/** @param {{words: string[], marks: (boolean | null)[], reasons?: string[], shownWords?: (number | null)[]}} said */
+export function markedWords({ words, marks, reasons, shownWords = [...words.keys()] }) {
+  return shownWords.map((position) => [
+    position === null
+      ? "…"
+      : h("span.said", { class: classOfMark(marks[position]), title: reasons?.[position] || null }, words[position]),
     " ",
   ]);
 }
@@ -134,9 +136,10 @@ export function verdictBadge({ outcome, label, mistakes, reason }) {
 
 /**
  * What is known of a mistake, beyond the badge.
- * @param {Judged & {looked: string, flat: boolean}} judged
+ * @param {Judged & {looked: string, causes: string[], flat: boolean}} judged
  */
-export function flags({ mistakes, cutOff, looked, flat }) {
-  const texts = [...mistakes.slice(1), cutOff && "cut off", looked, flat && "flat map"];
+export function flags({ mistakes, cutOff, looked, causes, flat }) {
+  const hints = [...new Set(causes.some(Boolean) ? causes : [looked])].filter(Boolean).map((cause) => `${cause}?`);
+  const texts = [...mistakes.slice(1), cutOff && "cut off", ...hints, flat && "flat map"];
   return texts.map((text) => text && h("span.badge", null, text));
 }

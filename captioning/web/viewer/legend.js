@@ -33,8 +33,23 @@ export function viewTools(viewer, more) {
     "div.view-tools",
     null,
     hasMaps && (isPair ? pairMaps(viewer) : photoMaps(viewer)),
-    h("div.row.styles", null, hasStyles && segments("Style", STYLES, viewing.style, setter(viewing, "style")), more),
+    h(
+      "div.row.styles",
+      null,
+      habitSwitch(viewer),
+      hasStyles && segments("Style", STYLES, viewing.style, setter(viewing, "style")),
+      more,
+    ),
   );
+}
+
+/** @param {Viewer} viewer */
+function habitSwitch({ view, viewing }) {
+  if (!view.records.some(({ described }) => described.habit)) return null;
+  return button("Habit", () => setter(viewing, "showsHabit")(!viewing.showsHabit), {
+    "aria-pressed": viewing.showsHabit,
+    title: "Shade each word by how likely it would be without the picture",
+  });
 }
 
 /** @param {Viewer} viewer */
@@ -105,9 +120,10 @@ export function legend(viewer) {
 /** Those of the large pictures, and then those of the tiles. @param {Viewer} viewer @param {number} index */
 function entriesOf(viewer, index) {
   const record = viewer.view.records[index];
-  const { tiles, ofWords, tileLegend } = record.described;
+  const { tiles, ofWords, tileLegend, habit } = record.described;
   const ofTiles = tiles.map((position) => viewNamed(viewer, record, ofWords[position]));
-  return [...[shownView(viewer, index), ...ofTiles].flatMap((shown) => legendOf(viewer, shown)), ...tileLegend];
+  const ofMaps = [shownView(viewer, index), ...ofTiles].flatMap((shown) => legendOf(viewer, shown));
+  return [...(viewer.viewing.showsHabit && habit ? [habit.legend] : []), ...ofMaps, ...tileLegend];
 }
 
 /** @param {Viewer} viewer @param {LegendEntry} entry */

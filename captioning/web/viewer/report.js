@@ -3,7 +3,7 @@
 import { notice, small } from "./controls.js";
 import { draw, h, startDrawing } from "./dom.js";
 import { legend, viewTools } from "./legend.js";
-import { comparisonFinding, finding, measures } from "./summary.js";
+import { aboutTheSearch, comparisonFinding, finding, findingContent, measures } from "./summary.js";
 import { answers, remarks, truth } from "./viewer.js";
 import { chosenWord, newViewing } from "./viewing.js";
 import { wordPanels } from "./word_panels.js";
@@ -18,7 +18,7 @@ const main = document.body.appendChild(document.createElement("main"));
 
 /** @param {Heading} heading */
 function opening(heading) {
-  const { model, data, against, others, filter, notices, summary, chairProtocol } = heading;
+  const { model, data, against, others, filter, notices, summary, chairProtocol, findings, methods } = heading;
   /** @param {string[]} phrases */
   const bracketed = (phrases) => (phrases.length ? ` (${phrases.join("; ")})` : "");
   const scope = summary.cases < summary.of ? `${summary.cases} of its ${summary.of} cases` : `All ${summary.of} cases`;
@@ -32,6 +32,18 @@ function opening(heading) {
     h("p.finding", null, finding(summary, model)),
     summary.comparison && h("p", null, comparisonFinding(summary.comparison, against)),
     measures(summary, chairProtocol),
+    h("h2", null, "Where does it fail?"),
+    h(
+      "ul.findings",
+      { "aria-label": "Findings" },
+      findings.findings.map((found) => h("li.found", null, findingContent(found))),
+    ),
+    small(
+      aboutTheSearch(findings),
+      findings.picturesLeftOut > 0 &&
+        " The pictures themselves were not searched; run.find_slices() and the findings command do that.",
+    ),
+    h("details", null, h("summary", null, "Methods"), h("p", null, methods)),
     others.length > 0 && h("p", null, `Also shown, and not counted: ${listed(others)}.`),
     notices.map(notice),
     h("p", null, `Shown below: ${shown}${bracketed(filter)}.`),
@@ -70,11 +82,9 @@ startDrawing(() =>
   draw(main, [report.heading && opening(report.heading), report.cases.map((_, n) => reportedCase(n))]),
 );
 
-if (!report.heading) {
-  // A notebook's frame follows the height of what it holds.
-  document.body.classList.add("inline");
-  const frame = /** @type {HTMLElement | null} */ (window.frameElement);
-  new ResizeObserver(() => frame?.style.setProperty("height", `${document.body.offsetHeight}px`)).observe(
-    document.body,
-  );
+if (!report.heading) document.body.classList.add("inline");
+// A notebook's frame follows the height of what it holds.
+const frame = /** @type {HTMLElement | null} */ (window.frameElement);
+if (frame?.hasAttribute("srcdoc")) {
+  new ResizeObserver(() => frame.style.setProperty("height", `${document.body.offsetHeight}px`)).observe(document.body);
 }

@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { counted, decimal, interval, quoted, withInterval } from "./wording.js";
 
 /**
- * @import { Comparison, Summary } from "./api.js"
+ * @import { Comparison, Findings, FindingView, Summary } from "./api.js"
  * @import { Estimate } from "./wording.js"
  */
 
@@ -77,9 +77,38 @@ export function comparisonFinding({ fixed, broken, right }, other) {
   return `${counts} That ${verdict}: ${withInterval(right, " points", true)}.`;
 }
 
+/** @param {Summary["positions"]} positions */
+function byPosition(positions) {
+  return positions.map(({ first, last, wrong }) => [
+    h(
+      "span.stretch",
+      { title: `${interval(wrong)}, n = ${wrong[0]}` },
+      `${first}–${last} `,
+      h("b", null, `${Math.round(wrong[1])}%`),
+    ),
+    " ",
+  ]);
+}
+
+/**
+ * A finding's pictures and its sentence.
+ * @param {FindingView} found
+ */
+export function findingContent({ thumbnails, sentence }) {
+  const pictures = thumbnails.map(({ url }) => h("img", { src: url, alt: "" }));
+  return [pictures.length > 0 && h("span.strip", null, pictures), h("span.sentence", null, sentence)];
+}
+
+/** @param {Findings} findings */
+export function aboutTheSearch({ findings, isSearched }) {
+  if (findings.length) return "The search allows for chance. Brackets hold 95% intervals.";
+  if (!isSearched) return "There are too few captions or mistakes to search.";
+  return "No group of cases has more mistakes than a search would turn up by chance.";
+}
+
 /** @param {Summary} summary @param {string} chairProtocol */
 export function measures(summary, chairProtocol) {
-  const { wrong, CIDEr, pointing, CHAIRs, CHAIRi, recall, support, comparison } = summary;
+  const { wrong, length, positions, habit, CIDEr, pointing, CHAIRs, CHAIRi, recall, support, comparison } = summary;
   /** @param {string} name @param {string} term @param {Estimate | null | undefined} estimate @param {string} unit */
   function measure(name, term, estimate, unit, isSigned = false) {
     if (!estimate?.[0]) return null;
@@ -102,6 +131,7 @@ export function measures(summary, chairProtocol) {
     summary["looked at"] > 0 &&
       `The judge looked at ${counted(summary["looked at"], "case")}, and misses some mistakes.`,
     summary.slices["cut off"] && `Cut off at a length limit: ${summary.slices["cut off"].yes.cases}.`,
+    summary["too long for CIDEr"] && "CIDEr is left out, as the captions are far longer than their references.",
     CHAIRs && chairProtocol,
     CHAIRs && summary.slices.overruled && "Your own verdicts do not change CHAIR.",
   ];
@@ -110,6 +140,7 @@ export function measures(summary, chairProtocol) {
       "dl.measures",
       null,
       measure("With a mistake", "", wrong, "%"),
+      measure("Words in a caption", "", length, ""),
       measure("Like the references", "CIDEr, higher is better", CIDEr, ""),
       measure("Map peaks on the thing", "pointing", pointing, "%"),
       measure("Captions with an absent thing", "CHAIRs", CHAIRs, "%"),
@@ -119,6 +150,9 @@ export function measures(summary, chairProtocol) {
       measure("Difference in CIDEr", "", comparison?.CIDEr, "", true),
       measure("Difference in pointing", "points", comparison?.pointing, "", true),
     ),
+    positions.length > 0 &&
+      h("p.by-position", null, "Checked words that are wrong, by their place: ", byPosition(positions)),
+    habit && h("p", null, habit.sentence),
     small(smallPrint.filter(Boolean).join(" ")),
     summary.slices.warned &&
       notice(`The model warned of its input in ${counted(summary.slices.warned.yes.cases, "case")}.`),

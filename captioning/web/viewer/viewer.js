@@ -55,7 +55,7 @@ function answer(viewer, index) {
   const ownWord = word.record === index ? word.position : null;
   const caption = captionLine(record, index, viewing, {
     chosen: hasWordMaps ? (shown.view.word ?? null) : ownWord,
-    colours: new Map(aboutTheMap(shown).wordColours),
+    colours: new Map(((viewing.showsHabit && record.described.habit) || aboutTheMap(shown)).wordColours),
     lit: usersOfRegion(viewer, index)?.map(({ position }) => position),
   });
 

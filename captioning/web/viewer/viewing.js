@@ -15,6 +15,7 @@ import { indexOfHighest } from "./grid.js";
  * @property {Style} style
  * @property {number} opacity
  * @property {boolean} showsBoxes
+ * @property {boolean} showsHabit Whether the words are shaded by what is left of them without the picture.
  * @property {{record: number, position: number} | null} word The last one that was pointed at.
  * @property {boolean} isOnWord Whether the pointer, or the focus, is still on it.
  * @property {boolean} isPinned Then pointing at other words does nothing.
@@ -32,6 +33,7 @@ export function newViewing({ showsBoxes = false } = {}) {
     style: "spotlight",
     opacity: 0.6,
     showsBoxes,
+    showsHabit: false,
     word: null,
     isOnWord: false,
     isPinned: false,

@@ -14,6 +14,12 @@ import { percent, quoted } from "./wording.js";
 
 export const END = "<end>";
 export const VECTOR_NAMES = ["the change", "context, before", "context, after"];
+/** @type {Record<string, string | undefined>} */
+const CAUSES = {
+  "said from habit": "it may be said from habit, as the word is about as likely without the picture.",
+  "looked in the wrong place": "it seems to have looked elsewhere, as its map does not peak on the thing.",
+  "looked right and misnamed": "it seems to have looked right and misnamed, as its map peaks on a real thing.",
+};
 const RIVALS = 3;
 const CONCEPTS = 4;
 const SPENT = 0.5; // a concept that has under this share of its pull left has been said
@@ -82,10 +88,23 @@ export function vectorBars(record, position) {
 }
 
 /**
+ * The word's probability with the picture and without.
+ * @param {RecordView} record @param {number} position
+ */
+function habitPanel({ probabilities, prior }, position) {
+  if (!probabilities || !prior) return null;
+  const both = [
+    { name: "with picture", share: probabilities[position], isChosen: true },
+    { name: "without", share: prior[position] },
+  ];
+  return panel("Picture, or habit?", "grey in its place", bars(both));
+}
+
+/**
  * What the judge made of a word, and where a look found its thing.
  * @param {RecordView} record @param {number} position @param {PictureView[]} pictures
  */
-function verdictPanel({ marks, reasons, sources, sightings, wasLookedAt }, position, pictures) {
+function verdictPanel({ marks, reasons, sources, sightings, causes, wasLookedAt }, position, pictures) {
   if (!reasons[position] || !(wasLookedAt || marks[position] === false)) return null;
   const found = pictures.map((picture, side) => {
     const boxes = sightings.filter(([word, within]) => word === position && within === side);
@@ -95,7 +114,14 @@ function verdictPanel({ marks, reasons, sources, sightings, wasLookedAt }, posit
   });
   const title = marks[position] === null ? "Not judged" : marks[position] ? "Borne out" : "Wrong";
   const source = sources[position] && `by the ${sources[position]}`;
-  return panel(title, source, small(reasons[position]), found.some(Boolean) && h("div.sightings", null, found));
+  const cause = CAUSES[causes[position]];
+  return panel(
+    title,
+    source,
+    small(reasons[position]),
+    cause && small(`A hint at the cause: ${cause}`),
+    found.some(Boolean) && h("div.sightings", null, found),
+  );
 }
 
 /**
@@ -119,6 +145,7 @@ export function wordPanels(record, position, { pictures, goOn, after }) {
       after,
     ),
     verdictPanel(record, position, pictures),
+    habitPanel(record, start),
     concepts && panel("Concept in mind", "α, Eq. 2", concepts, aboutPull(record, position)),
     vectors && panel("What it drew on", "Eq. 13", vectors, small("All three are pooled through the map.")),
   ];
