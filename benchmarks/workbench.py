@@ -27,7 +27,7 @@ _BUNDLED = 600
 def _enlarged(path: Path, cases: int) -> Path:
     shutil.copyfile(ASSETS / "runs" / "scenes.run", path)
     columns = "caption, cider, confidence, looked, flat, '', error, has_map, pointing, verdict, warnings"
-    columns += ", look, checks, has_prior"
+    columns += ", look, checks, has_prior, raw"
     with closing(sqlite3.connect(path)) as db, db:
         for start in range(_BUNDLED, cases, _BUNDLED):
             source = f"WHERE n < {min(_BUNDLED, cases - start)}"

@@ -54,7 +54,9 @@ def main(data: Path, seeds: int = 40) -> None:
             wrong = rng.random(PHOTOS) < np.where(is_planted, TIMES_AS_OFTEN * rate, rate)
             first = next(failing_groups(groups, columns, wrong), None)
             comes_first = first is not None and _f1(first.numbers, np.arange(PHOTOS) < PLANTED) >= _SAME_GROUP
-            outcomes.setdefault(f"the planted group comes first, with {rate:.0%} wrong elsewhere", []).append(comes_first)
+            outcomes.setdefault(f"the planted group comes first, with {rate:.0%} wrong elsewhere", []).append(
+                comes_first
+            )
             by_chance = next(failing_groups(groups, columns, rng.permutation(wrong)), None)
             outcomes.setdefault("shuffled verdicts give a finding", []).append(by_chance is not None)
     for name, values in sorted(outcomes.items()):
@@ -79,9 +81,16 @@ def _photos(examples: Sequence[Example], subject: str, rng: np.random.Generator)
 def _run_of(photos: Sequence[Example], folder: Path, rng: np.random.Generator) -> Run:
     captions = [photos[n].captions[0] for n in rng.permutation(len(photos))]
     file = folder / "people.json"
-    file.write_text(json.dumps([{"image_id": photo.id, "caption": said} for photo, said in zip(photos, captions, strict=True)]))
+    file.write_text(
+        json.dumps([{"image_id": photo.id, "caption": said} for photo, said in zip(photos, captions, strict=True)])
+    )
     bare = [replace(photo, captions=(), instances=None, split="") for photo in photos]
-    make_run(folder / "planted.run", "planted", bare, Plan(predictions={"people": Predictions(file)}, look=False, shows_bar=False))
+    make_run(
+        folder / "planted.run",
+        "planted",
+        bare,
+        Plan(predictions={"people": Predictions(file)}, look=False, shows_bar=False),
+    )
     return Run(folder / "planted.run", with_notes=False)
 
 

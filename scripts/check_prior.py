@@ -20,8 +20,10 @@ def main(runs: list[Path]) -> None:
         words = open_run(path).words().dropna(subset="prior")
         for model, own in words.groupby("model", sort=False):
             captions = own.groupby("case", sort=False)
-            is_thing = np.concatenate([np.isin(each.position, thing_positions(list(each.word))) for _, each in captions])
-            cases = captions.ngroup().to_numpy()
+            is_thing = np.concatenate(
+                [np.isin(each.position, thing_positions(list(each.word))) for _, each in captions]
+            )
+            cases = captions.ngroup().to_numpy(np.int64)
             for name, chosen in (("a thing's name", is_thing), ("“of”", own.word.map(bare).to_numpy() == "of")):
                 print(f"{path.name}, {model}, {name}: {intervals.mean(100 * own.habit[chosen], cases[chosen])}")
 

@@ -163,7 +163,9 @@ def test_the_interval_of_a_contrast_is_that_of_resampling_scenes():
     values = rng.normal(size=800) + is_first * rng.normal(1, 2, 200)[scenes]
     draws = (np.arange(800).reshape(200, 4)[rng.integers(200, size=200)].ravel() for _ in range(1000))
     resampled = [values[n][is_first[n]].mean() - values[n][~is_first[n]].mean() for n in draws]
-    assert intervals.contrast(values, is_first, scenes)[2:] == pytest.approx(np.quantile(resampled, (0.025, 0.975)), abs=0.05)
+    assert intervals.contrast(values, is_first, scenes)[2:] == pytest.approx(
+        np.quantile(resampled, (0.025, 0.975)), abs=0.05
+    )
 
 
 # Findings
@@ -174,7 +176,10 @@ def test_a_column_of_the_data_is_found_and_opens_its_cases(planted):
     dark = found.loc["data", "light: dark"]
     assert sorted(dark.ids) == sorted(f"{n}.png" for n in DARK)
     assert (dark.rate, dark["others' rate"]) == pytest.approx((100 * 20 / 24, 100 * 2 / 96), abs=0.01)
-    assert dark.sentence == "Where the light is “dark”, 20 of 24 captions have a mistake: 83% (64 to 93), against 2% elsewhere."
+    assert (
+        dark.sentence
+        == "Where the light is “dark”, 20 of 24 captions have a mistake: 83% (64 to 93), against 2% elsewhere."
+    )
     listed = json.loads(command("errors", planted.store.path, "--where", "group=light: dark", "--json", "--top", 99))
     assert {case["id"] for case in listed["cases"]} == set(dark.ids)
     with pytest.raises(InputError, match="no group 'light: dim'"):
@@ -217,8 +222,9 @@ def test_like_pictures_are_grouped_and_named():
     rng = np.random.default_rng(0)
     of_words = np.eye(6, 40, dtype=np.float32)
     vectors = (of_words[np.arange(90) % 6] + rng.normal(0, 0.05, (90, 40))).astype(np.float32)
-    groups = like_pictures(vectors, ["ant", "bee", "cow", "doe", "eel", "fox"], of_words, np.zeros(6), fewest=5)
-    assert any(name.startswith("cow") and rows.tolist() == list(range(2, 90, 6)) for name, rows in groups.items())
+    groups = like_pictures(vectors, ["ant", "bee", "cow", "doe", "eel", "fox"], of_words, np.zeros(6))
+    (cows,) = (group.rows for group in groups if group.word == "cow")
+    assert len(cows) == 18 and sorted(cows[:15]) == list(range(2, 90, 6))
 
 
 def test_pictures_are_embedded_once_and_searched(planted, monkeypatch):
@@ -227,14 +233,14 @@ def test_pictures_are_embedded_once_and_searched(planted, monkeypatch):
     def by_darkness(pictures):
         embedded.extend(pictures)
         reds = [picture.load().getpixel((0, 0))[0] for picture in pictures]
-        return [np.eye(8)[0 if red < 20 else 1 + red % 7] for red in reds]
+        return [np.eye(8)[0 if red < 22 else 1 + red % 7] for red in reds]
 
     monkeypatch.setattr(embeddings, "_of_pictures", by_darkness)
     monkeypatch.setattr(embeddings, "names", lambda: embeddings.Names(["night", *"abcdefg"], np.eye(8), np.zeros(8)))
     assert planted.slices.groups.look_at_pictures(None, Progress()) == PHOTOS  # too many to embed unasked
     for _ in range(2):
-        first = captioning.open_run(planted.store.path).find_slices().iloc[0]
-        assert first["name"].startswith("pictures like: night") and first.n == 20 and first.rate == 100
+        first = captioning.open_run(planted.store.path).find_slices().query("kind == 'pictures'").iloc[0]
+        assert first["name"] == "pictures like: night, top 24" and first.rate == pytest.approx(100 * 20 / 24, abs=0.01)
     assert len(embedded) == PHOTOS
 
 
@@ -279,10 +285,21 @@ def test_lists_and_figures_show_the_sentence_that_matters(wordy):
 
 def test_sentences_and_their_gaps():
     words = "Mr. Smith waves. 1. A “dog.” It runs".split()
-    assert [" ".join(words[n] for n in span) for span in sentence_spans(words)] == ["Mr. Smith waves.", "1. A “dog.”", "It runs"]
+    assert [" ".join(words[n] for n in span) for span in sentence_spans(words)] == [
+        "Mr. Smith waves.",
+        "1. A “dog.”",
+        "It runs",
+    ]
     assert excerpt(words, [2]) == list(range(8))
     assert with_gaps([2, 3, 7], 8) == [None, 2, 3, None, 7]
-    assert [bare(word) for word in ("“dog.”", "**cat**,", "'s", "50%", "...", "T-shirt)")] == ["dog", "cat", "'s", "50%", "...", "T-shirt"]
+    assert [bare(word) for word in ("“dog.”", "**cat**,", "'s", "50%", "...", "T-shirt)")] == [
+        "dog",
+        "cat",
+        "'s",
+        "50%",
+        "...",
+        "T-shirt",
+    ]
 
 
 # For the paper

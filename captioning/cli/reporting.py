@@ -25,7 +25,8 @@ Column = Annotated[
     list[str] | None,
     typer.Option(
         metavar="ROLE=NAME",
-        help="Which column of a table is the image, before, after, caption, split or id, as in caption=output. "
+        help="Which column of a table is the image, before, after, caption, split or id, as in caption=output; "
+        "or which of a predictions file is the prediction or the prediction-id. "
         "Repeatable. [default: told by their names]",
     ),
 ]

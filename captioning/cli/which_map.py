@@ -33,7 +33,8 @@ def which_map(
     data: DataName,
     model: Annotated[str, typer.Option(help=f"A shipped name, {OWN_MODEL}.")],
     maps: Annotated[
-        list[str] | None, typer.Option("--map", help="A method, such as attention:10-19. Repeatable. [default: all]")
+        list[str] | None,
+        typer.Option("--map", help="A method, such as attention:10-19. Repeatable. [default: all but pixel-occlusion]"),
     ] = None,
     outlines: Annotated[
         Path | None, typer.Option(help="A COCO instances file: point at its outlines. [default: at the data's boxes]")
@@ -78,7 +79,7 @@ def which_map(
     captioner = load_once()
     captioner.require_pictures(len(located[0].pictures), name)
     for method in maps or ():
-        captioner.info.require_map(method)
+        captioner.require_map(method)
     methods = list(dict.fromkeys(maps or captioner.info.maps or [OWN_MAP]))
     if overlap := overlap_notice(captioner.name, captioner.info.trained_on, located):
         note(overlap)

@@ -1,25 +1,30 @@
 """The front of any model. It checks questions and answers, and writes the edits into each explanation."""
 
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache
 from more_itertools import chunked
 from numpy.typing import ArrayLike, NDArray
 
+from captioning.core.answers import answer_alone
 from captioning.core.errors import InputError
 from captioning.core.events import Progress
 from captioning.core.explanation import Explanation, Rival
 from captioning.core.grid import Array
 from captioning.core.limits import MAX_BEAM, MAX_CAPTION_CHARACTERS, MAX_CAPTION_WORDS, MAX_MAP_CELLS
+from captioning.core.occlusion import PIXEL_OCCLUSION, covered, occlusion_cells, with_cells
 from captioning.core.pictures import Picture, PictureSource
 from captioning.core.prior import GREY
 from captioning.core.protocol import ABILITIES, KINDS_OF_INPUT, Model, ModelInfo, Perturbation, Query
 from captioning.core.tokens import tokenize
 
 BATCH = 8
+_OCCLUSIONS_KEPT = 16
 
 MAP_REPLACED = "The changed map was replaced."
 MAP_EMPTIED = "The changed map was emptied."
@@ -30,19 +35,58 @@ _Shape = Sequence[int | str]  # a name stands for an axis of any length
 
 
 class Captioner:
-    """Holds no state of a request, so any number of threads can share one."""
+    """Any number of threads can share one."""
 
-    def __init__(self, model: Model, source: str = "") -> None:
+    def __init__(self, model: Model, source: str = "", *, occludes: bool = False) -> None:
+        """If it `occludes`, pixel occlusion is its default map."""
         self.model = model
         self.source = source  # what `load` was given, where it was loaded
         self.name = model.info.name
+        self._occludes = occludes
+        self._occlusions: LRUCache[str, Array] = LRUCache(_OCCLUSIONS_KEPT)
+        self._lock = threading.Lock()
+        if occludes:
+            self.require_map(PIXEL_OCCLUSION)
 
     @property
     def info(self) -> ModelInfo:
-        return self.model.info
+        own = self.model.info
+        if not self._occludes:
+            return own
+        return replace(
+            own,
+            fingerprint=f"{own.fingerprint}+{PIXEL_OCCLUSION}",
+            accepts=self.abilities(),
+            maps=(PIXEL_OCCLUSION, *own.maps),
+            is_slow=True,
+            settings={**own.settings, "map": PIXEL_OCCLUSION},
+        )
+
+    @property
+    def maps(self) -> tuple[str, ...]:
+        """The methods that can be asked for by name."""
+        for_any_model = [PIXEL_OCCLUSION] if "caption" in self.model.info.accepts else []
+        return tuple(dict.fromkeys([*self.info.maps, *for_any_model]))
+
+    def require_map(self, name: str) -> None:
+        """What follows a colon, as in "attention:10-19", is a setting for the model to read."""
+        if name == PIXEL_OCCLUSION and "caption" not in self.model.info.accepts:
+            raise InputError(f"{self.name} cannot {ABILITIES['caption']}, which {PIXEL_OCCLUSION} needs.")
+        own = (offered.partition(":")[0] for offered in self.model.info.maps)
+        if name != PIXEL_OCCLUSION and name.partition(":")[0] not in own:
+            choice = f"Choose from: {', '.join(self.maps)}." if self.maps else "It has no choice of maps."
+            raise InputError(f"{self.name} has no map {name[:40]!r}. {choice}")
+
+    def abilities(self, map: str = "") -> frozenset[str]:
+        """Under that map method. Covering pixels hides cells from any model, but no map of its own can be edited."""
+        own = frozenset(self.model.info.accepts)
+        return own - {"changed", "perturb"} | {"hidden"} if self._is_occlusion(map) else own
 
     def accepts(self, *abilities: str) -> bool:
-        return all(ability in self.info.accepts for ability in abilities)
+        return self.abilities().issuperset(abilities)
+
+    def _is_occlusion(self, map: str) -> bool:
+        return map == PIXEL_OCCLUSION or (self._occludes and not map)
 
     def require_pictures(self, count: int, given: str) -> None:
         if not self.info.reads(count):
@@ -51,10 +95,39 @@ class Captioner:
 
     def run(self, queries: Sequence[Query]) -> list[Explanation]:
         queries = [self._accepted(query) for query in queries]
+        asked = [covered(query) if self._is_occlusion(query.map) else query for query in queries]
+        explanations = []
+        for query, as_asked, explanation in zip(queries, asked, self._answers(asked), strict=True):
+            if self._is_occlusion(query.map) and query.needs_map and explanation.words:
+                mapped = with_cells(explanation, self._occlusion(as_asked, explanation))
+                explanation = checked_answer(mapped, len(query.pictures))
+            hidden = query.hidden if query.hidden is not None and query.hidden.any() else None
+            explanations.append(replace(explanation, edits=edits_in(query), hidden=hidden))
+        return explanations
+
+    def _answers(self, queries: Sequence[Query]) -> list[Explanation]:
         answers = list(self.model.run(queries)) if queries else []
         if len(answers) != len(queries) or not all(isinstance(answer, Explanation) for answer in answers):
             raise InputError(f"{self.name}: run must return one Explanation for each query.")
-        return [self._recorded(answer, query) for answer, query in zip(answers, queries, strict=True)]
+        explanations = []
+        for answer, query in zip(answers, queries, strict=True):
+            try:
+                explanation = checked_answer(answer, len(query.pictures))
+            except InputError as error:
+                raise InputError(f"{self.name} gave an answer that cannot be used: {error}") from None
+            explanations.append(replace(_answer_to(query, explanation), model=self.name))
+        return explanations
+
+    def _occlusion(self, query: Query, explanation: Explanation) -> Array:
+        """Remembered, since a page asks about one answer several times."""
+        key = repr(([picture.key() for picture in query.pictures], explanation.words, dict(query.concepts)))
+        with self._lock:
+            cells = self._occlusions.get(key)
+        if cells is None:
+            forced = forcing(query, explanation)
+            cells = occlusion_cells(forced, len(explanation.words), lambda trial: self._answers([trial])[0])
+        with self._lock:
+            return self._occlusions.setdefault(key, cells)
 
     def explain(
         self,
@@ -75,7 +148,7 @@ class Captioner:
         `perturb` then adds noise to them. `concepts` overwrites detected concepts, by name. `hidden` is true for
         the cells that the model must not use. `info.accepts` says which of these the model takes.
 
-        `maps` names some of `info.maps`. Each is then in the explanation's `maps`, and the first is its main one.
+        `maps` names some of the model's. Each is then in the explanation's `maps`, and the first is its main one.
         `prior` adds each word's probability without the picture.
         """
         if prior and not self.accepts("caption"):
@@ -138,20 +211,12 @@ class Captioner:
 
     def _accepted(self, query: Query) -> Query:
         self.require_pictures(len(query.pictures), "the call")
-        for ability in query.needs():
-            if not self.accepts(ability):
-                raise InputError(f"{self.name} cannot {ABILITIES[ability]}.")
         if query.map:
-            self.info.require_map(query.map)
-        return query if query.beam else replace(query, beam=self.info.beam)
-
-    def _recorded(self, answer: Explanation, query: Query) -> Explanation:
-        try:
-            explanation = checked_answer(answer, len(query.pictures))
-        except InputError as error:
-            raise InputError(f"{self.name} gave an answer that cannot be used: {error}") from None
-        hidden = query.hidden if query.hidden is not None and query.hidden.any() else None
-        return replace(explanation, model=self.name, edits=edits_in(query), hidden=hidden)
+            self.require_map(query.map)
+        for ability in query.needs():
+            if ability not in self.abilities(query.map):
+                raise InputError(f"{self.name} cannot {ABILITIES[ability]}.")
+        return query if query.beam else replace(query, beam=self.model.info.beam)
 
     def __repr__(self) -> str:
         accepts = ", ".join(ability for ability in ABILITIES if self.accepts(ability)) or "no edits"
@@ -192,6 +257,13 @@ def checked_query(
         map=map,
         typed=caption or prefix or "",
     )
+
+
+def _answer_to(query: Query, explanation: Explanation) -> Explanation:
+    """A caption that was forced is all answer, though a model may still give it back in pieces."""
+    if query.caption and len(explanation.words) <= len(query.caption):
+        return replace(explanation, raw=None)
+    return answer_alone(explanation)
 
 
 def forcing(query: Query, explanation: Explanation) -> Query:
@@ -313,7 +385,7 @@ def _beside_the_changed_map(explanation: Explanation, changed: Array | None) -> 
 def _numbers(values: object, name: str, shape: _Shape) -> Array:
     wanted = f"[{', '.join(map(str, shape))}]"
     try:
-        array = np.asarray(values, np.float32)
+        array = np.asarray(_off_the_device(values), np.float32)
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"{name} must be numbers of shape {wanted}, in rows of equal length.") from None
     fits = array.ndim == len(shape) and all(
@@ -329,6 +401,13 @@ def _numbers(values: object, name: str, shape: _Shape) -> Array:
     if not np.isfinite(array).all():
         raise InputError(f"{name} holds a value that is missing or not finite.")
     return array
+
+
+def _off_the_device(values: Any) -> Any:
+    """A tensor, or a list of them, may have a gradient, lie on a GPU, or be of a type that NumPy lacks."""
+    if isinstance(values, list | tuple) and values and hasattr(values[0], "detach"):
+        return list(map(_off_the_device, values))
+    return values.detach().cpu().float().numpy() if hasattr(values, "detach") else values
 
 
 def _shares(array: Array, name: str) -> Array:

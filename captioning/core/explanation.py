@@ -76,6 +76,8 @@ class Explanation:
     hidden: NDArray[np.bool_] | None = None  # the cells that were hidden, as the query had them
     painted: NDArray[np.bool_] | None = None  # [2, rows, columns]: the cells of `changed` that a brush set
     back_offs: tuple[BackOff, ...] = ()
+    raw: str | None = None  # all that the model wrote, where that is more than the answer
+    taken_off: tuple[str, ...] | None = None  # what was no part of the answer, such as "reasoning"
     # These four are not part of `to_dict`, nor of a stored run.
     named_maps: Mapping[str, Map] = field(default_factory=dict)  # those asked for by name; read them through `maps`
     pictures: tuple[Picture, ...] = ()  # what it is drawn on

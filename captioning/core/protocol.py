@@ -57,12 +57,6 @@ class ModelInfo:
     def reads(self, pictures: int) -> bool:
         return pictures == self.pictures or (pictures == 2 and self.also_pairs)
 
-    def require_map(self, name: str) -> None:
-        """What follows a colon, as in "attention:10-19", is a setting for the model to read."""
-        if name.partition(":")[0] not in (offered.partition(":")[0] for offered in self.maps):
-            choice = f"Choose from: {', '.join(self.maps)}." if self.maps else "It has no choice of maps."
-            raise InputError(f"{self.name} has no map {name[:40]!r}. {choice}")
-
 
 @dataclass(frozen=True)
 class Perturbation:

@@ -1,15 +1,17 @@
 """Finds the files in a folder that hold its captions, by name and by content, and those that were not read."""
 
 import os
+import re
 from collections.abc import Collection, Iterator, Sequence
 from enum import Enum, auto
 from pathlib import Path, PurePosixPath
 
 from captioning.core.errors import InputError
-from captioning.data.pictures import SUFFIXES
+from captioning.data.pictures import SUFFIXES, pictures_under
 from captioning.data.reading import JSON_SUFFIXES, NO_OPTIONS, Reading, ReadOptions, parse_json
-from captioning.data.splits import split_of_file
-from captioning.data.tables import column_key, role_of
+from captioning.data.splits import SHARDS, split_of_file
+from captioning.data.table_files import column_key
+from captioning.data.tables import role_of
 
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
 _MIGHT_HOLD_CAPTIONS = (
@@ -27,6 +29,7 @@ _MIGHT_HOLD_CAPTIONS = (
 )
 _DEPTH = 2  # of folders below the data set's own
 _ONLY_OF_PREDICTIONS = {"probabilities", "spatial", "changed"}
+_OF_EVALUATION_TOOLS = ("answer_id", "filtered_resps")  # keys that LLaVA's scripts and lmms-eval write
 
 # In lower case. The first group with a match gives a folder's caption files.
 _PATTERNS = (
@@ -43,7 +46,10 @@ _PATTERNS = (
     tuple(f"*{suffix}" for suffix in _TABLES if suffix not in (".parquet", ".xlsx")),
     ("*.parquet", "*.xlsx"),  # beside a table in text, these are taken for its source or its copy
     (*(f"annotations/*{suffix}" for suffix in _TABLES), "data/*.parquet"),
+    tuple(f"data/{split}.json{lines}" for split in ("train", "val", "valid", "test") for lines in ("", "l")),
 )
+# Shards hold their own pictures, so these count only in a folder that has none.
+_PATTERNS_OF_SHARDS = (("*/*.parquet",), ("*/*/*.parquet",), ("*.tar",), ("*/*.tar",))
 _NEVER_CAPTIONS = (
     "instances_*",  # spares reading a large file to learn so
     "person_keypoints_*",
@@ -67,6 +73,8 @@ def content_of(file: Path, options: ReadOptions = NO_OPTIONS) -> Content:
         return Content.OTHER
     try:
         text = Reading(options, notify=lambda _: None).text(file)  # a look at a file is no use of it
+        if any(f'"{key}":' in text for key in _OF_EVALUATION_TOOLS):
+            return Content.PREDICTIONS
         content = parse_json(text, file) if '"image_id"' in text or '"categories"' in text else None
     except InputError:
         return Content.OTHER
@@ -109,18 +117,28 @@ def json_files_beside(caption_file: Path) -> list[Path]:
 
 
 def caption_files(folder: Path, options: ReadOptions) -> list[Path]:
-    """Several are read together only if each is named after a split."""
     candidates = {file: PurePosixPath("/", file.relative_to(folder).as_posix().lower()) for file in _files_in(folder)}
-    for patterns in _PATTERNS:
+    has_pictures = any(pictures_under(folder))
+    for patterns in _PATTERNS if has_pictures else (*_PATTERNS, *_PATTERNS_OF_SHARDS):
         matching = (file for file, name in candidates.items() if any(name.match(f"/{each}") for each in patterns))
         files = [file for file in matching if not any(map(candidates[file].match, _NEVER_CAPTIONS))]
         files = [file for file in files if content_of(file, options) is Content.OTHER]
-        if len(files) > 1 and not all(map(split_of_file, files)):
+        if len(files) > 1 and not _belong_together(files):
             names = ", ".join(str(file.relative_to(folder)) for file in files)
             raise InputError(f"{folder}: several files could hold the captions ({names}). Name the one you mean.")
         if files:
             return files
     return []
+
+
+def _belong_together(files: Sequence[Path]) -> bool:
+    """If each is named after a split, or they are numbered shards. Two of the Hub's configurations do not."""
+    if not all(file.suffix.lower() in SHARDS for file in files):
+        return all(map(split_of_file, files))
+    families = {(split_of_file(file), file.parent, re.sub(r"\d+", "", file.name)) for file in files}
+    is_one_for_each_split = len(families) == len({split for split, *_ in families})
+    in_one_folder = len({file.parent for file in files}) == 1
+    return len(families) == 1 or (all(map(split_of_file, files)) and (is_one_for_each_split or in_one_folder))
 
 
 def unread_files(folder: Path, read: Collection[Path]) -> list[str]:

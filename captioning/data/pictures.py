@@ -107,8 +107,14 @@ def _may_be_meant(path: Path, root: Path, written: _Parts, agreement: int, split
 def is_telling_name(stem: str) -> bool:
     """Whether no other picture is likely to be called so: true in Flickr and COCO, but not of "3" or "00000003"."""
     name = without_coco_prefix(stem)
-    is_a_count = bool(_PADDED_COUNT.fullmatch(name)) and not (name.isdecimal() and len(name) == _COCO_DIGITS)
+    is_a_count = bool(_PADDED_COUNT.fullmatch(name)) and not coco_number(stem)
     return sum(letter.isdigit() for letter in name) >= _TELLING_DIGITS and not is_a_count
+
+
+def coco_number(stem: str) -> str:
+    """ "790" for COCO_val2014_000000000790 or 000000000790, and "" for a name of any other form."""
+    name = without_coco_prefix(stem)
+    return str(int(name)) if name.isdecimal() and len(name) == _COCO_DIGITS else ""
 
 
 def without_coco_prefix(stem: str) -> str:

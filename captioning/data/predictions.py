@@ -1,28 +1,43 @@
-"""Another model's results: COCO's list of {image_id, caption}, where an entry may add words, probabilities and maps."""
+"""Another model's results: a caption for each picture, to which an entry may add words, probabilities and maps."""
 
 import hashlib
 import json
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from itertools import zip_longest
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice, zip_longest
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 
+from captioning.core.answers import answer_alone, answer_in, spelt_out, taken_off_notice
 from captioning.core.captioner import checked_answer
 from captioning.core.errors import InputError
 from captioning.core.events import Notify, notify
 from captioning.core.example import Example
 from captioning.core.explanation import Explanation
+from captioning.core.pictures import Picture
 from captioning.core.tokens import tokenize
-from captioning.data.reading import NO_OPTIONS, Misfit, Reading, ReadOptions, clean, expecting, identifier
+from captioning.data.pictures import coco_number
+from captioning.data.prediction_tables import ARRAYS, Entry, read_entries
+from captioning.data.reading import (
+    NO_OPTIONS,
+    Reading,
+    ReadOptions,
+    clean,
+    expecting,
+    some_of,
+    without_invisibles,
+)
 
-_ARRAYS = ("probabilities", "prior", "spatial", "changed")
-_FIELDS = ("image_id", "caption", "words", *_ARRAYS)
+_FIELDS = ("image_id", "caption", "words", *ARRAYS)
 _METHOD = "As given in {}."
-_NAMED = 5  # fields or ids in one notice
+_PICTURES_MEASURED = 20
+_MEASURED_SIDE = 256  # pixels
+_SAME_SHAPE = 0.15  # between the logarithms of two aspects
 
 
 class Predictions:
@@ -43,9 +58,11 @@ class Predictions:
         self.path = path
         self._locate = locate or (lambda written: path.parent / written.replace("\\", "/"))
         self._most_values = most_values
-        self._entries = _read_entries(path, Reading(options, notify))
+        self._entries, self._unused, self._counter = read_entries(path, Reading(options, notify))
         with expecting("COCO results", path):
-            self.captions = {key: _caption_of(entry) for key, entry in self._entries.items()}
+            said = {key: self._explained(key, {}) for key in self._entries}
+        self.captions = {key: caption for key, (caption, _) in said.items()}
+        self._taken_off = list(dict.fromkeys(kind for _, each in said.values() for kind in each.taken_off or ()))
 
     @property
     def has_maps(self) -> bool:
@@ -53,21 +70,46 @@ class Predictions:
 
     def keys_by_example(self, examples: Sequence[Example]) -> dict[int, str]:
         """For the position of each example that has an entry, that entry's image_id."""
-        return {position: key for key, position in match_ids(self._entries, examples, self.path.name).items()}
+        positions = match_ids(self._entries, examples, self.path.name)
+        if self._counter and (strangers := [key for key in self._entries if key not in positions]) and positions:
+            raise InputError(
+                f"{self.path.name}: its {self._counter} {strangers[0]!r} is no id of this data, so that column "
+                "may only count the rows. If it does name the pictures, say so with "
+                f"--column prediction-id={self._counter}."
+            )
+        return {position: key for key, position in positions.items()}
 
     def notices(self) -> list[str]:
-        unused = list(dict.fromkeys(name for entry in self._entries.values() for name in entry if name not in _FIELDS))
-        if not unused:
-            return []
-        names = ", ".join(repr(name[:40]) for name in unused[:_NAMED]) + (", …" if len(unused) > _NAMED else "")
-        return [f"{self.path.name}: not used: {names}. The fields that are read are {', '.join(_FIELDS)}."]
+        notices = [taken_off_notice(self.path.name, self._taken_off)] if self._taken_off else []
+        if self._unused:
+            names = some_of([repr(name[:40]) for name in self._unused])
+            notices.append(f"{self.path.name}: not used: {names}. The fields that are read are {', '.join(_FIELDS)}.")
+        return notices
+
+    def require_upright_maps(self, examples: Mapping[str, Example]) -> None:
+        """`examples` are by image id. A grid may follow the picture's shape or ignore it, but not oppose it."""
+        opposed = []
+        for key, example in islice(examples.items(), _PICTURES_MEASURED if self.has_maps else 0):
+            grid = self.explanation(key, "", len(example.pictures)).grid
+            if grid and grid[0] != grid[1] and example.pictures[0].is_file():
+                width, height = Picture.of(example.pictures[0]).preview(_MEASURED_SIDE).size
+                shape, of_grid = math.log(width / height), math.log(grid[1] / grid[0])
+                if abs(shape) > _SAME_SHAPE:
+                    opposed.append((abs(shape + of_grid) < _SAME_SHAPE, key, grid, "wide" if shape > 0 else "tall"))
+        if opposed and all(is_opposed for is_opposed, *_ in opposed):
+            _, key, (rows, columns), shape_in_words = opposed[0]
+            raise InputError(
+                f"{self.path.name}: its maps look transposed. Those of image {key} have {rows} rows and {columns} "
+                f"columns, but the picture is {shape_in_words}. Swap their last two axes; or, if they are right, "
+                "resize them to a square."
+            )
 
     def checked_fingerprint(self, pictures: int) -> str:
         """A checksum of everything that is read. Working it out finds any entry that cannot be used."""
         digest = hashlib.sha256(json.dumps(self.captions, sort_keys=True).encode())
         values = 0
         for key in sorted(self._entries):
-            if self._entries[key].keys().isdisjoint(("words", *_ARRAYS)):
+            if self._entries[key].keys().isdisjoint(("words", *ARRAYS)):
                 continue
             explanation = self.explanation(key, "", pictures)
             digest.update(json.dumps([key, explanation.words]).encode())
@@ -83,11 +125,28 @@ class Predictions:
 
     def explanation(self, key: str, model: str, pictures: int) -> Explanation:
         entry = self._entries[key]
+        with self._reported(key):
+            arrays = {name: self._array(entry[name], name) for name in ARRAYS if name in entry}
+        return replace(self._explained(key, arrays, pictures)[1], model=model)
+
+    def _explained(self, key: str, arrays: dict[str, Any], pictures: int = 1) -> tuple[str, Explanation]:
+        """The answer as a text to score, and word by word."""
+        entry = self._entries[key]
+        with self._reported(key):
+            words = _words_of(entry, arrays.get("spatial", arrays.get("probabilities")))
+            method = _METHOD.format(self.path.name)
+            given = Explanation("", words, **arrays, map_method=method, raw=_written(entry))
+            explanation = answer_alone(checked_answer(given, pictures))
+            if "words" not in entry or "caption" not in entry:
+                return explanation.caption, explanation
+            caption = " ".join(answer_in([_written(entry)]).words)
+            _require_agreement(explanation.words, caption)
+            return caption, explanation
+
+    @contextmanager
+    def _reported(self, key: str) -> Iterator[None]:
         try:
-            arrays: dict[str, Any] = {name: self._array(entry[name], name) for name in _ARRAYS if name in entry}
-            words = _words_of(entry, self.captions[key], arrays.get("spatial", arrays.get("probabilities")))
-            explanation = Explanation(model, words, **arrays, map_method=_METHOD.format(self.path.name))
-            return checked_answer(explanation, pictures)
+            yield
         except InputError as error:
             raise InputError(f"{self.path.name}, image {key}: {error}") from None
 
@@ -104,50 +163,31 @@ class Predictions:
             raise InputError(f"{name} names {given}, which is not an array of numbers from numpy.save.") from None
 
 
-def _read_entries(path: Path, reading: Reading) -> dict[str, dict[str, Any]]:
-    content = reading.json(path)
-    if not (isinstance(content, list) or (isinstance(content, dict) and "annotations" in content)):
-        raise InputError(
-            f'{path.name}: predictions are a list, as in [{{"image_id": "cat.jpg", "caption": "A cat."}}].'
-        )
-    entries: dict[str, dict[str, Any]] = {}
-    with expecting("COCO results", path):
-        for written in content["annotations"] if isinstance(content, dict) else content:
-            key = identifier(written["image_id"])
-            entry = {name: value for name, value in written.items() if value is not None or name == "caption"}
-            if _caption_of(entries.setdefault(key, entry)) != _caption_of(entry):
-                raise InputError(f"{path.name}: image {key} has several predictions; keep one. Are these references?")
-    if not entries:
-        raise InputError(f"{path.name}: it holds no predictions.")
-    return entries
+def _written(entry: Entry) -> str:
+    """The caption with its line breaks, by which a chat's turns are told."""
+    caption = entry.get("caption")
+    return without_invisibles(caption) if isinstance(caption, str) and clean(caption) else clean(caption)
 
 
-def _caption_of(entry: dict[str, Any]) -> str:
-    if "caption" not in entry and "words" in entry:
-        if not isinstance(entry["words"], list):
-            raise Misfit("words must be a list of words")
-        return clean(" ".join(entry["words"]))
-    return clean(entry["caption"])
-
-
-def _words_of(entry: dict[str, Any], caption: str, per_word: Any) -> tuple[str, ...]:
+def _words_of(entry: Entry, per_word: Any) -> tuple[str, ...]:
     """Without `words`, they are the caption as written, or its tokens if only those have a value each."""
     if "words" not in entry:
         count = len(per_word) if isinstance(per_word, list) or np.ndim(per_word) else None
-        by_spaces, tokens = caption.split(), tokenize(caption)
-        return tuple(tokens if len(by_spaces) != count == len(tokens) else by_spaces)
+        by_spaces = _written(entry).split()
+        is_by_tokens = count is not None and len(by_spaces) != count == len(tokenize(_written(entry)))
+        return tuple(tokenize(_written(entry)) if is_by_tokens else by_spaces)
 
     words = entry["words"]
     if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
         raise InputError("words must be a list of words, each of them text.")
+    return tuple(words if spelt_out(words) else (" ".join(word.split()) for word in words))
+
+
+def _require_agreement(words: Sequence[str], caption: str) -> None:
     for in_words, in_caption in zip_longest(_spoken(" ".join(words)), _spoken(caption)):
         if in_words != in_caption:
             first, second = (repr(token) if token else "nothing" for token in (in_words, in_caption))
-            raise InputError(
-                f"words has {first} where the caption has {second}. "
-                "Join pieces of words, and leave out start and end marks, with their values."
-            )
-    return tuple(map(clean, words))
+            raise InputError(f"words has {first} where the caption has {second}. Both must spell the same text.")
 
 
 def _spoken(text: str) -> list[str]:
@@ -163,7 +203,8 @@ _LONGEST_TAIL = 3  # parts of a path, as in images/test/0.jpg
 def match_ids(keys: Iterable[str], examples: Sequence[Example], file_name: str) -> dict[str, int]:
     """For each key that names an example, that example's position.
 
-    A key is an id, or else a picture's file name, with or without its folders and its ending.
+    A key is an id, or else a picture's file name, with or without its folders and its ending. One of COCO's
+    photos also goes by its number.
     """
     by_id = {example.id: position for position, example in enumerate(examples)}
     keys = list(keys)
@@ -171,7 +212,9 @@ def match_ids(keys: Iterable[str], examples: Sequence[Example], file_name: str) 
     matched: dict[str, int] = {}
     named_by: dict[int, str] = {}
     for key in keys:
-        found = [by_id[key]] if key in by_id else sorted(by_name.get(key.replace("\\", "/").removeprefix("./"), ()))
+        name = key.replace("\\", "/").removeprefix("./")
+        by_number = by_name.get(coco_number(PurePosixPath(name).stem), ())
+        found = [by_id[key]] if key in by_id else sorted(by_name.get(name, by_number))
         if len(found) > 1:
             first, second = (examples[position].id for position in found[:2])
             raise InputError(
@@ -190,6 +233,6 @@ def _by_file_name(examples: Sequence[Example]) -> dict[str, set[int]]:
     for position, example in enumerate(examples):
         for path in (PurePosixPath(example.id), *example.pictures):
             tails = ["/".join(path.parts[-length:]) for length in range(1, _LONGEST_TAIL + 1)]
-            for name in (*tails, path.stem, path.as_posix()):
+            for name in filter(None, (*tails, path.stem, path.as_posix(), coco_number(path.stem))):
                 by_name[name].add(position)
     return by_name

@@ -29,7 +29,8 @@ class ReadOptions:
     """What a user says about their files, where the files cannot say it themselves."""
 
     encoding: str | None = None  # of the text files that are not in UTF-8
-    columns: NamedColumns = field(default_factory=dict)
+    columns: NamedColumns = field(default_factory=dict)  # of a data set
+    prediction_columns: NamedColumns = field(default_factory=dict)
 
 
 NO_OPTIONS = ReadOptions()
@@ -251,11 +252,15 @@ def _in_words(value: object) -> str:
     return "null" if value is None else "a list" if isinstance(value, list) else "a record"
 
 
+def without_invisibles(text: str) -> str:
+    return _INVISIBLE.sub("", text)
+
+
 def clean(caption: object) -> str:
     """One line with single spaces: a stray line break makes the Java tools lose their place."""
     if not isinstance(caption, str | int | float | None):
         raise Misfit(f"a caption must be text, not {_in_words(caption)}")
-    text = " ".join(_INVISIBLE.sub("", str(caption)).split())
+    text = " ".join(without_invisibles(str(caption)).split())
     return "" if caption is None or text in _MISSING_VALUES else text
 
 

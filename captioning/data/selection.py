@@ -12,6 +12,7 @@ from captioning.core.errors import InputError
 from captioning.core.example import Example
 from captioning.core.scenes import CHANGES
 from captioning.data.layouts import open_dataset
+from captioning.data.prediction_tables import PREDICTION_ROLES
 from captioning.data.reading import NO_OPTIONS, Dataset, ReadOptions
 from captioning.data.splits import with_made_splits
 from captioning.data.tables import ROLES
@@ -29,12 +30,13 @@ def read_options(encoding: str | None = None, columns: ColumnNames | None = None
         raise InputError(f"{encoding!r} is not an encoding. Examples: cp1251, gbk, shift_jis, latin-1.") from None
     if not isinstance(columns, Mapping | None):
         raise InputError('columns gives each role its column, as in {"caption": "output"}.')
-    named = {}
+    named, roles = {}, (*ROLES, *PREDICTION_ROLES)
     for role, names in (columns or {}).items():
-        if role not in ROLES:
-            raise InputError(f"{role!r} is not a column's role. Use one of: {', '.join(ROLES)}.")
+        if role not in roles:
+            raise InputError(f"{role!r} is not a column's role. Use one of: {', '.join(roles)}.")
         named[role] = tuple(filter(None, [names] if isinstance(names, str) else names))
-    return ReadOptions(encoding, named)
+    of_predictions = {role: named.pop(role) for role in PREDICTION_ROLES if role in named}
+    return ReadOptions(encoding, named, of_predictions)
 
 
 def select_examples(

@@ -11,6 +11,7 @@ from captioning.core.errors import InputError
 from captioning.core.example import Example
 from captioning.data.reading import Dataset, Source, some_of
 
+SHARDS = (".parquet", ".tar")
 _SPLITS = {
     **dict.fromkeys(("train", "training", "restval"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
@@ -38,7 +39,9 @@ def split_in(file_name: str) -> str:
 
 
 def split_of_file(file: Path) -> str:
-    return split_in(file.resolve().parent.name if file.stem.lower() == "metadata" else file.stem)
+    """The Hub's numbered shards, as in train/0000.parquet, have it in their folder's name."""
+    is_named_by_its_folder = file.stem.lower() == "metadata" or (file.stem.isdecimal() and file.suffix in SHARDS)
+    return split_in(file.parent.resolve().name if is_named_by_its_folder else file.stem)
 
 
 # ── Splits that lists or folders give ─────────────────────────────────────────────────────────────────────────────────

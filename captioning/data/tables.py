@@ -1,18 +1,18 @@
-"""The readers of tables with a row for a photo or a pair: CSV, JSON lines, Parquet and Excel.
+"""The readers of data sets in tables, with a row for a photo or a pair: which column is which, and what its cells hold.
 
-Kaggle's files and Hugging Face's are of this kind.
+Kaggle's files, Hugging Face's and VLMEvalKit's are of this kind. table_files.py gives the rows.
 """
 
-import csv
+import base64
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
-from pathlib import Path
-from typing import Annotated, Any
+from pathlib import Path, PureWindowsPath
+from typing import Annotated
 
+from more_itertools import spy
 from pydantic import Field, TypeAdapter, ValidationError
 
 from captioning.core.errors import InputError
@@ -22,8 +22,6 @@ from captioning.core.storage import cache_folder, replacing
 from captioning.data.flickr import with_mentions
 from captioning.data.pictures import SUFFIXES, find_pictures
 from captioning.data.reading import (
-    PARQUET_SUFFIX,
-    WORKBOOK_SUFFIXES,
     Found,
     Misfit,
     NamedColumns,
@@ -35,17 +33,14 @@ from captioning.data.reading import (
     identifier,
     some_of,
 )
-from captioning.data.splits import split_in, split_name, split_of_file, with_named_splits
-
-_OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
+from captioning.data.splits import split_name, split_of_file, with_named_splits
+from captioning.data.table_files import Row, Table, column_key, tables_in
 
 
 def read_table(source: Source) -> Found:
     """Takes any file, and says what is amiss with one that is no table."""
     path = source.path
-    if path.suffix.lower() in _OTHER_WORKBOOKS:
-        raise InputError(f"{path.name}: this kind of workbook cannot be read. Save it as .xlsx or .csv.")
-    examples = _examples_in(_tables_in(source), path, source.reading)
+    examples = _examples_in(tables_in(source, _Roles(source.reading.options.columns)), path, source.reading)
     if source.is_json:
         return "JSON lines", with_named_splits(examples, source)
     examples = with_mentions(examples, source.folders_near, source.reading)
@@ -73,7 +68,7 @@ _NAMES = {
     "image": "image images filename file imagename imagefile imagepath filepath path picture photo img",
     "before": "before imagebefore beforeimage beforefilename imagea image1",
     "after": "after imageafter afterimage afterfilename imageb image2",
-    "caption": "caption captions text comment sentence sentences description reference references conversations",
+    "caption": "caption captions text comment sentence sentences description reference references conversations sents",
     "split": "split set subset",
     "change": "change changetype",
     "id": "id imageid",
@@ -83,6 +78,11 @@ _NAMES = {
 ROLES = tuple(_NAMES)
 _ROLE_BY_KEY = {name: role for role, names in _NAMES.items() for name in names.split()}
 _QUESTIONS = ("prompt", "question", "instruction")  # what a model is asked, which is not what it should say
+_EDITS = ("instruction", "editinstruction", "editprompt", "edit", "prompt")  # of a pair, the likeliest first
+_NO_TEXT = re.compile(r"\w*(?:id|index|url|path|img|image|images)|height|width|license|date\w*|filename")
+_NAMES_OF_A_ROW = ("index", "questionid", "uid", "key")  # for a picture that lies in the table without a name
+_EARLIER = re.compile("source|src|orig|input|before|old")
+_LATER = re.compile("target|tgt|edit|output|result|after|new")
 _ANSWERS = ("output", "response", "answer", "completion")
 _MAYBE_CAPTIONS = (*_ANSWERS, "title", "alt", "alttext")
 _TRUE = "(?:groundtruth|gt|gold|truth|true|human|ref|reference|target|expected)"
@@ -95,11 +95,6 @@ _DIGITS = "0123456789"
 Columns = dict[str, list[str]]  # a role → the keys of the columns that have it
 
 
-def column_key(name: object) -> str:
-    """ "File Name", "file_name" and "fileName" are one column."""
-    return re.sub(r"[\W_]+", "", str(name).casefold())
-
-
 def role_of(key: str, named: NamedColumns) -> str:
     """A role that the user gave to one column is no other column's. Only captions may be numbered."""
     for role, names in named.items():
@@ -110,15 +105,27 @@ def role_of(key: str, named: NamedColumns) -> str:
     return "" if usual_role in named else usual_role
 
 
-def _is_known(key: str, named: NamedColumns) -> bool:
-    return bool(role_of(key, named) or role_of(key, {}) or _TRUTH.fullmatch(key)) or key in (
-        *_MAYBE_CAPTIONS,
-        *_QUESTIONS,
+@dataclass(frozen=True)
+class _Roles:
+    named: NamedColumns
+    advice = (
+        "Name the columns image and caption, or before, after and caption; "
+        "or say which they are, as in --column image=NAME --column caption=NAME."
     )
 
+    def role_of(self, key: str) -> str:
+        return role_of(key, self.named)
 
-def _choose_columns(names: Sequence[str], path: Path, reading: Reading) -> Columns:
-    """`names` are as the file writes them."""
+    def is_known(self, key: str) -> bool:
+        is_of_a_text = key in (*_MAYBE_CAPTIONS, *_QUESTIONS, *_EDITS) or _TRUTH.fullmatch(key)
+        return bool(self.role_of(key) or role_of(key, {}) or is_of_a_text)
+
+    def names_a_case(self, key: str) -> bool:
+        return self.role_of(key) in ("image", "before", "id") or bool(_EARLIER.match(key))
+
+
+def _choose_columns(names: Sequence[str], first: Row, path: Path, reading: Reading) -> Columns:
+    """`names` are as the file writes them, and `first` is its first row."""
     named = reading.options.columns
     written = {column_key(name): name for name in names if column_key(name)}
     if absent := [name for of_a_role in named.values() for name in of_a_role if column_key(name) not in written]:
@@ -126,12 +133,15 @@ def _choose_columns(names: Sequence[str], path: Path, reading: Reading) -> Colum
     columns = {role: [key for key in written if role_of(key, named) == role] for role in ROLES}
     if "imageid" in columns["id"]:  # beside it, "id" numbers the captions
         columns["id"] = ["imageid"]
+    if not (columns["before"] and columns["after"]) and named.keys().isdisjoint(("image", "before", "after")):
+        columns |= _of_an_edit(first, columns, written, path)
     if not (columns["image"] or columns["before"] or columns["after"]):
         columns["image"] = [key for key in written if key == "imageid"]
     if "image" in named:
         columns["before"] = columns["after"] = []
     if "caption" not in named:
-        columns["caption"] = _caption_columns(columns["caption"], written, path, named)
+        edits = [key for key in _EDITS if key in written and columns["after"] and not _has_other_text(written, named)]
+        columns["caption"] = edits[:1] or _caption_columns(columns["caption"], written, path, named)
 
     used = {key: role for role, keys in reversed(columns.items()) for key in keys}
     roles = ", ".join(f"{name!r} as {used[key]}" for key, name in written.items() if key in used)
@@ -141,6 +151,36 @@ def _choose_columns(names: Sequence[str], path: Path, reading: Reading) -> Colum
     if left and not (is_only_credited or columns["caption"] or columns["change"] or "caption" in named):
         reading.notify(f"{path.name} has no column called caption. If one of {left} holds them, {_HOW_TO_NAME}.")
     return columns
+
+
+def _of_an_edit(first: Row, columns: Columns, written: dict[str, str], path: Path) -> Columns:
+    """Sets for image editing call their two pictures by many names, so those are told by what they hold."""
+    holding = [key for key in written if "mask" not in key and _is_a_picture(first.get(key))]
+    has_its_text = not written.keys().isdisjoint(_EDITS) and not columns["caption"]
+    if len(holding) != 2 or len(set(holding) - set(columns["image"])) < (1 if has_its_text else 2):
+        return {}
+    one, other = sorted(holding)
+    if one.rstrip(_DIGITS) != other.rstrip(_DIGITS):  # or else they are numbered
+        lateness = [bool(_LATER.search(key)) - bool(_EARLIER.search(key)) for key in (one, other)]
+        if lateness[0] == lateness[1]:
+            raise InputError(
+                f"{path.name}: which of {_listed(holding, written)} is the earlier picture? "
+                "Call them before and after, or name them with --column before=NAME --column after=NAME."
+            )
+        one, other = (one, other) if lateness[0] < lateness[1] else (other, one)
+    return {"before": [one], "after": [other], "image": []}
+
+
+def _is_a_picture(cell: object) -> bool:
+    named = cell.get("path") if isinstance(cell, dict) else cell
+    return bool(_stored_content(cell)[0]) or (
+        isinstance(named, str) and named.strip().lower().endswith(tuple(SUFFIXES))
+    )
+
+
+def _has_other_text(written: Iterable[str], named: NamedColumns) -> bool:
+    """Beside any of these, an instruction may be what a model was asked."""
+    return any(role_of(key, named) == "caption" or key in _MAYBE_CAPTIONS or _TRUTH.fullmatch(key) for key in written)
 
 
 def _caption_columns(keys: list[str], written: dict[str, str], path: Path, named: NamedColumns) -> list[str]:
@@ -160,7 +200,7 @@ def _caption_columns(keys: list[str], written: dict[str, str], path: Path, named
         rivals = list(dict.fromkeys(keys + truths + maybe_truths + answers))
         is_clear = len({key.rstrip(_DIGITS) for key in rivals}) == 1
     elif any(key in (*_MAYBE_CAPTIONS, *_QUESTIONS) for key in without_a_role):
-        rivals = [key for key in without_a_role if key not in _QUESTIONS]
+        rivals = [key for key in without_a_role if key not in _QUESTIONS and not _NO_TEXT.fullmatch(key)]
         is_clear = len(rivals) == 1 and rivals[0] in _MAYBE_CAPTIONS
         rivals = rivals if is_clear else without_a_role
     else:
@@ -177,211 +217,15 @@ def _listed(keys: Sequence[str], written: dict[str, str]) -> str:
     return some_of([repr(written[key]) for key in keys])
 
 
-# ── The rows of a file, each kind through its usual library ───────────────────────────────────────────────────────────
-
-Row = dict[str, Any]  # by column key
-_DELIMITERS = ",;\t|"
-_TITLE_LINES = 30  # how far down a header is looked for
-_ROWS_THAT_SHOW_A_COLUMN = 3
-_PARQUET_ROWS = 256  # read at a time, since each may hold a picture
-_NO_HEADER = (
-    "no header found that names a known column. Name the columns image and caption, or before, after and caption; "
-    "or say which they are, as in --column image=NAME --column caption=NAME."
-)
-
-
-@dataclass(frozen=True)
-class Table:
-    columns: Sequence[str]  # as written
-    rows: Iterable[tuple[int, Row]]  # each with its number
-    split: str = ""  # that a sheet is named after
-
-
-def _tables_in(source: Source) -> list[Table]:
-    """Only a workbook has more than one."""
-    path, suffix = source.path, source.path.suffix.lower()
-    if suffix in WORKBOOK_SUFFIXES:
-        return _read_workbook(path, source.reading)
-    if suffix == PARQUET_SUFFIX:
-        return [_read_parquet(path, source.reading)]
-    if source.is_json:
-        return [_json_table(source.json, path)]
-    return [_read_csv(source.text, path, source.reading)]
-
-
-def _json_table(content: Any, path: Path) -> Table:
-    with expecting("table", path):
-        keys = {name: column_key(name) for name in {name: None for row in content for name in row}}
-        return Table(list(keys), [(n, {keys[name]: row[name] for name in row}) for n, row in enumerate(content, 1)])
-
-
-def _known_among(cells: Iterable[object], named: NamedColumns) -> int:
-    return sum(_is_known(column_key(cell), named) for cell in cells)
-
-
-def _header_of(cells: Sequence[object], path: Path, named: NamedColumns) -> list[str]:
-    header = [column_key(cell) for cell in cells]
-    if repeated := [key for key in dict.fromkeys(header) if role_of(key, named) and header.count(key) > 1]:
-        raise InputError(f"{path.name}: two columns are called {repeated[0]!r}. Rename or number them.")
-    return header
-
-
-def _is_data(cells: Sequence[str], header: Sequence[str]) -> bool:
-    """Files that were joined repeat their header."""
-    is_header = len(cells) == len(header) and all(map(str.__eq__, map(column_key, cells), header))
-    return any(cell.strip() for cell in cells) and not is_header
-
-
-def _read_csv(text: str, path: Path, reading: Reading) -> Table:
-    """The header is the first of the early lines with the most known columns."""
-    lines, named = text.split("\n"), reading.options.columns
-    tries = [(start, delimiter) for start in range(len(lines[:_TITLE_LINES])) for delimiter in _DELIMITERS]
-    start, delimiter = max(tries, key=lambda each: _known_among(lines[each[0]].split(each[1]), named))
-    if not _known_among(lines[start].split(delimiter), named):
-        raise InputError(f"{path.name}: {_NO_HEADER}")
-    if title := " ".join(" ".join(lines[:start]).split()):
-        reading.record_choice(f"Left above the header of {path.name}: {title[:80]!r}.")
-
-    (_, names), *records = _records(lines, start, delimiter, path)
-    header = _header_of(names, path, named)
-    records = [(line, cells) for line, cells in records if _is_data(cells, header)]
-    _require_no_unnamed_column(records, header, path)
-    rows = []
-    for line, cells in records:
-        if any(cell.strip() for cell in cells[len(header) :]):
-            if role_of(header[-1], named) != "caption":
-                raise InputError(f"{path.name}, line {line}: more cells than columns. Put the caption in quotes.")
-            cells = [*cells[: len(header) - 1], f"{delimiter} ".join(cells[len(header) - 1 :])]
-        rows.append((line, {key: cell.strip() for key, cell in zip(header, cells, strict=False)}))
-    return Table([name.strip() for name in names], rows)
-
-
-def _require_no_unnamed_column(records: Sequence[tuple[int, list[str]]], header: Sequence[str], path: Path) -> None:
-    """Here and there, a further cell comes from a comma in a caption. In every row, it is a column."""
-    widths = {len(cells) if cells[-1].strip() else len(header) for _, cells in records}
-    if len(records) >= _ROWS_THAT_SHOW_A_COLUMN and len(widths) == 1 and widths.pop() > len(header):
-        raise InputError(
-            f"{path.name}: every row has more cells than the header has names. "
-            "Name every column, or put the captions in quotes."
-        )
-
-
-def _records(lines: Sequence[str], start: int, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
-    """From the header on, the number of each record's first line, and its cells."""
-    body = [f"{line}\n" for line in lines[start:]]
-    dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": True}
-    if delimiter == "|" and "comment_number" in body[0]:
-        # Kaggle's Flickr30k file is not quoted, and one of its rows has spaces for its second bar.
-        dialect["quoting"] = csv.QUOTE_NONE
-        body = [re.sub(r"^([^|]*\| *\d+) {2,}(?=[^|]*$)", r"\1|", line) for line in body]
-    reader = csv.reader(body, **dialect)
-    read = 0
-    try:
-        for cells in reader:
-            own_lines = [line for line in body[read : reader.line_num] if line.strip()]
-            if len(own_lines) > 1 and _swallows_rows(own_lines, cells, dialect):
-                raise csv.Error
-            yield start + read + 1, cells
-            read = reader.line_num
-    except csv.Error:
-        raise InputError(
-            f"{path.name}, line {start + read + 1}: a quotation mark is not closed, and swallows the rows below."
-        ) from None
-
-
-def _swallows_rows(lines: Sequence[str], cells: Sequence[str], dialect: dict[str, Any]) -> bool:
-    """A cell may hold line breaks, if its quotation marks are in order and it holds no other row's picture."""
-    try:
-        next(csv.reader(lines, **dialect, strict=True))
-    except csv.Error:
-        return True
-    delimiter = dialect["delimiter"]
-    inner_lines = [line for cell in cells if "\n" in cell for line in cell.lower().split("\n") if delimiter in line]
-    return any(part.strip(' "').endswith(tuple(SUFFIXES)) for line in inner_lines for part in line.split(delimiter))
-
-
-def _read_workbook(path: Path, reading: Reading) -> list[Table]:
-    reading.record_file(path)
-    named = reading.options.columns
-    sheets = {name: _sheet_table(name, rows, path, named) for name, rows in _cells_of_sheets(path).items()}
-    tables = {name: table for name, table in sheets.items() if table}
-    if not tables:
-        raise InputError(f"{path.name}: {_NO_HEADER}")
-    if len(tables) > 1 and not all(table.split for table in tables.values()):
-        raise InputError(
-            f"{path.name}: the sheets {some_of(list(tables))} could each hold the captions. "
-            "Keep one, or call them train, val and test."
-        )
-    left = some_of([name for name in sheets if name not in tables])
-    reading.record_choice(f"Sheets of {path.name}: {some_of(list(tables))}." + (f" Left: {left}." if left else ""))
-    return list(tables.values())
-
-
-def _cells_of_sheets(path: Path) -> dict[str, list[list[str]]]:
-    """A formula gives the value that was saved with it."""
-    import openpyxl
-
-    sheets = {}
-    with path.open("rb") as file:
-        try:
-            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-                sheet.reset_dimensions()  # some writers state them wrongly
-                sheets[sheet.title] = [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
-        except Exception:  # the archive's, the XML's and the library's own
-            raise InputError(f"{path.name}: not a workbook that can be read. Save it again as .xlsx or .csv.") from None
-    return sheets
-
-
-def _sheet_table(name: str, rows: Sequence[list[str]], path: Path, named: NamedColumns) -> Table | None:
-    if not any(_known_among(cells, named) for cells in rows[:_TITLE_LINES]):
-        return None
-    start = max(range(len(rows[:_TITLE_LINES])), key=lambda number: _known_among(rows[number], named))
-    header = _header_of(rows[start], path, named)
-    roles = {role_of(key, named) for key in header}
-    if roles.isdisjoint(("image", "before", "id")):  # a sheet of notes may well say "Description"
-        return None
-    below = [
-        (number, cells) for number, cells in islice(enumerate(rows, 1), start + 1, None) if _is_data(cells, header)
-    ]
-    return Table(rows[start], [(n, dict(zip(header, cells, strict=False))) for n, cells in below], split_in(name))
-
-
-def _read_parquet(path: Path, reading: Reading) -> Table:
-    import pyarrow
-    import pyarrow.parquet
-
-    def damaged() -> InputError:
-        return InputError(f"{path.name}: not a Parquet file that can be read. It may be cut short; copy it again.")
-
-    def rows(names: list[str]) -> Iterator[Row]:
-        try:
-            with pyarrow.parquet.ParquetFile(path) as file:
-                for batch in file.iter_batches(_PARQUET_ROWS, columns=names):
-                    yield from batch.rename_columns(list(map(column_key, batch.column_names))).to_pylist()
-        except (pyarrow.ArrowException, OSError):
-            raise damaged() from None
-
-    reading.record_file(path)
-    named = reading.options.columns
-    try:
-        schema = pyarrow.parquet.read_schema(path)
-    except (pyarrow.ArrowException, OSError):
-        raise damaged() from None
-    names = schema.names
-    known = [name for name, key in zip(names, _header_of(names, path, named), strict=True) if _is_known(key, named)]
-    if not known:
-        raise InputError(f"{path.name}: its columns are {some_of(names)}. Call two of them image and caption.")
-    plain = [
-        field.name for field in schema if not pyarrow.types.is_nested(field.type) and "binary" not in str(field.type)
-    ]
-    return Table(names, enumerate(rows(list(dict.fromkeys([*known, *plain]))), 1))
-
-
 # ── From rows to examples ─────────────────────────────────────────────────────────────────────────────────────────────
 
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Boxes = tuple[tuple[_Share, _Share, _Share, _Share], ...]
 _BOXES = TypeAdapter(tuple[_Boxes, _Boxes])
+_IN_BASE_64 = re.compile(
+    r"(?:data:image/\w+;base64,)?(?=/9j/4|/9j/2|iVBORw0KGgo|UklGR|R0lGOD)(?=[\w+/]{60})"
+)  # JPEG, PNG, WebP or GIF
+_LONGEST_NAME = 100  # bytes, of an unpacked picture's file
 _MOST_OTHER_COLUMNS = 30
 _LONGEST_OTHER_CELL = 300  # characters
 _Pictures = tuple[str | Path, ...]  # as written, or unpacked from the table
@@ -393,10 +237,11 @@ def _examples_in(tables: Sequence[Table], path: Path, reading: Reading) -> list[
     firsts: dict[tuple[_Pictures, str], Example] = {}
     captions: dict[tuple[_Pictures, str], list[str]] = defaultdict(list)
     for table in tables:
-        columns = _choose_columns(table.columns, path, reading)
+        firsts_of_it, rows = spy(table.rows)
+        columns = _choose_columns(table.columns, firsts_of_it[0][1] if firsts_of_it else {}, path, reading)
         others = _other_columns(table, columns)
         with expecting("table", path):
-            for number, row in table.rows:
+            for number, row in rows:
                 pictures, example = _example(row, columns, f"{path.name}, row {number}", table.split or split)
                 if (pictures, example.split) not in firsts:
                     firsts[pictures, example.split] = replace(example, columns=_plain_cells(row, others))
@@ -450,8 +295,13 @@ def _example(row: Row, columns: Columns, where: str, split: str) -> tuple[_Pictu
         return values[filled[0]] if filled else ""
 
     def picture(role: str) -> tuple[str, str | Path]:
-        if stored := next(filter(None, (_stored_picture(row.get(key)) for key in columns[role])), None):
-            return stored
+        for content, name in (_stored_content(row.get(key)) for key in columns[role]):
+            if content:
+                beside = (row.get(key) for key in (*columns[role], *_NAMES_OF_A_ROW * (role == "image")))
+                plain = (
+                    _text_of(cell) for cell in beside if isinstance(cell, str | int) and not _stored_content(cell)[0]
+                )
+                return _unpacked(content, name or next(filter(None, plain), ""))
         name = single(role)
         return name, name
 
@@ -467,6 +317,7 @@ def _example(row: Row, columns: Columns, where: str, split: str) -> tuple[_Pictu
 
 def _text_of(cell: object) -> str:
     """Hugging Face writes a picture that is not in the table as its path, with no bytes."""
+    cell = cell[0] if isinstance(cell, list) and len(cell) == 1 else cell
     if isinstance(cell, dict) and "path" in cell:
         cell = cell["path"]
     return identifier(cell) if clean(cell) else ""
@@ -495,19 +346,22 @@ def _with_what_changed(example: Example, row: Row, columns: Columns, where: str)
         ) from error
 
 
-def _stored_picture(cell: object) -> tuple[str, Path] | None:
-    """The name and the file of a picture that lies in the table, as in Hugging Face's Parquet files."""
+def _stored_content(cell: object) -> tuple[bytes, str]:
+    """Of a picture that lies in the table, as in Hugging Face's Parquet files: its bytes, and any name that it has."""
+    cell = cell[0] if isinstance(cell, list) and len(cell) == 1 else cell
+    if isinstance(cell, str) and (start := _IN_BASE_64.match(cell)):
+        return base64.b64decode(cell[start.end() :] + "=="), ""
     content, name = (cell.get("bytes"), cell.get("path")) if isinstance(cell, dict) else (cell, None)
-    if not isinstance(content, bytes):
-        return None
+    return (content, str(name or "")) if isinstance(content, bytes) else (b"", "")
+
+
+def _unpacked(content: bytes, name: str) -> tuple[str, Path]:
+    """Its name and its file, which keeps that name, as predictions and labels may go by it."""
     digest = hashlib.sha256(content).hexdigest()[:24]
-    path = cache_folder() / "unpacked" / digest[:2] / f"{digest}{_suffix_of(name)}"
+    last_part = re.sub(r"[^\w.-]", "_", PureWindowsPath(name).name).lstrip(".")
+    is_usable = Path(last_part).suffix.lower() in SUFFIXES and len(last_part.encode()) <= _LONGEST_NAME
+    path = cache_folder() / "unpacked" / digest[:2] / digest / (last_part if is_usable else digest)
     if not (path.is_file() and path.stat().st_size == len(content)):
         with replacing(path, durable=False) as scratch:
             scratch.write_bytes(content)
-    return str(name or digest), path
-
-
-def _suffix_of(name: object) -> str:
-    suffix = Path(str(name or "")).suffix.lower()
-    return suffix if suffix in SUFFIXES else ""
+    return name or digest, path

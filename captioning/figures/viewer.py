@@ -84,6 +84,7 @@ class RecordView(Judged):
     description: str  # its title, spelt out
     accepts: list[str]
     caption: str
+    raw: str  # all that the model wrote, where that is more
     words: Sequence[str]
     probabilities: list[float] | None
     prior: list[float] | None
@@ -191,6 +192,7 @@ def record_view(case: Case, name: str) -> RecordView:
         description=DESCRIPTIONS.get(name, ""),
         accepts=sorted(case.accepts.get(name, ())),
         caption=explanation.caption,
+        raw=explanation.raw or "",
         words=explanation.words,
         probabilities=None if explanation.probabilities is None else rounded(explanation.probabilities),
         prior=None if explanation.prior is None else rounded(explanation.prior),

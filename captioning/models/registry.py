@@ -14,6 +14,7 @@ from captioning.core.checkpoints import Checkpoint, CheckpointSource, damage_rep
 from captioning.core.devices import device_named
 from captioning.core.errors import InputError
 from captioning.core.explanation import ChangeExplanation, ThemeExplanation
+from captioning.core.occlusion import PIXEL_OCCLUSION
 from captioning.core.protocol import Model
 from captioning.core.shipped import FOR_PHOTOS, FOR_SCENE_PAIRS
 from captioning.models.backbones.features import Encode
@@ -79,7 +80,8 @@ def load(
     transformers model's folder, "package.module:object", or an object with `info` and `run`.
 
     "package.module:object" runs that module, so give it only for code that you trust. `device` is for what is loaded
-    from files. `prompt`, `max_tokens` and `map`, the default map method, are for a transformers model.
+    from files. `prompt`, `max_tokens` and `map`, the default map method, are for a transformers model,
+    but "pixel-occlusion" is for any.
     """
     return load_all([model], device=device, prompt=prompt, map=map, max_tokens=max_tokens)[0]
 
@@ -93,15 +95,21 @@ def load_all(
     max_tokens: int | None = None,
 ) -> list[Captioner]:
     """`prompt`, `map` and `max_tokens` go to those of the models that take them."""
-    chosen = {"prompt": prompt is not None, "map": bool(map), "limit on tokens": max_tokens is not None}
+    occludes = map == PIXEL_OCCLUSION
+    own_map = "" if occludes else map
+    chosen = {"prompt": prompt is not None, "map": bool(own_map), "limit on tokens": max_tokens is not None}
     if any(chosen.values()) and not any(names_hf_model(model) for model in models):
         setting = next(name for name, is_chosen in chosen.items() if is_chosen)
         raise InputError(f"A {setting} can be chosen only for a transformers model, which is named as hf:OWNER/NAME.")
 
     def load_hf(source: str) -> Captioner:
-        return Captioner(HfModel(model_files(source), device_named(device), prompt, map, max_tokens), source)
+        loaded = Captioner(HfModel(model_files(source), device_named(device), prompt, own_map, max_tokens), source)
+        if own_map:
+            loaded.require_map(own_map)
+        return loaded
 
-    return [load_hf(str(model)) if names_hf_model(model) else _load_other(model, device) for model in models]
+    loaded = [load_hf(str(model)) if names_hf_model(model) else _load_other(model, device) for model in models]
+    return [Captioner(each.model, each.source, occludes=True) for each in loaded] if occludes else loaded
 
 
 def _load_other(model: ModelSource, device: str) -> Captioner:

@@ -258,8 +258,8 @@ def _require_same_pictures(store: Store, examples: Sequence[Example], keys: Sequ
 def _require_same_models(store: Store, entries: Mapping[str, ModelEntry], plan: Plan) -> None:
     for name, entry in entries.items():
         held = store.about.models.get(name, entry)
-        if plan.may_correct and entry.file_checksum and entry.file_checksum == held.file_checksum:
-            continue  # the same predictions, in another encoding
+        if (plan.may_correct or plan.judge_again) and entry.file_checksum and entry.file_checksum == held.file_checksum:
+            continue  # the same predictions, read in another way
         if not held.is_of(entry.weights, entry.fingerprint):
             remedy = "Rename the predictions file." if entry.source is None else "Name another file."
             raise InputError(
@@ -279,7 +279,7 @@ def _add_models(
     for name, entry in _entries(predictors).items():
         held = about.models.get(name)
         if held and held.is_of(entry.weights, entry.fingerprint):
-            about.models[name] = entry.model_copy(update={"judge": held.judge, "synonyms": held.synonyms})
+            about.models[name] = entry.model_copy(update=held.model_dump(include={"judge", "synonyms", "taken_off"}))
         else:
             store.forget_answers(name)  # misread ones, or those of a model that an earlier release had dropped
             about.models[name] = entry
@@ -339,6 +339,9 @@ def _add_answers(store: Store, answers: Sequence[Answer]) -> None:
                 )
             if explanation:
                 result = judged_result(result, explanation, store.example(result.n), store.about.judge)
+                entry = store.about.models[result.model]
+                if entry.source is not None:  # a file's notices already say so
+                    entry.taken_off = list(dict.fromkeys([*entry.taken_off, *(explanation.taken_off or ())]))
             store.put_result(result, explanation)
 
 

@@ -136,6 +136,7 @@ def add_verdicts_on_predictions(
         ]
 
     try:
+        predictions.require_upright_maps(examples)
         results = results_with(lambda key, example: predictions.explanation(key, "", len(example.pictures)))
     except InputError as error:
         scores.skipped["pointing"] = str(error)

@@ -55,11 +55,12 @@ class DeletionCurves(TypedDict):
     control: Control
 
 
-def can_delete(model: Captioner, explanation: Explanation) -> bool:
+def can_delete(model: Captioner, explanation: Explanation, map: str) -> bool:
     has_what_it_takes = (
         explanation.grid is not None and explanation.probabilities is not None and bool(explanation.words)
     )
-    return has_what_it_takes and (model.accepts("caption", "changed") or model.accepts("caption", "hidden"))
+    abilities = model.abilities(map)
+    return has_what_it_takes and "caption" in abilities and not abilities.isdisjoint(("changed", "hidden"))
 
 
 def deletion_curves(
@@ -74,17 +75,17 @@ def deletion_curves(
     trials: list[Trial] = []
     control: Control = "deleted"
     if (
-        can_delete(model, explanation)
+        can_delete(model, explanation, query.map)
         and explanation.changed is not None
         and reported_kind(explanation.words) != "none"
     ):
-        if model.accepts("changed"):
+        if "changed" in model.abilities(query.map):
             control = "moved"
             maps = _deleted_and_moved(explanation.changed, counts, rng)  # any noise is in `explanation.changed` already
             trials = [(replace(forced, changed=changed, perturb=None), slice(None)) for changed in maps]
         else:
             trials = [(trial, slice(None)) for trial in _top_then_random(forced, explanation.changed, counts, rng)]
-    elif can_delete(model, explanation) and explanation.spatial is not None:
+    elif can_delete(model, explanation, query.map) and explanation.spatial is not None:
         for noun in thing_positions(explanation.words):
             trials += [(trial, noun) for trial in _top_then_random(forced, explanation.spatial[noun], counts, rng)]
 

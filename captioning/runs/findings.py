@@ -16,9 +16,9 @@ from captioning.runs.scan import scan
 from captioning.runs.slices import Slices
 
 # How often each search may report something where there is nothing. Together they stay under 5%.
-_LEVEL_FOR_GROUPS = 0.03
+_LEVEL_FOR_GROUPS = 0.035
 _LEVEL_FOR_POSITION = 0.005
-_LEVEL_FOR_DIFFERENCES = 0.01
+_LEVEL_FOR_DIFFERENCES = 0.008
 _FEWEST_MISTAKES = 3
 _ROUND_WORDS = 10
 

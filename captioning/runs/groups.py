@@ -24,7 +24,7 @@ from captioning.core.tokens import tokenize
 from captioning.data.scenes.language import has_twin
 from captioning.runs.case_pictures import is_rendered
 from captioning.runs.columns import Columns, Mask, Rows, mask_of
-from captioning.runs.likeness import like_pictures
+from captioning.runs.likeness import FEWEST_PICTURES, like_pictures
 from captioning.runs.store import Store
 
 GROUP = "group"  # the facet that takes a group's name
@@ -81,7 +81,7 @@ class Groups:
         from captioning.models import embeddings  # torch is slow to import
 
         with self._embedding:
-            if self._of_pictures is not None or len(self._pictures) < 2 * FEWEST:
+            if self._of_pictures is not None or len(self._pictures) < FEWEST_PICTURES:
                 return 0
             keys = dict(self._pictures.values())
             vectors = embeddings.stored_vectors(keys)
@@ -93,10 +93,11 @@ class Groups:
             vectors |= embeddings.stored_vectors(missing)
             numbers = np.array([n for n, (key, _) in self._pictures.items() if key in vectors], np.int64)
             of_cases = np.array([vectors[self._pictures[n][0]] for n in numbers.tolist()])
-            self._of_pictures = [
-                Group(f"{_OF_PICTURES}{name}", "pictures", f"In pictures like “{name}”", numbers[rows])
-                for name, rows in like_pictures(of_cases, *embeddings.names(), fewest=FEWEST).items()
-            ]
+            self._of_pictures = []
+            for word, further_words, rows in like_pictures(of_cases, *embeddings.names()):
+                where = f"In the {len(rows)} pictures most like “{word}” (also: {', '.join(further_words)})"
+                name = f"{_OF_PICTURES}{word}, top {len(rows)}"
+                self._of_pictures.append(Group(name, "pictures", where, numbers[rows]))
             return 0
 
     @cached_property
@@ -140,7 +141,9 @@ def _cells_of(example: Example) -> Iterator[tuple[str, str]]:
     if not is_rendered(example):
         known["folder"] = example.pictures[0].parent.name
     if example.truth and (thing := example.truth.subject[0]):
-        known |= {f"{name} of the changed thing": getattr(thing, name) for name in ("size", "color", "material", "shape")}
+        known |= {
+            f"{name} of the changed thing": getattr(thing, name) for name in ("size", "color", "material", "shape")
+        }
         known["changed thing"] = "one of two twins" if has_twin(example.truth) else ""
     yield from ((column, value) for column, value in known.items() if value)
 

@@ -74,6 +74,7 @@ def judged_result(result: Result, explanation: Explanation, example: Example, ju
         verdict=verdict_json(verdict),
         warnings="\n".join(explanation.notices),
         checks=checks_json(word_checks(explanation, verdict, example)),
+        raw=explanation.raw or "",
         has_prior=explanation.prior is not None,
     )
 

@@ -1,60 +1,46 @@
 """Groups of like pictures, each named in words, after Domino (Eyuboglu et al., 2022).
 
-Domino fits its groups to the mistakes. These are found without them, so that the search can be tested.
+Domino fits its groups to the mistakes, and names them afterwards. Here each group is the pictures that are most like
+one word, so the name is exact, and no group depends on a verdict.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from captioning.core.grid import Array
 
-Rows = NDArray[np.int64]
-
-_DIRECTIONS = 32  # principal ones, along which pictures are compared
-_CLUSTERS = (4, 6, 9, 13, 19, 28, 42, 64)  # k-means is run for each of these
-_ROUNDS = 12
-_SHARPNESS = 100.0  # SigLIP's, on a cosine; the names' priors are on its scale
-_WORDS_IN_A_NAME = 3
-
-
-def like_pictures(vectors: Array, words: Sequence[str], of_words: Array, priors: Array, fewest: int) -> dict[str, Rows]:
-    """The rows of `vectors` in each group, by its name. The same vectors always give the same groups."""
-    if len(vectors) < 2 * fewest:
-        return {}
-    centred = vectors - vectors.mean(0)
-    clusters = [rows for rows in _clusters(centred, fewest) if len(rows) >= fewest]
-    groups: dict[str, Rows] = {}
-    for rows in {rows.tobytes(): rows for rows in clusters}.values():
-        # What fits these pictures, and fits them better than the rest.
-        fit = _SHARPNESS * of_words @ (vectors[rows].mean(0) + centred[rows].mean(0)) / 2 + priors
-        name = ", ".join(words[n] for n in np.argsort(-fit)[:_WORDS_IN_A_NAME])
-        groups[name if name not in groups else f"{name} ({len(groups) + 1})"] = rows
-    return groups
+_SHARES = (0.01, 0.025, 0.05, 0.1, 0.2)  # of the pictures, in a word's groups
+_FEWEST = 10  # pictures in a group; a smaller one could seldom be told from chance
+FEWEST_PICTURES = 2 * _FEWEST
+_WORDS = 100  # that are tried: those that most often fit one of the pictures
+_VOTES = 10  # of each picture
+_MOST_VOTERS = 2000
+_SHARPNESS = 100.0  # SigLIP's, on a cosine; the words' priors are on its scale
+_FURTHER_WORDS = 2
 
 
-def _clusters(centred: Array, fewest: int) -> Iterator[Rows]:
-    _, directions = np.linalg.eigh(centred.T @ centred)
-    points = _of_length_one(centred @ directions[:, -_DIRECTIONS:])
-    rng = np.random.default_rng(0)
-    for count in _CLUSTERS:
-        if count * fewest <= len(points):
-            labels = _k_means(points, count, rng)
-            yield from (np.flatnonzero(labels == label) for label in range(count))
+class Likeness(NamedTuple):
+    word: str
+    further_words: list[str]  # that fit the group too
+    rows: NDArray[np.int64]  # of the pictures, the most like it first
 
 
-def _k_means(points: Array, count: int, rng: np.random.Generator) -> Rows:
-    """On a sphere, and started as in k-means++."""
-    centres = points[[rng.integers(len(points))]]
-    for _ in range(count - 1):
-        distances = (1 - (points @ centres.T).max(1)).clip(min=1e-9).astype(float)
-        centres = np.vstack([centres, points[rng.choice(len(points), p=distances / distances.sum())]])
-    for _ in range(_ROUNDS):
-        labels: Rows = (points @ centres.T).argmax(1)
-        centres = _of_length_one((labels == np.arange(count)[:, None]) @ points)
-    return labels
+def like_pictures(vectors: Array, words: Sequence[str], of_words: Array, priors: Array) -> Iterator[Likeness]:
+    if len(vectors) < FEWEST_PICTURES:
+        return
+    sizes = [size for share in _SHARES if (size := round(share * len(vectors))) >= _FEWEST] or [_FEWEST]
+    voters = vectors[:: max(1, len(vectors) // _MOST_VOTERS)]
+    favourites = np.argsort(-(_SHARPNESS * voters @ of_words.T + priors))[:, :_VOTES]
+    votes = np.bincount(favourites.ravel(), minlength=len(words))
+    tried = np.argsort(-votes, kind="stable")[: min(_WORDS, np.count_nonzero(votes))]
 
-
-def _of_length_one(vectors: Array) -> Array:
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9))
+    likenesses = (vectors - vectors.mean(0)) @ of_words[tried].T  # [pictures, tried words]
+    for column, word in enumerate(tried):
+        order = np.argsort(-likenesses[:, column], kind="stable")
+        for size in sizes:
+            fitting = tried[np.argsort(-likenesses[order[:size]].mean(0))]
+            further = [words[other] for other in fitting if other != word][:_FURTHER_WORDS]
+            yield Likeness(words[word], further, order[:size])

@@ -31,7 +31,12 @@ _LOST = "lost"  # in place of the checksum of synonyms whose file is gone
 def upgrade(db: sqlite3.Connection, folder: Path) -> None:
     """Inside the caller's transaction. Every stored verdict stays as it was given."""
     if format_of(db) == 3:
-        for column in ("look TEXT DEFAULT ''", "checks TEXT DEFAULT ''", "has_prior INTEGER DEFAULT 0"):
+        for column in (
+            "look TEXT DEFAULT ''",
+            "checks TEXT DEFAULT ''",
+            "has_prior INTEGER DEFAULT 0",
+            "raw TEXT DEFAULT ''",
+        ):
             db.execute(f"ALTER TABLE results ADD COLUMN {column}")
         schema.create_tables(db)
     else:

@@ -80,6 +80,7 @@ class FilePredictor:
                 f"{file_name}: none of its image ids is in {data}. Its first is {next(iter(predictions.captions))!r}, "
                 f"and the data's is {examples[0].id!r}."
             )
+        predictions.require_upright_maps({key: examples[n] for n, key in self._keys.items()})
         notices = predictions.notices()
         matched = set(self._keys.values())
         if strangers := [key for key in predictions.captions if key not in matched]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from more_itertools import always_iterable
 
+from captioning.core.answers import taken_off_notice
 from captioning.core.case import Case
 from captioning.core.errors import InputError, counted
 from captioning.core.events import Progress
@@ -229,6 +230,8 @@ class Run:
     def notices(self) -> list[str]:
         """What a reader of its figures must know: who judged, what was passed over, and which notes are missing."""
         of_models = [notice for entry in self.about.models.values() for notice in entry.notices]
+        entries = self.about.models.items()
+        of_models += [taken_off_notice(name, entry.taken_off) for name, entry in entries if entry.taken_off]
         return [*self._notices_on_judges(), *self._notices_on_looking(), *of_models, *self.problems_with_notes]
 
     def _notices_on_judges(self) -> list[str]:

@@ -33,7 +33,7 @@ TABLES = {
     "results": """(
         model TEXT, n INTEGER, caption TEXT, cider REAL, confidence REAL, looked TEXT, flat INTEGER, deletion TEXT,
         error TEXT, has_map INTEGER, pointing REAL, verdict TEXT, warnings TEXT, look TEXT,
-        checks TEXT, has_prior INTEGER,
+        checks TEXT, has_prior INTEGER, raw TEXT,
         PRIMARY KEY (model, n)
     ) WITHOUT ROWID""",
     "records": "(model TEXT, n INTEGER, record BLOB, PRIMARY KEY (model, n))",
@@ -65,6 +65,7 @@ class ModelEntry(BaseModel):
     accepts: list[str] = []
     concepts: list[str] = []
     notices: list[str] = []
+    taken_off: list[str] = []  # what a model that was asked wrote besides its answers
 
     def is_of(self, weights: str, fingerprint: str) -> bool:
         return self.fingerprint == fingerprint if self.fingerprint else self.weights == weights
@@ -128,6 +129,7 @@ class Result:
     look: str = ""  # JSON of what the judge by the picture said, which `verdict` takes in
     checks: str = ""  # JSON of the words that the judge checked; see word_checks.py
     has_prior: bool = False
+    raw: str = ""  # all that the model wrote, where that is more than the caption
 
     def judges_verdict(self) -> Verdict:
         if not self.verdict:

@@ -35,6 +35,7 @@ def table_row(example: Example, result: Result, note: Note, other: Result | None
         "id": example.id,
         "model": result.model,
         "caption": result.caption,
+        "raw text": result.raw,
         "words": len(words),
         "warnings": result.warnings.splitlines(),
         "references": list(example.captions),

@@ -3,7 +3,7 @@
 A request names things that the app offers. It never holds a server's path or code.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from random import Random
@@ -201,7 +201,9 @@ class Question:
         names = named_models(wanted, lambda: suited_to(pictures, self._registry.model)[0])
         models = {name: self._registry.model(name, len(pictures)) for name in names}
         settings = {name: self._settings_of(model) for name, model in models.items()}
-        accepts = {name: model.info.accepts for name, model in models.items()}
+        accepts: dict[str, Collection[str]] = {
+            name: model.abilities(settings[name].get("map", "")) for name, model in models.items()
+        }
         return replace(self.case, accepts=accepts, settings={"models": settings})
 
     def _settings_of(self, model: Captioner) -> dict[str, Any]:
@@ -211,7 +213,8 @@ class Question:
             "beam": beam,
             **model.info.settings,
         }
-        if self._map and model.info.maps:
+        offered = [name.partition(":")[0] for name in self._registry.maps_of.get(model.name, ())]
+        if self._map and self._map.partition(":")[0] in offered:
             settings["map"] = self._map
         return settings
 
@@ -284,9 +287,9 @@ class Question:
         )
         return replace(query, progress=self._unedited.progress)
 
-    def plain_query(self) -> Query:
+    def plain_query(self, name: str) -> Query:
         """Without any what-if, for a model that cannot take it."""
-        return Query(self.case.pictures, progress=self._unedited.progress)
+        return Query(self.case.pictures, map=self._map_method(name), progress=self._unedited.progress)
 
     def switched(self) -> dict[str, float]:
         name = next((name for name in self.names if self.accepts(name, "concepts")), None)

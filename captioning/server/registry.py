@@ -51,7 +51,9 @@ class Registry:
             model.name = _unused(model.name, [*self.pictures_of, AUTOMATIC])
             self._loaded[model.name] = model
             self.pictures_of[model.name] = [count for count in KINDS_OF_INPUT if model.info.reads(count)]
-            self.maps_of[model.name] = model.info.maps
+            self.maps_of[model.name] = (
+                () if isinstance(model.model, NeuralModel) and not model.info.is_slow else _offered_maps(model)
+            )
             if model.info.is_slow:
                 self.slow.add(model.name)
         self.runs: dict[str, Run] = {}
@@ -128,6 +130,11 @@ def start_loading(model: Captioner) -> Future[Any] | None:
 def is_loaded(model: Captioner) -> bool:
     loading = start_loading(model)
     return loading is None or (loading.done() and not loading.exception())
+
+
+def _offered_maps(model: Captioner) -> Sequence[str]:
+    """The empty name stands for the one map, if any, of a model that has no choice of its own."""
+    return model.maps if model.info.maps or not model.maps else ("", *model.maps)
 
 
 def _unused(name: str, taken: Collection[str]) -> str:

@@ -17,12 +17,18 @@ from captioning.data.selection import with_unique_ids, without_empty_captions
 from captioning.server.pairing import Pairing, paired
 
 _TEXT = (".csv", ".tsv", ".txt", ".token", ".json", ".jsonl")
+_TABLES = (".csv", ".tsv", ".jsonl")
 _ARRAY = ".npy"
 _PACKED = (".parquet", ".xlsx", ".xls", ".ods")  # a small one can unpack to gigabytes
 
 
-def predictions_among(files: Sequence[Path], notify: Notify = notify) -> dict[str, Predictions]:
-    """Each goes by its file's name without the ending, as on the command line."""
+def predictions_among(
+    files: Sequence[Path], notify: Notify = notify, *, are_all: bool = False
+) -> dict[str, Predictions]:
+    """Each goes by its file's name without the ending, as on the command line.
+
+    If they `are_all` predictions, a table need not show that by its content.
+    """
     arrays = {file.name: file for file in files if file.suffix.lower() == _ARRAY}
 
     def locate(written: str) -> Path:
@@ -31,7 +37,11 @@ def predictions_among(files: Sequence[Path], notify: Notify = notify) -> dict[st
             raise InputError(f"it names {name[:80]}, which is not among the uploads.")
         return arrays[name]
 
-    found = [file for file in _texts(files) if content_of(file) is Content.PREDICTIONS]
+    found = [
+        file
+        for file in _texts(files)
+        if content_of(file) is Content.PREDICTIONS or (are_all and file.suffix.lower() in _TABLES)
+    ]
     uses = Counter(file.stem for file in found)
     predictions = {}
     for file in found:

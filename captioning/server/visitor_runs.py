@@ -142,8 +142,8 @@ class VisitorRuns:
 
     def with_predictions(self, visitor: str, name: str, run: Run, uploads: Sequence[Path], plan: Plan) -> str:
         with self.side_by_side(uploads) as files:
-            if not (predictions := predictions_among(files)):
-                raise InputError("None of these files holds predictions: a JSON list of {image_id, caption}.")
+            if not (predictions := predictions_among(files, are_all=True)):
+                raise InputError("None of these files holds predictions: a JSON or CSV table of image_id and caption.")
             plan = replace(plan, predictions=predictions)
             return self._copy(visitor, name, run, plan, " + ".join(["", *predictions]), "--predictions FILE")
 

@@ -19,6 +19,7 @@ class Pass:
     keeps_attention: bool = False
     memory: list[KeysAndValues] = field(default_factory=list)  # `earlier` and the new tokens
     attention: list[torch.Tensor] = field(default_factory=list)  # each layer's [batch, heads, new tokens, all tokens]
+    states: torch.Tensor = field(default_factory=torch.Tensor)  # the last ones: [batch, new tokens, width]
 
 
 def attend(
@@ -31,6 +32,7 @@ def attend(
     this_pass: Pass,
     scaling: float,
     softcap: float | None = None,
+    sliding_window: int | None = None,
     **_: Any,
 ) -> tuple[torch.Tensor, None]:
     """No gradient flows from one token to another, so one backward pass keeps all the words' gradients apart."""
@@ -51,7 +53,10 @@ def attend(
     if softcap:  # Gemma 2
         scores = softcap * torch.tanh(scores / softcap)
 
-    weights = scores.masked_fill(~this_pass.allowed[:, None], -torch.inf).float().softmax(-1)
+    allowed = this_pass.allowed
+    if sliding_window:  # Gemma and Mistral
+        allowed = allowed.triu(own - sliding_window + 1)
+    weights = scores.masked_fill(~allowed[:, None], -torch.inf).float().softmax(-1)
     if this_pass.keeps_attention:
         this_pass.attention.append(weights)
     weights = weights.to(values.dtype)

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from heapq import nlargest
 from typing import Any
@@ -12,7 +13,7 @@ import torch
 from captioning.core.events import Progress
 from captioning.core.explanation import Rival
 from captioning.core.tokens import END_WORD
-from captioning.models.hf.decoder import Context, Decoder
+from captioning.models.hf.decoder import Context, Decoder, Family, Prompt
 
 # ── Tokens and words ──────────────────────────────────────────────────────────────────────────────────────────────────
 
@@ -148,25 +149,44 @@ def write_with_decoder(answer: Answer, decoder: Decoder, context: Context) -> No
 
 
 @torch.no_grad()
-def write_with_generate(answer: Answer, network: Any, inputs: Any) -> None:
-    """For an architecture whose insides we do not know."""
+def write_with_generate(answer: Answer, network: Any, inputs: Any, lead: Sequence[int] = ()) -> None:
+    """By the library's own loop. `lead` are the tokens that open every answer, and are no part of it."""
+    unwritten = list(lead)
 
     def choose(_so_far: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
         only_the_chosen = torch.full_like(logits, -torch.inf)
-        only_the_chosen[0, answer.choose(logits[0].float().log_softmax(-1))] = 0
+        only_the_chosen[0, unwritten.pop(0) if unwritten else answer.choose(logits[0].float().log_softmax(-1))] = 0
         return only_the_chosen
 
     def is_finished(so_far: torch.Tensor, _logits: object, **_: object) -> torch.Tensor:
         return torch.tensor([answer.is_finished], device=so_far.device)
 
-    network.generate(
-        **inputs,
-        max_new_tokens=answer.limit,
-        logits_processor=[choose],
-        stopping_criteria=[is_finished],
-        # A model's own settings could sample, or bend the probabilities.
-        do_sample=False,
-        num_beams=1,
-        repetition_penalty=1.0,
-        no_repeat_ngram_size=0,
-    )
+    limit = len(lead) + answer.limit
+    network.generate(**inputs, max_new_tokens=limit, logits_processor=[choose], stopping_criteria=[is_finished])
+
+
+# ── Holding our decoder to the library ────────────────────────────────────────────────────────────────────────────────
+
+_CHECKED_TOKENS = 3
+# The share of probability that may lie elsewhere. Sixteen bits round so coarsely that the order of a sum matters.
+_TOLERANCE_IN_FULL, _TOLERANCE_IN_HALF = 0.01, 0.15
+
+
+@torch.no_grad()
+def checked_decoder(network: Any, family: Family, inputs: Any) -> tuple[Decoder, Prompt] | None:
+    """With the encoded `inputs`. None, and the network as it was, if it does not give what the library gives."""
+    own = network.generate(**inputs, max_new_tokens=_CHECKED_TOKENS, output_logits=True, return_dict_in_generate=True)
+    expected = torch.cat(own.logits).float().softmax(-1)
+    tokens = own.sequences[0, -len(expected) - 1 : -1].tolist()
+
+    decoder = Decoder(network, family)
+    is_in_full = network.dtype == torch.float32 and not decoder.has_fast_passes
+    with suppress(AttributeError, IndexError, KeyError, TypeError, ValueError, RuntimeError):  # other insides
+        prompt = decoder.encode(inputs)
+        nothing = torch.zeros(1, len(prompt.of_pictures), dtype=torch.bool)
+        ours, _ = decoder.go_on(decoder.read(prompt, nothing), tokens)
+        astray = (ours[0].exp() - expected).abs().sum(-1).max() / 2
+        if astray <= (_TOLERANCE_IN_FULL if is_in_full else _TOLERANCE_IN_HALF):
+            return decoder, prompt
+    decoder.restore()
+    return None

@@ -8,18 +8,18 @@ import numpy as np
 import torch
 from more_itertools import chunked
 
+from captioning.core import occlusion
 from captioning.core.errors import InputError
 from captioning.core.events import Progress
 from captioning.core.explanation import DERIVED
 from captioning.core.grid import Array
 from captioning.models.hf.decoder import Context, Decoder
-from captioning.models.hf.token_grid import Mask, TokenGrid
+from captioning.models.hf.token_grid import TokenGrid
 
 READBACK, GRADIENT, ATTENTION, OCCLUSION = "readback", "gradient-attention", "attention", "occlusion"
 METHODS = (GRADIENT, READBACK, ATTENTION, OCCLUSION)  # the default is the one that won in docs/your-model.md
 
 _LAYERS = re.compile(r"(\d{1,4})(?:-(\d{1,4}))?")
-_WINDOW_STEPS = 8  # along each side. A window is two steps wide
 _TOKENS_AT_ONCE = 800  # of prompts with a window hidden; it bounds the memory
 
 
@@ -104,7 +104,7 @@ def _occlusion(
     """A token of the picture gets the mean fall over the windows that hide it."""
     prompt = context.prompt
     already = ~context.visible[:, prompt.of_pictures].cpu()
-    windows = torch.tensor(np.array([token_grid.tokens_under(cells) for cells in _windows(token_grid.shape)]))
+    windows = torch.tensor(np.array([token_grid.tokens_under(cells) for cells in occlusion.windows(token_grid.shape)]))
     # The first trial hides nothing more, and is measured in the same precision as the rest.
     trials = torch.cat([already, already | windows])
 
@@ -119,23 +119,3 @@ def _occlusion(
     falls = results[0] - torch.stack(results[1:])  # [windows, the answer's tokens]
     shares = windows / windows.sum(0).clamp(min=1)
     return (falls.T @ shares).clamp(min=0).numpy()
-
-
-def _windows(shape: tuple[int, int, int]) -> list[Mask]:
-    """Each is a quarter of a picture's width and height, and overlaps its neighbours by half."""
-    pictures, rows, columns = shape
-    windows = []
-    for picture in range(pictures):
-        for down in _spans(rows):
-            for across in _spans(columns):
-                cells = np.zeros(shape, bool)
-                cells[picture, down, across] = True
-                windows.append(cells)
-    return windows
-
-
-def _spans(cells: int) -> list[slice]:
-    if cells < _WINDOW_STEPS:
-        return [slice(cell, cell + 1) for cell in range(cells)]
-    edges = np.linspace(0, cells, _WINDOW_STEPS + 1).round().astype(int)
-    return [slice(start, stop) for start, stop in zip(edges[:-2], edges[2:], strict=True)]

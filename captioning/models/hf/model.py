@@ -13,9 +13,11 @@ from PIL import Image
 
 from captioning.core.devices import turn_on
 from captioning.core.errors import InputError
+from captioning.core.events import notify
 from captioning.core.explanation import Explanation
-from captioning.core.grid import Array
 from captioning.core.limits import FIRST_TOKEN_LIMIT, MAX_PROMPT_CHARACTERS, MAX_TOKENS
+from captioning.core.occlusion import PIXEL_OCCLUSION, with_cells
+from captioning.core.prior import GREY
 from captioning.core.protocol import ModelInfo, Query
 from captioning.models.hf.decoder import FAMILIES, Context, Decoder, Prompt
 from captioning.models.hf.generation import (
@@ -23,17 +25,23 @@ from captioning.models.hf.generation import (
     Answer,
     Detokenizer,
     Word,
+    checked_decoder,
     write_with_decoder,
     write_with_generate,
 )
-from captioning.models.hf.loading import ModelFiles, end_tokens_of, network_and_processor
+from captioning.models.hf.loading import (
+    ModelFiles,
+    end_tokens_of,
+    memory_reported,
+    network_and_processor,
+    plain_decoding,
+)
 from captioning.models.hf.maps import METHODS, method_named, values_of
 from captioning.models.hf.prompts import model_inputs, reads_pairs, shrunk
 from captioning.models.hf.token_grid import TokenGrid, UnknownTokenGrid
 
 _PICTURES_KEPT = 32  # encoded; more than a batch of `analyze`, whose deletion tests come after its captions
 _ANSWERS_KEPT = 2  # each holds the keys and values of a whole prompt
-_OF_A_PAIR = " The words' maps are added up and scaled to a peak of 1, so the values are not probabilities."
 
 
 @dataclass(frozen=True)
@@ -67,11 +75,13 @@ class HfModel:
         self.device = device
         self._prompt = prompt
         self._detokenizer = Detokenizer(self.processor.tokenizer, end_tokens_of(self.network, self.processor.tokenizer))
-        family = FAMILIES.get(self.network.config.model_type)
-        self._decoder = Decoder(self.network, family) if family else None
+        self._lead = plain_decoding(self.network)
         self._encoded: LRUCache[str, _Encoded] = LRUCache(_PICTURES_KEPT)
         self._written: LRUCache[str, _Written] = LRUCache(_ANSWERS_KEPT)
         self._lock = threading.Lock()  # for both caches, and the network: encoding hooks into it
+        self._name = files.name
+        with turn_on(device), memory_reported(files.name):
+            self._decoder, self._why_no_map = self._our_decoder()
 
         maps: tuple[str, ...] = ()
         settings = {} if prompt is None else {"prompt": prompt}
@@ -92,13 +102,25 @@ class HfModel:
             settings=settings | limit,
             is_slow=True,
         )
-        if map:
-            self.info.require_map(map)
+
+    def _our_decoder(self) -> tuple[Decoder | None, str]:
+        """Or else why the library's own has to serve."""
+        model_type = self.network.config.model_type
+        if model_type not in FAMILIES:
+            return None, f"we do not know where a {model_type} model puts a picture's tokens"
+        images = _images_of(Query((GREY,)))
+        if not (checked := checked_decoder(self.network, FAMILIES[model_type], self._inputs(images))):
+            why = "our decoder does not give the library's probabilities for this model, so the library's own is used"
+            notify(f"{self._name}: {why}. It has no fast maps.")
+            return None, why
+        decoder, prompt = checked
+        self._encoded[GREY.key()] = self._located(prompt, images, decoder)  # every prior needs it
+        return decoder, ""
 
     def run(self, queries: Sequence[Query]) -> list[Explanation]:
         answers = []
         for query in queries:
-            with self._lock, turn_on(self.device):
+            with self._lock, turn_on(self.device), memory_reported(self._name):
                 query.progress.stop_if_asked()
                 answers.append(self._with_map(query, self._decoder) if self._decoder else self._without_map(query))
         return answers
@@ -107,15 +129,15 @@ class HfModel:
         try:
             inputs = model_inputs(self.processor, images, self._prompt)
         except ValueError as error:  # such as a prompt that holds the token of a picture
-            raise InputError(f"{self.info.name} cannot read this prompt and picture: {error}") from None
+            raise InputError(f"{self._name} cannot read this prompt and picture: {error}") from None
         return inputs.to(device=self.network.device, dtype=self.network.dtype)
 
     def _without_map(self, query: Query) -> Explanation:
         inputs = self._inputs(_images_of(query))
-        answer = self._started(query, int(inputs["input_ids"][0, -1]) if "input_ids" in inputs else None)
-        write_with_generate(answer, self.network, inputs)
-        known = ", ".join(FAMILIES)
-        why = f"we do not know where a {self.network.config.model_type} model puts a picture's tokens (known: {known})"
+        goes_on_from_the_prompt = "input_ids" in inputs and not self.network.config.is_encoder_decoder
+        answer = self._started(query, int(inputs["input_ids"][0, -1]) if goes_on_from_the_prompt else None)
+        write_with_generate(answer, self.network, inputs, self._lead)
+        why = self._why_no_map if query.needs_map else ""
         return self._explanation(answer, self._detokenizer.words_of(answer.tokens), why_no_map=why)
 
     def _with_map(self, query: Query, decoder: Decoder) -> Explanation:
@@ -125,29 +147,26 @@ class HfModel:
         answer, token_grid = written.answer, encoded.token_grid
         words = self._detokenizer.words_of(answer.tokens)
         if not (token_grid and words and query.needs_map):
-            return self._explanation(answer, words, why_no_map=encoded.why_no_map)
+            return self._explanation(answer, words, why_no_map=encoded.why_no_map if query.needs_map else "")
 
         of_tokens = values_of(method, decoder, written.context, answer.tokens, token_grid, query.progress)
         cells = token_grid.on_cells(np.stack([of_tokens[list(word.positions)].sum(0) for word in words]))
-        if len(query.pictures) == 1:
-            return self._explanation(answer, words, spatial=cells[:, 0], map_method=method.description)
-        return self._explanation(
-            answer, words, changed=_peaking_at_one(cells), map_method=method.description + _OF_A_PAIR
-        )
+        return with_cells(self._explanation(answer, words), cells, method.description)
 
     def _encode(self, query: Query, decoder: Decoder) -> _Encoded:
         key = _key_of_pictures(query)
         if known := self._encoded.get(key):
             return known
         images = _images_of(query)
-        prompt = decoder.encode(self._inputs(images))
+        return self._encoded.setdefault(key, self._located(decoder.encode(self._inputs(images)), images, decoder))
+
+    def _located(self, prompt: Prompt, images: Sequence[Image.Image], decoder: Decoder) -> _Encoded:
         try:
             sizes = [image.size for image in images]
             boxes = decoder.family.token_boxes(self.processor.image_processor, sizes, len(prompt.of_pictures))
-            encoded = _Encoded(prompt, TokenGrid(boxes))
+            return _Encoded(prompt, TokenGrid(boxes))
         except UnknownTokenGrid as why:
-            encoded = _Encoded(prompt, None, str(why))
-        return self._encoded.setdefault(key, encoded)
+            return _Encoded(prompt, None, str(why))
 
     def _write(self, query: Query, encoded: _Encoded, decoder: Decoder) -> _Written:
         """Remembered, so that each further map of a caption costs only itself."""
@@ -170,9 +189,11 @@ class HfModel:
             self._detokenizer, forced, new_tokens=0 if query.caption else self._max_tokens, progress=query.progress
         )
 
-    def _explanation(self, answer: Answer, words: Sequence[Word], why_no_map: str = "", **maps: Any) -> Explanation:
+    def _explanation(self, answer: Answer, words: Sequence[Word], why_no_map: str = "") -> Explanation:
         own = np.array(answer.log_probabilities, np.float32)
-        notices = [f"There is no map, because {why_no_map}."] if why_no_map else []
+        notices = (
+            [f"There is no fast map, because {why_no_map}. The slow one is {PIXEL_OCCLUSION}."] if why_no_map else []
+        )
         if answer.is_cut_off:
             notices.append(f"The answer was cut off after {self._max_tokens} tokens. --max-tokens sets that limit.")
         return Explanation(
@@ -182,7 +203,7 @@ class HfModel:
             tuple(self._detokenizer.rivals_of(word, answer.tokens, answer.candidates) for word in words),
             answer.is_cut_off,
             tuple(notices),
-            **maps,
+            raw=self._detokenizer.text_of(answer.tokens),
         )
 
 
@@ -192,9 +213,3 @@ def _images_of(query: Query) -> list[Image.Image]:
 
 def _key_of_pictures(query: Query) -> str:
     return " ".join(picture.key() for picture in query.pictures)
-
-
-def _peaking_at_one(cells: Array) -> Array:
-    """[words, 2, rows, columns] → [2, rows, columns]"""
-    total = cells.sum(0)
-    return total / total.max() if total.any() else total

@@ -21,7 +21,7 @@ _BLURRED_MARGIN = 0.1  # resampling bends a ramp at its ends, so this share of e
 
 
 class UnknownTokenGrid(Exception):
-    """Its text completes the sentence "There is no map, because …"."""
+    """Its text completes the sentence "There is no fast map, because …"."""
 
 
 def boxes_in_square_tiles(image_processor: Any, sizes: Sequence[tuple[int, int]], tokens: int) -> list[Array]:

@@ -131,9 +131,11 @@ def deletion_test(request: CaseRequest, job: CurrentJob) -> MapTest:
     question = Question(job.registry, request, job.progress)
     curves: dict[str, DeletionCurves | str] = {}
     for name, explanation in question.answered().records.items():
-        if question.accepts(name, "caption") and can_delete(model := question.model(name), explanation):
+        if question.accepts(name, "caption") and can_delete(
+            model := question.model(name), explanation, question.plain_query(name).map
+        ):
             # A model that could not take the what-if gave its own answer, which is then the one to test.
-            query = question.query(name) if explanation.edits else question.plain_query()
+            query = question.query(name) if explanation.edits else question.plain_query(name)
             found = curve_summary([deletion_curves(model, query, explanation)])
             curves[title_of(name)] = found or "the caption names nothing, so there is no map to test."
         else:
@@ -157,7 +159,7 @@ def named_maps(request: NamedMapsRequest, job: CurrentJob) -> NamedMaps:
     name = request.model
     if name not in question.names:
         raise InputError(f"{name[:40]!r} is not among the models that are shown.")
-    query = question.query(name) if question.accepts(name, *question.needs()) else question.plain_query()
+    query = question.query(name) if question.accepts(name, *question.needs()) else question.plain_query(name)
     records = {}
     for method in request.names:
         (explanation,) = question.model(name).run([replace(query, map=method)])

@@ -513,6 +513,7 @@ export type RecordView = {
   description: string;
   accepts: Array<string>;
   caption: string;
+  raw: string;
   words: Array<string>;
   probabilities: Array<number> | null;
   prior: Array<number> | null;

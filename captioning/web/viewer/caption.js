@@ -24,8 +24,10 @@ export function isProse({ caption }) {
  * A model's warnings, and what else must stand wherever its caption does.
  * @param {RecordView} record
  */
-export function noticesOf({ remarks }) {
-  return remarks.map(notice);
+export function noticesOf({ remarks, raw }) {
+  const written =
+    raw && h("details.small.raw", null, h("summary", null, "All that the model wrote"), h("p", null, raw));
+  return [remarks.map(notice), written];
 }
 
 /** @param {boolean | null | undefined} mark */

@@ -1,0 +1,226 @@
+"""Takes the answer out of what a model wrote: without its reasoning, its prompt, its marks and its word pieces.
+
+Each rule only strikes letters out, so every word that is left still knows its pieces, and with them their values.
+"""
+
+import codecs
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from captioning.core.explanation import Explanation
+
+Span = tuple[int, int]
+
+PIECES = "the seams of word pieces"
+
+_THOUGHT = "(?:think|thinking|thought|reasoning|reason|analysis|scratchpad)"
+_THOUGHT_BEGINS = rf"<{_THOUGHT}>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|>analysis"
+_THOUGHT_ENDS = rf"</{_THOUGHT}>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>"
+_REASONING = re.compile(
+    rf"(?:{_THOUGHT_BEGINS}).*?(?:{_THOUGHT_ENDS}|\Z)"
+    rf"|\A(?:(?!{_THOUGHT_BEGINS}).)*?(?:{_THOUGHT_ENDS})",  # a template may have opened it in the prompt
+    re.IGNORECASE | re.DOTALL,
+)
+_TAGGED_ANSWER = re.compile(r"(?:<answer>|<conclusion>)(?P<answer>.*?)(?:</answer>|</conclusion>|\Z)", re.I | re.DOTALL)
+# These say whose turn it is wherever they stand.
+_ITS_TURN = re.compile(
+    r"<\|im_start\|>\s*assistant:?|<start_of_turn>\s*model|<\|start_header_id\|>\s*assistant\s*<\|end_header_id\|>"
+    r"|<\|assistant\|>:?|<｜Assistant｜>|\[/INST\]|###\s*(?:Response|Assistant):|\bASSISTANT:"
+    r"|\A(?:\s|<[^<>\s]*>)*(?:(?:caption|describe|answer) en\b[^\n]*\n|[Aa]ssistant\s*[:\n])"
+)
+# These are plain words too, as in "a shop assistant", so they count only in a text that opens with another's turn.
+_OPENS_A_CHAT = re.compile(r"\A(?:\s|<[^<>\s]*>)*(?:user|system|human|question|q)\s*[:\n]", re.IGNORECASE)
+_ITS_PLAIN_TURN = re.compile(r"(?:Assistant|\bassistant|\bAnswer|\bA|\bGPT):|(?:assistant|(?<=\n)model)\n")
+_TURN_ENDS = re.compile(
+    r"</s>|<eos>|<end>|<end_of_(?:turn|utterance)>|<\|(?:im_end|eot_id|end|endoftext)\|>|\[SEP\]|\bUSER:|###\s*Human:"
+)
+_SPECIAL_TOKENS = re.compile(r"</?s>|<(?:bos|eos|pad|start|end|image)>|<[|｜][^<>\s]*[|｜]>|\[(?:CLS|SEP|PAD)\]")
+# The groups are what is struck out.
+_MARKDOWN = (
+    re.compile(r"(?<![\w*])(\*{1,3})(?=[^\s*])[^*]{0,2000}?(?<=\S)(\1)(?![\w*])"),
+    re.compile(r"(?<!\w)(_{1,3})(?=[^\s_])[^_]{0,2000}?(?<=\S)(\1)(?!\w)"),
+    re.compile(r"(```\w*)"),
+    re.compile(r"(?<!`)(`)[^`\n]+(`)(?!`)"),
+    re.compile(r"^[ \t]*(#{1,6}|[-*•])[ \t]", re.MULTILINE),
+    re.compile(r"(\[)[^\[\]\n]+(\]\(https?://[^()\s]*\))"),
+)
+_LABEL = re.compile(r"\A\s*(?:(?:short |final |image )?caption|(?:final )?answer)\s*:", re.IGNORECASE)
+
+
+class Answer(NamedTuple):
+    words: tuple[str, ...]
+    pieces: list[list[int]]  # for each word, the numbers of those that it was made of
+    taken_off: tuple[str, ...]
+
+
+def answer_in(pieces: Sequence[str]) -> Answer:
+    """`pieces` give the text when they are joined as they are."""
+    text = "".join(pieces)
+    owners = np.repeat(np.arange(len(pieces)), list(map(len, pieces)))  # of each letter that is left
+    taken_off = []
+    for name, rule, leaves_a_gap in _RULES:
+        if spans := [(start, stop) for start, stop in rule(text) if start < stop]:
+            text, owners = _without(text, owners, spans, leaves_a_gap)
+            taken_off.append(name)
+    words = list(re.finditer(r"\S+", text))
+    of_words = [_owners_of(word, owners) for word in words]
+    return Answer(tuple(word[0] for word in words), of_words, tuple(dict.fromkeys(taken_off)))
+
+
+def _without(text: str, owners: Any, spans: Sequence[Span], leaves_a_gap: bool) -> tuple[str, Any]:
+    letters = np.array(list(text), dtype=object)
+    kept = np.ones(len(text), bool)
+    for start, stop in spans:
+        kept[start:stop] = False
+        if leaves_a_gap:
+            letters[start], kept[start] = " ", True
+    return "".join(letters[kept]), owners[kept]
+
+
+def _owners_of(word: re.Match[str], owners: Any) -> list[int]:
+    """A full stop after a word is no part of its probability or its map."""
+    length = len(word[0].rstrip(".,;:!?")) or len(word[0])
+    return list(dict.fromkeys(owners[word.start() : word.start() + length].tolist()))
+
+
+def _chat(text: str) -> list[Span]:
+    turns = [*_ITS_TURN.finditer(text), *(_ITS_PLAIN_TURN.finditer(text) if _OPENS_A_CHAT.match(text) else ())]
+    starts = sorted(turn.end() for turn in turns)
+    answered = (start for start in reversed(starts) if _SPECIAL_TOKENS.sub("", text[start:]).strip())
+    return [(0, next(answered, starts[-1]))] if starts else []
+
+
+def _reasoning(text: str) -> list[Span]:
+    if tagged := list(_TAGGED_ANSWER.finditer(text)):
+        start, stop = tagged[-1].span("answer")
+        return [(0, start), (stop, len(text))]
+    return [found.span() for found in _REASONING.finditer(text)]
+
+
+def _after_its_turn(text: str) -> list[Span]:
+    """BART also begins with the token that ends it."""
+    ends = (found for found in _TURN_ENDS.finditer(text) if _SPECIAL_TOKENS.sub("", text[: found.start()]).strip())
+    return [(end.start(), len(text))] if (end := next(ends, None)) else []
+
+
+def _matches_of(pattern: re.Pattern[str]) -> Callable[[str], list[Span]]:
+    groups = range(1, pattern.groups + 1) if pattern.groups else [0]
+    return lambda text: [found.span(group) for found in pattern.finditer(text) for group in groups]
+
+
+# In this order. Each has its name, its rule, and whether what it strikes out parts two words.
+_RULES: list[tuple[str, Callable[[str], list[Span]], bool]] = [
+    ("the prompt and its chat roles", _chat, True),
+    ("reasoning", _reasoning, True),
+    ("special tokens", _after_its_turn, True),
+    ("special tokens", _matches_of(_SPECIAL_TOKENS), True),
+    *(("Markdown", _matches_of(pattern), False) for pattern in _MARKDOWN),
+    ("a label such as “Caption:”", _matches_of(_LABEL), True),
+]
+
+
+# ── Word pieces ───────────────────────────────────────────────────────────────────────────────────────────────────────
+
+# GPT-2 writes each byte as a letter: those that print as themselves, and the others from U+0100 on.
+_PRINTING = [*range(33, 127), *range(161, 173), *range(174, 256)]
+_BYTES = {chr(byte): byte for byte in _PRINTING} | {
+    chr(256 + n): byte for n, byte in enumerate(sorted(set(range(256)) - set(_PRINTING)))
+}
+_MALTESE = 0.2  # up to this share of words may really begin with one of its letters for a space
+_ONE_BYTE = re.compile("<0x([0-9A-F]{2})>")  # SentencePiece's
+_JOINS_THE_LAST = re.compile(r"[.,;:!?]+")
+
+
+def spelt_out(tokens: Sequence[str]) -> list[str] | None:
+    """A tokenizer's pieces, as texts that can simply be joined. None if these are whole words."""
+    if sum(token.startswith(("Ġ", "Ċ")) for token in tokens) > len(tokens) * _MALTESE:
+        return _decoded(map(_of_gpt_2, tokens))
+    if any("▁" in token for token in tokens):
+        return _decoded(map(_of_sentencepiece, tokens))
+    if any(token.endswith("</w>") for token in tokens):
+        return [token.replace("</w>", " ") for token in tokens]
+    if any(token.endswith("@@") for token in tokens):
+        return [token.removesuffix("@@") if token.endswith("@@") else f"{token} " for token in tokens]
+    if any(re.match(r"##\w", token) for token in tokens) or (tokens and tokens[0] == "[CLS]"):
+        return list(map(_of_wordpiece, tokens))
+    if any(token[:1].isspace() for token in tokens[1:]):  # each was decoded by itself
+        return list(tokens)
+    return None
+
+
+def _of_gpt_2(token: str) -> bytes:
+    return bytes(map(_BYTES.__getitem__, token)) if set(token) <= _BYTES.keys() else token.encode()
+
+
+def _of_sentencepiece(token: str) -> bytes:
+    byte = _ONE_BYTE.fullmatch(token)
+    return bytes.fromhex(byte[1]) if byte else token.replace("▁", " ").encode()
+
+
+def _of_wordpiece(token: str) -> str:
+    goes_on = token.startswith("##") or _JOINS_THE_LAST.fullmatch(token)
+    return token.removeprefix("##") if goes_on else f" {token}"
+
+
+def _decoded(pieces: Iterable[bytes]) -> list[str]:
+    """A letter of several bytes may be spread over several pieces. It goes to the last."""
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    return [decoder.decode(piece) for piece in pieces]
+
+
+# ── An explanation's values follow its words ──────────────────────────────────────────────────────────────────────────
+
+_PRODUCTS = ("probabilities", "prior")
+_MEANS = ("spatial", "attention", "concepts", "pull")
+
+
+def answer_alone(explanation: Explanation) -> Explanation:
+    """Of a checked explanation. If it has a `raw` text, that tells where its words have spaces and line breaks."""
+    words = explanation.words
+    pieces = spelt_out(words) or _as_in(explanation.raw or "", words) or [f"{word} " for word in words]
+    answer, raw = answer_in(pieces), "".join(pieces)
+    is_in_pieces = len(raw.split()) < len(" ".join(words).split()) or (spelt_out(words) and raw.split() != list(words))
+    if is_in_pieces:
+        answer = answer._replace(taken_off=(*answer.taken_off, PIECES))
+    return _regrouped(explanation, answer, raw) if answer.taken_off else replace(explanation, raw=None)
+
+
+def _as_in(text: str, words: Sequence[str]) -> list[str] | None:
+    """The words, each with the spaces before it in the text. None unless they spell just that text."""
+    pieces, end = [], 0
+    for word in words:
+        start = text.find(word, end)
+        if start < 0 or text[end:start].strip():
+            return None
+        pieces.append(text[end : start + len(word)])
+        end = start + len(word)
+    return None if text[end:].strip() else pieces
+
+
+def _regrouped(explanation: Explanation, answer: Answer, raw: str) -> Explanation:
+    """A word's probability is the product of its pieces', and its map is their mean."""
+    firsts = [own[0] for own in answer.pieces]
+    values: dict[str, Any] = {"rivals": tuple(explanation.rivals[first] for first in firsts)}
+    for name, array in explanation.arrays().items():
+        if name in (*_PRODUCTS, *_MEANS):
+            joined = [array[own].prod(0) if name in _PRODUCTS else array[own].mean(0) for own in answer.pieces]
+            values[name] = np.array(joined) if joined else None
+        elif name == "blobs":
+            values[name] = array[firsts]
+    return replace(
+        explanation,
+        words=answer.words,
+        raw=raw.strip(),
+        taken_off=answer.taken_off,
+        open_words=None,
+        back_offs=(),
+        **values,
+    )
+
+
+def taken_off_notice(name: str, taken_off: Sequence[str]) -> str:
+    return f"{name}: only the answers are judged and scored. Taken off: {'; '.join(taken_off)}. The raw text is kept."

@@ -1,0 +1,180 @@
+"""Which columns of a predictions file name the picture and hold the caption, as the usual tools write them."""
+
+import ast
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from captioning.core.errors import InputError
+from captioning.data.reading import Misfit, NamedColumns, Reading, Source, captions_in, expecting, identifier, some_of
+from captioning.data.table_files import Row, Table, column_key, json_table, tables_in
+
+PREDICTION_ROLES = _CAPTION, _ID = ("prediction", "prediction-id")
+ARRAYS = ("probabilities", "prior", "spatial", "changed")
+
+# The first that a file has is taken. The last few may only count its rows.
+_COUNTERS = ("questionid", "id", "uid", "index", "key")
+_IDS = (
+    "imageid",
+    "filename",
+    "imagepath",
+    "imagefile",
+    "imagename",
+    "image",
+    "imgid",
+    "img",
+    "file",
+    "path",
+    *_COUNTERS,
+)
+# The first group of which a file has any is taken. VLMEvalKit's "answer" is the truth, and LLaVA's "text" is not.
+_OF_A_MODEL = """prediction predictions pred predicted predictedcaption predcaption filteredresps generated
+    generatedtext generatedcaption generation hypothesis candidate output modeloutput response modelresponse
+    completion"""
+_CAPTIONS = (("caption", *_OF_A_MODEL.split()), ("text", "answer", "description"))
+_LONGEST_ID = 1000  # characters; a longer cell is a whole picture
+_LIST_IN_A_CELL = re.compile(r"\s*\[.*\]\s*", re.DOTALL)
+
+Entry = dict[str, Any]  # "caption" as it was written, and any of "words" and ARRAYS
+
+
+class Entries(NamedTuple):
+    by_id: dict[str, Entry]
+    unused: list[str]  # columns, as they are written
+    counter: str  # the column of ids, if it may only count the rows
+
+
+@dataclass(frozen=True)
+class _Roles:
+    named: NamedColumns
+    advice = (
+        "Name the columns image_id and caption, "
+        f"or say which they are, as in --column {_ID}=NAME --column {_CAPTION}=NAME."
+    )
+
+    def role_of(self, key: str) -> str:
+        if key in self.keys_for(_ID) or (key in _IDS and _ID not in self.named):
+            return "id"
+        is_usual = any(key in group for group in _CAPTIONS) and _CAPTION not in self.named
+        return "caption" if is_usual or key in self.keys_for(_CAPTION) else ""
+
+    def is_known(self, key: str) -> bool:
+        return bool(self.role_of(key)) or key in ("words", "doc", *ARRAYS)
+
+    def names_a_case(self, key: str) -> bool:
+        return self.role_of(key) == "id"
+
+    def keys_for(self, role: str) -> list[str]:
+        return list(map(column_key, self.named.get(role, ())))
+
+
+def read_entries(path: Path, reading: Reading) -> Entries:
+    source, roles = Source(path, path.parent, reading), _Roles(reading.options.prediction_columns)
+    if not path.is_file():
+        raise InputError(f"{path}: no such file. Predictions are one file.")
+    if source.has_key("annotations"):
+        tables = [json_table(source.json["annotations"], path)]
+    elif source.is_json and not (isinstance(source.json, list) or source.has_key("logs")):
+        raise InputError(
+            f'{path.name}: predictions are a list, as in [{{"image_id": "cat.jpg", "caption": "A cat."}}].'
+        )
+    else:
+        tables = tables_in(source, roles)
+
+    entries = Entries({}, [], "")
+    with expecting("COCO results", path):
+        for table in tables:
+            entries = _with_table(entries, table, roles, path)
+    if not entries.by_id:
+        raise InputError(f"{path.name}: it holds no predictions.")
+    return entries
+
+
+def _with_table(entries: Entries, table: Table, roles: _Roles, path: Path) -> Entries:
+    rows = [_with_its_document(row) for _, row in table.rows]
+    if not rows:
+        return entries
+    written = {column_key(name): name for name in table.columns if column_key(name)}
+    id_key, caption_key = _id_column(rows[0], written, roles, path), _caption_column(written, roles, path)
+    for row in rows:
+        entry = {name: _parsed(row[name], name) for name in ("words", *ARRAYS) if row.get(name) not in (None, "")}
+        if caption_key in row or "words" not in entry:
+            entry["caption"] = _one_text(row[caption_key])
+        key = identifier(_name_in(row[id_key]))
+        earlier = entries.by_id.setdefault(key, entry)
+        if any(earlier.get(name) != entry.get(name) for name in ("caption", "words")):
+            raise InputError(f"{path.name}: image {key} has several predictions; keep one. Are these references?")
+    unused = [name for key, name in written.items() if key not in (id_key, caption_key, "doc", "words", *ARRAYS)]
+    counter = written.get(id_key, id_key) if id_key in _COUNTERS and _ID not in roles.named else ""
+    return Entries(entries.by_id, list(dict.fromkeys([*entries.unused, *unused])), counter)
+
+
+def _with_its_document(row: Row) -> Row:
+    """lmms-eval keeps the picture's name inside `doc`, and in newer versions only inside each metric's record."""
+    records = [row["doc"]] if isinstance(row.get("doc"), dict) else []
+    if "filteredresps" in row:
+        records += [cell for cell in row.values() if isinstance(cell, dict)]
+    for record in records:
+        if ids := {key: value for name, value in record.items() if (key := column_key(name)) in _IDS}:
+            return ids | row
+    return row
+
+
+def _id_column(first: Row, written: dict[str, str], roles: _Roles, path: Path) -> str:
+    for key in roles.keys_for(_ID) or _IDS:
+        name = _name_in(first.get(key))
+        if isinstance(name, str | int | float) and 0 < len(str(name)) <= _LONGEST_ID:
+            return key
+    if "imageid" in written and _ID not in roles.named:
+        return "imageid"  # its first cell is at fault, which is said when that is read
+    raise InputError(
+        f"{path.name}: no column names the picture. It has {_listed(list(written), written)}. {roles.advice}"
+    )
+
+
+def _caption_column(written: dict[str, str], roles: _Roles, path: Path) -> str:
+    for group in [roles.keys_for(_CAPTION)] if _CAPTION in roles.named else _CAPTIONS:
+        found = [key for key in written if key in group]
+        if len(found) > 1:
+            raise InputError(
+                f"{path.name}: which column holds the model's captions? It could be {_listed(found, written)}. "
+                f"Keep one, or name it with --column {_CAPTION}=NAME."
+            )
+        if found:
+            return found[0]
+    if "words" in written and _CAPTION not in roles.named:
+        return "caption"
+    raise InputError(
+        f"{path.name}: no column holds a caption. It has {_listed(list(written), written)}. {roles.advice}"
+    )
+
+
+def _listed(keys: Sequence[str], written: dict[str, str]) -> str:
+    return some_of([repr(written[key]) for key in keys])
+
+
+def _name_in(cell: object) -> object:
+    """Hugging Face writes a picture as a record with its path."""
+    return cell.get("path") if isinstance(cell, dict) else cell
+
+
+def _one_text(cell: object) -> object:
+    """Tools that can draw several answers put even one in a list."""
+    if isinstance(cell, str) and _LIST_IN_A_CELL.fullmatch(cell) and len(texts := captions_in(cell)) == 1:
+        return texts[0]
+    while isinstance(cell, list) and len(cell) == 1:
+        cell = cell[0]
+    return cell
+
+
+def _parsed(cell: object, name: str) -> object:
+    """A spreadsheet holds a list as text."""
+    if not (isinstance(cell, str) and _LIST_IN_A_CELL.fullmatch(cell)):
+        return cell
+    try:
+        return ast.literal_eval(cell.strip()) if name == "words" else json.loads(cell)
+    except (ValueError, SyntaxError, RecursionError):
+        raise Misfit(f"{name} must be a list, written as in JSON") from None
