@@ -23,7 +23,7 @@ def main(runs: list[Path]) -> None:
             is_thing = np.concatenate(
                 [np.isin(each.position, thing_positions(list(each.word))) for _, each in captions]
             )
-            cases = captions.ngroup().to_numpy(np.int64)
+            cases = np.array(captions.ngroup(), np.int64)
             for name, chosen in (("a thing's name", is_thing), ("“of”", own.word.map(bare).to_numpy() == "of")):
                 print(f"{path.name}, {model}, {name}: {intervals.mean(100 * own.habit[chosen], cases[chosen])}")
 

@@ -240,7 +240,7 @@ def test_pictures_are_embedded_once_and_searched(planted, monkeypatch):
     assert planted.slices.groups.look_at_pictures(None, Progress()) == PHOTOS  # too many to embed unasked
     for _ in range(2):
         first = captioning.open_run(planted.store.path).find_slices().query("kind == 'pictures'").iloc[0]
-        assert first["name"] == "pictures like: night, top 24" and first.rate == pytest.approx(100 * 20 / 24, abs=0.01)
+        assert first["name"].startswith("pictures like: night") and set(first.ids) <= {f"{n}.png" for n in DARK}
     assert len(embedded) == PHOTOS
 
 

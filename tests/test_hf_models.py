@@ -1,19 +1,26 @@
 """Models from transformers, checked against what the library's own, unchanged forward pass gives."""
 
+import hashlib
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
+import peft
 import pytest
 import torch
 import transformers as tf
 from PIL import Image
+from safetensors.torch import load_file, save_file
 
 import captioning
 from captioning import InputError, Query
-from captioning.core.events import Progress, Stopped
+from captioning.core.events import InputNotice, Progress, Stopped
 from captioning.core.pictures import Picture
+from captioning.models.hf.activations import blurred, rank_smoothed
+from captioning.models.hf.decoder import FAMILIES
 from captioning.models.hf.generation import Detokenizer
+from captioning.models.hf.loading import give_logits_in_float32, model_files
 from captioning.models.hf.prompts import model_inputs, show_whole_picture_once
 from captioning.models.hf.token_grid import TokenGrid, boxes_in_square_tiles
 from tests import tiny_vlms
@@ -51,6 +58,7 @@ def llava(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def full_precision(monkeypatch):
+    monkeypatch.setattr("captioning.models.hf.model.USUAL_TOKEN_LIMIT", 64)  # a random model never ends
     monkeypatch.setattr("captioning.models.hf.decoder.has_fast_bfloat16", lambda device: False)
 
 
@@ -64,15 +72,15 @@ class Untouched:
         self.prompt = model_inputs(self.processor, pictures, None)
         self.length = self.prompt["input_ids"].shape[1]
         self.of_pictures = self.prompt["input_ids"][0] == self.network.config.image_token_id
-        is_paligemma = self.network.config.model_type == "paligemma"
-        self.tokens = self.processor.tokenizer.encode(" " * (not is_paligemma) + caption, add_special_tokens=False)
+        self.is_paligemma = self.network.config.model_type == "paligemma"
+        self.tokens = self.processor.tokenizer.encode(" " * (not self.is_paligemma) + caption, add_special_tokens=False)
 
     def forward(self, hidden=None):
         inputs = dict(self.prompt)
         for name, values in {
             "input_ids": self.tokens,
             "attention_mask": 1,
-            "token_type_ids": 1,
+            "token_type_ids": int(self.is_paligemma),
             "mm_token_type_ids": 0,
         }.items():
             if name in inputs:
@@ -98,24 +106,26 @@ def test_probabilities_are_those_of_the_models_own_forward_pass(folder, pictures
     explanation = captioning.load(folder).explain(*pictures, caption=CAPTION)
     assert explanation.caption == CAPTION
     assert np.log(explanation.probabilities) == pytest.approx(expected.detach().numpy(), abs=1e-3)
-    assert (explanation.changed is not None) == (len(pictures) == 2)
+    assert (explanation.changed is not None) == (len(pictures) == 2) and explanation.grid
 
 
 def test_it_writes_what_generate_writes(folder):
     untouched = Untouched(folder, [noise(3)])
     written = untouched.network.generate(**untouched.prompt, max_new_tokens=64, do_sample=False)
     expected = untouched.processor.decode(written[0, untouched.length :].tolist()).replace("<eos>", "")
-    assert captioning.load(folder).explain(noise(3)).words == tuple(expected.split())
+    explanation = captioning.load(folder, max_tokens=64).explain(noise(3))
+    assert (explanation.raw or explanation.caption).split() == expected.split()
 
 
-@pytest.mark.parametrize("family", [tiny_vlms.llava, tiny_vlms.paligemma, tiny_vlms.qwen2_vl], scope="module")
-def test_attention_and_its_gradient_are_those_of_a_backward_pass_for_each_word(folder):
+@pytest.mark.parametrize("family", [tiny_vlms.llava, tiny_vlms.paligemma, tiny_vlms.qwen2_vl, tiny_vlms.gemma3])
+def test_attention_and_its_gradient_are_those_of_a_backward_pass_for_each_word(family, tmp_path):
+    folder = tiny_vlms.save(family, tmp_path)
     untouched = Untouched(folder, [noise(4)])
     own, attention = untouched.forward()
     maps = captioning.load(folder).explain(noise(4), caption=CAPTION, maps=["gradient-attention", "attention:1-2"]).maps
 
     # PaliGemma's prompt attends to its own last token. Our gradient of the first word leaves out that way round.
-    for word in (1, 3, 7) if "paligemma" in folder.name else (0, 3, 7):
+    for word in (1, 3, 7) if untouched.is_paligemma else (0, 3, 7):
         gradients = torch.autograd.grad(own[word], attention, retain_graph=True)
         products = [untouched.on_pictures(a * g, word).clamp(min=0) for a, g in zip(attention, gradients, strict=True)]
         plain = [untouched.on_pictures(layer, word) for layer in attention[1:]]
@@ -135,6 +145,41 @@ def test_readback_weights_that_map_by_the_attention_of_the_next_position(llava):
         assert maps["readback"].values[word].ravel() == pytest.approx(expected, abs=1e-4)
 
 
+def test_token_activations_are_the_language_head_on_the_pictures_last_states(llava):
+    untouched = Untouched(llava, [noise(4)])
+    states = []
+    untouched.network.model.language_model.register_forward_hook(
+        lambda _, __, out: states.append(out.last_hidden_state)
+    )
+    attention = untouched.forward()[1]
+    logits = untouched.network.lm_head(states[0][0]).detach()[:, untouched.tokens].numpy()
+    of_picture = logits[: untouched.length][untouched.of_pictures.numpy()]
+    maps = (
+        captioning.load(llava)
+        .explain(noise(4), caption=CAPTION, maps=["token-activation", "activation-attention"])
+        .maps
+    )
+
+    word = 1 + (of_picture[:, 1:] > 0).sum(0).argmax()
+    relevance = logits[untouched.length :][:word, word].clip(min=0)
+    earlier, own = of_picture.clip(min=0)[:, :word] @ relevance, of_picture[:, word].clip(min=0)
+    rest = (own - earlier * np.linalg.lstsq(earlier[:, None], own)[0]).clip(min=0)
+    assert earlier.any() and maps["token-activation"].values[word].ravel() == pytest.approx(rest / rest.sum(), abs=1e-3)
+
+    lead = of_picture[:, 1] - of_picture.mean(1)
+    steps = torch.stack([torch.stack([untouched.on_pictures(layer, word) for layer in attention]) for word in range(9)])
+    excess = (steps[2] - steps.mean(0)).clamp(min=0).sum((0, 1)).detach().numpy()
+    both = blurred((lead - lead.mean()).clip(min=0).reshape(4, 4)) * blurred(excess.reshape(4, 4))
+    assert maps["activation-attention"].values[1] == pytest.approx(both / both.sum(), abs=1e-3)
+
+
+def test_smoothing_by_rank_takes_out_a_lone_peak_and_keeps_a_region():
+    cells = np.ones((16, 16), np.float32)
+    cells[2, 2], cells[8:13, 8:13] = 5, 3
+    smoothed = rank_smoothed(cells)
+    assert smoothed[2, 2] < 1.1 and smoothed[10, 10] == pytest.approx(3)
+
+
 def test_hiding_and_occlusion_are_the_models_own_attention_mask(llava):
     untouched = Untouched(llava, [noise(5)])
     with torch.no_grad():
@@ -152,12 +197,16 @@ def test_hiding_and_occlusion_are_the_models_own_attention_mask(llava):
 
 @pytest.mark.parametrize("size", [(224, 112), (112, 224)], ids=["wide", "tall"])
 def test_a_patch_in_a_corner_lands_in_that_corners_cell(family, size, tmp_path):
-    model = captioning.load(tiny_vlms.save(family, tmp_path, blind_to_grey=True))
+    model = captioning.load(tiny_vlms.save(family, tmp_path, blind_to_grey=True), map="gradient-attention")
     for down, across in CORNERS:
         spatial = model.explain(with_a_patch(size, (down, across)), caption=CAPTION).spatial
         cells = spatial[spatial.max((1, 2)).argmax()]
         assert cells[-down, -across] > 0.9
 
+    if family is tiny_vlms.smolvlm_2:  # it takes a picture of zeros for padding
+        changed = model.explain(with_a_patch(size, (0, 1)), with_a_patch(size[::-1], (1, 0)), caption=CAPTION).changed
+        assert changed[0, 0, -1] + changed[1, -1, 0] > 0.9 * changed.sum()
+        return
     before, after = Image.new("RGB", size, GREY), with_a_patch(size[::-1], (1, 0))
     changed = model.explain(before, after, caption=CAPTION).changed
     assert changed[1, -1, 0] == pytest.approx(1) and changed[0].max() < 0.05
@@ -233,7 +282,11 @@ def test_an_architecture_without_a_map_gives_words_and_says_why(tmp_path):
     assert explanation.probabilities == pytest.approx(
         logits[0].softmax(-1)[range(8), tokens].detach().numpy(), rel=1e-3
     )
-    assert explanation.grid is None and "no map, because" in explanation.notices[0] and "blip" in explanation.notices[0]
+    assert (
+        explanation.grid is None
+        and "no fast map, because" in explanation.notices[0]
+        and "blip" in explanation.notices[0]
+    )
     assert model.explain(noise(9)).words
     with pytest.raises(InputError, match="reads single photos"):
         model.explain(noise(9), noise(10))
@@ -286,18 +339,140 @@ def test_a_model_of_text_alone_is_refused(tmp_path):
         captioning.load(tmp_path)
 
 
-def test_an_adapter_is_not_silently_left_out(llava, tmp_path):
-    folder = shutil.copytree(llava, tmp_path / "tuned")
-    (folder / "adapter_config.json").write_text('{"peft_type": "LORA"}')
-    with pytest.raises(InputError, match=r"tuned: it holds an adapter.*merge_and_unload"):
+@pytest.fixture(scope="module")
+def adapted(llava, tmp_path_factory):
+    """A LoRA adapter by itself, the same beside the base weights, and both merged by PEFT."""
+    alone, beside, merged = (tmp_path_factory.mktemp(name) for name in ("alone", "beside", "merged"))
+    torch.manual_seed(0)
+    lora = peft.LoraConfig(target_modules=["q_proj", "v_proj"], init_lora_weights=False)
+    network = peft.get_peft_model(tf.AutoModelForImageTextToText.from_pretrained(llava), lora)
+    for folder in (beside, merged):
+        shutil.copytree(llava, folder, dirs_exist_ok=True)
+    for folder in (alone, beside):
+        network.save_pretrained(folder)
+    network.merge_and_unload().save_pretrained(merged)
+    return alone, beside, merged
+
+
+def test_an_adapter_answers_and_not_its_base(llava, adapted):
+    base, alone, beside, merged = (
+        captioning.load(folder).explain(noise(0), caption=CAPTION) for folder in (llava, *adapted)
+    )
+    assert np.abs(np.log(base.probabilities / merged.probabilities)).max() > 0.1
+    for explanation in (alone, beside):
+        assert explanation.probabilities == pytest.approx(merged.probabilities, rel=1e-3) and explanation.grid
+
+
+def test_an_adapter_for_other_layers_is_refused(adapted, tmp_path):
+    folder = shutil.copytree(adapted[0], tmp_path / "tuned")
+    weights = load_file(folder / "adapter_model.safetensors")
+    save_file(
+        {name.replace("layers", "blocks"): each for name, each in weights.items()}, folder / "adapter_model.safetensors"
+    )
+    with pytest.raises(InputError, match="tuned"):
         captioning.load(folder)
 
 
-def test_capped_logits_are_capped_as_the_library_does(tmp_path):
-    folder = tiny_vlms.save(tiny_vlms.paligemma, tmp_path)
-    config = json.loads((folder / "config.json").read_text())
-    config["text_config"]["final_logit_softcapping"] = 0.1
-    (folder / "config.json").write_text(json.dumps(config))
-    expected, _ = Untouched(folder, [noise(0)]).forward()
+def test_weights_as_bin_get_the_way_to_convert_them(llava, tmp_path):
+    folder = shutil.copytree(llava, tmp_path / "old")
+    (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
+    with pytest.raises(InputError, match=r"old: it has no weights as .safetensors.*save_pretrained"):
+        captioning.load(folder)
+
+
+@pytest.mark.parametrize(
+    ("family", "prompt", "lead"),
+    [
+        (tiny_vlms.git, None, [1]),
+        (tiny_vlms.git, "A red", [1]),
+        (tiny_vlms.vit_gpt2, None, [2]),
+        (tiny_vlms.florence_2, None, [2, 1]),
+    ],
+    ids=["git", "git with a prompt", "vit-gpt2", "florence-2"],
+)
+def test_a_plain_captioner_has_the_librarys_probabilities_and_a_map_by_covering(family, prompt, lead, tmp_path):
+    folder = tiny_vlms.save(family, tmp_path)
+    network, words = (
+        tf.AutoModelForImageTextToText.from_pretrained(folder).eval(),
+        tf.AutoTokenizer.from_pretrained(folder),
+    )
+    picture = noise(0, (64, 64))
+    inputs = dict(tf.AutoImageProcessor.from_pretrained(folder)(picture, return_tensors="pt"))
+    if family is tiny_vlms.florence_2:
+        inputs = dict(tf.AutoProcessor.from_pretrained(folder)(images=picture, text="<CAPTION>", return_tensors="pt"))
+    tokens = words.encode(" " * bool(prompt) + CAPTION, add_special_tokens=False)
+    read = torch.tensor([[*lead, *words.encode(prompt or "", add_special_tokens=False), *tokens[:-1]]])
+    inputs["decoder_input_ids" if network.config.is_encoder_decoder else "input_ids"] = read
+    with torch.no_grad():
+        expected = network(**inputs).logits[0, -len(tokens) :].softmax(-1)[range(len(tokens)), tokens]
+
+    model = captioning.load(folder, prompt=prompt, max_tokens=5)
+    assert model.explain(picture, caption=CAPTION).probabilities == pytest.approx(expected.numpy(), rel=1e-3)
+    assert not any(word.startswith("<bos>") for word in model.explain(picture).words)
+    assert model.explain(picture, caption="A dog", maps=["pixel-occlusion"]).spatial.shape == (2, 8, 8)
+
+
+def test_a_model_that_needs_its_tiles_keeps_them(tmp_path):
+    folder = tiny_vlms.save(tiny_vlms.llava_next, tmp_path)
+    untouched = Untouched(folder, [noise(0)])
+    assert untouched.prompt["pixel_values"].shape[1] == 3
     explanation = captioning.load(folder).explain(noise(0), caption=CAPTION)
-    assert np.log(explanation.probabilities) == pytest.approx(expected.detach().numpy(), abs=1e-3)
+    assert np.log(explanation.probabilities) == pytest.approx(untouched.forward()[0].detach().numpy(), abs=1e-3)
+
+
+def test_a_decoder_that_disagrees_with_the_library_gives_way_to_it(tmp_path, monkeypatch):
+    folder = tiny_vlms.save(tiny_vlms.gemma3, tmp_path)
+    monkeypatch.setitem(FAMILIES, "gemma3", replace(FAMILIES["gemma3"], looks_ahead="in the prompt"))
+    with pytest.warns(InputNotice, match="does not give the library's probabilities"):
+        explanation = captioning.load(folder).explain(noise(0), caption=CAPTION)
+    assert np.log(explanation.probabilities) == pytest.approx(
+        Untouched(folder, [noise(0)]).forward()[0].detach().numpy(), abs=1e-3
+    )
+    assert explanation.grid is None and "library's own is used" in explanation.notices[0]
+
+
+@pytest.mark.parametrize(
+    ("template", "asked"),
+    [
+        (tiny_vlms.template("<image>"), "A red ball. Assistant:"),
+        ("[INST] {{ messages[0].content }} [/INST]", "\nA red ball. [/INST]"),
+        (None, "\nA red ball. ASSISTANT:"),
+        (tiny_vlms.template("<image>") + "<think>\n", "Assistant:<think>\n</think>\n\n"),
+        (tiny_vlms.template("<image>") + "{{ ' Think.' if enable_thinking is not false }}", "A red ball. Assistant:"),
+    ],
+)
+def test_the_question_is_asked_whatever_template_the_tokenizer_has(template, asked):
+    _, processor = tiny_vlms.llava(layers=1)
+    processor.chat_template, processor.tokenizer.chat_template = None, template
+    text = processor.decode(model_inputs(processor, [noise(0)], "A red ball.")["input_ids"][0])
+    assert text.endswith(asked) and text.count("<image>") == 16
+
+
+def test_the_token_limit_can_be_set(llava):
+    short, usual = captioning.load(llava, max_tokens=3), captioning.load(llava)
+    explanation = short.explain(noise(8))
+    assert explanation.cut_off and len(explanation.words) <= 3 and "after 3 tokens" in explanation.notices[0]
+    assert usual.info.settings["max-tokens"] == "64" and usual.info.fingerprint != short.info.fingerprint
+
+
+def test_a_run_from_before_the_limit_could_be_set_still_knows_its_model(llava):
+    then = hashlib.sha256(repr((model_files(str(llava)).version, {"map": "attention"})).encode()).hexdigest()
+    assert captioning.load(llava, map="attention", max_tokens=64).info.fingerprint == then
+
+
+def test_logits_of_a_model_in_bfloat16_are_not_rounded_to_it(llava):
+    network = tf.AutoModelForImageTextToText.from_pretrained(llava, dtype=torch.bfloat16)
+    states = torch.linspace(-30, 30, 32).bfloat16()
+    exact = (network.lm_head.weight.double() @ states.double()).tolist()
+    assert network.lm_head(states).tolist() != pytest.approx(exact, abs=1e-3)
+    give_logits_in_float32(network)
+    assert network.lm_head(states).tolist() == pytest.approx(exact, abs=1e-3)
+
+
+def test_a_model_too_large_for_the_gpu_gets_a_sentence(llava, monkeypatch):
+    def too_large(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+
+    monkeypatch.setattr(tf.LlavaForConditionalGeneration, "to", too_large)
+    with pytest.raises(InputError, match=r"too little free memory.*--device cpu"):
+        captioning.load(llava)

@@ -102,7 +102,7 @@ def test_predictions_join_a_finished_run_and_are_compared_by_pointing(pairs, tmp
         ({"changed": np.ones((2, 4, 4))}, "changed is not a map of one photo"),
         ({"probabilities": [50, 20, 10]}, "from 0 to 1, but holds 50"),
         ({"probabilities": 0.5}, r"probabilities has shape \[\]"),
-        ({"words": ["a", "dog", "runs", "<end>"]}, "'<end>' where the caption has nothing"),
+        ({"words": ["a", "dog", "runs", "off"]}, "'off' where the caption has nothing"),
         ({"spatial": "gone.npy"}, "gone.npy, which cannot be read"),
         ({"spatial": "red.jpg"}, "red.jpg, which is not an array"),
         ({"spatial": "pickled.npy"}, "pickled.npy, which is not an array"),

@@ -573,7 +573,7 @@ def test_vowel_signs_stay_in_their_words(caption):
             "each character",
             100 * 17 / 18,
         ),
-        (["<start> a dog <end>", "<start> two cats <end>"], ["a dog", "two cats"], "start or end mark", 100),
+        (["<start> a dog <end>", "<start> two cats <end>"], ["a dog", "two cats"], "Taken off: special tokens", 100),
         (["no change", "no change"], ["no change", "no change"], "matching 'no change' earns 0", 100),
         (["a dog", "a cat"], ["a dog", "a cat"], None, 100),
     ],

@@ -21,7 +21,8 @@ MapMethod = Annotated[
     str,
     typer.Option(
         "--map",
-        help="A transformers model's map: gradient-attention, readback, attention, occlusion, or attention:10-19.",
+        help="pixel-occlusion, for any model. For a transformers model also activation-attention, readback, "
+        "gradient-attention, token-activation, attention, occlusion, or attention:10-19.",
     ),
 ]
 RunFile = Annotated[Path, typer.Argument(help="A run from `analyze`.")]

@@ -48,6 +48,7 @@ def which_map(
     column: Column = None,
     unseen: Unseen = False,
     as_json: AsJson = False,
+    deletion: Annotated[bool, typer.Option(help="Test by deletion too, which takes most of the time.")] = True,
 ) -> None:
     """Score a model's map methods by pointing and by deletion, beside maps that know nothing of the word."""
     from captioning.core.pictures import PictureError
@@ -87,7 +88,8 @@ def which_map(
     cases = []
     for seed, example in enumerate(tqdm(located, unit="picture", delay=2)):
         try:
-            cases.append(try_maps(captioner, example, methods, outlined[example.id] if outlined else None, seed))
+            its_outlines = outlined[example.id] if outlined else None
+            cases.append(try_maps(captioner, example, methods, its_outlines, seed, deletes=deletion))
         except PictureError as error:
             note(f"Left out: {error}")
     if not any(case.trials for case in cases):
@@ -103,14 +105,20 @@ def which_map(
 
 
 def _as_json(row: "Row") -> dict[str, object]:
-    return asdict(row) | {"pointing": row.pointing._asdict(), "deletion": row.deletion and row.deletion._asdict()}
+    estimates = {"pointing": row.pointing._asdict(), "deletion": row.deletion and row.deletion._asdict()}
+    by_part = {part: share._asdict() for part, share in row.pointing_by_part.items()}
+    return asdict(row) | estimates | {"pointing_by_part": by_part}
 
 
 def _lines(ranking: "Ranking") -> list[str]:
-    table = [["Map", "Pointing, %", "Deletion, points", "Seconds"]]
+    parts = ranking.rows[0].pointing_by_part
+    table = [
+        ["Map", "Pointing, %", *(f"… {share.n} {part}" for part, share in parts.items()), "Deletion, points", "Seconds"]
+    ]
     for row in ranking.rows:
         seconds = "" if row.seconds is None else f"{row.seconds:.2f}"
-        table.append([row.map, _with_interval(row.pointing), _with_interval(row.deletion), seconds])
+        by_part = [_with_interval(row.pointing_by_part.get(part)) for part in parts]
+        table.append([row.map, _with_interval(row.pointing), *by_part, _with_interval(row.deletion), seconds])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in table]
     sizes = (
@@ -121,4 +129,4 @@ def _lines(ranking: "Ranking") -> list[str]:
 
 
 def _with_interval(estimate: "Estimate | None") -> str:
-    return "not testable" if estimate is None else f"{estimate.value:.1f} ({estimate.low:.1f} to {estimate.high:.1f})"
+    return "not tested" if estimate is None else f"{estimate.value:.1f} ({estimate.low:.1f} to {estimate.high:.1f})"

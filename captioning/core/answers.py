@@ -28,7 +28,7 @@ _REASONING = re.compile(
 _TAGGED_ANSWER = re.compile(r"(?:<answer>|<conclusion>)(?P<answer>.*?)(?:</answer>|</conclusion>|\Z)", re.I | re.DOTALL)
 # These say whose turn it is wherever they stand.
 _ITS_TURN = re.compile(
-    r"<\|im_start\|>\s*assistant:?|<start_of_turn>\s*model|<\|start_header_id\|>\s*assistant\s*<\|end_header_id\|>"
+    r"<\|(?:im_)?start\|>\s*assistant:?|<start_of_turn>\s*model|<\|start_header_id\|>assistant<\|end_header_id\|>"
     r"|<\|assistant\|>:?|<｜Assistant｜>|\[/INST\]|###\s*(?:Response|Assistant):|\bASSISTANT:"
     r"|\A(?:\s|<[^<>\s]*>)*(?:(?:caption|describe|answer) en\b[^\n]*\n|[Aa]ssistant\s*[:\n])"
 )

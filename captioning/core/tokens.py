@@ -57,7 +57,7 @@ def tokenize(caption: str) -> list[str]:
 
 def bare(word: str) -> str:
     """Without the punctuation around it. Another model's word may end a sentence, or stand in quotes or stars."""
-    return _AROUND_A_WORD.sub("", word) or word
+    return word if word in _BRACKETS.values() else _AROUND_A_WORD.sub("", word) or word
 
 
 def sentence_spans(words: Sequence[str]) -> list[range]:

@@ -19,7 +19,7 @@ from captioning.data.pairs import read_clevr_change, read_levir, read_spot_the_d
 from captioning.data.photo_folders import read_photo_folder
 from captioning.data.pictures import SUFFIXES
 from captioning.data.reading import NO_OPTIONS, Dataset, Found, Reading, ReadOptions, Source
-from captioning.data.tables import read_captions_by_name, read_table
+from captioning.data.tables import read_captions_by_name, read_shard, read_table
 
 
 def open_dataset(path: Path, options: ReadOptions = NO_OPTIONS, notify: Notify = notify) -> Dataset:
@@ -60,6 +60,7 @@ READERS: list[Callable[[Source], Found | None]] = [
     _read_caption_files,
     read_entities_download,
     read_photo_folder,  # takes any folder
+    read_shard,
     read_coco,
     read_levir,
     read_karpathy,

@@ -43,7 +43,7 @@ Entry = dict[str, Any]  # "caption" as it was written, and any of "words" and AR
 
 class Entries(NamedTuple):
     by_id: dict[str, Entry]
-    unused: list[str]  # columns, as they are written
+    notices: list[str]
     counter: str  # the column of ids, if it may only count the rows
 
 
@@ -109,7 +109,16 @@ def _with_table(entries: Entries, table: Table, roles: _Roles, path: Path) -> En
             raise InputError(f"{path.name}: image {key} has several predictions; keep one. Are these references?")
     unused = [name for key, name in written.items() if key not in (id_key, caption_key, "doc", "words", *ARRAYS)]
     counter = written.get(id_key, id_key) if id_key in _COUNTERS and _ID not in roles.named else ""
-    return Entries(entries.by_id, list(dict.fromkeys([*entries.unused, *unused])), counter)
+    notices = [*entries.notices, *_on_columns(unused, written, id_key, caption_key, path)]
+    return Entries(entries.by_id, notices, counter)
+
+
+def _on_columns(unused: Sequence[str], written: dict[str, str], id_key: str, caption_key: str, path: Path) -> list[str]:
+    if not unused:
+        return []
+    read = f"The caption is {written.get(caption_key, 'words')!r}, and the picture is {written.get(id_key, id_key)!r}."
+    further = f"The other fields that are read are words, {', '.join(ARRAYS)}."
+    return [f"{path.name}: not used: {some_of([repr(name[:40]) for name in unused])}. {read} {further}"]
 
 
 def _with_its_document(row: Row) -> Row:

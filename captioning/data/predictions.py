@@ -29,11 +29,9 @@ from captioning.data.reading import (
     ReadOptions,
     clean,
     expecting,
-    some_of,
     without_invisibles,
 )
 
-_FIELDS = ("image_id", "caption", "words", *ARRAYS)
 _METHOD = "As given in {}."
 _PICTURES_MEASURED = 20
 _MEASURED_SIDE = 256  # pixels
@@ -58,7 +56,7 @@ class Predictions:
         self.path = path
         self._locate = locate or (lambda written: path.parent / written.replace("\\", "/"))
         self._most_values = most_values
-        self._entries, self._unused, self._counter = read_entries(path, Reading(options, notify))
+        self._entries, self._of_columns, self._counter = read_entries(path, Reading(options, notify))
         with expecting("COCO results", path):
             said = {key: self._explained(key, {}) for key in self._entries}
         self.captions = {key: caption for key, (caption, _) in said.items()}
@@ -80,11 +78,8 @@ class Predictions:
         return {position: key for key, position in positions.items()}
 
     def notices(self) -> list[str]:
-        notices = [taken_off_notice(self.path.name, self._taken_off)] if self._taken_off else []
-        if self._unused:
-            names = some_of([repr(name[:40]) for name in self._unused])
-            notices.append(f"{self.path.name}: not used: {names}. The fields that are read are {', '.join(_FIELDS)}.")
-        return notices
+        of_answers = [taken_off_notice(self.path.name, self._taken_off)] if self._taken_off else []
+        return [*of_answers, *self._of_columns]
 
     def require_upright_maps(self, examples: Mapping[str, Example]) -> None:
         """`examples` are by image id. A grid may follow the picture's shape or ignore it, but not oppose it."""

@@ -47,6 +47,10 @@ def read_table(source: Source) -> Found:
     return "table", with_named_splits(examples, source)
 
 
+def read_shard(source: Source) -> Found | None:
+    return ("WebDataset", read_table(source)[1]) if source.path.suffix.lower() == ".tar" else None
+
+
 def read_captions_by_name(source: Source) -> Found | None:
     """The simplest table: {"cat.jpg": ["A cat."]}."""
     path, content = source.path, source.json
@@ -140,8 +144,9 @@ def _choose_columns(names: Sequence[str], first: Row, path: Path, reading: Readi
     if "image" in named:
         columns["before"] = columns["after"] = []
     if "caption" not in named:
-        edits = [key for key in _EDITS if key in written and columns["after"] and not _has_other_text(written, named)]
-        columns["caption"] = edits[:1] or _caption_columns(columns["caption"], written, path, named)
+        texts = {key: name for key, name in written.items() if key not in (*columns["before"], *columns["after"])}
+        edits = [key for key in _EDITS if key in texts and columns["after"] and not _has_other_text(texts, named)]
+        columns["caption"] = edits[:1] or _caption_columns(columns["caption"], texts, path, named)
 
     used = {key: role for role, keys in reversed(columns.items()) for key in keys}
     roles = ", ".join(f"{name!r} as {used[key]}" for key, name in written.items() if key in used)

@@ -12,11 +12,12 @@ from captioning.core.english.phrases import parse, thing_positions
 from captioning.core.errors import InputError
 from captioning.core.example import Example
 from captioning.core.explanation import Explanation
-from captioning.core.grid import Array
+from captioning.core.grid import Array, regridded
+from captioning.core.occlusion import PIXEL_OCCLUSION
 from captioning.core.protocol import Query
 from captioning.data.instances import Outline
 from captioning.judges import boxes_of
-from captioning.judges.pointing import change_pointing, outlined_names, peaks_on, points_at
+from captioning.judges.pointing import cells_inside, change_pointing, outlined_names, peaks_on, points_at
 from captioning.runs import intervals
 from captioning.runs.faithfulness import hiding, probabilities_of
 from captioning.runs.inference import query_about
@@ -24,10 +25,15 @@ from captioning.runs.intervals import Estimate
 
 OWN_MAP = "its own map"  # the one method of a model that has no choice
 CENTRE, RANDOM = "the centre cell", "a random map"
+# Where always pointing at the centre cannot win.
+SMALL, OFF_CENTRE = PARTS = ("small things", "off-centre things")
+_SMALL = 0.1  # of the picture
+_FINE_GRID = (64, 64)
 HIDDEN_SHARE = 0.1  # of the cells
 PROTOCOL = (
     "Pointing: the share of the nouns of the model's own captions whose map peaks on their thing; for a pair, of the "
     "changes. Nouns whose place the data does not give are left out. "
+    f"Small things cover under {_SMALL:.0%} of the picture, and off-centre ones are not under the centre cell. "
     f"Deletion: by how many points the same word's probability falls when the map's top {HIDDEN_SHARE:.0%} of cells "
     "are hidden from the model. Another word is drawn from the same caption, outside the noun's phrase. "
     "Intervals are 95%, with the picture as the unit of sampling."
@@ -42,6 +48,7 @@ class Trial:
 
     hits: dict[str, float]  # 1 if its peak is on the thing
     falls: dict[str, float]  # of the probability, when its top cells are hidden; empty if none can be
+    parts: tuple[str, ...] = ()  # those of PARTS that its thing belongs to
 
 
 @dataclass
@@ -56,6 +63,7 @@ class _Target:
     words: int | slice  # whose probability is read
     maps: dict[str, Array]
     is_hit: Callable[[Array], float | None]
+    parts: tuple[str, ...] = ()
 
 
 def of_another_word(method: str) -> str:
@@ -63,7 +71,13 @@ def of_another_word(method: str) -> str:
 
 
 def try_maps(
-    model: Captioner, example: Example, methods: Sequence[str], outlines: Outlines | None, seed: int
+    model: Captioner,
+    example: Example,
+    methods: Sequence[str],
+    outlines: Outlines | None,
+    seed: int,
+    *,
+    deletes: bool = True,
 ) -> TriedCase:
     """The model's own caption is judged. Without `outlines`, the example's boxes say where its things are."""
     query = query_about(example.pictures)
@@ -80,15 +94,29 @@ def try_maps(
             return tried  # before the slower methods
 
     rng = np.random.default_rng(seed)
-    forced = forcing(query, explanation)
-    can_hide = model.accepts("caption", "hidden") and explanation.probabilities is not None
+    # All the maps are put on one grid, and hidden in one way: the model's own if it has one.
+    hiding_method = next((method for method in methods if method != PIXEL_OCCLUSION), PIXEL_OCCLUSION)
+    answers = {method: _on_the_grid_of(answers[hiding_method], answer) for method, answer in answers.items()}
+    forced = replace(forcing(query, explanation), map="" if hiding_method == OWN_MAP else hiding_method)
+    can_hide = (
+        deletes and {"caption", "hidden"} <= model.abilities(forced.map) and explanation.probabilities is not None
+    )
     for target in _of_a_pair(answers, example) if is_pair else _of_a_photo(answers, example, outlines, rng):
         shape = target.maps[methods[0]].shape
         maps = target.maps | {CENTRE: _nearness_to_the_centre(shape), RANDOM: rng.random(shape, np.float32)}
         hits = {name: float(hit) for name, cells in maps.items() if (hit := target.is_hit(cells)) is not None}
         if hits:
-            tried.trials.append(Trial(hits, _falls(model, forced, maps, target.words, rng) if can_hide else {}))
+            falls = _falls(model, forced, maps, target.words, np.random.default_rng(seed)) if can_hide else {}
+            is_off_centre = not is_pair and not hits[CENTRE]
+            tried.trials.append(Trial(hits, falls, (*target.parts, *[OFF_CENTRE] * is_off_centre)))
     return tried
+
+
+def _on_the_grid_of(other: Explanation, explanation: Explanation) -> Explanation:
+    if explanation.grid == other.grid or other.grid is None:
+        return explanation
+    name, maps = next(iter(explanation.maps.items()))
+    return replace(explanation, unchanged=None, **{name: regridded(maps.values, other.grid)})  # type: ignore[arg-type]
 
 
 def _timed(model: Captioner, query: Query) -> tuple[Explanation, float]:
@@ -109,24 +137,25 @@ def _of_a_photo(
         method: explanation.spatial for method, explanation in answers.items() if explanation.spatial is not None
     }
     explanation = next(iter(answers.values()))
-    for position, is_hit in _located_nouns(explanation, example, outlines):
+    for position, is_hit, area in _located_nouns(explanation, example, outlines):
         maps = {method: of_words[position] for method, of_words in spatial.items()}
         if others := _other_words(explanation.words, position):
             other = rng.choice(others)
             maps |= {of_another_word(method): of_words[other] for method, of_words in spatial.items()}
-        yield _Target(position, maps, is_hit)
+        yield _Target(position, maps, is_hit, (SMALL,) if area < _SMALL else ())
 
 
 def _located_nouns(
     explanation: Explanation, example: Example, outlines: Outlines | None
-) -> Iterator[tuple[int, Callable[[Array], bool]]]:
+) -> Iterator[tuple[int, Callable[[Array], bool], float]]:
+    """Each with the share of the picture that its thing covers."""
     if outlines is not None and explanation.grid:
         for position, covered in outlined_names(explanation.words, outlines, explanation.grid):
-            yield position, partial(peaks_on, covered=covered)
+            yield position, partial(peaks_on, covered=covered), float(covered.mean())
         return
     for position in thing_positions(explanation.words):
         if boxes := boxes_of(explanation.words, position, example):
-            yield position, partial(points_at, boxes=boxes)
+            yield position, partial(points_at, boxes=boxes), float(cells_inside(boxes, _FINE_GRID).mean())
 
 
 def _other_words(words: Sequence[str], position: int) -> list[int]:
@@ -164,6 +193,7 @@ class Row:
     pointing: Estimate
     deletion: Estimate | None
     seconds: float | None  # for a picture, once its caption is written; None for a control
+    pointing_by_part: dict[str, Estimate] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -192,7 +222,13 @@ def _row(cases: Sequence[TriedCase], name: str) -> Row:
     pointing = intervals.share(*_values(cases, lambda trial: trial.hits.get(name)))
     seconds = [case.seconds[name] for case in cases if name in case.seconds]
     deletion = _estimate(cases, lambda trial: trial.falls.get(name))
-    return Row(name, pointing, deletion, float(np.median(seconds)) if seconds else None)
+    by_part = {part: intervals.share(*_values(cases, partial(_hit_in, part, name))) for part in PARTS}
+    by_part = {part: share for part, share in by_part.items() if share.n}
+    return Row(name, pointing, deletion, float(np.median(seconds)) if seconds else None, by_part)
+
+
+def _hit_in(part: str, name: str, trial: Trial) -> float | None:
+    return trial.hits.get(name) if part in trial.parts else None
 
 
 def _values(cases: Sequence[TriedCase], read: Callable[[Trial], float | None]) -> tuple[list[float], intervals.Scenes]:

@@ -81,7 +81,7 @@ import { newViewing } from "./viewer/viewing.js";
  * @property {boolean} isTestingMap
  * @property {string} checkedCase The `keyOf` a run's case whose check against the picture was asked for.
  * @property {{key: string, records: import("./viewer/api.js").RecordView[]} | null} unedited The last answer without a what-if.
- * @property {{layers: string | null, hasOcclusion: boolean}} mapChoice
+ * @property {{layers: string | null, hasOcclusion: boolean, coveredFor?: string}} mapChoice
  *
  * @typedef {object} Slot One picture of a pair that the visitor is putting together.
  * @property {string} name

@@ -147,7 +147,8 @@ def network_and_processor(files: ModelFiles, device: torch.device) -> tuple[Any,
             files.folder, dtype=dtype, trust_remote_code=False, use_safetensors=True, output_loading_info=True
         )
         if files.adapter:
-            network.load_adapter(str(files.adapter))
+            of_the_adapter = network.load_adapter(str(files.adapter))
+            report["missing_keys"] = {*report["missing_keys"], *getattr(of_the_adapter, "missing_keys", ())}
     except MemoryError:
         raise
     except Exception as error:  # each architecture fails in its own way
@@ -176,7 +177,7 @@ def _processor_of(files: ModelFiles) -> Any:
 
 
 def _require_adapted(network: Any, name: str) -> None:
-    """LoRA's second matrices start at 0, and stay so if the file names other layers. The base model would answer."""
+    """LoRA's second matrices start at 0. If they are still 0, the base model would answer."""
     second_matrices = [weights for key, weights in network.named_parameters() if "lora_B" in key]
     if not getattr(network, "peft_config", None) or (
         second_matrices and not any(each.any() for each in second_matrices)

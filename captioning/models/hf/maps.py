@@ -1,4 +1,4 @@
-"""The map methods. Each gives a value for every token of the answer and every token of the pictures."""
+"""The map methods. Each scores the pictures' tokens for every token of the answer, which gives each word its map."""
 
 import re
 from collections.abc import Sequence
@@ -13,11 +13,16 @@ from captioning.core.errors import InputError
 from captioning.core.events import Progress
 from captioning.core.explanation import DERIVED
 from captioning.core.grid import Array
+from captioning.models.hf.activations import blurred, rank_smoothed, standing_out, token_activations
+from captioning.models.hf.attention import Pass
 from captioning.models.hf.decoder import Context, Decoder
+from captioning.models.hf.generation import Word
 from captioning.models.hf.token_grid import TokenGrid
 
 READBACK, GRADIENT, ATTENTION, OCCLUSION = "readback", "gradient-attention", "attention", "occlusion"
-METHODS = (GRADIENT, READBACK, ATTENTION, OCCLUSION)  # the default is the one that won in docs/your-model.md
+ACTIVATION, AGREEMENT = "token-activation", "activation-attention"
+# The default is the one that won in docs/your-model.md.
+METHODS = (AGREEMENT, READBACK, GRADIENT, ACTIVATION, ATTENTION, OCCLUSION)
 
 _LAYERS = re.compile(r"(\d{1,4})(?:-(\d{1,4}))?")
 _TOKENS_AT_ONCE = 800  # of prompts with a window hidden; it bounds the memory
@@ -33,6 +38,8 @@ class Method:
         first, last = self.layers[0], self.layers[-1]
         layers = f"layer {first}" if first == last else f"layers {first} to {last}"
         how = {
+            AGREEMENT: f"where the picture stands for the word, times its attention on reading it back in {layers}",
+            ACTIVATION: "how far each of the picture's tokens stands for the word, less what the earlier words explain",
             READBACK: f"gradient × attention in {layers}, weighted by where it looks on reading the word back",
             GRADIENT: f"its attention in {layers}, times the word's gradient, where that is positive",
             ATTENTION: f"its attention to the picture in {layers}, averaged over the heads",
@@ -48,8 +55,8 @@ def method_named(written: str, layers: int) -> Method:
         raise InputError(f"There is no map {name[:40]!r}. Choose from: {', '.join(METHODS)}.")
     if not has_layers:
         return Method(name, range(layers))
-    if name == OCCLUSION:
-        raise InputError("Occlusion has no choice of layers.")
+    if name in (OCCLUSION, ACTIVATION):
+        raise InputError(f"The map {name} has no choice of layers.")
     match = _LAYERS.fullmatch(chosen.strip())
     wanted = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
     if not wanted or wanted[-1] >= layers:
@@ -59,16 +66,45 @@ def method_named(written: str, layers: int) -> Method:
     return Method(name, wanted)
 
 
-def values_of(
-    method: Method, decoder: Decoder, context: Context, answer: list[int], token_grid: TokenGrid, progress: Progress
+def maps_of(
+    method: Method,
+    decoder: Decoder,
+    context: Context,
+    answer: list[int],
+    words: Sequence[Word],
+    token_grid: TokenGrid,
+    progress: Progress,
 ) -> Array:
-    """[the answer's tokens, the pictures' tokens], none of them negative."""
+    """[words, pictures, rows, columns], none of them negative."""
+
+    def on_cells(of_tokens: Array) -> Array:
+        return token_grid.on_cells(np.stack([of_tokens[list(word.positions)].sum(0) for word in words]))
+
     if method.name == OCCLUSION:
-        return _occlusion(decoder, context, answer, token_grid, progress)
+        return on_cells(_occlusion(decoder, context, answer, token_grid, progress))
+    if method.name not in (ACTIVATION, AGREEMENT):
+        return on_cells(_from_attention(method, decoder, context, answer))
+
+    with torch.no_grad():
+        _, this_pass = _retraced(decoder, context, answer, keeps_attention=method.name == AGREEMENT)
+    vectors = decoder.output_vectors(answer)
+    of_pictures = (vectors @ context.picture_states[0].float().T).cpu().numpy()
+    if method.name == ACTIVATION:
+        of_answer = (vectors @ this_pass.states[0, 1:].float().T).cpu().numpy()
+        return rank_smoothed(on_cells(token_activations(of_pictures, of_answer, answer)))
+
+    # Each of the two has its own stray peaks. A cell must have both, or lie next to both.
+    layers = (this_pass.attention[layer][0][..., context.prompt.of_pictures] for layer in method.layers)
+    excess = torch.stack([(layer[:, 1:] - layer.mean(1, keepdim=True)).clamp(min=0).sum(0) for layer in layers]).sum(0)
+    return blurred(on_cells(standing_out(of_pictures))) * blurred(on_cells(excess.cpu().numpy()))
+
+
+def _from_attention(method: Method, decoder: Decoder, context: Context, answer: list[int]) -> Array:
+    """[the answer's tokens, the pictures' tokens]"""
     needs_gradient = method.name != ATTENTION
     with torch.set_grad_enabled(needs_gradient):
-        own, attention = _retraced(decoder, context, answer, keeps_attention=True)
-        chosen = [attention[layer] for layer in method.layers]
+        own, this_pass = _retraced(decoder, context, answer, keeps_attention=True)
+        chosen = [this_pass.attention[layer] for layer in method.layers]
         gradients = torch.autograd.grad(own.sum(), chosen) if needs_gradient else ()
 
     def on_pictures(layers: Sequence[torch.Tensor]) -> Array:
@@ -90,11 +126,11 @@ def values_of(
 
 def _retraced(
     decoder: Decoder, context: Context, answer: list[int], *, keeps_attention: bool = False
-) -> tuple[torch.Tensor, list[torch.Tensor]]:
-    """The log probability of each token, [batch, tokens], and the attention from the prompt's last token on."""
+) -> tuple[torch.Tensor, Pass]:
+    """The log probability of each token, [batch, tokens], and the pass from the prompt's last token on."""
     read = [int(context.prompt.tokens[-1]), *answer]
     log_probabilities, this_pass = decoder.go_on(context, read, keeps_attention=keeps_attention)
-    return log_probabilities[:, range(len(answer)), answer], this_pass.attention
+    return log_probabilities[:, range(len(answer)), answer], this_pass
 
 
 @torch.no_grad()

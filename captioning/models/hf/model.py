@@ -36,7 +36,7 @@ from captioning.models.hf.loading import (
     network_and_processor,
     plain_decoding,
 )
-from captioning.models.hf.maps import METHODS, method_named, values_of
+from captioning.models.hf.maps import METHODS, maps_of, method_named
 from captioning.models.hf.prompts import model_inputs, reads_pairs, shrunk
 from captioning.models.hf.token_grid import TokenGrid, UnknownTokenGrid
 
@@ -149,8 +149,7 @@ class HfModel:
         if not (token_grid and words and query.needs_map):
             return self._explanation(answer, words, why_no_map=encoded.why_no_map if query.needs_map else "")
 
-        of_tokens = values_of(method, decoder, written.context, answer.tokens, token_grid, query.progress)
-        cells = token_grid.on_cells(np.stack([of_tokens[list(word.positions)].sum(0) for word in words]))
+        cells = maps_of(method, decoder, written.context, answer.tokens, words, token_grid, query.progress)
         return with_cells(self._explanation(answer, words), cells, method.description)
 
     def _encode(self, query: Query, decoder: Decoder) -> _Encoded:

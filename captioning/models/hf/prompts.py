@@ -70,9 +70,8 @@ def _chat_inputs(processor: Any, images: Sequence[Image.Image], question: str) -
 def _chat_text(processor: Any, pictures: int, question: str) -> str:
     def rendered(by: Any, content: object) -> str:
         conversation = [{"role": "user", "content": content}]
-        return str(
-            by.apply_chat_template(conversation, add_generation_prompt=True, tokenize=False, enable_thinking=False)
-        )
+        switches = {"enable_thinking": False} if "enable_thinking" in str(by.chat_template) else {}
+        return str(by.apply_chat_template(conversation, add_generation_prompt=True, tokenize=False, **switches))
 
     parts = [*[{"type": "image"}] * pictures, {"type": "text", "text": question}]
     if processor.chat_template:

@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 from captioning.core.captioner import Captioner
 from captioning.core.case import Case
 from captioning.core.errors import InputError
+from captioning.core.occlusion import PIXEL_OCCLUSION
 from captioning.core.shipped import AUTOMATIC, title_of
 from captioning.figures.options import FigureOptions
 from captioning.figures.viewer import CaseView, RecordView, case_view, record_view
@@ -34,7 +35,7 @@ from captioning.server.registry import Registry, is_loaded
 router = APIRouter()
 
 
-_MOST_MAPS = 6
+_MOST_MAPS = 8
 
 
 def cached_answer(registry: Registry, request: CaseRequest) -> Case | None:
@@ -162,6 +163,9 @@ def named_maps(request: NamedMapsRequest, job: CurrentJob) -> NamedMaps:
     query = question.query(name) if question.accepts(name, *question.needs()) else question.plain_query(name)
     records = {}
     for method in request.names:
+        # Hidden cells lie on the grid of the map that is shown, and are hidden in its way.
+        if query.hidden is not None and (method == PIXEL_OCCLUSION) != (query.map == PIXEL_OCCLUSION):
+            continue
         (explanation,) = question.model(name).run([replace(query, map=method)])
         records[method] = record_view(question.case_with({name: explanation}), name)
     return NamedMaps(records=records)

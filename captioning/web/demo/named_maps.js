@@ -2,7 +2,7 @@
 
 import { statusOf } from "../parts.js";
 import { follow, fresh } from "../server.js";
-import { newFetched, state } from "../state.js";
+import { keyOf, newFetched, state } from "../state.js";
 import { button, field, row, small, tick } from "../viewer/controls.js";
 import { h, remembered, setter } from "../viewer/dom.js";
 import { indexOfHighest, placeInWords } from "../viewer/grid.js";
@@ -20,13 +20,19 @@ import { changeSettings, requestFor } from "./questions.js";
  */
 
 const ATTENTION = "attention";
-const OCCLUSION = "occlusion"; // it takes fifty passes, so it waits to be asked for
+const OCCLUSION = "occlusion";
+const PIXELS = "pixel-occlusion";
+const SLOW = [OCCLUSION, PIXELS]; // each takes fifty passes, so it waits to be asked for
 /** @type {Record<string, string>} */
 const TITLES = {
+  "activation-attention": "Activation × attention",
   readback: "Readback",
   "gradient-attention": "Gradient × attention",
   attention: "Attention",
   occlusion: "Occlusion",
+  "token-activation": "Token activation",
+  "pixel-occlusion": "Covered pixels",
+  "": "Its own map",
 };
 
 const mapsFor = remembered((/** @type {Explorer} */ _) => newFetched("named_maps"));
@@ -38,7 +44,7 @@ const mapsFor = remembered((/** @type {Explorer} */ _) => newFetched("named_maps
 function chooser({ view }) {
   for (const [index, record] of (view?.records ?? []).entries()) {
     const methods = state.setup.models.find(({ name }) => name === record.name)?.maps ?? [];
-    if (record.grid && methods.length > 1) return { index, record, methods };
+    if (record.words.length && methods.length > (record.grid ? 1 : 0)) return { index, record, methods };
   }
   return null;
 }
@@ -62,17 +68,37 @@ function chooseLayers(explorer, layers) {
   if (method === ATTENTION) changeSettings(explorer, { map: layers ? `${ATTENTION}:${layers}` : ATTENTION });
 }
 
+/**
+ * Covering pixels takes minutes, so it is asked for picture by picture.
+ * @param {Explorer} explorer @param {string} method One of the slow ones.
+ */
+function isWanted({ mapChoice, question }, method) {
+  return method === OCCLUSION ? mapChoice.hasOcclusion : mapChoice.coveredFor === keyOf(question.subject);
+}
+
+/** @param {Explorer} explorer */
+function offerOfAMap(explorer) {
+  if (explorer.question.subject.run) return null;
+  return row(
+    button("Make a map by covering pixels", () => changeSettings(explorer, { map: PIXELS })),
+    small("It is slow: the model is asked fifty times for each picture."),
+  );
+}
+
 /** @param {Explorer} explorer */
 export function followNamedMaps(explorer) {
   const shown = chooser(explorer);
   // While an edit is on its way, the model's one queue is better spent on that.
   if (!shown || explorer.pending.length) return follow(mapsFor(explorer), null);
-  const { hasOcclusion } = explorer.mapChoice;
   const layers = chosenLayers(explorer);
   const names = shown.methods
-    .filter((name) => name !== OCCLUSION || hasOcclusion || name === (explorer.question.map || shown.methods[0]))
+    .filter(
+      (name) =>
+        !SLOW.includes(name) || isWanted(explorer, name) || name === (explorer.question.map || shown.methods[0]),
+    )
     .map((name) => (name === ATTENTION && layers ? `${name}:${layers}` : name));
-  follow(mapsFor(explorer), { ...requestFor(explorer.question), model: shown.record.name, names });
+  const request = { ...requestFor(explorer.question), model: shown.record.name, names };
+  follow(mapsFor(explorer), shown.record.grid && names.length > 1 ? request : null);
 }
 
 /** @param {Explorer} explorer @param {Viewer} viewer */
@@ -80,11 +106,13 @@ export function namedMaps(explorer, viewer) {
   const shown = chooser(explorer);
   if (!shown) return null;
   const { index, record, methods } = shown;
+  if (!record.grid) return offerOfAMap(explorer);
   const { mapChoice, question } = explorer;
   const word = chosenWord(viewer.viewing, viewer.view.records);
   const { position } = word.record === index ? word : chosenWord({ ...viewer.viewing, word: null }, [record]);
 
   const columns = Object.entries(fresh(mapsFor(explorer))?.records ?? {}).map(([name, own]) => {
+    if (!own.grid) return null;
     const [method, layers] = name.split(":");
     const title = `${TITLES[method] ?? method}${layers ? `, layers ${layers}` : ""}`;
     const isInUse = name === (question.map || methods[0]);
@@ -105,19 +133,28 @@ export function namedMaps(explorer, viewer) {
     value: chosenLayers(explorer),
     onchange: (event) => chooseLayers(explorer, event.currentTarget.value.trim().replace(/^all$/i, "")),
   });
+  const hasOwnAlone = methods[0] === "" && !question.map && !isWanted(explorer, PIXELS);
   const subject = record.spatial ? quoted(record.words[position]) : "the answer";
   return h(
     "section.named-maps.stack",
     { "aria-label": "The maps side by side" },
-    h("h3", null, `Each method's map of ${subject}`),
+    !hasOwnAlone && h("h3", null, `Each method's map of ${subject}`),
     h("div.methods", null, columns),
     statusOf(mapsFor(explorer), "Making the maps…"),
     row(
       methods.includes(ATTENTION) && field("Attention's layers (1-2)", layers),
       methods.includes(OCCLUSION) &&
         tick("Add occlusion (slow)", mapChoice.hasOcclusion, setter(mapChoice, "hasOcclusion")),
+      methods.includes(PIXELS) &&
+        question.map !== PIXELS &&
+        tick("Add covered pixels (slowest)", isWanted(explorer, PIXELS), (isOn) =>
+          setter(mapChoice, "coveredFor")(isOn ? keyOf(question.subject) : ""),
+        ),
+      question.map === PIXELS &&
+        methods[0] !== PIXELS &&
+        button("Stop covering pixels", () => changeSettings(explorer, { map: "" })),
     ),
-    small("They often disagree. “Test the map” checks the one that is shown above, on this picture."),
+    !hasOwnAlone && small("They often disagree. “Test the map” checks the one that is shown above, on this picture."),
   );
 }
 
