@@ -61,3 +61,4 @@ bundled-run: .venv/installed
 	CAPTION_LENS_CACHE=assets/runs/scratch $(BIN)/python -m captioning analyze scenes --limit 600 --out assets/runs/scenes.run
 	rm -r assets/runs/scratch
 	$(BIN)/python -m scripts.keep_bundled_notes
+	$(BIN)/python -m scripts.pack_bundled_runs

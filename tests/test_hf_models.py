@@ -160,11 +160,15 @@ def test_token_activations_are_the_language_head_on_the_pictures_last_states(lla
         .maps
     )
 
-    word = 1 + (of_picture[:, 1:] > 0).sum(0).argmax()
-    relevance = logits[untouched.length :][:word, word].clip(min=0)
-    earlier, own = of_picture.clip(min=0)[:, :word] @ relevance, of_picture[:, word].clip(min=0)
-    rest = (own - earlier * np.linalg.lstsq(earlier[:, None], own)[0]).clip(min=0)
-    assert earlier.any() and maps["token-activation"].values[word].ravel() == pytest.approx(rest / rest.sum(), abs=1e-3)
+    with_interference = 0
+    for word in range(8):
+        relevance = logits[untouched.length :][:word, word].clip(min=0)
+        earlier, own = of_picture.clip(min=0)[:, :word] @ relevance, of_picture[:, word].clip(min=0)
+        rest = (own - earlier * np.linalg.lstsq(earlier[:, None], own)[0]).clip(min=0)
+        if rest.any():
+            with_interference += bool(earlier @ own)
+            assert maps["token-activation"].values[word].ravel() == pytest.approx(rest / rest.sum(), abs=1e-3)
+    assert with_interference
 
     lead = of_picture[:, 1] - of_picture.mean(1)
     steps = torch.stack([torch.stack([untouched.on_pictures(layer, word) for layer in attention]) for word in range(9)])

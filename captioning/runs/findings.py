@@ -63,7 +63,9 @@ def failing_groups(groups: Sequence[Group], columns: Columns, wrong: Mask) -> It
             f"{group.where}, {hits[inside].sum()} of {rate.n} captions have a mistake: {_per_cent(rate)}, "
             f"against {others.value:.0f}% elsewhere."
         )
-        numbers = _first_those(columns.n[rows[inside]], hits[inside])
+        # In the group's own order, in which the most typical pictures come first.
+        numbers = group.numbers[np.isin(group.numbers, columns.n[rows])]
+        numbers = _first_those(numbers, np.isin(numbers, columns.n[rows[hits]]))
         yield Finding(group.name, group.kind, sentence, numbers, rate, others, excess.chance)
 
 

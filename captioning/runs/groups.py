@@ -95,7 +95,7 @@ class Groups:
             of_cases = np.array([vectors[self._pictures[n][0]] for n in numbers.tolist()])
             self._of_pictures = []
             for word, further_words, rows in like_pictures(of_cases, *embeddings.names()):
-                where = f"In the {len(rows)} pictures most like “{word}” (also: {', '.join(further_words)})"
+                where = f"In the pictures most like “{word}” (and so like {' or '.join(further_words)})"
                 name = f"{_OF_PICTURES}{word}, top {len(rows)}"
                 self._of_pictures.append(Group(name, "pictures", where, numbers[rows]))
             return 0

@@ -41,7 +41,6 @@ class Paper:
     notes: Notes
     titles: Mapping[str, str]  # by the model's name
     baseline: str  # the model from which differences are counted
-    chair_protocol: str
 
     def rows_of_models(self) -> list[Row]:
         rows = []
@@ -127,7 +126,10 @@ class Paper:
                 "CHAIRs and CHAIRi are the shares of captions and of named objects that are hallucinated (Rohrbach et "
                 "al., 2018), and recall is the share of the labelled classes that are named."
             )
-            yield self.chair_protocol
+            synonyms = self.store.about.models[self.baseline].synonyms
+            own = "Caption Lens's own synonyms, so these figures are not comparable with published ones"
+            yield f"Objects were found by {f'the synonyms in {synonyms}' if synonyms else own}."
+            yield from self.store.about.unchecked
         if has("support"):
             yield "Support is the judge's estimate of how well the picture bears out a whole caption."
         if has("CIDEr"):

@@ -129,7 +129,7 @@ class Run:
         baseline = self.slices.model_named(against)
         notes = self.notes() if notes is None else notes
         titles = display_names(self.models, names)
-        return Paper(self.store, self.slices, notes, titles, baseline, self.chair_protocol(baseline))
+        return Paper(self.store, self.slices, notes, titles, baseline)
 
     def words(self) -> "pd.DataFrame":
         """A row for each word of each model's captions. `position` counts from 0."""
