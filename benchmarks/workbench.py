@@ -1,4 +1,4 @@
-"""Filtering, opening a case, writing notes and adding a prediction, in runs that repeat the bundled run's cases."""
+"""Filtering, opening a case, searching, writing notes and adding a prediction, in runs that repeat the bundled run's cases."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
 from typer.testing import CliRunner
@@ -17,11 +18,16 @@ from typer.testing import CliRunner
 from benchmarks.timing import Rows, median_seconds, ratio
 from captioning.cli.main import cli
 from captioning.core.storage import ASSETS
+from captioning.runs.findings import failing_groups
+from captioning.runs.groups import Group
+from captioning.runs.likeness import like_pictures
+from captioning.runs.run import Run
 from captioning.server.queues import Queues
 from captioning.server.registry import Registry
 from captioning.server.routes import PREFIX, page_router, runs
 
 _BUNDLED = 600
+_WORDS, _CHANNELS = 5600, 768
 
 
 def _enlarged(path: Path, cases: int) -> Path:
@@ -59,7 +65,20 @@ def measure() -> Rows:
                 ratio(*median_seconds(partial(task, "50000"), partial(task, "5000"))),
                 "≤ 2",
             )
+        times = median_seconds(*(partial(_search, registry.run(name)) for name in ("50000", "5000")), rounds=1)
+        yield f"Findings: 50,000 cases ÷ 5,000, which take {times[1]:.1f} s", ratio(*times), "≤ 12"
         yield from _writing(Path(folder, "5000.run"), registry.run("5000").ids)
+
+
+def _search(run: Run, _: int) -> None:
+    """With made-up embeddings, since rendered scenes are given none."""
+    rng = np.random.default_rng(0)
+    vectors = rng.standard_normal((len(run.ids), _CHANNELS), np.float32)
+    of_words = rng.standard_normal((_WORDS, _CHANNELS), np.float32)
+    like = like_pictures(vectors, list(map(str, range(_WORDS))), of_words, np.zeros(_WORDS, np.float32))
+    columns = run.slices.columns("", {})
+    groups = [*(Group(each.word, "pictures", "", each.rows) for each in like), *run.slices.groups.of(columns)]
+    list(failing_groups(groups, columns, columns.wrong))
 
 
 def _writing(run: Path, ids: list[str]) -> Rows:

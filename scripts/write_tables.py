@@ -189,7 +189,9 @@ def bundled_run() -> str:
     run = Run(ROOT / "assets" / "runs" / "scenes.run", with_notes=False)
     summary = run.slices.summary(Filter("mvam-raf", against="mvam"))
     slices, curves, against = summary["slices"], summary["deletion"], summary["comparison"]
-    assert curves, "The bundled run has no deletion test."
+    habit = summary["habit"]
+    assert curves and habit, "The bundled run has no deletion test, or no priors."
+    of_wrong, of_true = habit["wrong"].value, habit["true"].value
     misnamed = Filter("mvam-raf", facets=(("mistake", "wrong attribute"),))
     reasons = [run.row(misnamed, n)["reason"] for n in run.slices.ranked(misnamed).tolist()]
     wrong_sizes = sum("thing's size is" in reason for reason in reasons)
@@ -199,7 +201,8 @@ def bundled_run() -> str:
         "Captions with a mistake, %": summary["wrong"],
         "Wrong captions": slices["verdict"]["wrong"]["cases"],
         "… with a wrong attribute / where that is the size": f"{len(reasons)} / {wrong_sizes}",
-        **{f"… that {where}": found["cases"] for where, found in slices["looked"].items()},
+        **{f"… where the hint is “{cause}”": found["cases"] for cause, found in slices["cause"].items()},
+        "Probability left without the pictures, %: wrong / true words": f"{of_wrong:.0f} / {of_true:.0f}",
         "Mean word probability: as it is / ten top cells deleted / moved": f"{whole:.2f} / {deleted:.2f} / {moved:.2f}",
         "Against `mvam`: cases fixed / broken": f"{against['fixed']} / {against['broken']}",
         "… points gained in right captions": against["right"],

@@ -1,6 +1,7 @@
 """Models from transformers in the commands and behind the page, and SmolVLM with its real weights."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -63,7 +64,8 @@ def test_a_figure_says_that_its_maps_are_derived(llava, cat, pair):
     for pictures in ([cat], pair):
         drawn = captioning.load(llava).explain(*pictures, caption="A dog").figure()
         written = " ".join(text.get_text() for text in drawn.axes[0].texts)
-        assert "Derived from the model: its attention" in written and "chance" not in written
+        assert "Derived from the model by activation-attention" in written and "chance" not in written
+        assert re.search("(?<!by )activation-attention: (Where the model looked|The changed map)", written)
 
 
 def test_a_visitor_cannot_name_a_model(llava, no_downloads):

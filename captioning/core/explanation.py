@@ -20,6 +20,11 @@ _UNKNOWN_METHOD = "As the model gave it."
 _NOT_STORED = ("named_maps", "pictures", "example", "assessment")
 
 
+def derived_by(name: str, how: str) -> str:
+    """A `map_method`, from which a legend can read the method's name."""
+    return f"{DERIVED} by {name}: {how}."
+
+
 class Rival(NamedTuple):
     word: str
     probability: float

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from captioning.core.errors import InputError
-from captioning.core.explanation import DERIVED, Explanation
+from captioning.core.explanation import Explanation, derived_by
 from captioning.core.grid import Array
 from captioning.core.pictures import DecodedPicture, Picture
 from captioning.core.protocol import Query
@@ -21,7 +21,7 @@ Mask = NDArray[np.bool_]
 PIXEL_OCCLUSION = "pixel-occlusion"
 STEPS = 8  # along each side. A window is two steps wide
 _OF_A_PAIR = " The words' maps are added up and scaled to a peak of 1, so the values are not probabilities."
-_METHOD = f"{DERIVED}: how far the word's log probability falls when a window of the picture is covered with grey."
+_METHOD = derived_by(PIXEL_OCCLUSION, "how far the word's log probability falls when a window is covered with grey")
 _GREY = (128, 128, 128)
 _LONGEST_SIDE = 1024  # pixels; each window takes a copy of the picture
 _LEAST_PROBABILITY = 1e-30

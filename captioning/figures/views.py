@@ -172,7 +172,7 @@ def describe_views(case: Case, name: str, title: str = "") -> Descriptions:
         colours = map(habit_colour, habit_of(explanation.probabilities, explanation.prior).tolist())
         described["habit"] = Shading(wordColours=list(enumerate(colours)), legend=HABIT_LEGEND)
     if explanation.map_method.startswith(DERIVED):
-        _say_that_maps_are_derived(described, f"Maps of {title or title_of(name)}. {explanation.map_method}")
+        _say_that_maps_are_derived(described, title or title_of(name), explanation.map_method)
     return described
 
 
@@ -201,12 +201,19 @@ def _small_print(explanation: Explanation) -> str:
     return "" if explanation.map_method.startswith(DERIVED) else explanation.map_method
 
 
-def _say_that_maps_are_derived(described: Descriptions, sentence: str) -> None:
-    """A reader must not take a derived map for one that the caption was read from."""
+def _say_that_maps_are_derived(described: Descriptions, title: str, method: str) -> None:
+    """A reader must not take a derived map for one that the caption was read from. Its scale names the method."""
+    name = method.removeprefix(DERIVED).partition(":")[0].removeprefix(" by ")  # older runs' sentences have none
+
+    def named(entry: LegendEntry) -> LegendEntry:
+        text = entry["text"].replace(" of attention", " of its map")
+        return {**entry, "text": f"{name}: {text}"} if name and entry["key"] else entry
+
+    whole = LegendEntry(key="", text=f"Maps of {title}. {method}")
     for looks in described["looks"].values():
         for style, look in looks.items():
             if look["paint"] != "off":
-                looks[style] = {**look, "legend": [*look["legend"], LegendEntry(key="", text=sentence)]}
+                looks[style] = {**look, "legend": [*map(named, look["legend"]), whole]}
 
 
 # Pairs

@@ -128,7 +128,7 @@ def _latex(rows: Sequence[Row], caption: str, methods: str) -> str:
         r"% Needs \usepackage{booktabs}.",
         rf"\begin{{{environment}}}[t]",
         r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-        rf"\caption{{{as_text(caption)}}}",
+        rf"\caption{{{as_text(caption)}}}\smallskip",
         rf"\begin{{tabular}}{{lr{'c' * len(measures)}}}",
         r"\toprule",
         line(["Model", "$n$", *(as_text(f"{measure.heading} {measure.better}") for measure in measures)]),

@@ -13,7 +13,16 @@ from tests.page.driving import PHOTOS, Network, button, caption, pixels, press, 
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
     folder = tiny_vlms.save(tiny_vlms.llava, tmp_path_factory.mktemp("llava", numbered=False))
-    with serving("--model", folder, "--model", "tests.endless_model:EndlessModel") as app:
+    with serving(
+        "--model",
+        folder,
+        "--model",
+        "tests.endless_model:EndlessModel",
+        "--model",
+        "tests.mapless_model:Mapless",
+        "--max-tokens",
+        "64",
+    ) as app:
         yield app.address
 
 
@@ -53,7 +62,7 @@ def test_the_methods_stand_side_by_side_and_follow_the_word(page):
     methods.get_by_role("checkbox", name="Add occlusion").check()
     send(methods, "Attention's layers", "1-2")
     settle(page)
-    expect(methods.get_by_role("group")).to_contain_text(["Derived from the model"] * 4)
+    expect(methods.get_by_role("group")).to_contain_text(["Derived from the model"] * 6)
 
     attention = methods.get_by_role("group", name="Attention, layers 1-2")
     words(page).nth(1).click()
@@ -70,3 +79,13 @@ def test_the_methods_stand_side_by_side_and_follow_the_word(page):
 def test_a_pair_has_each_methods_map_on_both_pictures(page):
     visit(page, "model=llava")
     expect(page.get_by_role("group", name="Gradient × attention").get_by_role("img")).to_have_count(2)
+
+
+def test_a_model_without_a_map_gets_one_on_request_and_with_it_the_brush(page):
+    visit(page, "tab=photo&model=mapless")
+    expect(button(page, "Hide cells")).to_have_count(0)
+    press(page, "Make a map by covering pixels")
+    expect(page.get_by_role("list", name="Legend")).to_contain_text("pixel-occlusion")
+    expect(button(page, "Hide cells")).to_be_visible()
+    press(page, "Stop covering pixels")
+    expect(button(page, "Make a map by covering pixels")).to_be_visible()

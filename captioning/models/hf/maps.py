@@ -11,7 +11,7 @@ from more_itertools import chunked
 from captioning.core import occlusion
 from captioning.core.errors import InputError
 from captioning.core.events import Progress
-from captioning.core.explanation import DERIVED
+from captioning.core.explanation import derived_by
 from captioning.core.grid import Array
 from captioning.models.hf.activations import blurred, rank_smoothed, standing_out, token_activations
 from captioning.models.hf.attention import Pass
@@ -45,7 +45,7 @@ class Method:
             ATTENTION: f"its attention to the picture in {layers}, averaged over the heads",
             OCCLUSION: "how far the word's log probability falls when a window of the picture's tokens is hidden",
         }
-        return f"{DERIVED}: {how[self.name]}."
+        return derived_by(self.name, how[self.name])
 
 
 def method_named(written: str, layers: int) -> Method:

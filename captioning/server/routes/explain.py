@@ -163,6 +163,8 @@ def named_maps(request: NamedMapsRequest, job: CurrentJob) -> NamedMaps:
     query = question.query(name) if question.accepts(name, *question.needs()) else question.plain_query(name)
     records = {}
     for method in request.names:
+        if method == PIXEL_OCCLUSION and method not in job.registry.maps_of.get(name, ()):
+            raise InputError(f"{method} is not offered for {name}.")
         # Hidden cells lie on the grid of the map that is shown, and are hidden in its way.
         if query.hidden is not None and (method == PIXEL_OCCLUSION) != (query.map == PIXEL_OCCLUSION):
             continue

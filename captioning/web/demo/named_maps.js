@@ -111,8 +111,8 @@ export function namedMaps(explorer, viewer) {
   const word = chosenWord(viewer.viewing, viewer.view.records);
   const { position } = word.record === index ? word : chosenWord({ ...viewer.viewing, word: null }, [record]);
 
-  const columns = Object.entries(fresh(mapsFor(explorer))?.records ?? {}).map(([name, own]) => {
-    if (!own.grid) return null;
+  const made = Object.entries(fresh(mapsFor(explorer))?.records ?? {}).filter(([, own]) => own.grid);
+  const columns = (made.length > 1 ? made : []).map(([name, own]) => {
     const [method, layers] = name.split(":");
     const title = `${TITLES[method] ?? method}${layers ? `, layers ${layers}` : ""}`;
     const isInUse = name === (question.map || methods[0]);
@@ -133,12 +133,11 @@ export function namedMaps(explorer, viewer) {
     value: chosenLayers(explorer),
     onchange: (event) => chooseLayers(explorer, event.currentTarget.value.trim().replace(/^all$/i, "")),
   });
-  const hasOwnAlone = methods[0] === "" && !question.map && !isWanted(explorer, PIXELS);
   const subject = record.spatial ? quoted(record.words[position]) : "the answer";
   return h(
     "section.named-maps.stack",
     { "aria-label": "The maps side by side" },
-    !hasOwnAlone && h("h3", null, `Each method's map of ${subject}`),
+    columns.length > 0 && h("h3", null, `Each method's map of ${subject}`),
     h("div.methods", null, columns),
     statusOf(mapsFor(explorer), "Making the maps…"),
     row(
@@ -154,7 +153,8 @@ export function namedMaps(explorer, viewer) {
         methods[0] !== PIXELS &&
         button("Stop covering pixels", () => changeSettings(explorer, { map: "" })),
     ),
-    !hasOwnAlone && small("They often disagree. “Test the map” checks the one that is shown above, on this picture."),
+    columns.length > 0 &&
+      small("They often disagree. “Test the map” checks the one that is shown above, on this picture."),
   );
 }
 

@@ -96,7 +96,7 @@ function byPosition(positions) {
  */
 export function findingContent({ thumbnails, sentence }) {
   const pictures = thumbnails.map(({ url }) => h("img", { src: url, alt: "" }));
-  return [pictures.length > 0 && h("span.strip", null, pictures), h("span.sentence", null, sentence)];
+  return [pictures.length > 0 && h("span.samples", null, pictures), h("span.sentence", null, sentence)];
 }
 
 /** @param {Findings} findings */
