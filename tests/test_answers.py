@@ -50,13 +50,30 @@ CAPTIONS = {790: SAID, 12: "A kite, high up."}
         "caption en\nA goat eats hay.",
         "</s><s>A goat eats hay.</s><pad>",
         "**A goat eats hay.**",
+        "**A *goat* eats hay.**",
+        "## Caption\n> A goat eats hay.\n\n---",
+        "1. A goat eats hay.",
+        "<｜begin▁of▁sentence｜>A goat eats hay.<｜end▁of▁sentence｜>",
+        "<think>It goes in <answer> tags.</think>\n<answer>A goat eats hay.</answer>",
+        "<unused94>thought\ncow<unused95>A goat eats hay.",
+        "<|channel>thought\ncow<channel|>A goat eats hay.<turn|>",
+        "user\r\nSay.\r\nassistant\r\nA goat eats hay.",
+        "<|header_start|>user<|header_end|>\nSay.<|eot|><|header_start|>assistant<|header_end|>\nA goat eats hay.",
+        "You are a helpful language and vision assistant.\n\nUser: Say.\n\nAssistant: A goat eats hay.",
+        "caption es\nA goat eats hay.",
+        "A goat eats hay.<|im_end|>\n<|im_start|>user\nMore<|im_end|>\n<|im_start|>assistant\nA cow.",
+        "<|im_start|>system\nHi<|im_end|>\n<|im_start|>user\nSay<|im_end|>\n<|im_start|>assistant\nA goat eats hay.",
+        "<SOS> A goat eats hay. <EOS> <PAD>",
+        "startseq A goat eats hay. endseq",
+        "<ref>A goat</ref><box>[[1, 2, 3, 4]]</box> eats hay.",
+        "<|object_ref_start|>A goat<|object_ref_end|><|box_start|>(1,2),(3,4)<|box_end|> eats hay.",
         "## **Caption:** A _goat_ eats `hay`.",
         "- A ***goat*** eats [hay](https://example.org/hay).",
     ],
 )
-def test_the_answer_alone_is_left(written):
-    answer = answer_in([written])
-    assert " ".join(answer.words) == SAID and answer.taken_off
+def test_the_answer_alone_is_left(written, tmp_path):
+    predictions = predictions_of(tmp_path, caption=written)
+    assert predictions.captions["1"] == SAID and "Taken off" in predictions.notices()[0]
 
 
 @pytest.mark.parametrize(
@@ -68,6 +85,13 @@ def test_the_answer_alone_is_left(written):
         "The user manual lies open at Question: 3.",
         "A <unk> on a <b>sign</b> - in red.",
         "Ġorġ jara kelb kbir fil-ġnien illum",
+        "Ġgantija temples, Malta",
+        "The ferry at Ċirkewwa",
+        "A poster with ##hashtag on it.",
+        "A bar chart ▁▂▃ on a screen",
+        "A badge reads SHOP ASSISTANT: Maria.",
+        "A login form with USER: admin and a password.",
+        "The dog`s ball and the cat`s toy.",
     ],
 )
 def test_an_ordinary_caption_is_left_as_it_is(written, tmp_path):
@@ -103,6 +127,21 @@ def test_pieces_are_joined_with_their_probabilities_and_maps(entry, tmp_path):
     assert predictions.captions["1"] == explanation.caption == "a catfish café."
     assert explanation.probabilities == pytest.approx([0.9, 0.2, 0.3])
     assert explanation.spatial[1, 0].tolist() == [0, 0, 0.5, 0.5, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("words", "caption"),
+    [
+        (["</s>", "<s>", "A", "Ġdog", ".", "</s>"], "A dog."),
+        (["Sk", "ate", "board", "er", "Ġjump", "s", "."], "Skateboarder jumps."),
+        (["A", " dog", ".", "<｜end▁of▁sentence｜>"], "A dog."),
+        (["a", "dog", "'", "s", "t", "-", "shirt", "##s"], "a dog's t-shirts"),
+        (["ä¸Ģåıª", "çĭĹ", "ãĢĤ"], "一只狗。"),
+    ],
+)
+def test_pieces_spell_their_caption_whether_or_not_it_is_given(words, caption, tmp_path):
+    for entry in ({}, {"caption": caption}):
+        assert predictions_of(tmp_path, words=words, **entry).explanation("1", "", 1).caption == caption
 
 
 def test_a_letter_that_is_spread_over_pieces_is_whole_again(tmp_path):
@@ -187,15 +226,52 @@ def test_two_columns_that_could_be_the_prediction_are_asked_about(photos, tmp_pa
     assert captions_by_picture(file, photos, **named) == {NAMES[790]: SAID}
 
 
+@pytest.mark.parametrize(
+    ("truth", "said"), [("caption", "blip_caption"), ("answer", "model_answer"), ("text", "result")]
+)
+def test_references_beside_an_unusual_column_are_not_taken_for_the_prediction(truth, said, photos, tmp_path):
+    file = write_rows(tmp_path / "said.csv", [{"image_id": 790, truth: "A cow.", said: SAID}])
+    with pytest.raises(InputError, match=f"'{truth}', '{said}'"):
+        Predictions(file)
+    file = write_rows(tmp_path / "said.csv", [{"image_id": 790, "gt_caption": "A cow.", said: SAID}])
+    assert captions_by_picture(file, photos) == {NAMES[790]: SAID}
+
+
+@pytest.mark.parametrize("suffix", [".json", ".csv"])
+@pytest.mark.parametrize("cell", [[f"user\nSay.\nassistant\n{SAID}"], [{"generated_text": SAID}]])
+def test_what_transformers_returns_is_read_from_a_cell(cell, suffix, tmp_path):
+    file = write_rows(tmp_path / f"said{suffix}", [{"images": "a.jpg", "response": cell}])
+    assert Predictions(file).captions == {"a.jpg": SAID}
+
+
+def test_a_rows_id_is_not_taken_for_another_photos_number(photos, tmp_path):
+    def data(*ids):
+        rows = [
+            {"file_name": name, "id": key, "caption": "A cow."} for name, key in zip(NAMES.values(), ids, strict=True)
+        ]
+        return write_rows(photos / "captions.csv", rows)
+
+    file = write_rows(tmp_path / "said.json", [{"image_id": key, "caption": text} for key, text in CAPTIONS.items()])
+    assert captions_by_picture(file, data(12, 5)) == {"12": SAID, "5": CAPTIONS[12]}
+    with pytest.raises(InputError, match="id of one photo and COCO's number of another"):
+        captions_by_picture(file, data(12, 790))
+
+
+def test_empty_captions_are_counted(tmp_path):
+    assert "1 empty caption," in predictions_of(tmp_path, caption=float("nan")).notices()[0]
+
+
 def test_a_running_number_is_not_taken_for_a_pictures_id(photos, tmp_path):
     file = write_rows(tmp_path / "said.jsonl", [{"question_id": n, "text": SAID} for n in range(20)])
     with pytest.raises(InputError, match="may only count the rows"):
         captions_by_picture(file, photos)
 
 
-def test_a_spreadsheet_can_hold_probabilities(tmp_path):
-    file = write_rows(tmp_path / "said.csv", [{"image_id": 1, "words": ["a", "goat"], "probabilities": [0.5, 0.25]}])
-    assert Predictions(file).explanation("1", "", 1).probabilities.tolist() == [0.5, 0.25]
+@pytest.mark.parametrize("kind", [list, np.array])
+def test_a_spreadsheet_can_hold_probabilities(kind, tmp_path):
+    row = {"image_id": 1, "words": kind(["a", "goat"]), "probabilities": kind([1.0, 0.25])}
+    explanation = Predictions(write_rows(tmp_path / "said.csv", [row])).explanation("1", "", 1)
+    assert explanation.words == ("a", "goat") and explanation.probabilities.tolist() == [1, 0.25]
 
 
 class Thoughtful:
@@ -278,6 +354,14 @@ def test_vlmevalkits_table_holds_its_pictures_as_text(tmp_path):
     assert summary_of(write_rows(tmp_path / "a.tsv", rows)) == {"7": ([buffer.getvalue()], (SAID, "A goat."), "")}
 
 
+def write_shard(path, members):
+    with tarfile.open(path, "w") as archive:
+        for name, content in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+
+
 def test_webdataset_shards_are_read_and_nothing_lands_outside_the_cache(tmp_path):
     shards = {
         "a/00.tar": {"../../x.jpg": jpeg(1), "../../x.txt": b"A goat."},
@@ -285,11 +369,7 @@ def test_webdataset_shards_are_read_and_nothing_lands_outside_the_cache(tmp_path
     }
     (tmp_path / "a").mkdir()
     for shard, members in shards.items():
-        with tarfile.open(tmp_path / shard, "w") as archive:
-            for name, content in members.items():
-                member = tarfile.TarInfo(name)
-                member.size = len(content)
-                archive.addfile(member, io.BytesIO(content))
+        write_shard(tmp_path / shard, members)
     assert list(summary_of(tmp_path).values()) == [([jpeg(1)], ("A goat.",), ""), ([jpeg(2)], ("A kite.",), "")]
     assert all(".." not in each.pictures[0].parts for each in open_dataset(tmp_path).examples)
     (tmp_path / "a/01.tar").write_bytes((tmp_path / "a/01.tar").read_bytes()[:1700])
@@ -313,6 +393,24 @@ def test_a_set_for_image_editing_is_read_as_pairs(after, before, text, suffix, p
     row = {after: pictures[1], before: pictures[0], "mask_img": pictures[0], text: "Take the goat away."}
     (read,) = summary_of(write_rows(photos / f"edits{suffix}", [row])).values()
     assert read == ([jpeg(790), jpeg(12)], ("Take the goat away.",), "")
+
+
+def test_the_captions_of_an_edits_two_pictures_are_not_taken_for_the_edit(photos):
+    row = {"source_image": NAMES[790], "edited_image": NAMES[12], "edit_prompt": "Take the goat away."}
+    file = write_rows(photos / "edits.json", [row | {"source_caption": "a goat", "target_caption": "hay"}])
+    assert open_dataset(file).examples[0].captions == ("Take the goat away.",)
+
+
+def test_a_webdataset_sample_with_two_pictures_is_a_pair(tmp_path):
+    (tmp_path / "a").mkdir()
+    write_shard(tmp_path / "a/0.tar", {"7.output.jpg": jpeg(2), "7.input.jpg": jpeg(1), "7.txt": b"It is gone."})
+    assert list(summary_of(tmp_path / "a/0.tar").values()) == [([jpeg(1), jpeg(2)], ("It is gone.",), "")]
+
+
+@pytest.mark.parametrize("text", [{"txt": SAID}, {"texts": [{"user": "Say.", "assistant": SAID}]}])
+def test_the_hubs_copy_of_a_webdataset_and_its_chats_are_read(text, tmp_path):
+    file = write_rows(tmp_path / "a.parquet", [{"jpg": {"bytes": jpeg(1), "path": None}, "__key__": "k", **text}])
+    assert summary_of(file) == {"k": ([jpeg(1)], (SAID,), "")}
 
 
 def test_two_pictures_in_no_clear_order_are_asked_about(photos):

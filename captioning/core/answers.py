@@ -3,23 +3,27 @@
 Each rule only strikes letters out, so every word that is left still knows its pieces, and with them their values.
 """
 
-import codecs
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from captioning.core.explanation import Explanation
+from captioning.core.word_pieces import spelt_out
 
 Span = tuple[int, int]
 
 PIECES = "the seams of word pieces"
 
 _THOUGHT = "(?:think|thinking|thought|reasoning|reason|analysis|scratchpad)"
-_THOUGHT_BEGINS = rf"<{_THOUGHT}>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|>analysis"
-_THOUGHT_ENDS = rf"</{_THOUGHT}>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>"
+_THOUGHT_BEGINS = (
+    rf"<{_THOUGHT}>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|>analysis|<\|channel>thought|<unused94>"
+)
+_THOUGHT_ENDS = (
+    rf"</{_THOUGHT}>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>|<channel\|>|<unused95>"
+)
 _REASONING = re.compile(
     rf"(?:{_THOUGHT_BEGINS}).*?(?:{_THOUGHT_ENDS}|\Z)"
     rf"|\A(?:(?!{_THOUGHT_BEGINS}).)*?(?:{_THOUGHT_ENDS})",  # a template may have opened it in the prompt
@@ -28,27 +32,42 @@ _REASONING = re.compile(
 _TAGGED_ANSWER = re.compile(r"(?:<answer>|<conclusion>)(?P<answer>.*?)(?:</answer>|</conclusion>|\Z)", re.I | re.DOTALL)
 # These say whose turn it is wherever they stand.
 _ITS_TURN = re.compile(
-    r"<\|(?:im_)?start\|>\s*assistant:?|<start_of_turn>\s*model|<\|start_header_id\|>assistant<\|end_header_id\|>"
-    r"|<\|assistant\|>:?|<｜Assistant｜>|\[/INST\]|###\s*(?:Response|Assistant):|\bASSISTANT:"
-    r"|\A(?:\s|<[^<>\s]*>)*(?:(?:caption|describe|answer) en\b[^\n]*\n|[Aa]ssistant\s*[:\n])"
+    r"<\|(?:im_)?start\|>\s*assistant:?|(?:<start_of_turn>|<\|turn>)\s*model"
+    r"|<\|(?:start_header_id|header_start)\|>assistant<\|(?:end_header_id|header_end)\|>"
+    r"|<\|assistant\|>:?|<｜Assistant｜>|\[/INST\]|###\s*(?:Response|Assistant):"
+    r"|(?<![A-Z] )\bASSISTANT:"  # but not on a badge that reads SHOP ASSISTANT:
+    r"|\A(?:\s|<[^<>\s]*>)*(?:(?:caption|describe|answer) (?:en\b[^\n]*|[a-z]{2}\r?)\n|[Aa]ssistant\s*[:\n])"
 )
 # These are plain words too, as in "a shop assistant", so they count only in a text that opens with another's turn.
-_OPENS_A_CHAT = re.compile(r"\A(?:\s|<[^<>\s]*>)*(?:user|system|human|question|q)\s*[:\n]", re.IGNORECASE)
-_ITS_PLAIN_TURN = re.compile(r"(?:Assistant|\bassistant|\bAnswer|\bA|\bGPT):|(?:assistant|(?<=\n)model)\n")
-_TURN_ENDS = re.compile(
-    r"</s>|<eos>|<end>|<end_of_(?:turn|utterance)>|<\|(?:im_end|eot_id|end|endoftext)\|>|\[SEP\]|\bUSER:|###\s*Human:"
+_OPENS_A_CHAT = re.compile(
+    r"\A(?:\s|<[^<>\s]*>)*(?:(?:user|system|human|question|q)\s*[:\n<]|you are an? |a chat between )", re.IGNORECASE
 )
-_SPECIAL_TOKENS = re.compile(r"</?s>|<(?:bos|eos|pad|start|end|image)>|<[|｜][^<>\s]*[|｜]>|\[(?:CLS|SEP|PAD)\]")
+_ITS_PLAIN_TURN = re.compile(r"(?:Assistant|\bassistant|ASSISTANT|\bAnswer|\bA|\bGPT):|(?:assistant|(?<=\n)model)\r?\n")
+_END_TOKEN = (
+    r"</s>|(?i:<eos>|<end>)|<end_of_(?:turn|utterance)>|<turn\|>|<\|(?:im_end|eot_id|eot|end|endoftext)\|>|\[SEP\]"
+    r"|<｜end▁of▁sentence｜>|\bendseq\b"
+)
+_TURN_ENDS = re.compile(rf"{_END_TOKEN}|(?<![a-z] )\bUSER:|###\s*Human:")
+_RUNS_ON = re.compile(rf"(?:{_END_TOKEN})(?:\s|<[^<>\s]*>){{0,8}}(?:user|User|USER)\b")  # into a turn that it makes up
+_SPECIAL_TOKENS = re.compile(
+    r"</?s>|(?i:<(?:bos|sos|eos|pad|start|end|image)>)|<[|｜][^<>\s]*[|｜]>|\[(?:CLS|SEP|PAD)\]|\b(?:start|end)seq\b"
+)
+_GROUNDING = re.compile(
+    r"<(?:box|object)>[^\n]{0,500}?</(?:box|object)>|<\|box_start\|>[^<]*<\|box_end\|>"
+    r"|</?(?:ref|phrase|grounding)>|<loc_?\d+>"
+)
 # The groups are what is struck out.
 _MARKDOWN = (
-    re.compile(r"(?<![\w*])(\*{1,3})(?=[^\s*])[^*]{0,2000}?(?<=\S)(\1)(?![\w*])"),
+    re.compile(r"^[ \t]*(-{3,}|\*{3,}|_{3,})[ \t\r]*$", re.MULTILINE),
+    re.compile(r"(?<![\w*])(\*\*)(?=\S).{0,2000}?(?<=\S)(\*\*)(?![\w*])", re.DOTALL),
+    re.compile(r"(?<![\w*])(\*)(?=[^\s*])[^*]{0,2000}?(?<=\S)(\*)(?![\w*])"),
     re.compile(r"(?<!\w)(_{1,3})(?=[^\s_])[^_]{0,2000}?(?<=\S)(\1)(?!\w)"),
     re.compile(r"(```\w*)"),
-    re.compile(r"(?<!`)(`)[^`\n]+(`)(?!`)"),
-    re.compile(r"^[ \t]*(#{1,6}|[-*•])[ \t]", re.MULTILINE),
+    re.compile(r"(?<![\w`])(`)[^`\n]+(`)(?![\w`])"),
+    re.compile(r"^[ \t]*(#{1,6}|[-*•>]|\d\d?\.)[ \t]", re.MULTILINE),
     re.compile(r"(\[)[^\[\]\n]+(\]\(https?://[^()\s]*\))"),
 )
-_LABEL = re.compile(r"\A\s*(?:(?:short |final |image )?caption|(?:final )?answer)\s*:", re.IGNORECASE)
+_LABEL = re.compile(r"\A\s*(?:(?:short |final |image )?(?:caption|description)|(?:final )?answer)\s*[:\n]", re.I)
 
 
 class Answer(NamedTuple):
@@ -88,6 +107,8 @@ def _owners_of(word: re.Match[str], owners: Any) -> list[int]:
 
 
 def _chat(text: str) -> list[Span]:
+    if (runs_on := _RUNS_ON.search(text)) and not _OPENS_A_CHAT.match(text):
+        text = text[: runs_on.start()]
     turns = [*_ITS_TURN.finditer(text), *(_ITS_PLAIN_TURN.finditer(text) if _OPENS_A_CHAT.match(text) else ())]
     starts = sorted(turn.end() for turn in turns)
     answered = (start for start in reversed(starts) if _SPECIAL_TOKENS.sub("", text[start:]).strip())
@@ -95,7 +116,8 @@ def _chat(text: str) -> list[Span]:
 
 
 def _reasoning(text: str) -> list[Span]:
-    if tagged := list(_TAGGED_ANSWER.finditer(text)):
+    ends = (found.end() for found in re.finditer(_THOUGHT_ENDS, text, re.IGNORECASE))
+    if tagged := list(_TAGGED_ANSWER.finditer(text, max(ends, default=0))):  # a thought may speak of the tag
         start, stop = tagged[-1].span("answer")
         return [(0, start), (stop, len(text))]
     return [found.span() for found in _REASONING.finditer(text)]
@@ -116,60 +138,12 @@ def _matches_of(pattern: re.Pattern[str]) -> Callable[[str], list[Span]]:
 _RULES: list[tuple[str, Callable[[str], list[Span]], bool]] = [
     ("the prompt and its chat roles", _chat, True),
     ("reasoning", _reasoning, True),
+    ("the marks and boxes of grounding", _matches_of(_GROUNDING), True),
     ("special tokens", _after_its_turn, True),
     ("special tokens", _matches_of(_SPECIAL_TOKENS), True),
     *(("Markdown", _matches_of(pattern), False) for pattern in _MARKDOWN),
     ("a label such as “Caption:”", _matches_of(_LABEL), True),
 ]
-
-
-# ── Word pieces ───────────────────────────────────────────────────────────────────────────────────────────────────────
-
-# GPT-2 writes each byte as a letter: those that print as themselves, and the others from U+0100 on.
-_PRINTING = [*range(33, 127), *range(161, 173), *range(174, 256)]
-_BYTES = {chr(byte): byte for byte in _PRINTING} | {
-    chr(256 + n): byte for n, byte in enumerate(sorted(set(range(256)) - set(_PRINTING)))
-}
-_MALTESE = 0.2  # up to this share of words may really begin with one of its letters for a space
-_ONE_BYTE = re.compile("<0x([0-9A-F]{2})>")  # SentencePiece's
-_JOINS_THE_LAST = re.compile(r"[.,;:!?]+")
-
-
-def spelt_out(tokens: Sequence[str]) -> list[str] | None:
-    """A tokenizer's pieces, as texts that can simply be joined. None if these are whole words."""
-    if sum(token.startswith(("Ġ", "Ċ")) for token in tokens) > len(tokens) * _MALTESE:
-        return _decoded(map(_of_gpt_2, tokens))
-    if any("▁" in token for token in tokens):
-        return _decoded(map(_of_sentencepiece, tokens))
-    if any(token.endswith("</w>") for token in tokens):
-        return [token.replace("</w>", " ") for token in tokens]
-    if any(token.endswith("@@") for token in tokens):
-        return [token.removesuffix("@@") if token.endswith("@@") else f"{token} " for token in tokens]
-    if any(re.match(r"##\w", token) for token in tokens) or (tokens and tokens[0] == "[CLS]"):
-        return list(map(_of_wordpiece, tokens))
-    if any(token[:1].isspace() for token in tokens[1:]):  # each was decoded by itself
-        return list(tokens)
-    return None
-
-
-def _of_gpt_2(token: str) -> bytes:
-    return bytes(map(_BYTES.__getitem__, token)) if set(token) <= _BYTES.keys() else token.encode()
-
-
-def _of_sentencepiece(token: str) -> bytes:
-    byte = _ONE_BYTE.fullmatch(token)
-    return bytes.fromhex(byte[1]) if byte else token.replace("▁", " ").encode()
-
-
-def _of_wordpiece(token: str) -> str:
-    goes_on = token.startswith("##") or _JOINS_THE_LAST.fullmatch(token)
-    return token.removeprefix("##") if goes_on else f" {token}"
-
-
-def _decoded(pieces: Iterable[bytes]) -> list[str]:
-    """A letter of several bytes may be spread over several pieces. It goes to the last."""
-    decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    return [decoder.decode(piece) for piece in pieces]
 
 
 # ── An explanation's values follow its words ──────────────────────────────────────────────────────────────────────────
@@ -181,9 +155,10 @@ _MEANS = ("spatial", "attention", "concepts", "pull")
 def answer_alone(explanation: Explanation) -> Explanation:
     """Of a checked explanation. If it has a `raw` text, that tells where its words have spaces and line breaks."""
     words = explanation.words
-    pieces = spelt_out(words) or _as_in(explanation.raw or "", words) or [f"{word} " for word in words]
+    spelt = spelt_out(words, is_a_text=(explanation.raw or "").split() == list(words))
+    pieces = spelt or _as_in(explanation.raw or "", words) or [f"{word} " for word in words]
     answer, raw = answer_in(pieces), "".join(pieces)
-    is_in_pieces = len(raw.split()) < len(" ".join(words).split()) or (spelt_out(words) and raw.split() != list(words))
+    is_in_pieces = len(raw.split()) < len(" ".join(words).split()) or (spelt and raw.split() != list(words))
     if is_in_pieces:
         answer = answer._replace(taken_off=(*answer.taken_off, PIECES))
     return _regrouped(explanation, answer, raw) if answer.taken_off else replace(explanation, raw=None)

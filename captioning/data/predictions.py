@@ -13,14 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from captioning.core.answers import answer_alone, answer_in, spelt_out, taken_off_notice
+from captioning.core.answers import answer_alone, answer_in, taken_off_notice
 from captioning.core.captioner import checked_answer
-from captioning.core.errors import InputError
+from captioning.core.errors import InputError, counted
 from captioning.core.events import Notify, notify
 from captioning.core.example import Example
 from captioning.core.explanation import Explanation
 from captioning.core.pictures import Picture
 from captioning.core.tokens import tokenize
+from captioning.core.word_pieces import spelt_out
 from captioning.data.pictures import coco_number
 from captioning.data.prediction_tables import ARRAYS, Entry, read_entries
 from captioning.data.reading import (
@@ -79,7 +80,9 @@ class Predictions:
 
     def notices(self) -> list[str]:
         of_answers = [taken_off_notice(self.path.name, self._taken_off)] if self._taken_off else []
-        return [*of_answers, *self._of_columns]
+        empty = [key for key, caption in self.captions.items() if not caption]
+        of_empty = f"{self.path.name}: {counted(len(empty), 'empty caption')}, which the judge counts as wrong."
+        return [*of_answers, *self._of_columns, *([of_empty] if empty else [])]
 
     def require_upright_maps(self, examples: Mapping[str, Example]) -> None:
         """`examples` are by image id. A grid may follow the picture's shape or ignore it, but not oppose it."""
@@ -179,6 +182,8 @@ def _words_of(entry: Entry, per_word: Any) -> tuple[str, ...]:
 
 
 def _require_agreement(words: Sequence[str], caption: str) -> None:
+    if list(filter(str.isalnum, "".join(words))) == list(filter(str.isalnum, caption)):
+        return  # a tokenizer may not keep the spaces around a mark, as in "t - shirt"
     for in_words, in_caption in zip_longest(_spoken(" ".join(words)), _spoken(caption)):
         if in_words != in_caption:
             first, second = (repr(token) if token else "nothing" for token in (in_words, in_caption))
@@ -203,6 +208,7 @@ def match_ids(keys: Iterable[str], examples: Sequence[Example], file_name: str) 
     """
     by_id = {example.id: position for position, example in enumerate(examples)}
     keys = list(keys)
+    by_id = _by_id_or_cocos_number(keys, by_id, examples, file_name)
     by_name = {} if by_id.keys() >= set(keys) else _by_file_name(examples)
     matched: dict[str, int] = {}
     named_by: dict[int, str] = {}
@@ -221,6 +227,23 @@ def match_ids(keys: Iterable[str], examples: Sequence[Example], file_name: str) 
         if named_by.setdefault(position, key) != key:
             raise InputError(f"{file_name}: {named_by[position]!r} and {key!r} are one picture. Keep one prediction.")
     return matched
+
+
+def _by_id_or_cocos_number(
+    keys: Sequence[str], by_id: dict[str, int], examples: Sequence[Example], file_name: str
+) -> dict[str, int]:
+    """A table may number its rows, so that one photo's id is another's number. The reading that fits more keys wins."""
+    by_number = {coco_number(example.pictures[0].stem): n for n, example in enumerate(examples)}
+    clashing = [key for key in keys if key in by_id and by_number.get(key, by_id[key]) != by_id[key]]
+    clashing = [key for key in clashing if coco_number(examples[by_id[key]].pictures[0].stem) != key]
+    if not clashing:
+        return by_id
+    as_ids, as_numbers = (sum(key in known for key in keys) for known in (by_id, by_number))
+    if as_ids == as_numbers:
+        raise InputError(
+            f"{file_name}: {clashing[0]!r} is the id of one photo and COCO's number of another. Use their file names."
+        )
+    return by_number if as_numbers > as_ids else by_id
 
 
 def _by_file_name(examples: Sequence[Example]) -> dict[str, set[int]]:

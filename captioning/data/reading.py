@@ -271,13 +271,21 @@ def identifier(value: object) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
 
 
-def captions_in(cell: object) -> list[str]:
+def as_a_list(cell: object) -> object:
+    """A list of texts that a spreadsheet holds as one text is a list again. Anything else stays as it is."""
     if isinstance(cell, str) and _LIST.fullmatch(cell.strip()):
-        cell = [_unquoted(text) for text in _QUOTED.findall(cell)]
+        return [_unquoted(text) for text in _QUOTED.findall(cell)]
+    return cell
+
+
+def captions_in(cell: object) -> list[str]:
+    cell = as_a_list(cell)
     if not isinstance(cell, list):
         return [clean(cell)]
     if cell and all(isinstance(turn, dict) and "from" in turn for turn in cell):  # LLaVA's; later turns are chat
         return [clean(turn["value"]) for turn in cell if turn["from"] in _ANSWERERS][:1]
+    if cell and isinstance(cell[0], dict) and "assistant" in cell[0]:  # the Cauldron's
+        return [clean(cell[0]["assistant"])]
     return list(map(clean, cell))
 
 

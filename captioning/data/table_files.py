@@ -13,6 +13,8 @@ from itertools import groupby, islice
 from pathlib import Path, PurePosixPath
 from typing import Any, Protocol
 
+from more_itertools import spy
+
 from captioning.core.errors import InputError, cause_of
 from captioning.core.limits import MAX_UPLOAD_BYTES
 from captioning.data.pictures import SUFFIXES
@@ -249,15 +251,18 @@ def _read_tar(path: Path, reading: Reading) -> Table:
 
     def row_of(archive: tarfile.TarFile, members: Iterable[tarfile.TarInfo]) -> Row:
         row: Row = {}
+        pictures: Row = {}
         of_json = None
         for member in members:
             suffix, file = PurePosixPath(member.name).suffix.lower(), archive.extractfile(member)
             if file and suffix in SUFFIXES:
-                row.setdefault("image", {"bytes": file.read(), "path": member.name.removeprefix("./")})
+                part = column_key(PurePosixPath(member.name).stem.partition(".")[2])  # as in 7.input.jpg
+                pictures.setdefault(part or "image", {"bytes": file.read(), "path": member.name.removeprefix("./")})
             elif file and suffix in (".txt", ".caption"):
                 row["caption"] = file.read().decode("utf-8-sig").splitlines()
             elif file and suffix == ".json" and isinstance(content := json.load(file), dict):
                 of_json = content.get("caption") or content.get("captions") or content.get("text")
+        row = ({"image": pictures.popitem()[1]} if len(pictures) == 1 else pictures) | row
         return {"caption": of_json} | row if row else row
 
     def rows() -> Iterator[Row]:
@@ -271,4 +276,6 @@ def _read_tar(path: Path, reading: Reading) -> Table:
             raise InputError(f"{path.name}: not a WebDataset shard that can be read ({cause_of(error)}).") from None
 
     reading.record_file(path)
-    return Table(["image", "caption"], enumerate(rows(), 1))
+    first, every = spy(rows())
+    pictures = [key for key in (first[0] if first else ()) if key != "caption"]
+    return Table([*(pictures or ["image"]), "caption"], enumerate(every, 1))

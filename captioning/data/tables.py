@@ -69,10 +69,11 @@ def read_captions_by_name(source: Source) -> Found | None:
 # ── What the columns may be called, and which are read ────────────────────────────────────────────────────────────────
 
 _NAMES = {
-    "image": "image images filename file imagename imagefile imagepath filepath path picture photo img",
+    "image": "image images filename file imagename imagefile imagepath filepath path picture photo img jpg png webp",
     "before": "before imagebefore beforeimage beforefilename imagea image1",
     "after": "after imageafter afterimage afterfilename imageb image2",
-    "caption": "caption captions text comment sentence sentences description reference references conversations sents",
+    "caption": """caption captions text texts txt comment sentence sentences description reference references
+        conversations sents""",
     "split": "split set subset",
     "change": "change changetype",
     "id": "id imageid",
@@ -82,7 +83,14 @@ _NAMES = {
 ROLES = tuple(_NAMES)
 _ROLE_BY_KEY = {name: role for role, names in _NAMES.items() for name in names.split()}
 _QUESTIONS = ("prompt", "question", "instruction")  # what a model is asked, which is not what it should say
-_EDITS = ("instruction", "editinstruction", "editprompt", "edit", "prompt")  # of a pair, the likeliest first
+_EDITS = (
+    "instruction",
+    "editinstruction",
+    "editprompt",
+    "edit",
+    "editedpromptlist",
+    "prompt",
+)  # of a pair, the likeliest first
 _NO_TEXT = re.compile(r"\w*(?:id|index|url|path|img|image|images)|height|width|license|date\w*|filename")
 _NAMES_OF_A_ROW = ("index", "questionid", "uid", "key")  # for a picture that lies in the table without a name
 _EARLIER = re.compile("source|src|orig|input|before|old")
@@ -145,6 +153,8 @@ def _choose_columns(names: Sequence[str], first: Row, path: Path, reading: Readi
         columns["before"] = columns["after"] = []
     if "caption" not in named:
         texts = {key: name for key, name in written.items() if key not in (*columns["before"], *columns["after"])}
+        if columns["after"]:
+            texts = _without_those_of_one_picture(texts)
         edits = [key for key in _EDITS if key in texts and columns["after"] and not _has_other_text(texts, named)]
         columns["caption"] = edits[:1] or _caption_columns(columns["caption"], texts, path, named)
 
@@ -181,6 +191,15 @@ def _is_a_picture(cell: object) -> bool:
     return bool(_stored_content(cell)[0]) or (
         isinstance(named, str) and named.strip().lower().endswith(tuple(SUFFIXES))
     )
+
+
+def _without_those_of_one_picture(texts: dict[str, str]) -> dict[str, str]:
+    """A set for editing may describe each picture, as source_caption and target_caption. Neither tells the change."""
+    described = [key for key in texts if key.endswith(("caption", "description", "prompt")) and key not in _EDITS]
+    if not any(map(_EARLIER.match, described)):
+        return texts
+    of_one = [key for key in described if _EARLIER.match(key) or _LATER.match(key)]
+    return {key: name for key, name in texts.items() if key not in of_one}
 
 
 def _has_other_text(written: Iterable[str], named: NamedColumns) -> bool:

@@ -89,7 +89,8 @@ def try_maps(
         explanation, tried.seconds[method] = _timed(model, replace(query, map="" if method == OWN_MAP else method))
         answers[method] = explanation
         if explanation.words and not explanation.grid:
-            raise InputError(" ".join([f"{model.name} gives no map to score.", *explanation.notices]))
+            advice = ["Try --map pixel-occlusion."] if "caption" in model.info.accepts else []
+            raise InputError(" ".join([f"{model.name} gives no map to score.", *(explanation.notices or advice)]))
         if not explanation.words or not (is_pair or any(_located_nouns(explanation, example, outlines))):
             return tried  # before the slower methods
 
