@@ -1,4 +1,4 @@
-"""Filtering, opening a case, searching, writing notes and adding a prediction, in runs that repeat the bundled run's cases."""
+"""Filtering, opening a case, searching, writing notes and adding a prediction, in runs that repeat bundled cases."""
 
 import json
 import os

@@ -15,6 +15,7 @@ import captioning
 from captioning import Explanation, InputError, ModelInfo
 from captioning.cli.main import cli
 from captioning.core.events import Progress
+from captioning.core.storage import ASSETS
 from captioning.core.tokens import bare, excerpt, sentence_spans, with_gaps
 from captioning.figures.options import FigureOptions
 from captioning.figures.pairs import pairs_layout
@@ -227,6 +228,22 @@ def test_like_pictures_are_grouped_and_named():
     assert len(cows) == 18 and sorted(cows[:15]) == list(range(2, 90, 6))
 
 
+def test_a_group_is_not_named_after_what_few_of_its_pictures_show():
+    of_words = np.eye(3, 40, dtype=np.float32)
+    shown = np.repeat([0, 1, 2], [3, 43, 44])
+    vectors = (of_words[shown] + np.random.default_rng(0).normal(0, 0.05, (90, 40))).astype(np.float32)
+    groups = like_pictures(vectors, ["bathroom", "boat", "truck"], of_words, np.zeros(3))
+    assert {(group.word, *group.further_words) for group in groups} == {("boat",), ("truck",)}
+
+
+def test_the_table_of_words_gives_the_summarys_figures():
+    run = captioning.open_run(ASSETS / "runs" / "scenes.run")
+    words = run.words().query("counted and model == 'mvam-raf'")
+    habits, summary = 100 * words.groupby("verdict")["counted habit"].mean(), run.summary().loc["mvam-raf"]
+    assert habits["wrong"] == pytest.approx(summary["habit of wrong words"], abs=0.1)
+    assert habits["right"] == pytest.approx(summary["habit of true words"], abs=0.1)
+
+
 def test_pictures_are_embedded_once_and_searched(planted, monkeypatch):
     embedded = []
 
@@ -235,6 +252,7 @@ def test_pictures_are_embedded_once_and_searched(planted, monkeypatch):
         reds = [picture.load().getpixel((0, 0))[0] for picture in pictures]
         return [np.eye(8)[0 if red < 22 else 1 + red % 7] for red in reds]
 
+    monkeypatch.setattr(embeddings, "_FILE", "made-up-embeddings.sqlite")
     monkeypatch.setattr(embeddings, "_of_pictures", by_darkness)
     monkeypatch.setattr(embeddings, "names", lambda: embeddings.Names(["night", *"abcdefg"], np.eye(8), np.zeros(8)))
     assert planted.slices.groups.look_at_pictures(None, Progress()) == PHOTOS  # too many to embed unasked
@@ -271,6 +289,8 @@ def test_late_mistakes_are_counted_by_position_and_found(wordy):
     late = wordy.find_slices(pictures=False).query("kind == 'position'").iloc[0]
     assert late.sentence.endswith("Half of the wrong words come after word 47.") and len(late.ids) == 60
     assert len(wordy.slices.ranked(Filter(facets=(("group", late["name"]),)))) == 60
+    cut = int(late["name"].split()[-1])
+    assert len(wordy.words().query(f"model == 'wordy' and counted and position >= {cut}")) == late.n and late.p > 0
 
 
 def test_lists_and_figures_show_the_sentence_that_matters(wordy):
@@ -329,6 +349,9 @@ def test_display_names_stay_text_in_every_format(planted, tmp_path):
     assert len({len(re.findall(r"(?<!\\)\|", line)) for line in markdown.splitlines() if line.startswith("|")}) == 1
     assert f"\n'{name}," in sheet
     assert f"{name} and second on 120 photos" in said and "n = 120 for" in said and "Wilson" in said
+    assert r"$\alpha$=0.5" in planted.table("latex", names={"first": "α=0.5"})
+    report = report_html(planted, Filter("first"), 1, {"first": "Ours"}).decode()
+    assert "Ours has a mistake in 20 of 24" in report and "first has" not in report
     with pytest.raises(InputError, match="no model 'third'"):
         planted.table(names={"third": "Ours"})
 

@@ -237,7 +237,7 @@ def errors(
     if arrays:
         write(arrays, arrays_npz([opened.case(n, names, notes) for n in listed]))
     if report:
-        write(report, report_html(opened, chosen, top))
+        write(report, report_html(opened, chosen, top, options.names))
     if csv:
         write(csv, opened.csv(chosen, numbers))
     if figure and file_format:  # last, as it alone may be refused for not fitting a page

@@ -44,6 +44,7 @@ class ShownAnswer:
     options: FigureOptions
     pinned: int | None  # the position of a word
     wrong_words: Sequence[int]
+    is_one_of_several: bool
 
     def chosen_view(self) -> ViewDescription:
         return view_named(self.described, self.options.view, self.pinned)
@@ -62,13 +63,17 @@ class ShownAnswer:
 
     @property
     def shown_words(self) -> list[int]:
-        """Of a long caption, the sentences with a wrong word or one that was asked for; or all, if there is none."""
+        """Of a long caption, the sentences with a wrong word or one that was asked for.
+
+        If no word is wrong, all of it; but beside other captions, its first sentence.
+        """
         words, chosen = self.explanation.words, self.options.words
         if self.options.whole or chosen == "all" or self.options.view == "overview":
             return list(range(len(words)))
         named = set(map(plain_word, chosen or ()))
         asked_for = [n for n, word in enumerate(words) if n == self.pinned or plain_word(word) in named]
-        return excerpt(words, [*self.wrong_words, *asked_for] if self.wrong_words else [])
+        telling = self.wrong_words or ([0] if self.is_one_of_several and self.options.truth else [])
+        return excerpt(words, [*telling, *asked_for] if telling else [])
 
     def panels(self, view: ViewDescription) -> list[Panel]:
         """One for each picture."""
@@ -144,6 +149,7 @@ def answers_of(case: Case, options: FigureOptions) -> dict[str, ShownAnswer]:
             options,
             _pinned(case, name, options),
             list(case.assessment(name).verdict.wrong_words) if options.truth else [],
+            is_one_of_several=len(case.records) > 1,
         )
         for name, explanation in case.records.items()
     }

@@ -1,20 +1,21 @@
 """A single HTML file of cases, whose word hover works offline. It can be published as a static Space."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from typing_extensions import NotRequired, TypedDict
 
 from captioning.core.errors import InputError, without_folders
 from captioning.core.events import Progress
-from captioning.core.shipped import title_of
 from captioning.figures.styles import BrowserScale
 from captioning.figures.viewer import CaseView, PictureView, framed, picture_view, standalone_page, stored_view
-from captioning.runs.findings import can_be_searched
+from captioning.runs.findings import Finding, can_be_searched
 from captioning.runs.notes import Note
+from captioning.runs.paper import display_names
 from captioning.runs.run import Run
 from captioning.runs.slices import Filter
 from captioning.runs.summary import Summary, for_strangers
+from captioning.runs.typesetting import html_table
 
 REPORTED_CASES = 40
 _CASES_IN_A_NOTEBOOK = 3
@@ -63,9 +64,15 @@ class Report(TypedDict):
 
 
 def findings_view(
-    run: Run, chosen: Filter, most: int, *, pictures: bool | None = None, progress: Progress | None = None
+    run: Run,
+    chosen: Filter,
+    most: int,
+    *,
+    names: Mapping[str, str] | None = None,
+    pictures: bool | None = None,
+    progress: Progress | None = None,
 ) -> Findings:
-    found, left_out = run.findings(chosen, pictures=pictures, progress=progress)
+    found, left_out = run.findings(chosen, names=names, pictures=pictures, progress=progress)
     views = [
         FindingView(
             name=finding.name,
@@ -73,12 +80,18 @@ def findings_view(
             sentence=finding.sentence,
             cases=len(finding.numbers),
             against=finding.against,
-            thumbnails=list(_thumbnails(run, finding.numbers[:_THUMBNAILS].tolist())),
+            thumbnails=list(_thumbnails(run, _shown_cases(finding))),
         )
         for finding in found[:most]
     ]
     is_searched = can_be_searched(run.slices.columns(chosen.model, chosen.notes))
     return Findings(findings=views, isSearched=is_searched, picturesLeftOut=left_out)
+
+
+def _shown_cases(finding: Finding) -> list[int]:
+    """Of like pictures, from the whole group: its most typical ones would make it look purer than it is."""
+    step = max(len(finding.numbers) // _THUMBNAILS, 1) if finding.kind == "pictures" else 1
+    return list(map(int, finding.numbers[::step][:_THUMBNAILS]))
 
 
 def _thumbnails(run: Run, numbers: Iterable[int]) -> Iterator[PictureView]:
@@ -88,22 +101,26 @@ def _thumbnails(run: Run, numbers: Iterable[int]) -> Iterator[PictureView]:
 
 
 def notebook_view(run: Run) -> str:
-    """The first model's summary, findings and worst cases."""
-    return framed(report_html(run, Filter(notes=run.notes()), _CASES_IN_A_NOTEBOOK).decode(), "Run")
+    """A table of the models, and the first one's summary, findings and worst cases."""
+    table = html_table(run.paper().rows_of_models()) if len(run.models) > 1 else ""
+    return table + framed(report_html(run, Filter(notes=run.notes()), _CASES_IN_A_NOTEBOOK).decode(), "Run")
 
 
-def report_html(run: Run, chosen: Filter, most: int) -> bytes:
+def report_html(run: Run, chosen: Filter, most: int, names: Mapping[str, str] | None = None) -> bytes:
     """The first of the cases that `chosen` lets through. The finding counts those that its picks left out."""
     model = run.slices.model_named(chosen.model)
-    names = list(dict.fromkeys([model, *filter(None, [chosen.against]), *run.models]))
+    titles = display_names(run.models, names)
+    models = list(dict.fromkeys([model, *filter(None, [chosen.against]), *run.models]))
     ranked, rated = run.slices.ranked(chosen), chosen.for_a_rate()
     numbers = ranked[:most].tolist()
-    cases = [stored_view(run.case(n, names, chosen.notes), _PICTURE_SIDE) for n in numbers]
+    cases = [stored_view(run.case(n, models, chosen.notes), _PICTURE_SIDE) for n in numbers]
+    for record in (record for case in cases for record in case["records"]):
+        record["title"] = titles[record["name"]]
     heading = Heading(
         data=run.about.data,
-        model=title_of(model),
-        against=title_of(chosen.against),
-        others=[title_of(name) for name in names if name not in (model, chosen.against)],
+        model=titles[model],
+        against=titles.get(chosen.against, ""),
+        others=[titles[name] for name in models if name not in (model, chosen.against)],
         filter=chosen.in_words(),
         notices=list(map(without_folders, run.notices())),
         listed=len(ranked),
@@ -111,8 +128,8 @@ def report_html(run: Run, chosen: Filter, most: int) -> bytes:
         scope=rated.in_words(),
         summary=for_strangers(run.slices.summary(rated)),
         chairProtocol=run.chair_protocol(model),
-        findings=findings_view(run, chosen, _LEADING_FINDINGS),
-        methods=run.paper(notes=chosen.notes).methods(),
+        findings=findings_view(run, chosen, _LEADING_FINDINGS, names=names),
+        methods=run.paper(names=names, notes=chosen.notes).methods(),
     )
     notes = [chosen.notes.get(run.slices.note_keys[n]) for n in numbers]
     return standalone_page(cases, notes=notes, heading=heading).encode()

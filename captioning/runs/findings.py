@@ -1,15 +1,14 @@
 """Where does it fail? Groups with more mistakes than the rest, late words, and groups in which two models differ."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from statistics import NormalDist
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from captioning.core.shipped import title_of
 from captioning.runs import intervals
 from captioning.runs.columns import Columns, Mask, Rows, gains_in_rightness, mask_of
-from captioning.runs.groups import FEWEST, LATE_MISTAKE, Group
+from captioning.runs.groups import FEWEST, LATE_MISTAKE, OF_A_WORD, Group
 from captioning.runs.intervals import Estimate
 from captioning.runs.notes import Notes
 from captioning.runs.scan import scan
@@ -40,7 +39,7 @@ def can_be_searched(columns: Columns) -> bool:
 
 
 def findings_of(
-    slices: Slices, model: str, others: Sequence[str], notes: Notes, *, with_pictures: bool
+    slices: Slices, model: str, others: Sequence[str], notes: Notes, titles: Mapping[str, str], *, with_pictures: bool
 ) -> list[Finding]:
     """Surest first. `others` are the models to set it against."""
     ours = slices.columns(model, notes)
@@ -48,7 +47,8 @@ def findings_of(
     groups = [group for group in slices.groups.of(ours) if with_pictures or group.kind != "pictures"]
     findings = [*failing_groups(groups, ours, ours.wrong), *_late_words(ours)]
     for name, theirs in rivals.items():
-        findings += _differences(groups, ours, theirs, (model, name), _LEVEL_FOR_DIFFERENCES / len(rivals))
+        found = _differences(groups, ours, theirs, (titles[model], titles[name]), _LEVEL_FOR_DIFFERENCES / len(rivals))
+        findings += (replace(finding, against=name) for finding in found)
     return sorted(findings, key=lambda finding: finding.chance)
 
 
@@ -63,6 +63,10 @@ def failing_groups(groups: Sequence[Group], columns: Columns, wrong: Mask) -> It
             f"{group.where}, {hits[inside].sum()} of {rate.n} captions have a mistake: {_per_cent(rate)}, "
             f"against {others.value:.0f}% elsewhere."
         )
+        if group.kind == "words" and columns.rows_with_hallucinated:  # or the word would seem to be the mistake
+            word = group.name.removeprefix(OF_A_WORD)
+            itself = np.isin(rows[inside & hits], columns.rows_with_hallucinated.get(word, [])).sum()
+            sentence += f" In {itself} of them, “{word}” is itself the thing that is not there."
         # In the group's own order, in which the most typical pictures come first.
         numbers = group.numbers[np.isin(group.numbers, columns.n[rows])]
         numbers = _first_those(numbers, np.isin(numbers, columns.n[rows[hits]]))
@@ -97,11 +101,11 @@ def _mantel_haenszel(strata: Rows, is_exposed: Mask, hits: Mask) -> float:
     expected = exposed * all_hits / total
     variance = float((expected * (1 - exposed / total) * (total - all_hits) / np.maximum(total - 1, 1)).sum())
     excess = (is_exposed & hits).sum() - expected.sum() - 0.5
-    return NormalDist().cdf(-excess / variance**0.5) if variance else 1.0
+    return math.erfc(excess / math.sqrt(2 * variance)) / 2 if variance else 1.0
 
 
 def _differences(
-    groups: Sequence[Group], ours: Columns, theirs: Columns, names: tuple[str, str], level: float
+    groups: Sequence[Group], ours: Columns, theirs: Columns, titles: tuple[str, str], level: float
 ) -> Iterator[Finding]:
     """Among the cases that only one gets wrong, groups in which that is more often one of them than elsewhere.
 
@@ -111,7 +115,7 @@ def _differences(
     differing = np.flatnonzero(np.abs(gains) == 1)
     of_cases = [group for group in groups if group.kind in ("pictures", "data")]
     groups, members = _members(of_cases, ours, differing)
-    for sign, (worse, better) in ((-1, names), (1, names[::-1])):
+    for sign, (worse, better) in ((-1, titles), (1, titles[::-1])):
         for excess in scan(members, gains[differing] == sign, ours.scenes[differing], level / 2):
             group = groups[excess.group]
             rows = np.flatnonzero(mask_of(group.numbers, ours.cases)[ours.n] & ~np.isnan(gains))
@@ -121,12 +125,12 @@ def _differences(
             own, other = ours.wrong[rows], ours.wrong[rows] ^ (gains[rows] != 0)
             more, fewer = sorted((own.sum(), other.sum()), reverse=True)
             sentence = (
-                f"{group.where}, {title_of(worse)} has a mistake in {more} of {len(rows)} captions, and "
-                f"{title_of(better)} in {fewer}. That is {gap.value:.0f} points more ({gap.low:.0f} to {gap.high:.0f})."
+                f"{group.where}, {worse} has a mistake in {more} of {len(rows)} captions, and "
+                f"{better} in {fewer}. That is {gap.value:.0f} points more ({gap.low:.0f} to {gap.high:.0f})."
             )
             rate, others = (intervals.share(wrong, ours.scenes[rows]) for wrong in (own, other))
             numbers = _first_those(ours.n[rows], gains[rows] == sign)
-            yield Finding(group.name, "difference", sentence, numbers, rate, others, excess.chance, names[1])
+            yield Finding(group.name, "difference", sentence, numbers, rate, others, excess.chance)
 
 
 def _members(groups: Sequence[Group], columns: Columns, rows: Rows) -> tuple[list[Group], Mask]:

@@ -35,7 +35,7 @@ _QUARTER = 0.25
 _MOST_LEVELS = 12  # a column with more distinct numbers is cut at its quartiles
 _FEW_PICTURES = 60  # are embedded without being asked for
 _OF_PICTURES = "pictures like: "
-_OF_A_WORD = "says: "
+OF_A_WORD = "says: "
 _OF_A_LENGTH = re.compile(r"length: (?P<side>over|up to) (?P<words>\d+) words")
 
 Kind = Literal["pictures", "words", "length", "data"]
@@ -67,8 +67,8 @@ class Groups:
             return mask_of(words.rows[words.wrong & (words.positions >= int(after))], len(columns.n))
         if length := _OF_A_LENGTH.fullmatch(name):  # the edge may be another model's
             return np.asarray((columns.lengths > int(length["words"])) == (length["side"] == "over"))
-        if name.startswith(_OF_A_WORD):
-            return mask_of(_rows_by_lemma(columns).get(name.removeprefix(_OF_A_WORD), []), len(columns.n))
+        if name.startswith(OF_A_WORD):
+            return mask_of(_rows_by_lemma(columns).get(name.removeprefix(OF_A_WORD), []), len(columns.n))
         if name.startswith(_OF_PICTURES):
             self.look_at_pictures(None, Progress())
         for group in (self._of_pictures or ()) if name.startswith(_OF_PICTURES) else self._of_data:
@@ -95,7 +95,8 @@ class Groups:
             of_cases = np.array([vectors[self._pictures[n][0]] for n in numbers.tolist()])
             self._of_pictures = []
             for word, further_words, rows in like_pictures(of_cases, *embeddings.names()):
-                where = f"In the pictures most like “{word}” (and so like {' or '.join(further_words)})"
+                further = f" (and so like {' or '.join(further_words)})" if further_words else ""
+                where = f"In the pictures most like “{word}”{further}"
                 name = f"{_OF_PICTURES}{word}, top {len(rows)}"
                 self._of_pictures.append(Group(name, "pictures", where, numbers[rows]))
             return 0
@@ -180,7 +181,7 @@ def _of_length(columns: Columns) -> Iterator[Group]:
 
 def _of_words(columns: Columns) -> Iterator[Group]:
     for word, rows in _largest(_rows_by_lemma(columns)).items():
-        yield Group(f"{_OF_A_WORD}{word}", "words", f"Where the caption says “{word}”", columns.n[rows])
+        yield Group(f"{OF_A_WORD}{word}", "words", f"Where the caption says “{word}”", columns.n[rows])
 
 
 def _rows_by_lemma(columns: Columns) -> dict[str, Rows]:

@@ -1,7 +1,7 @@
 """Groups of like pictures, each named in words, after Domino (Eyuboglu et al., 2022).
 
 Domino fits its groups to the mistakes, and names them afterwards. Here each group is the pictures that are most like
-one word, so the name is exact, and no group depends on a verdict.
+one word, so no group depends on a verdict. A group is dropped unless its word fits most of its pictures.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,6 +20,9 @@ _VOTES = 10  # of each picture
 _MOST_VOTERS = 2000
 _SHARPNESS = 100.0  # SigLIP's, on a cosine; the words' priors are on its scale
 _FURTHER_WORDS = 2
+_FITTING = 0.02  # of all the words: those that a picture prefers are said to fit it
+_MOST = 2 / 3  # of a group's pictures
+_AT_ONCE = 1000  # pictures; bounds the memory
 
 
 class Likeness(NamedTuple):
@@ -38,9 +41,20 @@ def like_pictures(vectors: Array, words: Sequence[str], of_words: Array, priors:
     tried = np.argsort(-votes, kind="stable")[: min(_WORDS, np.count_nonzero(votes))]
 
     likenesses = (vectors - vectors.mean(0)) @ of_words[tried].T  # [pictures, tried words]
+    fits = _fits(vectors, of_words, priors, tried)
     for column, word in enumerate(tried):
         order = np.argsort(-likenesses[:, column], kind="stable")
-        for size in sizes:
-            fitting = tried[np.argsort(-likenesses[order[:size]].mean(0))]
-            further = [words[other] for other in fitting if other != word][:_FURTHER_WORDS]
-            yield Likeness(words[word], further, order[:size])
+        for rows in (order[:size] for size in sizes):
+            fits_most = fits[rows].mean(0) >= _MOST
+            if fits_most[column]:
+                others = [each for each in np.argsort(-likenesses[rows].mean(0)) if fits_most[each] and each != column]
+                yield Likeness(words[word], [words[tried[each]] for each in others[:_FURTHER_WORDS]], rows)
+
+
+def _fits(vectors: Array, of_words: Array, priors: Array, tried: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """[pictures, tried words]"""
+    fits = []
+    for start in range(0, len(vectors), _AT_ONCE):
+        logits = _SHARPNESS * vectors[start : start + _AT_ONCE] @ of_words.T + priors
+        fits.append(logits[:, tried] >= np.quantile(logits, 1 - _FITTING, axis=1, keepdims=True))
+    return np.concatenate(fits)

@@ -77,13 +77,16 @@ class Paper:
 
     def _caption(self) -> str:
         paired = " Differences are paired, over the cases that both models answered." * (len(self.titles) > 1)
-        return f"Results on {self.store.about.data}, with 95% intervals.{paired}"
+        some_are_not_judged = any(not self._columns(model).judged.all() for model in self.titles)
+        judged = " Mistakes are counted among the captions that could be judged." * some_are_not_judged
+        return f"Results on {self.store.about.data}, with 95% intervals.{judged}{paired}"
 
     def _of_the_data(self, summaries: Mapping[str, Summary]) -> Iterator[str]:
         about = self.store.about
         cases = counted(len(self.slices.ids), "pair" if about.pairs else "photo")
         models = [title + _settings_in_words(about.models[model]) for model, title in self.titles.items()]
-        yield f"We analysed the captions of {_listed(models)} on {cases} of {about.data} with Caption Lens."
+        data = f"{cases} from the data set “{about.data}”"
+        yield f"We analysed the captions of {_listed(models)} on {data} with Caption Lens."
         for model, summary in summaries.items():
             if summary["not run"]:
                 yield f"{self.titles[model]} has captions for {summary['cases']} of them."
@@ -114,6 +117,8 @@ class Paper:
         )
         if overruled:
             yield f"We overruled {counted(overruled, 'verdict')} after reading them."
+            if any("CHAIRs" in summary for summary in summaries.values()):
+                yield "That changes the share with a mistake, but not CHAIR."
         if not all(self.slices.had_one_judge(model, self.baseline) for model in self.titles):
             yield "Models that had different judges are not compared by their verdicts."
 

@@ -142,7 +142,8 @@ class Run:
                 if record := self.store.record(model, result.n):
                     verdict = final_verdict(result, note_on(notes, self.slices.note_keys[result.n]))
                     rows += word_rows(model, record, verdict, examples[result.n])
-        return pd.DataFrame(rows, columns=WORD_COLUMNS).astype(dict.fromkeys(("probability", "prior", "habit"), float))
+        numbers = dict.fromkeys(("probability", "prior", "habit", "counted habit"), float)
+        return pd.DataFrame(rows, columns=WORD_COLUMNS).astype(numbers)
 
     def find_slices(self, model: str = "", *, against: str = "", pictures: bool = True) -> "pd.DataFrame":
         """Groups in which a model fails more often than elsewhere, or differs from another, surest first.
@@ -156,7 +157,13 @@ class Run:
         return pd.DataFrame([finding_row(finding, self.ids) for finding in found], columns=FINDING_COLUMNS)
 
     def findings(
-        self, chosen: Filter, *, pictures: bool | None = None, progress: Progress | None = None, shows_bar: bool = False
+        self,
+        chosen: Filter,
+        *,
+        names: Mapping[str, str] | None = None,
+        pictures: bool | None = None,
+        progress: Progress | None = None,
+        shows_bar: bool = False,
     ) -> tuple[list[Finding], int]:
         """Of the whole run; and how many pictures were left out. By default they are embedded only if that is quick."""
         model = self.slices.model_named(chosen.model)
@@ -165,7 +172,10 @@ class Run:
         if not any(can_be_searched(self.slices.columns(name, chosen.notes)) for name in (model, *others)):
             return [], 0
         left_out = self.slices.groups.look_at_pictures(pictures, progress or Progress(), shows_bar=shows_bar)
-        return findings_of(self.slices, model, others, chosen.notes, with_pictures=pictures is not False), left_out
+        titles = display_names(self.models, names)
+        return findings_of(
+            self.slices, model, others, chosen.notes, titles, with_pictures=pictures is not False
+        ), left_out
 
     def figure(
         self,

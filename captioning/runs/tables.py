@@ -17,9 +17,12 @@ from captioning.runs.findings import Finding
 from captioning.runs.judging import final_verdict
 from captioning.runs.notes import Note
 from captioning.runs.schema import Result
-from captioning.runs.word_checks import causes_of, checks_in
+from captioning.runs.word_checks import causes_of, checks_in, word_checks
 
-WORD_COLUMNS = "model case position word verdict mistake reason probability prior habit cause".split()
+WORD_COLUMNS = [
+    *"model case position word verdict mistake reason probability prior habit cause counted".split(),
+    "counted habit",
+]
 FINDING_COLUMNS = ["name", "kind", "sentence", "ids", "n", "rate", "others' rate", "low", "high", "p", "against"]
 _OUTCOMES = {True: "right", False: "wrong", None: "not judged"}
 _FORMULA_STARTS = tuple("=+-@")
@@ -92,10 +95,21 @@ def word_rows(model: str, explanation: Explanation, verdict: Verdict, example: E
     habits = None if probabilities is None or prior is None else habit_of(probabilities, prior)
     numbers = [[None] * count if values is None else values.tolist() for values in (probabilities, prior, habits)]
     causes = causes_of(explanation, verdict, example)
+    counted = {check.position: check.habit for check in word_checks(explanation, verdict, example)}
     for n, word in enumerate(explanation.words):
         mistake = verdict.word_mistakes[n] if verdict.word_mistakes else ""
         judged = _OUTCOMES[verdict.marks[n]], mistake, verdict.reasons[n]
-        yield model, example.id, n, word, *judged, *(values[n] for values in numbers), causes[n]
+        yield (
+            model,
+            example.id,
+            n,
+            word,
+            *judged,
+            *(values[n] for values in numbers),
+            causes[n],
+            n in counted,
+            counted.get(n),
+        )
 
 
 def finding_row(finding: Finding, ids: Sequence[str]) -> dict[str, Any]:

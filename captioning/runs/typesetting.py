@@ -1,5 +1,6 @@
 """A table of models and their measures, as LaTeX, Markdown or CSV. Users' text stays text in each."""
 
+import html
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -43,7 +44,16 @@ class Row(NamedTuple):
 
 
 _MOST_IN_ONE_COLUMN = 3  # measures; with more, a table spans both columns of a paper
+_GREEK = dict(
+    zip(
+        "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ",
+        """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi
+        omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega""".split(),
+        strict=True,
+    )
+)
 _LATEX = {
+    **{letter: f"$\\{name}$" for letter, name in (_GREEK | {"≤": "leq", "≥": "geq", "≈": "approx"}).items()},
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "“": "``", "”": "''"},
@@ -84,23 +94,35 @@ def _cell(row: Row, measure: Measure) -> tuple[str, str]:
         return "–", ""
     sign = "+" if row.less else ""
     figures = (round(figure, 1) + 0.0 for figure in row.estimates[measure.name][1:])  # the sum makes 0 of −0
-    value, low, high = (f"{figure:{sign}.1f}".replace("-", "−") for figure in figures)
+    value, low, high = (f"{figure:{sign if figure else ''}.1f}".replace("-", "−") for figure in figures)
     return value, f"[{low}, {high}]"
+
+
+def _grid(rows: Sequence[Row]) -> list[list[str]]:
+    """The headings, and each row's cells."""
+    measures = _used(rows)
+    headings = ["Model", "n", *(f"{measure.heading} {measure.better}".strip() for measure in measures)]
+    lines = [
+        [row.whole_title, str(row.cases), *(" ".join(_cell(row, each)).strip() for each in measures)] for row in rows
+    ]
+    return [headings, *lines]
+
+
+def html_table(rows: Sequence[Row]) -> str:
+    def line(cells: Sequence[str], tag: str) -> str:
+        return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+    headings, *lines = _grid(rows)
+    return f"<table>{line(headings, 'th')}{''.join(line(cells, 'td') for cells in lines)}</table>"
 
 
 def _markdown(rows: Sequence[Row], caption: str, methods: str) -> str:
     def as_text(text: str) -> str:
         return _MARKDOWN_MARKS.sub(r"\\\g<0>", " ".join(text.split()))
 
-    measures = _used(rows)
-    lines = [
-        ["Model", "n", *(f"{measure.heading} {measure.better}".strip() for measure in measures)],
-        ["---", *["---:"] * (1 + len(measures))],
-        *(
-            [as_text(row.whole_title), str(row.cases), *(" ".join(_cell(row, each)).strip() for each in measures)]
-            for row in rows
-        ),
-    ]
+    headings, *body = _grid(rows)
+    rule = ["---", *["---:"] * (len(headings) - 1)]
+    lines = [headings, rule, *([as_text(title), *cells] for title, *cells in body)]
     table = "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
     return f"{as_text(caption)}\n\n{table}\n\n{as_text(methods)}\n"
 

@@ -80,6 +80,7 @@ def tag_words(words: Sequence[str]) -> tuple[Token, ...]:
 
 def is_english(tokens: Sequence[Token]) -> bool:
     words = [word for token in tokens if token.tag is not Tag.PUNCTUATION for word in token.text.split()]
+    words = [word for word in words if not word[0].isdigit()] or words  # "1st" and "747" speak for no language
     return sum(look_up(word).is_english for word in words) > _ENGLISH_SHARE * len(words)
 
 

@@ -356,7 +356,7 @@ def export_run(request: ExportRequest, job: CurrentJob) -> Download:
             raise InputError(
                 f"A report from the page holds {REPORTED_CASES} cases. The command line can make a longer one."
             )
-        return download("report.html", report_html(run, chosen, REPORTED_CASES))
+        return download("report.html", report_html(run, chosen, REPORTED_CASES, request.look.names))
     if len(ticked) > MAX_CASES:
         raise InputError(f"A figure holds {MAX_CASES} cases, and {len(ticked)} are ticked.")
     names = [chosen.model, run.slices.model_named(chosen.against)] if chosen.against else [chosen.model]

@@ -1,6 +1,7 @@
 // Choosing and comparing models: the line above each caption, and the one that says whether they agree.
 
 import { AUTOMATIC, state } from "../state.js";
+import { isProse } from "../viewer/caption.js";
 import { button, menu } from "../viewer/controls.js";
 import { h } from "../viewer/dom.js";
 import { decimal, listed, quoted } from "../viewer/wording.js";
@@ -81,8 +82,8 @@ export function comparison([first, ...others]) {
     agreeing.length ? `${listed(titles)} agree, word for word.` : "",
     agreeing.length === 1 ? differenceOfMaps(first, agreeing[0]) : "",
     ...differing.map((other) => difference(first, other)),
-  ];
-  return h("p.comparison", { role: "status", "aria-label": "Comparison" }, sentences.filter(Boolean).join(" "));
+  ].filter(Boolean);
+  return sentences.length > 0 && h("p.comparison", { role: "status", "aria-label": "Comparison" }, sentences.join(" "));
 }
 
 /** @param {RecordView} first @param {RecordView} second */
@@ -91,6 +92,7 @@ function difference(first, second) {
   const end = sharedStart(first.words.slice(start).reverse(), second.words.slice(start).reverse());
   const [ofFirst, ofSecond] = [first, second].map(({ words }) => words.slice(start, words.length - end));
   if (Math.max(ofFirst.length, ofSecond.length) > MOST_QUOTED_WORDS) {
+    if (isProse(first) || isProse(second)) return ""; // where two paragraphs part tells nothing
     const from = start ? `after ${quoted(first.words.slice(0, start).join(" "))}` : "from the first word on";
     return `${first.title} and ${second.title} differ ${from}.`;
   }

@@ -18,6 +18,7 @@ import { FACET_NAMES, narrowing, valueName } from "./slices.js";
 /** @import { Ranking, Row } from "../viewer/api.js" */
 
 const LARGEST_SAMPLE = 1e6;
+const MOST_REASONS = 2;
 
 /** @param {Ranking | null} ranking */
 export function filterBar(ranking) {
@@ -108,7 +109,7 @@ function listedCase(found) {
     ),
     found.compared && small(h("b", null, `${found.compared.title}: `), found.compared.caption),
     warnings.map((warning) => h("p.small.detail.warning", null, warning)),
-    found.outcome !== "right" && isJudgeable && h("p.small.detail", null, found.reason),
+    found.outcome !== "right" && isJudgeable && h("p.small.detail", null, briefReason(found)),
     found.reference && h("p.small.detail", null, h("b", null, "Reference: "), found.reference),
     h("div.badges", null, isJudgeable && verdictBadge(found), flags(found), changeOfOutcome(found), warned, tags),
     h("p.small.numbers", null, numbers.filter(Boolean).join(" · ")),
@@ -119,6 +120,17 @@ function listedCase(found) {
     ),
     isOpen && h("span", { created: revealInList }),
   );
+}
+
+/**
+ * Of a caption with many wrong words, the reason for one that is in view.
+ * @param {Row} found
+ */
+function briefReason({ reason, reasons, marks, shownWords }) {
+  const every = new Set(reasons.filter((_, position) => marks[position] === false));
+  const inView = shownWords.find((position) => position !== null && marks[position] === false) ?? null;
+  if (every.size <= MOST_REASONS || inView === null) return reason;
+  return `${reasons[inView]} There are ${every.size - 1} more mistakes.`;
 }
 
 /** @param {Row} found */

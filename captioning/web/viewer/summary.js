@@ -71,10 +71,11 @@ export function finding(summary, model) {
 /** @param {Comparison} comparison @param {string} other */
 export function comparisonFinding({ fixed, broken, right }, other) {
   const counts = `Against ${other}: ${fixed} fixed and ${broken} broken.`;
-  const [judged, , low, high] = right;
+  const [judged, gain, low, high] = right;
   if (!judged) return `${counts} No case was judged for both.`;
   const verdict = low > 0 ? "is better" : high < 0 ? "is worse" : "is no measurable difference";
-  return `${counts} That ${verdict}: ${withInterval(right, " points", true)}.`;
+  const inMistakes = withInterval([judged, -gain, -high, -low], " points", true);
+  return `${counts} That ${verdict}: the share with a mistake differs by ${inMistakes}.`;
 }
 
 /** @param {Summary["positions"]} positions */
@@ -101,7 +102,7 @@ export function findingContent({ thumbnails, sentence }) {
 
 /** @param {Findings} findings */
 export function aboutTheSearch({ findings, isSearched }) {
-  if (findings.length) return "The search allows for chance. Brackets hold 95% intervals.";
+  if (findings.length) return "The whole run was searched, allowing for chance. Brackets hold 95% intervals.";
   if (!isSearched) return "There are too few captions or mistakes to search.";
   return "No group of cases has more mistakes than a search would turn up by chance.";
 }

@@ -41,7 +41,19 @@ import { listed, percent } from "./wording.js";
 export function answers(viewer) {
   const { records } = viewer.view;
   const shown = records.map((_, index) => answer(viewer, index));
-  return h("div.answers", { class: records.length > 1 && "compared" }, shown.length ? shown : barePictures(viewer, 0));
+  if (!shown.length) return h("div.answers", null, barePictures(viewer, 0));
+  const { record } = chosenWord(viewer.viewing, records);
+  const picture =
+    shareAPicture(viewer) && h("div.figure.of-all", null, barePictures(viewer, record, shownView(viewer, record)));
+  return h("div.answers", { class: records.length > 1 && "compared" }, picture, shown);
+}
+
+/**
+ * Where no model has a map, their pictures would all be the same.
+ * @param {Viewer} viewer
+ */
+function shareAPicture({ view: { records } }) {
+  return records.length > 1 && records.every(({ grid }) => !grid);
 }
 
 /** @param {Viewer} viewer @param {number} index */
@@ -60,7 +72,7 @@ function answer(viewer, index) {
   });
 
   /** @type {Child} */
-  let large = barePictures(viewer, index, shown);
+  let large = !shareAPicture(viewer) && barePictures(viewer, index, shown);
   if (changed && grid) large = pairStage(viewer, index, shown, grid, isStacked(viewer));
   else if (hasWordMaps) large = photoStage(viewer, index, shown, spatial, grid);
   const tiles = hasWordMaps && wordTiles(viewer, index, shown, spatial, grid);

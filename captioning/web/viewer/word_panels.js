@@ -16,7 +16,7 @@ export const END = "<end>";
 export const VECTOR_NAMES = ["the change", "context, before", "context, after"];
 /** @type {Record<string, string | undefined>} */
 const CAUSES = {
-  "said from habit": "it may be said from habit, as the word is about as likely without the picture.",
+  "said from habit": "it may be said from habit, as the word keeps over half of its probability without the picture.",
   "looked in the wrong place": "it seems to have looked elsewhere, as its map does not peak on the thing.",
   "looked right and misnamed": "it seems to have looked right and misnamed, as its map peaks on a real thing.",
 };
