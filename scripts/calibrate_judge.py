@@ -6,6 +6,7 @@ Afterwards, raise `VERSION` in captioning/judges/picture/judge.py.
 """
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -16,8 +17,11 @@ from more_itertools import map_reduce
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from captioning.core.example import Example
 from captioning.core.eyes import Eyes
 from captioning.core.pictures import Picture
+from captioning.core.tokens import tokenize
+from captioning.judges.picture.audit import kendall_tau_c
 from captioning.judges.picture.claims import OTHER_THING
 from captioning.judges.picture.evidence import (
     CALIBRATION,
@@ -31,6 +35,7 @@ from captioning.judges.picture.evidence import (
 )
 from captioning.judges.picture.trials import Known, Trials, things_in
 from captioning.models.looking.eyes import RecordingEyes, shared_eyes
+from captioning.runs.groups import content_lemma
 
 Table = NDArray[Any]
 
@@ -43,6 +48,10 @@ FALSE_CLAIMS = 0.15
 TRUE_DETAILS_FLAGGED = 0.02  # at most
 FEWEST_CAUGHT = 0.3  # of the false details; a kind that catches fewer stays not judged
 PAIRS_OF_A_PHOTO = 2  # of SugarCrepe's, which is plenty for three numbers
+SUPPORT_PHOTOS = 70
+COSINE_WEIGHTS = (0, 12.5, 25, 50, 100, 200, 400)  # for 1 of the answer's logit
+CLOSE, FAR = 12, 60  # ranks among the other photos' captions
+GRADES = (0.2, 0.4, 0.7)  # of overlap
 _DIGITS = 4
 
 
@@ -131,19 +140,52 @@ def _for_details(known: Sequence[Known], eyes: Eyes) -> Scale:
 
 
 def _for_support(trials: Trials, eyes: Eyes) -> Linear:
-    """Each true caption stands against a nearly true one, and against one of another photo."""
-    rows = trials.rows["sugarcrepe"]
-    clues, is_true = [], []
-    for photo, own in tqdm(map_reduce(rows, lambda row: row["image"]).items(), "Support", unit="photo"):
-        stranger = Random(photo.name).choice([row for row in rows if row["image"] != photo])
-        captions = [
-            *((row[side], side == "true") for row in own[:PAIRS_OF_A_PHOTO] for side in ("true", "false")),
-            (stranger["true"], False),
-        ]
-        sentences = [sentences_of(caption.split())[0] for caption, _ in captions]
-        clues += support_clues(sentences, Picture.of(photo), eyes)
-        is_true += [truth for _, truth in captions]
-    return _logistic(np.array(clues), np.array(is_true), np.ones(len(clues)))
+    """The two clues are mixed so that they best tell true from nearly true, and rank captions that fit in part.
+
+    Fitted to true and false alone, the answer would count too much: its "no" is much the same for any false caption.
+    """
+    labelled = {example.pictures[0].resolve(): example for example in trials.photos}
+    pairs_by_photo = list(map_reduce(trials.rows["sugarcrepe"], lambda row: row["image"]).items())[:SUPPORT_PHOTOS]
+    of_others, grades, of_pairs = [], [], []
+    for photo, pairs in tqdm([each for each in pairs_by_photo if each[0] in labelled], "Support", unit="photo"):
+        others = _captions_of_others(labelled[photo], trials.photos, Random(photo.name))
+        captions = [*others, *(pair[side] for pair in pairs[:PAIRS_OF_A_PHOTO] for side in ("true", "false"))]
+        clues = support_clues([sentences_of(caption.split())[0] for caption in captions], Picture.of(photo), eyes)
+        of_others += clues[: len(others)]
+        grades += [np.digitize(_overlap(caption, labelled[photo]), GRADES) for caption in others]
+        of_pairs += clues[len(others) :]
+
+    def quality(weight: float) -> float:
+        of_true, of_false = (np.array(of_pairs) @ (1, weight)).reshape(-1, 2).T
+        tau = kendall_tau_c(np.column_stack([np.array(of_others) @ (1, weight), grades]))
+        preferred = (of_true > of_false).mean()
+        print(f"cosine × {weight:g}: τc {100 * tau:.1f}, the true caption is preferred in {preferred:.1%}")
+        return float(tau + preferred)
+
+    mix = np.array([1, max(COSINE_WEIGHTS, key=quality)])
+    is_true = np.array([*[True, False] * (len(of_pairs) // 2), *[False] * len(of_others)])
+    shares = np.where(is_true, 1 / is_true.mean(), 1 / (~is_true).mean())  # as if half were true
+    scaled = _logistic((np.array([*of_pairs, *of_others]) @ mix)[:, None], is_true, shares)
+    return Linear(weights=(scaled.weights[0] * mix).round(_DIGITS).tolist(), bias=scaled.bias)
+
+
+def _captions_of_others(example: Example, examples: Sequence[Example], random: Random) -> list[str]:
+    """Two that are close to this photo's own, two that are less so, and one that is far."""
+    captions = [other.captions[0] for other in examples if other is not example]
+    captions.sort(key=lambda caption: _overlap(caption, example), reverse=True)
+    close, middling, far = captions[:CLOSE], captions[CLOSE:FAR], captions[FAR:]
+    return [*random.sample(close, 2), *random.sample(middling, 2), *random.sample(far, 1)]
+
+
+def _overlap(caption: str, example: Example) -> float:
+    """The share of its content words that people used of this photo. It stands in for a rating."""
+    words = _content_words(caption)
+    return len(words & _content_words(" ".join(example.captions))) / max(len(words), 1)
+
+
+@cache
+def _content_words(text: str) -> set[str]:
+    return set(filter(None, map(content_lemma, tokenize(text))))
 
 
 def _clues(known: Sequence[Known], eyes: Eyes) -> Table:

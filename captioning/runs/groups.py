@@ -128,7 +128,7 @@ class Groups:
             groups.append(Group(f"labelled: {name}", "data", f"In photos labelled “{name}”", found))
         if not (labels or examples[0].truth):  # the references then tell what the pictures show
             words = (set(tokenize(" ".join(example.captions))) for example in examples)
-            for word, found in _numbers_by_value(set(map(_content_lemma, own)) for own in words).items():
+            for word, found in _numbers_by_value(set(map(content_lemma, own)) for own in words).items():
                 where = f"Where the references say “{word}”"
                 groups.append(Group(f"references say: {word}", "data", where, found))
         return groups
@@ -187,12 +187,12 @@ def _of_words(columns: Columns) -> Iterator[Group]:
 def _rows_by_lemma(columns: Columns) -> dict[str, Rows]:
     forms = defaultdict(list)
     for word, rows in columns.rows_with_word.items():
-        if base := _content_lemma(word):
+        if base := content_lemma(word):
             forms[base].append(rows)
     return {base: np.unique(np.concatenate(rows)) for base, rows in forms.items()}
 
 
-def _content_lemma(word: str) -> str:
+def content_lemma(word: str) -> str:
     """Empty for a word such as "of" or "image"."""
     is_content = look_up(word).usual_tag in CONTENT_TAGS and not word.startswith("-")  # as the tokenizer's brackets do
     return lemma(word) if is_content and lemma(word) not in PICTURE_NOUNS else ""

@@ -27,7 +27,7 @@ from captioning.judges.coverage import with_coverage
 from captioning.judges.picture.claims import COME_IN_PAIRS, Claim, claims_of, looked_for
 from captioning.judges.picture.evidence import Weighed, supports_of, weigh
 
-VERSION = 1  # raise it when verdicts change, as with a new calibration
+VERSION = 2  # raise it when verdicts change, as with a new calibration
 _MISTAKE_OF = {"thing": "hallucination", "color": "wrong color", "count": "wrong count", "side": "wrong place"}
 _PICTURE_NAMES = ("the first picture", "the second picture")
 _SAME_PLACE = 0.5  # the overlap (IoU) of two pictures' boxes of one thing

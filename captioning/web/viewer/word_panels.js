@@ -145,8 +145,8 @@ export function wordPanels(record, position, { pictures, goOn, after }) {
       after,
     ),
     verdictPanel(record, position, pictures),
-    habitPanel(record, start),
     concepts && panel("Concept in mind", "α, Eq. 2", concepts, aboutPull(record, position)),
     vectors && panel("What it drew on", "Eq. 13", vectors, small("All three are pooled through the map.")),
+    habitPanel(record, start),
   ];
 }
