@@ -7,8 +7,11 @@ and an operation that refuses half precision. It says nothing of real kernels, o
 import json
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
-from captioning import load
+import torch
+
+from captioning import judge, load
 from captioning.core.checkpoints import read_metadata, shipped_names
 from captioning.core.storage import ASSETS
 from tests.tools.pretend_cuda import OPERATIONS, pretend_cuda
@@ -52,5 +55,7 @@ found = {"cpu": captions("cpu")}
 with pretend_cuda():
     found["stages"] = {name: train(name) for name in RECIPES}
     found["cuda"] = captions("cuda")
+    with patch("captioning.models.looking.eyes.fast_dtype", lambda _: torch.float32):  # emulated halves take minutes
+        found["marks"] = judge(*PICTURES["wwt"], "a cat and a bus", device="cuda").marks
 found["operations"] = sorted(map(str, OPERATIONS))
 (out / "found.json").write_text(json.dumps(found))

@@ -36,6 +36,7 @@ def test_every_stage_and_every_shipped_model_on_a_pretend_gpu(tmp_path):
     stages = {stage for of_a_recipe in found["stages"].values() for stage in of_a_recipe}
     assert stages == {"detector", "entropy", "balance", "raf", "self-critical"}
     assert {"aten._fused_adamw_.default", "aten.convolution.default"} <= set(found["operations"])
+    assert found["marks"] == [None, True, None, None, False]
     # The backbones round differently there, so a close call between two words may fall the other way.
     assert len(found["cuda"]) == 5
     assert all(caption.split()[:2] == found["cpu"][name].split()[:2] for name, caption in found["cuda"].items())

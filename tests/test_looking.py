@@ -290,3 +290,16 @@ def test_the_audit_fails_blind_eyes_and_passes_sharp_ones(photos, eyes):
     for file in Path(captioning.core.storage.cache_folder(), "looks-v1").glob("*/*"):
         file.unlink()
     assert audited() == 50
+
+
+@pytest.mark.parametrize(("encoding", "line_end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\n\n")])
+def test_the_audits_files_read_however_they_were_saved_and_a_bad_entry_is_named(tmp_path, encoding, line_end):
+    row = {"image": "café.jpg", "question": "Is there a cat in the image?", "answer": "yes"}
+
+    def trials_of(*rows):
+        (tmp_path / "repope.jsonl").write_bytes(line_end.join(map(json.dumps, rows)).encode(encoding))
+        return [(each.photo.name, each.claim.noun) for each in Trials(tmp_path, for_calibration=False).questions()]
+
+    assert trials_of(row) == [("café.jpg", "cat")] and len(trials_of(row, row)) == 2
+    with pytest.raises(InputError, match=r"repope\.jsonl, entry 2: .* image, question, answer"):
+        trials_of(row, {"image": "a.jpg"})

@@ -1,7 +1,6 @@
 """Claims whose truth is known, for calibrating and auditing the judge by the picture. docs/judge.md names the files."""
 
 import hashlib
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -11,15 +10,22 @@ from typing import Any, NamedTuple
 
 from captioning.core.english.attributes import MEANINGS, SHADES_AND_HUES, agreement
 from captioning.core.english.phrases import parse
-from captioning.core.errors import InputError, cause_of
+from captioning.core.errors import InputError
 from captioning.core.example import Example
 from captioning.core.tokens import tokenize
 from captioning.data.layouts import open_dataset
+from captioning.data.reading import Reading
 from captioning.judges.audit import absent_classes, named_labels, with_name_at
 from captioning.judges.chair import noun_for
 from captioning.judges.picture.claims import MOST_COUNTED, Claim, claims_of, looked_for
 
-FILES = ("real-captions", "repope", "sugarcrepe", "flickr8k-expert")  # each a .jsonl
+_FIELDS = {
+    "real-captions": ("mentions", "hallucinated"),
+    "repope": ("question", "answer"),
+    "sugarcrepe": ("kind", "true", "false"),
+    "flickr8k-expert": ("caption", "ratings"),
+}
+FILES = tuple(_FIELDS)  # each a .jsonl
 _USUAL_COMPANIONS = 3  # a swap takes one of so many absent classes, as POPE's hardest questions do
 _COLORS = ("black", "white", "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown")
 _OFF_CENTRE = 0.15  # of the picture's width, for a thing to be clearly on one side
@@ -140,11 +146,13 @@ def things_in(caption: str) -> list[Claim]:
 def _rows(file: Path) -> list[Row]:
     if not file.is_file():
         return []
-    try:
-        rows = [json.loads(line) for line in file.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
-        return [row | {"image": (file.parent / row["image"]).resolve()} for row in rows]
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{file.name}: each line must be a JSON object with an image ({cause_of(error)}).") from None
+    reading, fields = Reading(), ("image", *_FIELDS[file.stem])
+    content = reading.json(file)
+    rows = content if isinstance(content, list) else [content]
+    for number, row in enumerate(rows, 1):
+        if not (isinstance(row, dict) and row.keys() >= set(fields) and isinstance(row["image"], str)):
+            raise InputError(f"{file.name}, entry {number}: it must be a JSON object with {', '.join(fields)}.")
+    return [row | {"image": (file.parent / row["image"]).resolve()} for row in rows]
 
 
 def _thing(name: str) -> Claim:
