@@ -27,7 +27,7 @@ BRIEF = ["data.scenes=2", "data.held_out=1", "entropy.epochs=1", "balance.epochs
 
 
 def test_every_stage_and_every_shipped_model_on_a_pretend_gpu(tmp_path):
-    environment = os.environ | {"PATH": "", "ACCELERATE_USE_CPU": "false"}
+    environment = os.environ | {"PATH": "", "ACCELERATE_USE_CPU": "false", "CAPTION_LENS_LOOK": "1"}
     command = [sys.executable, "-m", "tests.on_pretend_gpu", tmp_path]
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from captioning import load
+from captioning.core.limits import MAX_CAPTION_WORDS
 from tests.page.driving import (
     PAIRS,
     PHOTOS,
@@ -166,7 +167,7 @@ def test_a_refused_concept_does_not_stick_or_cost_another_edit(page, network, th
 
 def test_a_what_ifs_error_stands_beside_its_cause(phone):
     visit(phone)
-    send(phone, "Type a caption", "a " * 81)
+    send(phone, "Type a caption", "a " * (MAX_CAPTION_WORDS + 1))
     expect(phone.get_by_role("group", name="What if…").get_by_role("alert")).to_be_in_viewport(ratio=1)
 
 
