@@ -13,6 +13,8 @@ from captioning.core.english.phrases import thing_positions
 from captioning.core.tokens import bare
 from captioning.runs import intervals
 
+OPENING_WORDS = 20  # after these, the caption itself tells much of what the picture shows
+
 
 def main(runs: list[Path]) -> None:
     print("The share of a word's probability that is left without the picture, in per cent.")
@@ -24,7 +26,13 @@ def main(runs: list[Path]) -> None:
                 [np.isin(each.position, thing_positions(list(each.word))) for _, each in captions]
             )
             cases = np.array(captions.ngroup(), np.int64)
-            for name, chosen in (("a thing's name", is_thing), ("“of”", own.word.map(bare).to_numpy() == "of")):
+            kinds = {
+                "a thing's name": is_thing,
+                f"a thing's name in the first {OPENING_WORDS} words": is_thing
+                & (own.position.to_numpy() < OPENING_WORDS),
+                "“of”": own.word.map(bare).to_numpy() == "of",
+            }
+            for name, chosen in kinds.items():
                 print(f"{path.name}, {model}, {name}: {intervals.mean(100 * own.habit[chosen], cases[chosen])}")
 
 
