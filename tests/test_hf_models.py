@@ -17,7 +17,7 @@ import captioning
 from captioning import InputError, Query
 from captioning.core.events import InputNotice, Progress, Stopped
 from captioning.core.pictures import Picture
-from captioning.models.hf.activations import blurred, rank_smoothed
+from captioning.models.hf.activations import blurred, focused_attention, rank_smoothed
 from captioning.models.hf.decoder import FAMILIES
 from captioning.models.hf.generation import Detokenizer
 from captioning.models.hf.loading import give_logits_in_float32, model_files
@@ -172,9 +172,21 @@ def test_token_activations_are_the_language_head_on_the_pictures_last_states(lla
 
     lead = of_picture[:, 1] - of_picture.mean(1)
     steps = torch.stack([torch.stack([untouched.on_pictures(layer, word) for layer in attention]) for word in range(9)])
-    excess = (steps[2] - steps.mean(0)).clamp(min=0).sum((0, 1)).detach().numpy()
-    both = blurred((lead - lead.mean()).clip(min=0).reshape(4, 4)) * blurred(excess.reshape(4, 4))
+    by_layer = steps.detach().numpy().transpose(1, 2, 0, 3)  # [layers, heads, positions, tokens]
+    looks = sum(focused_attention(layer, np.arange(16).reshape(1, 4, 4))[1] for layer in by_layer)
+    both = blurred((lead - lead.mean()).clip(min=0).reshape(4, 4)) * blurred(looks.reshape(4, 4))
     assert maps["activation-attention"].values[1] == pytest.approx(both / both.sum(), abs=1e-3)
+
+
+def test_a_head_that_looks_at_a_region_outweighs_a_stronger_one_that_looks_at_scattered_cells():
+    attention = np.zeros((2, 3, 6, 6), np.float32)  # heads, positions, rows, columns
+    attention[0, 2, 3:5, 1:3] = 0.02
+    attention[1, 2, ::3, ::2] = 0.15
+    shuffled = np.random.default_rng(0).permutation(36)  # tokens need not lie in the order of the cells
+    of_tokens = attention.reshape(2, 3, 36)[..., np.argsort(shuffled)]
+    first, second = focused_attention(of_tokens, shuffled.reshape(1, 6, 6))[:, shuffled].reshape(2, 6, 6)
+    assert second[3:5, 1:3].sum() == pytest.approx(second.sum()) and second.sum() > 0
+    assert not first.any()
 
 
 def test_smoothing_by_rank_takes_out_a_lone_peak_and_keeps_a_region():
@@ -225,6 +237,7 @@ def test_tiles_and_the_overview_beside_them_find_their_places(corner):
     cells = layout.on_cells(redness)[0, 0]
     assert len(tiles) == 7 and cells.shape == (8, 12)
     assert cells[-corner[0], -corner[1]] == cells.max() > 0.5 * cells.sum()
+    assert sorted(layout.tokens_at().ravel()) == list(range(96))  # those of the tiles, and none of the overview
 
 
 def test_tokens_are_joined_into_words():

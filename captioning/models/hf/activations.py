@@ -1,14 +1,19 @@
-"""Maps from what the pictures' tokens themselves would say, if the language head were applied to their last states."""
+"""The arithmetic of `token-activation` and `activation-attention`.
+
+Both start from what the pictures' tokens would say, if the language head were applied to their last states.
+"""
 
 from typing import Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from captioning.core.grid import Array
 
 _TINY = 1e-9
 _NEIGHBOUR = 0.35  # a neighbour's weight in a blur, against 1 for the cell itself
+_PREDICTING = 0.4  # the weight of the position that predicts a token, against 1 for the one that reads it back
 _COARSEST_SMOOTHED = 12  # cells along a side. On a coarser grid, a window of 3×3 would wipe out a whole thing
 
 
@@ -43,6 +48,29 @@ def standing_out(of_pictures: Array) -> Array:
     leads = of_pictures - of_pictures.mean(0) * (len(of_pictures) > 1)
     leads -= leads.mean(1, keepdims=True)
     return np.asarray((leads / (leads.std(1, keepdims=True) + _TINY)).clip(min=0))
+
+
+def focused_attention(attention: Array, tokens_at: NDArray[np.intp]) -> Array:
+    """One layer's [heads, 1 + answer's tokens, pictures' tokens] → [answer's tokens, pictures' tokens].
+
+    A few heads look at the thing that is named, and most at scattered tokens. Those few are told by looking at
+    neighbouring cells, so no head has to be chosen for a model. `tokens_at` holds the token in each cell.
+    """
+    excess = (attention - attention.mean(1, keepdims=True)).clip(min=0)
+    looks = np.concatenate([excess[:, 1:], _PREDICTING * excess[:, :-1]])
+    focused = looks * _autocorrelation(looks[..., tokens_at])[..., None] ** 2
+    weight_of_a_head = focused.sum((1, 2))
+    return np.asarray(np.tensordot(weight_of_a_head, focused, 1))
+
+
+def _autocorrelation(maps: Array) -> Array:
+    """Between neighbouring cells of [..., pictures, rows, columns]. It is near 1 for a blob, and 0 for scatter."""
+    whole = (-3, -2, -1)
+    centred = maps - maps.mean(whole, keepdims=True)
+    across = (centred[..., 1:] * centred[..., :-1]).sum(whole)
+    down = (centred[..., 1:, :] * centred[..., :-1, :]).sum(whole)
+    variation = 2 * np.square(centred).sum(whole)
+    return np.asarray(((across + down) / variation.clip(min=np.finfo(np.float32).tiny)).clip(min=0))
 
 
 def blurred(maps: Array) -> Array:

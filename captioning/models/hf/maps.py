@@ -13,7 +13,7 @@ from captioning.core.errors import InputError
 from captioning.core.events import Progress
 from captioning.core.explanation import derived_by
 from captioning.core.grid import Array
-from captioning.models.hf.activations import blurred, rank_smoothed, standing_out, token_activations
+from captioning.models.hf.activations import blurred, focused_attention, rank_smoothed, standing_out, token_activations
 from captioning.models.hf.attention import Pass
 from captioning.models.hf.decoder import Context, Decoder
 from captioning.models.hf.generation import Word
@@ -38,7 +38,7 @@ class Method:
         first, last = self.layers[0], self.layers[-1]
         layers = f"layer {first}" if first == last else f"layers {first} to {last}"
         how = {
-            AGREEMENT: f"where the picture stands for the word, times its attention on reading it back in {layers}",
+            AGREEMENT: f"where the picture stands for the word, times the attention of its most focused heads in {layers}",
             ACTIVATION: "how far each of the picture's tokens stands for the word, less what the earlier words explain",
             READBACK: f"gradient × attention in {layers}, weighted by where it looks on reading the word back",
             GRADIENT: f"its attention in {layers}, times the word's gradient, where that is positive",
@@ -93,10 +93,11 @@ def maps_of(
         of_answer = (vectors @ this_pass.states[0, 1:].float().T).cpu().numpy()
         return rank_smoothed(on_cells(token_activations(of_pictures, of_answer, answer)))
 
+    attention = (this_pass.attention[layer][0][..., context.prompt.of_pictures] for layer in method.layers)
+    tokens_at = token_grid.tokens_at()
+    looks = np.sum([focused_attention(layer.float().cpu().numpy(), tokens_at) for layer in attention], axis=0)
     # Each of the two has its own stray peaks. A cell must have both, or lie next to both.
-    layers = (this_pass.attention[layer][0][..., context.prompt.of_pictures] for layer in method.layers)
-    excess = torch.stack([(layer[:, 1:] - layer.mean(1, keepdim=True)).clamp(min=0).sum(0) for layer in layers]).sum(0)
-    return blurred(on_cells(standing_out(of_pictures))) * blurred(on_cells(excess.cpu().numpy()))
+    return blurred(on_cells(standing_out(of_pictures))) * blurred(on_cells(looks))
 
 
 def _from_attention(method: Method, decoder: Decoder, context: Context, answer: list[int]) -> Array:

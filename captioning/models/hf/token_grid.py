@@ -124,6 +124,11 @@ class TokenGrid:
         cells: Array = np.einsum("wt,tp,tr,tc->wprc", values, self._in_picture, self._down, self._across, optimize=True)
         return cells
 
+    def tokens_at(self) -> NDArray[np.intp]:
+        """[pictures, rows, columns]: the token that has the largest share of itself in each cell."""
+        numbers: NDArray[np.intp] = np.einsum("tp,tr,tc->prct", self._in_picture, self._down, self._across).argmax(-1)
+        return numbers
+
     def tokens_under(self, cells: Mask) -> Mask:
         """[rows, columns] for a photo, or [2, rows, columns] for a pair → [tokens]."""
         wanted = self.shape if self.shape[0] == 2 else self.shape[1:]
