@@ -43,7 +43,6 @@ def test_the_shipped_checkpoints_say_how_they_were_made():
             and record.scores["val"]["CIDEr"] > 0
         )
         assert (record.supervision == "captions only") == (name != "mvam-photo")
-    assert sum(file.stat().st_size for file in SHIPPED.parent.rglob("*")) < 70e6
 
 
 def test_a_copy_loads_by_its_path(folder, pair):

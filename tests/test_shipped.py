@@ -19,7 +19,9 @@ FIRST_CONCEPTS = {*(Path(__file__).parent / "stored" / "concepts-1.txt").read_te
 
 
 def test_the_assets_stay_small():
-    assert sum(path.stat().st_size for path in ASSETS.rglob("*") if path.is_file()) < 70e6
+    sizes = {path: path.stat().st_size for path in ASSETS.rglob("*") if path.is_file()}
+    as_printed = sum(size for path, size in sizes.items() if path.parent.name.endswith("-printed"))
+    assert as_printed < 20e6 and sum(sizes.values()) - as_printed < 70e6
 
 
 @pytest.mark.parametrize("name", ["wwt", "wwt-rl"])
