@@ -16,6 +16,7 @@ from benchmarks.timing import Rows, median_seconds, ratio
 from captioning import ChangeCaptioner, ThemeCaptioner, load, load_image
 from captioning.core.captioner import Captioner
 from captioning.core.checkpoints import Checkpoint, load_checkpoint
+from captioning.core.devices import fast_dtype
 from captioning.core.pictures import Picture
 from captioning.core.storage import ASSETS
 from captioning.core.tokens import Vocabulary
@@ -65,19 +66,23 @@ def _without_alignment(edits: Checkpoint) -> Captioner:
 
 @torch.no_grad()
 def measure() -> Rows:
+    yield "The backbones' precision", str(fast_dtype(torch.device("cpu"))).removeprefix("torch."), ""
     resnet = resnet50().eval()
     siglip = _plain("google/siglip-base-patch16-224", 224)
     dino = _plain("facebook/dinov2-small", 196)
 
     change, pair = ChangeCaptioner.load(), [load_image(path) for path in PAIR]
     maps = change.explain(*pair).changed / 2
-    plain, whole, what_if = median_seconds(
+    plain, whole, what_if, long_what_if = median_seconds(
         lambda n: resnet(_pixels([unseen(p, n) for p in pair], 224)),
         lambda n: change.explain(unseen(pair[0], n), unseen(pair[1], n)),
         lambda n: change.explain(*pair, changed=maps),
+        lambda n: change.explain(*pair, changed=2 * maps),
     )
-    yield "Plain ResNet-50 ÷ a scene explanation", ratio(plain, whole), "≥ 2 with bf16, else ≥ 1"
-    yield "A scene what-if ÷ plain ResNet-50", ratio(what_if, plain), "≤ 0.2"
+    yield "Plain ResNet-50 ÷ a scene explanation", ratio(plain, whole), "≥ 2.2 with bf16, else ≥ 1.2"
+    yield "Plain ResNet-50 ÷ a scene what-if", ratio(plain, what_if), "≥ 10"
+    # Half of the map is too faint for a change, so that what-if writes only four words.
+    yield "… ÷ one that writes the whole caption again", ratio(plain, long_what_if), ""
 
     models = cache(load)
     photos = [load_image(path) for path in PHOTO_PAIR]  # one thing is added, so one crop is named
@@ -106,7 +111,7 @@ def measure() -> Rows:
         lambda n: theme.explain(unseen(photo, n), beam=3),
         lambda n: theme.explain(photo, beam=3, concepts={"cup": 0}),
     )
-    yield "Plain SigLIP and DINOv2 ÷ a photo explanation", ratio(plain, whole), "≥ 1 with bf16"
+    yield "Plain SigLIP and DINOv2 ÷ a photo explanation", ratio(plain, whole), "≥ 2 with bf16, else ≥ 1"
     yield "A photo what-if ÷ plain SigLIP and DINOv2", ratio(what_if, plain), "≤ 0.2"
 
     shipped = load_checkpoint("wwt-rl")

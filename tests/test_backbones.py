@@ -12,6 +12,7 @@ from captioning import InputError, load
 from captioning.core.events import Progress
 from captioning.models.backbones import backbone
 from captioning.models.backbones.feature_cache import FeatureCache
+from captioning.models.backbones.packing import pack_linear_layers
 from captioning.models.backbones.specs import BACKBONES
 from captioning.models.backbones.weights import HubWeights, TorchvisionWeights, intact_files
 
@@ -69,3 +70,23 @@ def test_zeroed_features_are_not_trained_on(cat, tmp_path, monkeypatch):
         cache.read(["cat"])
     cache.fill([cat], ["cat"])
     assert torch.equal(cache.read(["cat"]), whole)
+
+
+def test_a_cell_whose_features_are_truly_zero_is_no_damage(cat, tmp_path, monkeypatch):
+    monkeypatch.setenv("CAPTION_LENS_CACHE", str(tmp_path))
+    features = torch.ones(1, 197, 64).index_fill(1, torch.tensor([3]), 0)
+    monkeypatch.setattr(backbone.Backbone, "__call__", lambda *_: features)
+    cache = FeatureCache("random", None, CPU)
+    cache.fill([cat], ["cat"])
+    assert torch.equal(cache.read(["cat"]).float(), features)
+
+
+@torch.no_grad()
+def test_packed_layers_compute_what_the_plain_ones_did():
+    torch.manual_seed(0)
+    network = torch.nn.Sequential(torch.nn.Linear(20, 33), torch.nn.ReLU(), torch.nn.Linear(33, 5, bias=False))
+    inputs = torch.randn(3, 20, 7).mT  # not contiguous, and of another length than the layers are packed for
+    first, _, last = network
+    expected = (inputs @ first.weight.T + first.bias).relu() @ last.weight.T
+    pack_linear_layers(network.requires_grad_(False), CPU, torch.float32)
+    assert torch.allclose(network(inputs), expected, atol=1e-5)

@@ -14,6 +14,7 @@ from captioning.models.mvam.matching import cell_centres, fit_affine
 from captioning.models.mvam.model import build_network
 from captioning.models.mvam.network import AS_PRINTED, MvamConfig
 from captioning.models.mvam.paper import Matching
+from captioning.models.mvam.printed import Fusion
 from captioning.models.mvam.retired.scenes import WeightedPooling, expected_distances
 from tests.by_hand import linear, lstm_step, sigmoid, softmax
 
@@ -38,6 +39,29 @@ def test_eq_1_to_4_and_their_mirror():
     assert matching.unchanged[0, :, [5, 7, 8]].flatten().tolist() == pytest.approx(
         [sigmoid(1), 0.5, 0.5, 0.5, sigmoid(1), 0.5]
     )
+
+
+@torch.no_grad()
+def test_the_printed_model_finds_a_cell_that_moved_and_subtraction_does_not():
+    """Everything is floor, along the first channel, but for one thing that lies in cell 5 and then in cell 7."""
+    cells = torch.tensor([3.0, 0]).repeat(2, 196, 1)
+    cells[0, 5], cells[1, 7] = torch.tensor([0, 2.0]), torch.tensor([0, 9.0])
+    matched, subtracted = (
+        build_network(replace(AS_PRINTED, architecture=name), 2, Vocabulary()).match(cells, PAIR)
+        for name in ("mvam-printed", "mvam-subtraction")
+    )
+    same, unlike = sigmoid(20 * (1 - 0.72)), sigmoid(20 * (0 - 0.72))
+    assert matched.selection[0, 0, 5, 7] == pytest.approx(1) and matched.unchanged.min() == pytest.approx(same)
+    assert subtracted.selection[0, 0, 5, 5] == 1
+    assert subtracted.unchanged[0, :, 5:8].flatten().tolist() == pytest.approx([unlike, same, unlike] * 2)
+
+
+@torch.no_grad()
+def test_the_printed_models_fusion_can_be_any_w1():
+    fusion, w1, h_d = Fusion(3, 2), torch.randn(2, 6), torch.randn(4, 6)
+    of_one, of_the_other = w1.chunk(2, 1)
+    fusion.linear.weight.copy_(torch.cat([(of_one + of_the_other) / 800, (of_one - of_the_other) / 30], 1))
+    assert torch.allclose(fusion(h_d), h_d @ w1.T + fusion.linear.bias, atol=1e-5)
 
 
 def test_eq_5_6_and_9_to_11():

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from captioning.core.devices import to_device, to_device_of
+from captioning.core.devices import to_device
 from captioning.core.tokens import END, PAD, START, UNKNOWN
 
 State = tuple[Tensor, ...]  # each [inputs, captions, ...]; empty before the first word
@@ -39,7 +39,9 @@ class Decoded:
 
 def search(step: Step, starts: Sequence[Sequence[int]], beam: int, rules: Rules, device: torch.device) -> list[Decoded]:
     """The best caption for each input, beginning with its `starts` (which may hold END). A beam of 1 is greedy."""
-    inputs, longest = len(starts), max(rules.max_words, *map(len, starts))
+    inputs, longest_start = len(starts), max(map(len, starts))
+    longest = max(rules.max_words, longest_start)
+    never_last = to_device([START, *rules.never_last], device)
     forced = padded(starts, device, longest + 1)
     limits = to_device([max(rules.max_words, len(start)) for start in starts], device)
     rows = torch.arange(inputs, device=device)[:, None]
@@ -50,10 +52,11 @@ def search(step: Step, starts: Sequence[Sequence[int]], beam: int, rules: Rules,
     state: State = ()
     for position in range(longest + 1):
         log_probabilities, state = step(written[..., -1], state)
-        allowed = _allowed(log_probabilities, written, rules)
-        only = torch.arange(allowed.shape[-1], device=device) == forced[:, position, None, None]
-        is_forced = forced[:, position, None, None] != PAD
-        choices = torch.where(is_forced, log_probabilities.clamp(min=-1e4).masked_fill(~only, _NEVER), allowed)
+        choices = _allowed(log_probabilities, written, never_last, rules.no_repeats)
+        if position < longest_start:
+            only = torch.arange(choices.shape[-1], device=device) == forced[:, position, None, None]
+            is_forced = forced[:, position, None, None] != PAD
+            choices = torch.where(is_forced, log_probabilities.clamp(min=-1e4).masked_fill(~only, _NEVER), choices)
         if rules.brevity_costs is not None:
             choices[..., END] -= rules.brevity_costs[:, None] * max(_USUAL_WORDS - position, 0)
             top_score, top = (scores + choices[..., END]).max(1)
@@ -65,7 +68,10 @@ def search(step: Step, starts: Sequence[Sequence[int]], beam: int, rules: Rules,
         scores, picks = totals.topk(min(beam, totals.shape[1]))
         parents, words = picks // choices.shape[-1], picks % choices.shape[-1]
         written = torch.cat([written[rows, parents], words[..., None]], -1)
-        state = tuple(part[rows, parents] for part in state)
+        if beam > 1:
+            state = tuple(part[rows, parents] for part in state)
+        if rules.brevity_costs is None and position < rules.max_words and END not in words:
+            continue  # no caption has ended, so the best one stands
 
         at_limit = limits == position
         ended = scores.masked_fill(words != END, _NEVER)
@@ -81,12 +87,12 @@ def search(step: Step, starts: Sequence[Sequence[int]], beam: int, rules: Rules,
     return [Decoded(caption[:-1], caption[-1:] != [END]) for caption in captions]
 
 
-def _allowed(log_probabilities: Tensor, written: Tensor, rules: Rules) -> Tensor:
+def _allowed(log_probabilities: Tensor, written: Tensor, never_last: Tensor, no_repeats: bool) -> Tensor:
     allowed = log_probabilities.clone()
     allowed[..., START] = allowed[..., UNKNOWN] = _NEVER
-    unfinished = torch.isin(written[..., -1], to_device_of(written, [START, *rules.never_last]))
+    unfinished = torch.isin(written[..., -1], never_last)
     allowed[..., END] = allowed[..., END].masked_fill(unfinished, _NEVER)
-    if rules.no_repeats and written.shape[-1] > 3:
+    if no_repeats and written.shape[-1] > 3:
         said_before = (written[..., :-2] == written[..., -2:-1]) & (written[..., 1:-1] == written[..., -1:])
         allowed.scatter_(-1, written[..., 2:].masked_fill(~said_before, START), _NEVER)
     return allowed

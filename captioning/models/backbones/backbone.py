@@ -13,6 +13,7 @@ from torch import Tensor
 
 from captioning.core.devices import fast_dtype, to_device, turn_on, wait_for
 from captioning.core.events import Progress
+from captioning.models.backbones.packing import pack_linear_layers
 from captioning.models.backbones.specs import BackboneSpec, FusedSpec, backbone_spec
 from captioning.models.backbones.weights import intact_files
 
@@ -40,6 +41,7 @@ class Backbone:
             network = self.spec.build(files).eval().requires_grad_(False)
         with turn_on(device):
             self.network = network.to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        pack_linear_layers(self.network, device, self.dtype)
 
     def __call__(self, pictures: Sequence[Image.Image]) -> Tensor:
         """RGB pictures → [pictures, 197, channels]: the cells row by row from the top, then a summary of the whole."""
@@ -98,6 +100,11 @@ def load_in_the_background(name: str, device: torch.device) -> Future[AnyBackbon
     if load:
         threading.Thread(target=load, daemon=True).start()
     return loaded
+
+
+def forget_backbones() -> None:
+    """Each is loaded again when it is next asked for."""
+    _shared.clear()
 
 
 def backbones_loading() -> dict[str, Progress]:

@@ -56,6 +56,7 @@ class FeatureCache:
                 if self.reduction:
                     features = self.reduction(features)
                 for key, rows in zip(batch_keys, features.half().cpu().numpy(), strict=True):
+                    rows[~rows.any(-1)] = -0.0  # the same values, but not the zero bytes that mark damage
                     with replacing(self._file(key), durable=False) as scratch:
                         scratch.write_bytes(rows.astype("<f2").tobytes())
                 bar.update(len(batch_keys))
@@ -66,7 +67,7 @@ class FeatureCache:
             with self._file(key).open("rb", buffering=0) as file:
                 if file.readinto(rows.data) != self.bytes_per_picture:
                     raise OSError(f"{self._file(key)} changed during the run. Run the same command again.")
-            if not rows.view("<u2").max(-1).all():  # no cell's features are all 0, but a power cut can leave zeros
+            if not rows.view("<u2").max(-1).all():  # a power cut can leave zeros
                 self._file(key).unlink()
                 raise OSError(f"{self._file(key)} was damaged, and has been removed. Run the same command again.")
         return torch.from_numpy(features)

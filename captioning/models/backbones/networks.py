@@ -36,9 +36,10 @@ def _thumbnails(pixels: Tensor) -> Tensor:
 class ResNet(nn.Module):
     """The output of one stage of torchvision's ResNet."""
 
-    def __init__(self, files: Files, *, architecture: str, stages: int) -> None:
+    def __init__(self, files: Files, *, architecture: str, stages: int, dilated: bool = False) -> None:
+        """A `dilated` last stage keeps the third's grid, and fills in the cells that its stride would skip."""
         super().__init__()
-        resnet = _pretrained_resnet(architecture, files)
+        resnet = _pretrained_resnet(architecture, files, dilated)
         self.stem = nn.Sequential(resnet.conv1, resnet.relu, resnet.maxpool)
         all_stages = [resnet.layer1, resnet.layer2, resnet.layer3, resnet.layer4]
         self.stages = nn.Sequential(*all_stages[:stages])
@@ -149,13 +150,13 @@ def _positions_on_our_grid(positions: Tensor, trained_grid: int) -> Tensor:
     return torch.cat([of_class_token, grid.flatten(2).transpose(1, 2)], 1)
 
 
-def _pretrained_resnet(architecture: str, files: Files) -> Any:
+def _pretrained_resnet(architecture: str, files: Files, dilated: bool) -> Any:
     from torchvision.models import get_model
 
     (path,) = files.values()
     weights = load_file(path) if path.endswith(".safetensors") else torch.load(path, weights_only=True)
     with torch.device("meta"):  # no time is spent on first values that the weights replace
-        resnet = get_model(architecture)
+        resnet = get_model(architecture, replace_stride_with_dilation=[False, False, dilated])
     resnet.load_state_dict(weights, assign=True)
     _fold_batch_norm(resnet.eval())
     return resnet

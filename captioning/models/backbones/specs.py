@@ -83,6 +83,9 @@ BACKBONES: dict[str, BackboneSpec | FusedSpec] = {
         channels=1024 + 512 + 256 + THUMBNAIL_CHANNELS,
     ),
     "resnet50": BackboneSpec(partial(ResNet, architecture="resnet50", stages=3), _RESNET_50, side=224, channels=1024),
+    "resnet50-last-stage": BackboneSpec(
+        partial(ResNet, architecture="resnet50", stages=4, dilated=True), _RESNET_50, side=224, channels=2048
+    ),
     "resnet101": BackboneSpec(
         partial(ResNet, architecture="resnet101", stages=3),
         TorchvisionWeights("resnet101", "63fe2227"),

@@ -38,7 +38,7 @@ class Method:
         first, last = self.layers[0], self.layers[-1]
         layers = f"layer {first}" if first == last else f"layers {first} to {last}"
         how = {
-            AGREEMENT: f"where the picture stands for the word, times the attention of its most focused heads in {layers}",
+            AGREEMENT: f"where the picture stands for the word, times its focused heads' attention in {layers}",
             ACTIVATION: "how far each of the picture's tokens stands for the word, less what the earlier words explain",
             READBACK: f"gradient × attention in {layers}, weighted by where it looks on reading the word back",
             GRADIENT: f"its attention in {layers}, times the word's gradient, where that is positive",

@@ -4,6 +4,8 @@ Cells are compared by the cosine of learned features. The surest matches tell ho
 strays from that move is marked down. A few layers then correct the map. Distances are in cells.
 """
 
+from functools import cache
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -100,6 +102,7 @@ FURTHEST_STRAY = 4  # the penalty stops growing this far past the free stray
 FIRST_LOG_PENALTY = -2.0
 
 
+@cache
 def cell_centres(device: torch.device) -> Tensor:
     """[196, 2]: x and y in cells, from the picture's centre."""
     steps = torch.arange(GRID, dtype=torch.float32, device=device) - (GRID - 1) / 2

@@ -1,11 +1,13 @@
 """An M-VAM checkpoint behind the protocol."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from cachetools import LRUCache, cached
 from pydantic import TypeAdapter
 from torch import Tensor
 
@@ -40,6 +42,7 @@ from captioning.models.mvam.network import (
     first_back_off,
     stepper,
 )
+from captioning.models.mvam.printed import build_printed, build_subtraction
 from captioning.models.mvam.relations import build_relations
 from captioning.models.mvam.retired.photos import build_photos
 from captioning.models.mvam.retired.scenes import build_scenes
@@ -63,6 +66,7 @@ from captioning.models.neural import (
 )
 
 _MAPS = (2, GRID, GRID)
+_REMEMBERED_PAIRS = 8  # under 2 MB each
 _METHOD = "The chance that a cell has no match in the other picture. The caption was read through this map."
 _SAME_ASPECT = 0.02  # how far the ratio of two aspects may be from 1
 _ELSEWHERE = (
@@ -81,6 +85,8 @@ _FAR_VIEW = (
 
 ARCHITECTURES = {
     "mvam-paper": build_paper,
+    "mvam-printed": build_printed,
+    "mvam-subtraction": build_subtraction,
     "mvam-relations": build_relations,
     "mvam-edits": build_edits,
     "mvam-things": build_things,
@@ -101,6 +107,14 @@ class _Decoding(NamedTuple):
     is_of_the_whole: list[bool]  # likewise: whether the picture as a whole has changed
 
 
+class _Compared(NamedTuple):
+    """All that no what-if can alter, with a row for each pair."""
+
+    matching: paper.Matching
+    best_matches: Tensor  # [pairs, 2, cells]
+    notices: list[list[str]]
+
+
 class MvamModel(NeuralModel):
     def __init__(self, checkpoint: Checkpoint, device: torch.device, encode: Encode | None = None) -> None:
         super().__init__(checkpoint, device, encode)
@@ -114,6 +128,8 @@ class MvamModel(NeuralModel):
             names = checkpoint.part("names")
             namer = EditNamer if isinstance(self.network.pool, EditPooling) else Namer
             self.namer = namer(names, self.vocabulary, device) if names else None
+        remembering = cached(LRUCache(_REMEMBERED_PAIRS), key=_key_of_a_pair, lock=threading.Lock())
+        self._compared_alone = remembering(lambda query: self._compared([query]))
         self.info = ModelInfo(
             checkpoint.name,
             pictures=2,
@@ -140,18 +156,14 @@ class MvamModel(NeuralModel):
 
     def _decode_pairs(self, queries: Sequence[Query]) -> list[ChangeExplanation]:
         network = self.network
-        pictures, pairs = self._encode_distinct(queries)
-        # What-ifs on one pair share its matching. Apple's GPUs cannot find distinct rows.
-        distinct, pair_of_query = (part.to(self.device) for part in pairs.cpu().unique(dim=0, return_inverse=True))
-        shown = {pair: query.pictures for pair, query in zip(pair_of_query.tolist(), queries, strict=True)}
-        cells = torch.stack([picture.features[:CELLS] for picture in pictures])
-        matching = self.matched(cells, distinct, [shown[pair] for pair in range(len(distinct))])
-        best_matches = matching.selection.max(-1).indices  # [distinct pairs, 2, cells]
-        notices = [
-            self._notices(pictures[before], pictures[after], matching.unchanged[n], best_matches[n])
-            for n, (before, after) in enumerate(distinct.tolist())
-        ]
-        matching = paper.Matching(*(part[pair_of_query] for part in matching))
+        # What-ifs on one pair share its matching, and those that come later find it remembered.
+        of_each_pair = {_identity_of(query): query for query in queries}
+        pair_of_query = [list(of_each_pair).index(_identity_of(query)) for query in queries]
+        is_one_pair = len(of_each_pair) == 1
+        compared = self._compared_alone(queries[0]) if is_one_pair else self._compared(list(of_each_pair.values()))
+        best_matches, notices = compared.best_matches, compared.notices
+        rows = to_device(pair_of_query, self.device)
+        matching = paper.Matching(*(part.index_select(0, rows) for part in compared.matching))
 
         unperturbed = matching.unchanged.clone()
         for n, query in enumerate(queries):
@@ -163,7 +175,7 @@ class MvamModel(NeuralModel):
             if query.perturb is not None:
                 unchanged[n], drawn[n] = paper.perturb(unperturbed[n], query.perturb)
 
-        are_strange = [bool(notices[pair]) for pair in pair_of_query.tolist()]
+        are_strange = [bool(notices[pair]) for pair in pair_of_query]
         decode, changes, is_unreadable, is_of_the_whole = self._decoding(queries, matching, unchanged, are_strange)
         captions, previous = self._decode(stepper(decode), queries, [self.vocabulary] * len(queries), network.rules)
         # Retracing the caption makes its maps exactly those of that caption forced.
@@ -171,7 +183,7 @@ class MvamModel(NeuralModel):
         blobs = None if changes is None else self._blobs_told(changes, previous)
 
         answers = []
-        for n, (query, caption, pair) in enumerate(zip(queries, captions, pair_of_query.tolist(), strict=True)):
+        for n, (query, caption, pair) in enumerate(zip(queries, captions, pair_of_query, strict=True)):
             steps = step_of_each_word(caption, self.vocabulary)
             own_notices = [_UNREADABLE, *notices[pair]] if is_unreadable[n] else notices[pair]
             if is_of_the_whole[n]:
@@ -190,6 +202,17 @@ class MvamModel(NeuralModel):
                 )
             )
         return answers
+
+    def _compared(self, queries: Sequence[Query]) -> _Compared:
+        pictures, pairs = self._encode_distinct(queries)
+        cells = torch.stack([picture.features[:CELLS] for picture in pictures])
+        matching = self.matched(cells, pairs, [query.pictures for query in queries])
+        best_matches = matching.selection.max(-1).indices
+        notices = [
+            self._notices(pictures[before], pictures[after], matching.unchanged[n], best_matches[n])
+            for n, (before, after) in enumerate(pairs.tolist())
+        ]
+        return _Compared(matching, best_matches, notices)
 
     def matched(self, cells: Tensor, pairs: Tensor, pictures: Sequence[Sequence[Picture]]) -> paper.Matching:
         """`pairs` indexes `cells`, and `pictures` holds each pair's two."""
@@ -248,6 +271,15 @@ class MvamModel(NeuralModel):
                 f"The pictures differ in aspect ({sizes}). Each is squashed whole to a square, so things may not match."
             )
         return notices
+
+
+def _identity_of(query: Query) -> tuple[object, ...]:
+    """Of its pair, among the queries of one call. No file need be read for it."""
+    return tuple(picture.path or picture for picture in query.pictures)
+
+
+def _key_of_a_pair(query: Query) -> tuple[str, ...]:
+    return tuple(picture.key() for picture in query.pictures)
 
 
 def _on_the_grid(cells: Tensor) -> Array:

@@ -172,6 +172,9 @@ class GatedNetwork(ChangeNetwork):
         self.no_change_words = self.vocabulary.encode(self.vocabulary.joined(sentence))
 
     def decoding(self, memory: Tensor, unchanged: Tensor) -> Decode:
+        if not (paper.changed_map(unchanged).amax((1, 2)) < FAINT_PEAK).any():  # the sentence would get no share
+            return super().decoding(memory, unchanged)
+
         def decode(previous: Tensor, state: State) -> tuple[paper.Readout, State]:
             position = state[-1] if state else None
             readout, state = self.write(memory, previous, state[:-1])

@@ -76,22 +76,27 @@ class Matcher(nn.Module):
             return Matching(features, selection_of(similarity), unchanged)
 
 
+def mean_under(weights: Tensor, features: Tensor) -> Tensor:
+    """The mean over the cells of features ⊙ map, as one matrix product: [pairs, 2, width]."""
+    return (weights[:, :, None] @ features)[:, :, 0] / weights.shape[-1]
+
+
 class Pooling(nn.Module):
     """Maps and features → the three vectors that the decoder reads: h_d, h_bb and h_ba."""
 
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()
-        self.fuse = nn.Linear(2 * width, hidden)  # W1
+        self.fuse: nn.Module = nn.Linear(2 * width, hidden)  # W1
         self.background = nn.Linear(width, hidden)  # Eq. 13 adds h_b to a hidden state, so it must have that size
 
     def forward(self, matching: Matching, unchanged: Tensor) -> Tensor:
         features = matching.features
         synthesized = synthesize(matching.selection, features)
-        background = synthesized * unchanged[..., None]  # Eq. 5
-        difference = (features - synthesized) * changed_map(unchanged)[..., None]  # Eq. 6
-        whole = features.mean(2)
-        h_b = background.mean(2) + whole  # Eq. 9
-        h_d = difference.mean(2) + whole - whole.flip(1)  # Eq. 10
+        background = mean_under(unchanged, synthesized)  # Eq. 5
+        difference = mean_under(changed_map(unchanged), features - synthesized)  # Eq. 6
+        whole = mean_under(torch.ones_like(unchanged), features).float()  # half precision would round the sums below
+        h_b = background + whole  # Eq. 9
+        h_d = difference + whole - whole.flip(1)  # Eq. 10
         fused = self.fuse(h_d.flip(1).flatten(1))  # Eq. 11
         return torch.cat([fused[:, None], self.background(h_b)], 1)  # [pairs, 3, hidden]
 

@@ -88,6 +88,7 @@ class Memory(NamedTuple):
     hidden_cells: Tensor  # those that attention must keep off [photos, cells]
     votes: Tensor | None = None  # where each word has a map of its own; see grounded.py
     slots: Slots | None = None  # see open.py
+    slot_embeddings: Tensor | None = None  # of the slots' words [photos, 2 × slots, hidden]
 
 
 class Readout(NamedTuple):

@@ -7,6 +7,7 @@ own in the network. It borrows those of its *relatives*, the learned concepts th
 import math
 import re
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import torch
 import torch.nn.functional as F
@@ -136,7 +137,11 @@ class OpenNouns(nn.Module):
 
     def _directions(self, vectors: Tensor) -> Tensor:
         """Without what all phrases share, such as "a photo of"."""
-        return F.normalize(vectors - self.vectors.mean(0), dim=-1)
+        return F.normalize(vectors - self._usual_phrase, dim=-1)
+
+    @cached_property
+    def _usual_phrase(self) -> Tensor:
+        return self.vectors.mean(0)
 
     # ── What a noun borrows ───────────────────────────────────────────────────────────────────────────────────────────
 

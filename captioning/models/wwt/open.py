@@ -120,18 +120,19 @@ class OpenNetwork(PhotoNetwork):
         votes = torch.cat([for_learned_words, for_slot_words], 1)
         votes = votes * concept_maps[:, self.word_concepts[self.concept_words]]
         keys = core.spatial_key(values)
-        return Memory(detection.detected, concept_maps, context, values, keys, hidden_cells, votes, slots)
+        embeddings = slots.words @ core.embedding.weight
+        return Memory(detection.detected, concept_maps, context, values, keys, hidden_cells, votes, slots, embeddings)
 
     # ── For each word ─────────────────────────────────────────────────────────────────────────────────────────────────
 
     def forward(self, memory: Memory, previous: Tensor, state: State = ()) -> tuple[Readout, State]:
         """`state` has h and c of four LSTMs, and then how often each concept has been said."""
-        core, slots = self.core, _slots_of(memory)
+        core, slots, slot_embeddings = self.core, _slots_of(memory), memory.slot_embeddings
+        assert slot_embeddings is not None
         of_sentence, of_concepts, of_cells, of_decoder = state[0:2], state[2:4], state[4:6], state[6:8]
         said = self._times_said(previous, *state[8:])
         pull = self._pull(memory, said)
         log_pull = floored_log(pull) + core.doubt * for_each_word(floored_log(slots.first_pull / DOUBTFUL).clamp(max=0))
-        slot_embeddings = slots.words @ core.embedding.weight
         words = self._embedded(previous, slot_embeddings) * self.config.hidden**0.5
         h_s, of_sentence = paper.sentence_state(core.sentence_lstm, words, of_sentence)
 
@@ -180,8 +181,8 @@ class OpenNetwork(PhotoNetwork):
         core = self.core
         overlaps = overlaps_of(memory, alpha_c)
         region = weighted_sum(shared_map(memory, alpha_t, alpha_c, overlaps), memory.values)  # Eq. 5
-        read_by_conceptless_words = F.pad(core.read_region.index_fill(0, core.concept_words, 0), (0, 0, 0, SLOT_WORDS))
-        logits = logits + F.linear(region, read_by_conceptless_words)
+        of_conceptless_words = F.linear(region, core.read_region).index_fill(-1, core.concept_words, 0)
+        logits = logits + F.pad(of_conceptless_words, (0, SLOT_WORDS))
 
         attention = core.tie_strength * floored_log(alpha_t)
         what = attention - attention.amax(-1, keepdim=True) + core.caution * log_pull

@@ -26,6 +26,11 @@ def weighted_sum(weights: Tensor, rows: Tensor) -> Tensor:
 def run_lstm(lstm: nn.LSTM, inputs: Tensor, state: State) -> tuple[Tensor, State]:
     """Over all steps. `state` is empty at a caption's start."""
     photos_and_captions = inputs.shape[:2]
+    if inputs.shape[2] == 1 and state and inputs.device.type == "cpu":
+        # For one step, the layer would spend most of its time laying out its weights.
+        h, c = torch.lstm_cell(inputs.flatten(0, 2), [part.flatten(0, 1) for part in state], *lstm.all_weights[0])
+        h, c = h.unflatten(0, photos_and_captions), c.unflatten(0, photos_and_captions)
+        return h[:, :, None], (h, c)
     start = tuple(part.flatten(0, 1)[None].contiguous() for part in state)
     outputs, end = lstm(inputs.flatten(0, 1), start or None)
     return outputs.unflatten(0, photos_and_captions), tuple(part[0].unflatten(0, photos_and_captions) for part in end)

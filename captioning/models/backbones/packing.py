@@ -1,0 +1,32 @@
+"""Linear layers whose weights are laid out once for the processor's kernels. torch would do that at every call."""
+
+import platform
+
+import torch
+from torch import Tensor, nn
+
+from captioning.models.backbones import CELLS
+
+
+class PackedLinear(nn.Module):
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        # These are the two operators that torch.compile would put here.
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight, CELLS)  # noqa: SLF001
+        self.bias = linear.bias
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self.packed, self.bias, "none", [], "")  # noqa: SLF001
+        return outputs
+
+
+def pack_linear_layers(network: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
+    """Of a frozen network, where oneDNN has kernels for it. It can then no longer be moved or cast."""
+    is_x86 = device.type == "cpu" and platform.machine().lower() in ("x86_64", "amd64")
+    if not (is_x86 and torch.backends.mkldnn.is_available()):
+        return
+    if dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()):  # noqa: SLF001
+        for module in list(network.modules()):
+            for name, child in module.named_children():
+                if type(child) is nn.Linear:  # attention reads the weights of its subclass directly
+                    setattr(module, name, PackedLinear(child))
