@@ -5,7 +5,7 @@ CPU_TORCH := https://download.pytorch.org/whl/cpu
 # Most tests keep only one core busy, so files run side by side, in the order of tests/slow.py.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: app test quick lint benchmark bundled-run screenshots
+.PHONY: app test quick lint gpu-check benchmark bundled-run screenshots
 
 app: .venv/installed
 	$(BIN)/python app.py
@@ -24,6 +24,9 @@ lint: .venv/installed-dev node_modules/installed
 	$(BIN)/lint-imports
 	node_modules/.bin/biome ci --error-on-warnings
 	node_modules/.bin/tsc
+
+gpu-check: .venv/installed
+	$(BIN)/python -m train gpu-check
 
 benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks

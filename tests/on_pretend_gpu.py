@@ -2,6 +2,7 @@
 
 Its tensors say that they are on cuda:0, and follow CUDA's autocast rules. So this finds a tensor on the wrong device
 and an operation that refuses half precision. It says nothing of real kernels, of cuDNN or NCCL, or of speed.
+The shipped architectures are trained there by `train gpu-check`; see test_gpu_check.py.
 """
 
 import json
@@ -27,10 +28,6 @@ PICTURES = {
 RECIPES = {
     "tiny-mvam": ["precision=fp16"],
     "tiny-wwt": ["precision=bf16"],
-    "mvam-relations": ["precision=bf16"],
-    "mvam-things": ["precision=fp16", "change.names=false"],
-    "mvam-edits": ["precision=bf16", "change.names=false"],
-    "wwt-grounded": ["precision=fp16", "data.min_count=1"],
 }
 
 

@@ -41,6 +41,7 @@ def test_it_trains_and_serves_the_result_behind_a_password(tmp_path, monkeypatch
     assert list(read_metadata(tmp_path / "runs" / "tiny-wwt").scores) == ["val"]
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert any(output.get("data", {}).get("text/html", "").startswith("<iframe") for output in outputs)
+    assert any("There is no GPU to check" in output.get("text", "") for output in outputs)
     status, *models = "".join(output.get("text", "") for output in notebook.cells[-1].outputs).split()
     assert status == "401" and {"tiny-wwt", "wwt-rl"} <= set(models)
     assert "public URL" not in (tmp_path / "app.log").read_text()

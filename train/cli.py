@@ -148,7 +148,7 @@ def publish(
 
 @reported()
 def table(
-    name: Annotated[str, typer.Argument(help="wwt, mvam, raf, wwt-decoding, or mvam- or wwt-departures.")],
+    name: Annotated[str, typer.Argument(help="wwt, mvam, raf, wwt-decoding, or MODEL-claims or MODEL-departures.")],
     preset: Annotated[str, typer.Option(help="The recipe that every row starts from.")],
     data: DataPaths = None,
     out: Out = Path("runs"),
@@ -218,6 +218,17 @@ def pairs(
 
 
 @reported()
+def gpu_check(
+    device: Device = "auto",
+    small: Annotated[bool, typer.Option("--small", help="Take tiny batches, and project no time.")] = False,
+) -> None:
+    """Try every stage and model on the GPU against the processor, and time them. It needs no download and no data."""
+    from train.gpu_check import check
+
+    raise typer.Exit(not check.gpu_check(device, check.SMALL if small else check.FULL))
+
+
+@reported()
 def presets(name: Annotated[str | None, typer.Argument(help="Show this preset's settings.")] = None) -> None:
     """List the presets, or one preset's settings."""
     from train.presets import PRESETS, preset
@@ -227,5 +238,5 @@ def presets(name: Annotated[str | None, typer.Argument(help="Show this preset's 
 
 cli = command_line(
     "Make Caption Lens's checkpoints, or your own.",
-    [run, adapt, score, outlines, names, publish, table, check, scenes, pairs, presets],
+    [run, adapt, score, outlines, names, publish, table, check, scenes, pairs, gpu_check, presets],
 )

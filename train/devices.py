@@ -16,7 +16,7 @@ from captioning.core.errors import InputError, counted
 from captioning.core.events import notify
 
 AUTOMATIC = "auto"
-_PRECISIONS = {"no": "float32", "bf16": "bfloat16", "fp16": "float16"}
+PRECISIONS = {"no": "float32", "bf16": "bfloat16", "fp16": "float16"}
 _OTHER_BUILD = "Install a build of torch for it from https://pytorch.org/get-started/locally/; CUDA 12.6 suits most."
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
@@ -76,12 +76,15 @@ def _why_no_cuda() -> str:
     return f"torch {torch.__version__}, built for CUDA {torch.version.cuda}, says: {first_sentence}. {_OTHER_BUILD}"
 
 
+def name_of(device: torch.device) -> str:
+    detail = {"cpu": counted(torch.get_num_threads(), "thread"), "mps": "Apple's GPU"}.get(device.type)
+    return detail or torch.cuda.get_device_name(device)
+
+
 def _described(accelerator: Accelerator) -> str:
     device = accelerator.device
-    detail = {"cpu": counted(torch.get_num_threads(), "thread"), "mps": "Apple's GPU"}.get(device.type)
     processes = f" Processes: {accelerator.num_processes}." * (accelerator.num_processes > 1)
-    precision = _PRECISIONS[accelerator.mixed_precision]
-    return f"Device: {device} ({detail or torch.cuda.get_device_name(device)}). Precision: {precision}.{processes}"
+    return f"Device: {device} ({name_of(device)}). Precision: {PRECISIONS[accelerator.mixed_precision]}.{processes}"
 
 
 def _is_one_of_several() -> bool:

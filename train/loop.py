@@ -86,8 +86,8 @@ def _train(
     schedule, steps, is_main = batches.schedule, batches.steps, accelerator.is_main_process
     model, optimizer = accelerator.prepare(objective.train(), optimizer_of(objective, schedule))
     optimizer.load_state_dict({**optimizer.state_dict(), "state": progress.optimizer})
-    if accelerator.scaler and progress.scaler:
-        accelerator.scaler.load_state_dict(progress.scaler)
+    if accelerator.scaler:  # a new stage starts afresh, or it would matter whether the last one ran in this process
+        accelerator.scaler.load_state_dict(progress.scaler or torch.amp.GradScaler().state_dict())
     validations = {math.ceil(steps * (n + 1) / schedule.validations) for n in range(schedule.validations)}
     bar = tqdm(desc=name, total=steps, initial=progress.step, unit="step", disable=not is_main, mininterval=1)
     recent: dict[str, list[float]] = defaultdict(list)

@@ -71,7 +71,21 @@ def lstm_cell_backward(dh, dc, c, new, gates, has_bias):
     return d.to(c.dtype), (dc * f).to(c.dtype), d.to(c.dtype).sum(0)
 
 
+def summed_in_float32(op):
+    """As CUDA's kernels do. A processor without instructions for half precision would take minutes."""
+
+    def emulated(*args, **kwargs):
+        dtype = next(arg.dtype for arg in args if isinstance(arg, torch.Tensor))
+        assert all(arg.dtype == dtype for arg in args if isinstance(arg, torch.Tensor)), f"{op} wants one dtype"
+        result = op(*tree_map_only(torch.Tensor, torch.Tensor.float, args), **kwargs)
+        return tree_map_only(torch.Tensor, lambda t: t.to(dtype), result)
+
+    return emulated
+
+
+PRODUCTS = (aten.mm, aten.addmm, aten.bmm, aten.baddbmm, aten.convolution, aten.convolution_backward)
 CUDA_ONLY = {
+    **{op: summed_in_float32(op) for op in PRODUCTS},
     aten._thnn_fused_lstm_cell: lstm_cell,
     aten._thnn_fused_lstm_cell_backward_impl: lstm_cell_backward,
     aten._softmax: lambda x, dim, up: (x.float() if up else x).softmax(dim),

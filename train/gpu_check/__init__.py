@@ -1,0 +1,1 @@
+"""`train gpu-check`: does this machine's GPU train and answer as its processor does, and how fast?"""
