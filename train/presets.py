@@ -110,6 +110,22 @@ _PAPER_WWT = WwtRecipe(
     reinforce=Schedule(20, 5e-5, batch=32, captions=1, cosine=False, validations=20),
 )
 
+_MVAM_PRINTED = replace(
+    _PAPER_MVAM,
+    data=Data("scenes", scenes=4000, backbone="resnet50"),
+    change=replace(AS_PRINTED, architecture="mvam-printed", hidden=256),
+    entropy=Schedule(10, 1e-3, batch=4, captions=1, validations=10),
+    reinforce=Schedule(0.3, 2e-5, batch=4, captions=1, cosine=False, validations=1),
+)
+_WWT_PRINTED = replace(
+    _PAPER_WWT,
+    data=Data("flickr8k", backbone="resnet50-last-stage", min_count=5),
+    theme=replace(as_printed(themes=200), attention=32, dropout=0.3),
+    detector=Schedule(3, 2e-3, batch=32, validations=3),
+    entropy=Schedule(12, 3e-3, batch=32, weight_decay=0.1, validations=12),
+    reinforce=Schedule(5, 5e-5, batch=32, captions=1, cosine=False, validations=5),
+)
+
 _TINY_MVAM = MvamRecipe(
     data=Data("scenes", scenes=24, held_out=4, backbone="random"),
     change=MvamConfig("mvam-scenes", width=32, drift_down=0, drift_right=0, hidden=96, dropout=0),
@@ -132,12 +148,14 @@ PRESETS: dict[str, Recipe] = {
     "mvam-photo": _MVAM_EDITS,
     "wwt": replace(_WWT_OPEN, reinforce=Schedule()),
     "wwt-rl": _WWT_OPEN,
+    "wwt-printed": _WWT_PRINTED,
     # One for each architecture, with its reinforcement stage.
     "mvam-scenes": _MVAM_SCENES,
     "mvam-relations": _MVAM_RELATIONS,
     "mvam-photos": _MVAM_PHOTOS,
     "mvam-things": _MVAM_THINGS,
     "mvam-edits": _MVAM_EDITS,
+    "mvam-printed": _MVAM_PRINTED,
     "wwt-tied": _WWT_TIED,
     "wwt-grounded": _WWT_GROUNDED,
     "wwt-open": _WWT_OPEN,
@@ -152,7 +170,7 @@ PRESETS: dict[str, Recipe] = {
 RECIPES: dict[str, Recipe] = {"mvam": MvamRecipe(), "wwt": WwtRecipe()}  # by model, with its defaults
 # These do not start from scratch, but from the checkpoint of another preset, which is trained first.
 GROWN_FROM = {"mvam-photo": "mvam-things", "mvam-edits": "mvam-things"}
-SHIPPED = ("mvam", "mvam-raf", "wwt", "wwt-rl", "mvam-photo")
+SHIPPED = ("mvam", "mvam-raf", "wwt", "wwt-rl", "mvam-photo", "wwt-printed")
 
 
 def preset(name: str) -> Recipe:

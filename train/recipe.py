@@ -58,6 +58,11 @@ class Recipe(Settings, ABC):
     to_adapt: ClassVar[str]  # the shipped checkpoint that suits a user's own pictures
     adapting_rate: ClassVar[float]
 
+    @property
+    @abstractmethod
+    def is_as_printed(self) -> bool:
+        """Whether its network is the paper's, with nothing of ours but guesses."""
+
     @abstractmethod
     def stages(self) -> list[Stage]: ...
 

@@ -27,7 +27,7 @@ DEFAULT_OPTIONS = Options()
 
 @dataclass(frozen=True)
 class Data:
-    source: Literal["scenes", "photos", "more-photos", "photo-pairs", "files"] = "files"  # see sources.py
+    source: Literal["scenes", "flickr8k", "photos", "more-photos", "photo-pairs", "files"] = "files"  # see sources.py
     scenes: Count = 5000  # generated scenes or photo sets to train on
     mixed: bool = False  # what is generated to train on is harder: crowds and twins, or shadows and three changes
     redrawn: Whole = 0  # further photo sets to train on, with changes in place. The held-out pairs then have some too

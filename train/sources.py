@@ -20,7 +20,7 @@ from captioning.data.splits import missing_splits, shuffled_families, with_made_
 from train.devices import workers_for_one_process
 from train.pairs.dataset import PhotoPairs
 from train.presets import RECIPES
-from train.public_data import Named, PublicData
+from train.public_data import FLICKR, Named, PublicData
 from train.recipe import Recipe
 
 _HELD_OUT_OF_FEW = 5  # a fifth
@@ -59,6 +59,8 @@ def gather(
         raise InputError("This preset needs a data set: name its folder with --data. See docs/data.md.")
     elif public and data.source == "photo-pairs" and (public.has_both_captions or public.entities):
         splits = _photo_pairs(photo_pairs_in(public, accelerator), recipe, generate_training)
+    elif public and public.has_both_captions and data.source == "flickr8k":
+        splits = _checked({FLICKR: public.photos[FLICKR]}, recipe, say)
     elif public and public.has_both_captions and data.source in ("photos", "more-photos"):
         splits = _checked(public.photos if data.source == "photos" else public.more_photos, recipe, say)
     else:

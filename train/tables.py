@@ -1,39 +1,26 @@
 """The papers' tables and our own comparisons: each row a recipe, trained and scored in one way."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
 from captioning.core.captioner import Captioner
-from captioning.core.checkpoints import Checkpoint
 from captioning.core.errors import InputError
-from captioning.core.example import Example
-from captioning.judges.metrics import DEFAULT_METRICS, Scores, caption_ciders
+from captioning.judges.metrics import Scores
 from captioning.models.wwt.ensemble import Ensemble
-from captioning.runs import intervals
 from captioning.runs.evaluation import OWN_SCENES, evaluate
 from train import presets
+from train.bench import NO_RL, SEEDS, WWT_VARIANTS, Bench, markdown
+from train.claims import claims_of_mvam, claims_of_wwt
 from train.destinations import TableFile, command_of
 from train.mvam.recipe import MvamRecipe
 from train.recipe import Recipe
 from train.settings import Options, with_settings
-from train.sources import gather, gather_with_a_test_split
-from train.trainer import Trainer
 from train.wwt.recipe import WwtRecipe
 
-_NO_RL = "reinforce.epochs=0"
-_PLAIN = "theme_loss.distinctive=0 theme_loss.reward_weight=false"
-WWT_VARIANTS = {
-    "LSTM-ATT": f"{_PLAIN} theme.concept_attention=false theme.spatial_attention=false",
-    "LSTM+TATT": f"{_PLAIN} theme.spatial_attention=false",
-    "LSTM+RATT": f"{_PLAIN} theme.concept_attention=false",
-    "WWT": _PLAIN,
-    "WWT+D": "theme_loss.reward_weight=false",
-    "WWT+DW": "",
-}
 # Each is what the printed model has in place of one of ours. Row n of the table keeps those from n on.
 _MVAM_DEPARTURES = {
     "Learned features and cosine similarity": "change.similarity=dot",
@@ -66,59 +53,6 @@ _WWT_DECODING = {
 }
 _KINDS = {"C": "color", "T": "material", "A": "add", "D": "drop", "M": "move", "DI": "none"}
 _FASTER = "reinforce.learning_rate=2e-4"
-_SEEDS = range(3)
-
-
-R = TypeVar("R", bound=Recipe)
-
-
-@dataclass
-class Bench(Generic[R]):
-    """Trains and scores rows. A stage that two rows share is trained once."""
-
-    recipe: R
-    paths: Sequence[Path]
-    out: Path
-    options: Options
-    destination: TableFile | None = None
-
-    def __post_init__(self) -> None:
-        # Weights are picked on the validation split, so it must not be the one that is scored.
-        of_the_data = gather_with_a_test_split if self.options.test else gather
-        self.trainer = Trainer(
-            self.recipe, self.paths, self.out, options=self.options, gather=of_the_data, destination=self.destination
-        )
-        self._trained: dict[Recipe, Checkpoint] = {}
-
-    def examples(self) -> list[Example]:
-        splits = self.trainer.splits
-        examples = next(iter(splits.tests.values()))() if self.options.test else splits.val
-        self.trainer.features.add(examples)
-        return examples
-
-    def train(self, settings: str) -> Checkpoint:
-        recipe = with_settings(self.recipe, settings.split())
-        if recipe not in self._trained:
-            self._trained[recipe] = self.trainer.train("row", recipe)
-        return self._trained[recipe]
-
-    def score(self, settings: str, metrics: Sequence[str] = DEFAULT_METRICS, *, thorough: bool = False) -> Scores:
-        return self.score_checkpoint(self.train(settings), metrics, thorough=thorough)
-
-    def score_checkpoint(self, checkpoint: Checkpoint, metrics: Sequence[str], *, thorough: bool = False) -> Scores:
-        model, examples = self.trainer.model(checkpoint), self.examples()
-        return self.with_interval(*evaluate(model, examples, metrics=metrics, thorough=thorough), examples)
-
-    def with_interval(self, scores: Scores, captions: Sequence[str], examples: Sequence[Example]) -> Scores:
-        ciders = 100 * caption_ciders(captions, [example.captions for example in examples])
-        _, scenes = np.unique([example.scene for example in examples], return_inverse=True)
-        if spread := intervals.mean(ciders, scenes):
-            scores.values["± CIDEr"] = spread.high - spread.value
-        return scores
-
-
-def _markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in [header, ["---"] * len(header), *rows])
 
 
 def _cells(scores: Scores, names: Sequence[str]) -> list[str]:
@@ -128,17 +62,17 @@ def _cells(scores: Scores, names: Sequence[str]) -> list[str]:
 def _wwt(bench: Bench[WwtRecipe]) -> Iterator[str]:
     names = ("BLEU-3", "BLEU-4", "METEOR", "CIDEr", "± CIDEr")
     rows = [
-        [variant, *_cells(bench.score(f"{settings} {_NO_RL}"), names), *_cells(bench.score(settings), names)]
+        [variant, *_cells(bench.score(f"{settings} {NO_RL}"), names), *_cells(bench.score(settings), names)]
         for variant, settings in WWT_VARIANTS.items()
     ]
     row, examples = ["Ensemble of the last three"], bench.examples()
-    for stage in (_NO_RL, ""):
+    for stage in (NO_RL, ""):
         members = [
             bench.trainer.model(bench.train(f"{settings} {stage}")) for settings in list(WWT_VARIANTS.values())[-3:]
         ]
         scores, captions = evaluate(Captioner(Ensemble(members)), examples, thorough=False)
         row += _cells(bench.with_interval(scores, captions, examples), names)
-    yield _markdown(["Table 1", *(f"{stage} {name}" for stage in ("MLE", "RL") for name in names)], [*rows, row])
+    yield markdown(["Table 1", *(f"{stage} {name}" for stage in ("MLE", "RL") for name in names)], [*rows, row])
     if bench.recipe.theme.is_grounded:
         yield "Only the rows with both attentions are grounded. For like with like, --set theme.grounded=false."
     if bench.recipe.theme.tied:
@@ -153,29 +87,29 @@ def _mvam(bench: Bench[MvamRecipe]) -> Iterator[str]:
     scores = {
         f"{model}, {data} distractors": each.score(settings)
         for data, each in (("with", bench), ("without", without))
-        for model, settings in (("M-VAM", _NO_RL), ("M-VAM + RAF", ""))
+        for model, settings in (("M-VAM", NO_RL), ("M-VAM + RAF", ""))
     }
     names = ("BLEU-4", "ROUGE-L", "METEOR", "CIDEr", "± CIDEr")
-    yield _markdown(["Table 2", *names], [[row, *_cells(found, names)] for row, found in scores.items()])
+    yield markdown(["Table 2", *names], [[row, *_cells(found, names)] for row, found in scores.items()])
     rows = [
         [row, metric, *_cells(found, [f"{metric} ({kind})" for kind in _KINDS.values()])]
         for metric in ("CIDEr", "METEOR")
         for row, found in scores.items()
         if "RAF" in row
     ]
-    yield _markdown(["Table 3", "Metric", *_KINDS], rows)
+    yield markdown(["Table 3", "Metric", *_KINDS], rows)
 
 
 def _raf(bench: Bench[MvamRecipe]) -> Iterator[str]:
     names = ("CIDEr", "type right", "caption right", "pointing", "map on the thing")
-    rows = [["Before", *_cells(bench.score(_NO_RL, ["CIDEr"]), names), "–"]]
+    rows = [["Before", *_cells(bench.score(NO_RL, ["CIDEr"]), names), "–"]]
     for row, settings in {
         "Further cross-entropy": "change_loss.raf=0",
         "RAF, γ 0.025, c 0.1, λ 1000 (the paper's)": "change_loss.gamma=0.025 change_loss.c=0.1 change_loss.raf=1000",
         "Further cross-entropy, rate 2e-4": f"change_loss.raf=0 {_FASTER}",
         "RAF, γ 0.2, c 0.3, λ 100, rate 2e-4": f"change_loss.gamma=0.2 change_loss.c=0.3 change_loss.raf=100 {_FASTER}",
     }.items():
-        seeded = [f"{settings} reinforce_seed={seed}" for seed in _SEEDS]
+        seeded = [f"{settings} reinforce_seed={seed}" for seed in SEEDS]
         found = [bench.score(each, ["CIDEr"]).values for each in seeded]
         flips = [
             100 * bench.train(each).metadata.training["stages"]["raf"]["log"][-1].get("flipped", np.nan)
@@ -185,7 +119,7 @@ def _raf(bench: Bench[MvamRecipe]) -> Iterator[str]:
         rows.append(
             [row, *("–" if np.isnan(c).any() else f"{np.mean(c):.1f} ± {np.std(c, ddof=1):.1f}" for c in columns)]
         )
-    yield _markdown(["Mean ± deviation of three seeds", *names, "draws that flip"], rows)
+    yield markdown(["Mean ± deviation of three seeds", *names, "draws that flip"], rows)
 
 
 def _mvam_departures(bench: Bench[MvamRecipe]) -> Iterator[str]:
@@ -202,9 +136,9 @@ def _departures(bench: Bench[Any], departures: dict[str, str], *own_measures: st
     names = ("CIDEr", "± CIDEr", "pointing", "deletion drop (ten top cells)", *own_measures)
     labels, printed = ["As printed", *(f"+ {label}" for label in departures)], list(departures.values())
     # Reversed, so that where two set the same thing, the one nearer to the paper holds.
-    rows = [" ".join([*reversed(printed[n:]), _NO_RL]) for n in range(len(labels))]
+    rows = [" ".join([*reversed(printed[n:]), NO_RL]) for n in range(len(labels))]
     scores = [bench.score(settings, ["CIDEr"], thorough=True) for settings in rows]
-    yield _markdown(
+    yield markdown(
         ["Each row adds to the one above", *names],
         [[k, *_cells(s, names)] for k, s in zip(labels, scores, strict=True)],
     )
@@ -220,13 +154,15 @@ def _wwt_decoding(bench: Bench[WwtRecipe]) -> Iterator[str]:
         metadata = replace(trained.metadata, config=asdict(recipe.trained_part))
         scores = bench.score_checkpoint(replace(trained, metadata=metadata), ["CIDEr"])
         rows.append([row, *_cells(scores, names)])
-    yield _markdown(["Decoding", *names], rows)
+    yield markdown(["Decoding", *names], rows)
 
 
 TABLES: dict[str, tuple[str, Callable[[Bench[Any]], Iterator[str]]]] = {
     "wwt": ("wwt", _wwt),
     "mvam": ("mvam", _mvam),
     "raf": ("mvam", _raf),
+    "mvam-claims": ("mvam", claims_of_mvam),
+    "wwt-claims": ("wwt", claims_of_wwt),
     "mvam-departures": ("mvam", _mvam_departures),
     "wwt-departures": ("wwt", _wwt_departures),
     "wwt-decoding": ("wwt", _wwt_decoding),
@@ -267,5 +203,7 @@ def _require_a_fit(name: str, recipe: Recipe) -> None:
     settings = recipe.settings()
     if name == "mvam-departures" and settings["change.refinement"] and settings["change.pooling"] != "relations":
         raise InputError("This table's rows do not take back all of this preset's departures. Use --preset mvam.")
+    if name.endswith("claims") and not recipe.is_as_printed:
+        raise InputError(f"The paper's claims are about its own model. Use --preset {model}-printed or a paper-* one.")
     if name == "wwt-decoding" and settings["theme.architecture"] not in ("wwt-grounded", "wwt-open"):
         raise InputError("Only a grounded WWT has all the rules that this table leaves out. Use --preset wwt-rl.")

@@ -63,6 +63,14 @@ def change_pointing(changed: Array, boxes: Sequence[Sequence[Box]]) -> float | N
     return sum(hits) / len(hits) if hits else None
 
 
+def share_on_the_change(changed: Array | None, boxes: Sequence[Sequence[Box]]) -> float | None:
+    """Of the whole map's sum. None without a map or a box."""
+    if changed is None or not any(boxes):
+        return None
+    inside = np.stack([true_map(own, grid_of(changed)) for own in boxes])
+    return float((changed * inside).sum() / max(changed.sum(), 1e-9))
+
+
 # ── Outlines ──────────────────────────────────────────────────────────────────────────────────────────────────────────
 
 _ON_THE_THING = 0.25  # of a cell

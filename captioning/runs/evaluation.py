@@ -190,13 +190,12 @@ def _change_outcomes(explanation: Explanation, verdict: Verdict, example: Exampl
         yield "thing named", bool(verdict.named)
         group = "people and cars" if example.thing in _PEOPLE_AND_CARS else "other things"
         yield f"thing named ({group})", bool(verdict.named)
-    if explanation.changed is None or pointing.change_pointing(explanation.changed, example.boxes) is None:
+    share = pointing.share_on_the_change(explanation.changed, example.boxes)
+    if explanation.changed is None or share is None:
         return
-    grid = grid_of(explanation.changed)
-    centres = np.stack([pointing.centre_map(grid)] * 2)
-    inside = np.stack([pointing.true_map(boxes, grid) for boxes in example.boxes])
+    centres = np.stack([pointing.centre_map(grid_of(explanation.changed))] * 2)
     yield "pointing (centre cell)", pointing.change_pointing(centres, example.boxes) or 0
-    yield "map on the thing", float((explanation.changed * inside).sum() / max(explanation.changed.sum(), 1e-9))
+    yield "map on the thing", share
 
 
 def _photo_outcomes(

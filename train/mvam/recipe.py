@@ -35,10 +35,16 @@ class MvamRecipe(Recipe):
     change: MvamConfig = field(default_factory=MvamConfig)
     change_loss: MvamLoss = field(default_factory=MvamLoss)
 
+    @property
+    def is_as_printed(self) -> bool:
+        return self.change.architecture == "mvam-printed"
+
     def stages(self) -> list[Stage]:
         weights = self.change_loss
         # A stage is not trained again for a setting that only a later one reads.
         of_raf = without(asdict(self.change), "architecture", "caution") | asdict(weights)
+        if self.change.architecture == "mvam-subtraction":  # no other setting tells it from "mvam-printed"
+            of_raf["architecture"] = self.change.architecture
         of_balancing = without(of_raf, "raf", "gamma", "c")
         of_cross_entropy = without(of_balancing, "distractor_weight")
         return [

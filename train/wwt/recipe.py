@@ -41,6 +41,10 @@ class WwtRecipe(Recipe):
     theme_loss: WwtLoss = field(default_factory=WwtLoss)
 
     @property
+    def is_as_printed(self) -> bool:
+        return self.theme.architecture == "wwt-paper"
+
+    @property
     def trained_part(self) -> WwtConfig:
         """Of "wwt-open", only the core is trained and validated."""
         if not self.theme.is_open:
