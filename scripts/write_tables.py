@@ -72,6 +72,13 @@ PHOTOS: list[Row] = [
     ("Everyday photos: the thing is named", "names", ["thing named"]),
     ("… things in a caption", "names", ["things in a caption"]),
 ]
+PRINTED_PHOTOS: list[Row] = [
+    ("BLEU-4 / METEOR / CIDEr", "test", ["BLEU-4", "METEOR", "CIDEr"]),
+    ("With a mistake", "test", ["with a mistake"]),
+    ("A noun's map peaks in its Entities box / the centre cell", "test", ["pointing", "pointing (centre cell)"]),
+    ("A concept word attends most to its own concept", "test", ["own theme dominates"]),
+    ("Fall in a noun's probability without ten top / random cells", "test", [TOP, CONTROL]),
+]
 REAL_PAIRS: list[Row] = [
     ("Change type right", "real-pairs", ["type right"]),
     ("… pairs without a change are ignored", "real-pairs", ["type right (none)"]),
@@ -222,6 +229,7 @@ def tables() -> dict[str, str]:
         "bundled-run": bundled_run(),
         "scenes": comparison(["mvam", "mvam-raf"], SCENES),
         "photos": comparison(["wwt", "wwt-rl"], PHOTOS),
+        "printed-photos": comparison(["wwt-printed"], PRINTED_PHOTOS),
         "real-pairs": comparison(["mvam-photo"], REAL_PAIRS),
         "edited-pairs": comparison(["mvam-photo"], EDITED_PAIRS),
         "warnings": markdown(["Model", "Data", "With a notice", "n"], warned),

@@ -38,7 +38,7 @@ def test_every_stage_and_every_shipped_model_on_a_pretend_gpu(tmp_path):
     assert {"aten._fused_adamw_.default", "aten.convolution.default"} <= set(found["operations"])
     assert found["marks"] == [None, True, None, None, False]
     # The backbones round differently there, so a close call between two words may fall the other way.
-    assert len(found["cuda"]) == 5
+    assert len(found["cuda"]) == 6
     assert all(caption.split()[:2] == found["cpu"][name].split()[:2] for name, caption in found["cuda"].items())
 
 

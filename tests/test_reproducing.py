@@ -45,6 +45,7 @@ def test_every_shipped_checkpoint_trains_from_the_official_layouts(downloads):
     assert result.exit_code == 0, result.stderr[-500:]
     trained = {name: read_metadata(downloads.parent / "runs" / name) for name in SHIPPED}
     assert trained["wwt-rl"].data == ["Flickr8k", "COCO val2014 sample", "COCO val2017 sample"]
+    assert trained["wwt-printed"].data == ["Flickr8k"]
     assert trained["wwt-rl"].scores["test: Flickr8k"]["n"]["pointing"] > 0  # on Entities' boxes
     assert trained["wwt-rl"].scores["test: COCO val2014 sample"]["n"]["CHAIRs"] == 2  # on COCO's instances
     assert (trained["mvam-photo"].config["architecture"], trained["mvam-photo"].training["from"]) == (

@@ -105,7 +105,7 @@ def change(
 @reported()
 def describe(
     photos: Annotated[list[Path], typer.Argument(help="Photos, or folders of them.")],
-    model: Annotated[str, typer.Option(help=f"wwt-rl, wwt, {OWN_MODEL}.")] = "wwt-rl",
+    model: Annotated[str, typer.Option(help=f"wwt-rl, wwt, wwt-printed, {OWN_MODEL}.")] = "wwt-rl",
     beam: Beam = None,
     caption: Caption = None,
     prefix: Prefix = None,

@@ -13,7 +13,7 @@ from captioning.core.errors import InputError, without_folders
 from captioning.core.events import Progress
 from captioning.core.pictures import Picture
 from captioning.core.protocol import KINDS_OF_INPUT
-from captioning.core.shipped import AUTOMATIC, FOR_PHOTOS, TITLES
+from captioning.core.shipped import AS_PRINTED, AUTOMATIC, FOR_PHOTOS, TITLES
 from captioning.core.storage import ASSETS
 from captioning.models.choice import suited_to
 from captioning.models.hf.loading import names_hf_model
@@ -40,7 +40,7 @@ class Registry:
         self.checks = Checks(public=public)
         self.visitor_runs = VisitorRuns(public=public)
         # For every model on offer, the numbers of pictures that it reads.
-        self.pictures_of = {name: [1 if name in FOR_PHOTOS else 2] for name in TITLES}
+        self.pictures_of = {name: [1 if AS_PRINTED.get(name, name) in FOR_PHOTOS else 2] for name in TITLES}
         self.maps_of: dict[str, Sequence[str]] = {}
         self.slow: set[str] = set()  # the names of the models that have a queue of their own
         self._lock = threading.Lock()

@@ -96,6 +96,16 @@ def test_one_click_compares_as_in_figure_5(page):
     expect(page.get_by_role("toolbar")).to_have_accessible_name("Caption by M-VAM")
 
 
+def test_the_printed_model_is_compared_with_ours(page):
+    visit(page, "tab=photo&example=cat")
+    press(page, "+ Compare a model")
+    press(page, "+ Another")
+    expect(caption(page, 2)).to_have_accessible_name("Caption by WWT as printed")
+    visit(page, "tab=photo&example=cat&model=wwt-printed")
+    press(page, "+ Compare a model")
+    expect(caption(page, 1)).to_have_accessible_name("Caption by WWT + RL")
+
+
 def test_a_comparison_says_what_differs_and_offers_only_models_that_fit(page):
     comparison = page.get_by_role("status", name="Comparison")
     visit(page, "example=video")

@@ -124,3 +124,13 @@ def test_a_photo_goes_through_wwt(page, theme_model):
 
     press(page, "About")
     expect(page.get_by_role("tabpanel").get_by_role("link")).to_have_count(2)
+
+
+def test_the_printed_wwt_is_followed_without_a_departure(page):
+    visit(page, "tab=how&chapter=wwt")
+    expect(page.get_by_text("In our model")).to_have_count(3)
+    press(page, "Follow the model as the paper prints it")
+    expect(caption(page)).to_have_text(load("wwt-printed").explain(*PHOTOS[0].example.pictures).caption)
+    expect(page.get_by_text("In our model")).to_have_count(0)
+    press(page, "Follow our model instead")
+    expect(page.get_by_text("In our model")).to_have_count(3)

@@ -17,7 +17,7 @@ from captioning.core.limits import (
 )
 from captioning.core.pictures import Picture
 from captioning.core.protocol import Perturbation
-from captioning.core.shipped import FOR_PHOTO_PAIRS, FOR_PHOTOS, FOR_SCENE_PAIRS, title_of, with_companions
+from captioning.core.shipped import AS_PRINTED, FOR_PHOTO_PAIRS, FOR_PHOTOS, FOR_SCENE_PAIRS, title_of, with_companions
 from captioning.figures.styles import BrowserScale, scales_for_browser
 from captioning.figures.viewer import picture_view
 from captioning.models.backbones.backbone import backbones_loading
@@ -88,6 +88,7 @@ class Setup(TypedDict):
     runs: list[str]
     keptRuns: list[tuple[str, str]]  # the names and titles of the runs that were made on the page, at home
     suited: Suited
+    asPrinted: list[tuple[str, str]]  # each paper's own model, with ours that it is compared with
     noise: NoiseDefaults
     isWarmingUp: bool
     public: bool
@@ -124,6 +125,7 @@ def setup(job: CurrentJob) -> Setup:
         runs=list(job.registry.runs),
         keptRuns=[(name, label.title) for name, label in kept_runs.items()],
         suited=Suited(photos=FOR_PHOTOS, photoPairs=FOR_PHOTO_PAIRS, scenePairs=FOR_SCENE_PAIRS),
+        asPrinted=list(AS_PRINTED.items()),
         noise=NoiseDefaults(gamma=Perturbation.gamma, c=Perturbation.c, draws=DRAWS),
         isWarmingUp=job.registry.is_warming_up,
         public=job.registry.public,

@@ -62,7 +62,10 @@ export function modelHeading(explorer, records, index) {
  * @param {string[]} shown @param {OfferedModel[]} offered
  */
 function nextToCompare(shown, offered) {
-  const oursByKind = Object.values(state.setup.suited);
+  const oursByKind = Object.values(state.setup.suited).map((names) => [
+    ...names,
+    ...state.setup.asPrinted.filter(([, ours]) => names.includes(ours)).map(([printed]) => printed),
+  ]);
   const fitting = oursByKind.find((names) => names.some((name) => shown.includes(name)));
   const hasCompanion = shown.length === 1 && offered.find(({ name }) => name === shown[0])?.companion;
   if (!fitting || hasCompanion) return AUTOMATIC;

@@ -23,8 +23,8 @@ const runPlan = newFetched("plan_run");
 
 /** @returns {Record<string, Kind>} */
 function kinds() {
-  const { suited, models } = state.setup;
-  const ours = [...suited.photos, ...suited.photoPairs, ...suited.scenePairs];
+  const { suited, models, asPrinted } = state.setup;
+  const ours = [...suited.photos, ...suited.photoPairs, ...suited.scenePairs, ...asPrinted.flat()];
   const theirs = models
     .filter(({ name }) => !ours.includes(name))
     .flatMap(({ name, pictures }) =>

@@ -76,6 +76,7 @@ export function aboutChapter() {
         " (What and Where the Themes dominate) first detects concepts in the photo. For each word it then attends to a concept (what) and to a region (where). “+ RL” marks the checkpoint that was then tuned by reinforcement learning.",
       ),
       paragraph("It learned from a few thousand Flickr8k and COCO photos, so it knows dogs and people outdoors best."),
+      paragraph("“WWT as printed” has only the paper's equations. Its captions are worse, and its maps tell little."),
       citation(PAPERS.wwt),
     ),
     section(

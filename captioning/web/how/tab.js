@@ -1,11 +1,11 @@
 // The How it works tab. It follows the pictures of the two demo tabs through each model.
 
 import { addPictures, exampleStrip, pairInTheMaking } from "../demo/pictures.js";
-import { intended, problemAt } from "../demo/questions.js";
+import { changeSettings, intended, problemAt } from "../demo/questions.js";
 import { dropTarget, waiting } from "../parts.js";
 import { follow } from "../server.js";
 import { newFetched, state } from "../state.js";
-import { segments } from "../viewer/controls.js";
+import { button, row, segments } from "../viewer/controls.js";
 import { h } from "../viewer/dom.js";
 import { forgetSelection } from "../viewer/viewing.js";
 import { aboutChapter, citation, PAPERS } from "./about.js";
@@ -89,9 +89,24 @@ function withPictures(demo, content, onPick) {
 function followed(demo, fetched, draw) {
   const steps = awaited(fetched, "Following the pictures through the model…", (reply) => [
     whichModel(demo, fetched, reply.case, "does not show its steps"),
+    printedOrOurs(demo, reply.case.records[0].name),
     draw(reply),
   ]);
   return withPictures(demo, steps);
+}
+
+/**
+ * Leads from our model to its paper's own, and back.
+ * @param {Demo} demo @param {string} followedName
+ */
+function printedOrOurs({ explorer }, followedName) {
+  const [printed, ours] = state.setup.asPrinted.find((names) => names.includes(followedName)) ?? [];
+  if (!printed || !ours) return null;
+  const [label, other] =
+    followedName === printed
+      ? ["Follow our model instead", ours]
+      : ["Follow the model as the paper prints it", printed];
+  return row(button(label, () => changeSettings(explorer, { models: [other] })));
 }
 
 function mvamChapter() {

@@ -613,6 +613,7 @@ export type Setup = {
   runs: Array<string>;
   keptRuns: Array<[string, string]>;
   suited: Suited;
+  asPrinted: Array<[string, string]>;
   noise: NoiseDefaults;
   isWarmingUp: boolean;
   public: boolean;
