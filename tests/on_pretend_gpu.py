@@ -43,15 +43,21 @@ def train(name):
     return list(read_metadata(out / name).training["stages"])
 
 
-def captions(device):
-    pictures = {name: PICTURES[read_metadata(name).model] for name in shipped_names()}
-    return {name: load(name, device=device).explain(*shown).caption for name, shown in pictures.items()}
+def answers(device, forced):
+    """Each model's own caption, and the words' probabilities of the caption that `forced` has for it, if any."""
+    found = {}
+    for name in shipped_names():
+        model, pictures = load(name, device=device), PICTURES[read_metadata(name).model]
+        own = model.explain(*pictures).caption
+        scored = model.explain(*pictures, caption=forced[name]["caption"] if forced else own)
+        found[name] = {"caption": own, "probabilities": scored.probabilities.tolist()}
+    return found
 
 
-found = {"cpu": captions("cpu")}
+found = {"cpu": answers("cpu", None)}
 with pretend_cuda():
     found["stages"] = {name: train(name) for name in RECIPES}
-    found["cuda"] = captions("cuda")
+    found["cuda"] = answers("cuda", found["cpu"])
     with patch("captioning.models.looking.eyes.fast_dtype", lambda _: torch.float32):  # emulated halves take minutes
         found["marks"] = judge(*PICTURES["wwt"], "a cat and a bus", device="cuda").marks
 found["operations"] = sorted(map(str, OPERATIONS))

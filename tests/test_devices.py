@@ -12,6 +12,7 @@ import pytest
 import torch
 
 from captioning import InputError
+from captioning.core.checkpoints import shipped_names
 from captioning.core.events import InputNotice
 from captioning.models.backbones.backbone import Backbone
 from tests.commands import run_command
@@ -38,8 +39,11 @@ def test_every_stage_and_every_shipped_model_on_a_pretend_gpu(tmp_path):
     assert {"aten._fused_adamw_.default", "aten.convolution.default"} <= set(found["operations"])
     assert found["marks"] == [None, True, None, None, False]
     # The backbones round differently there, so a close call between two words may fall the other way.
-    assert len(found["cuda"]) == 6
-    assert all(caption.split()[:2] == found["cpu"][name].split()[:2] for name, caption in found["cuda"].items())
+    assert list(found["cuda"]) == shipped_names()
+    for name, there in found["cuda"].items():
+        here = found["cpu"][name]
+        assert there["caption"].split()[0] == here["caption"].split()[0]
+        assert there["probabilities"] == pytest.approx(here["probabilities"], abs=0.05)
 
 
 def test_a_run_first_prints_its_device_and_precision(tmp_path, monkeypatch):
