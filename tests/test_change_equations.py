@@ -50,7 +50,7 @@ def test_the_printed_model_finds_a_cell_that_moved_and_subtraction_does_not():
         build_network(replace(AS_PRINTED, architecture=name), 2, Vocabulary()).match(cells, PAIR)
         for name in ("mvam-printed", "mvam-subtraction")
     )
-    same, unlike = sigmoid(20 * (1 - 0.72)), sigmoid(20 * (0 - 0.72))
+    same, unlike = sigmoid(20 * (1 - 0.66)), sigmoid(20 * (0 - 0.66))
     assert matched.selection[0, 0, 5, 7] == pytest.approx(1) and matched.unchanged.min() == pytest.approx(same)
     assert subtracted.selection[0, 0, 5, 5] == 1
     assert subtracted.unchanged[0, :, 5:8].flatten().tolist() == pytest.approx([unlike, same, unlike] * 2)
@@ -60,7 +60,7 @@ def test_the_printed_model_finds_a_cell_that_moved_and_subtraction_does_not():
 def test_the_printed_models_fusion_can_be_any_w1():
     fusion, w1, h_d = Fusion(3, 2), torch.randn(2, 6), torch.randn(4, 6)
     of_one, of_the_other = w1.chunk(2, 1)
-    fusion.linear.weight.copy_(torch.cat([(of_one + of_the_other) / 800, (of_one - of_the_other) / 30], 1))
+    fusion.linear.weight.copy_(torch.cat([(of_one + of_the_other) / 600, (of_one - of_the_other) / 16], 1))
     assert torch.allclose(fusion(h_d), h_d @ w1.T + fusion.linear.bias, atol=1e-5)
 
 

@@ -168,7 +168,8 @@ def test_a_new_space_is_uploaded_with_a_run(hub, tmp_path):
     sent = set(made.files) - {".gitattributes"}
     assert {"app.py", "start.py", "requirements.txt", "assets/runs/scenes.run", "own/runs/1/pairs.run"} <= sent
     assert made.files["own/runs/1/pictures/0/after.jpg"] == (tmp_path / "a" / "after.jpg").read_bytes()
-    assert sum(path.endswith(".safetensors") for path in sent) == 5 and any(path.endswith(".css") for path in sent)
+    assert sum(path.endswith(".safetensors") for path in sent) == len(list(SHIPPED.iterdir()))
+    assert any(path.endswith(".css") for path in sent)
     assert not any(path.startswith((".", "tests")) for path in sent)
 
 

@@ -15,7 +15,9 @@ from tests.commands import answer, upload
 from tests.frozen import FROZEN, PAIR
 
 
-@pytest.mark.parametrize("name", ["mvam-paper", "mvam-scenes", "mvam-photos", "mvam-relations", "mvam-things"])
+@pytest.mark.parametrize(
+    "name", ["mvam-paper", "mvam-printed", "mvam-scenes", "mvam-photos", "mvam-relations", "mvam-things"]
+)
 def test_the_steps_of_a_pair_are_those_that_led_to_its_answer(name):
     model = captioning.load(FROZEN / name)
     explanation, steps = model.explain(*PAIR), steps_for_pair(model, *map(Picture.of, PAIR))
@@ -25,7 +27,7 @@ def test_the_steps_of_a_pair_are_those_that_led_to_its_answer(name):
     request = {"action": "pair_steps", "subject": {"uploads": list(map(upload, PAIR))}, "models": [name]}
     reply = answer(Registry([FROZEN / name]), request)
     assert reply["case"]["records"][0]["caption"] == explanation.caption
-    assert bool(reply["departures"]) == (name != "mvam-paper")
+    assert bool(reply["departures"]) == (name not in ("mvam-paper", "mvam-printed"))
 
 
 def test_the_papers_similarity_is_the_dot_product_of_the_shown_features():

@@ -92,13 +92,14 @@ _WWT_TIED = WwtRecipe(
     reinforce=Schedule(1.5, 2e-4, batch=24, captions=1, validations=3),
 )
 
-_PAPER_MVAM = MvamRecipe(
+_MVAM_PAPER = MvamRecipe(
     data=Data(backbone="resnet101"),
     change=AS_PRINTED,
     change_loss=MvamLoss(words=0, sparsity=0, silence=0, presence=0),
     entropy=Schedule(40, 2e-4, batch=64, captions=1, cosine=False, validations=40),
     reinforce=Schedule(10, 2e-5, batch=64, captions=1, cosine=False, validations=10),
 )
+_PAPER_MVAM = replace(_MVAM_PAPER, change=replace(AS_PRINTED, architecture="mvam-printed"))
 _PAPER_WWT = WwtRecipe(
     data=Data(backbone="resnet152", min_count=5),
     theme=as_printed(themes=1000),
@@ -112,10 +113,12 @@ _PAPER_WWT = WwtRecipe(
 
 _MVAM_PRINTED = replace(
     _PAPER_MVAM,
-    data=Data("scenes", scenes=4000, backbone="resnet50"),
-    change=replace(AS_PRINTED, architecture="mvam-printed", hidden=256),
-    entropy=Schedule(10, 1e-3, batch=4, captions=1, validations=10),
-    reinforce=Schedule(0.3, 2e-5, batch=4, captions=1, cosine=False, validations=1),
+    data=Data("scenes", scenes=3000, backbone="resnet50"),
+    change=replace(_PAPER_MVAM.change, hidden=192, dropout=0.2),
+    change_loss=replace(_PAPER_MVAM.change_loss, distractor_weight=3),
+    entropy=Schedule(12, 4e-3, batch=4, captions=1, weight_decay=0.05, validations=12),
+    balance=Schedule(0.5, 5e-4, batch=4, captions=1, validations=1),
+    reinforce=Schedule(0.2, 2e-5, batch=4, captions=1, cosine=False, validations=1),
 )
 _WWT_PRINTED = replace(
     _PAPER_WWT,
@@ -148,6 +151,7 @@ PRESETS: dict[str, Recipe] = {
     "mvam-photo": _MVAM_EDITS,
     "wwt": replace(_WWT_OPEN, reinforce=Schedule()),
     "wwt-rl": _WWT_OPEN,
+    "mvam-printed": _MVAM_PRINTED,
     "wwt-printed": _WWT_PRINTED,
     # One for each architecture, with its reinforcement stage.
     "mvam-scenes": _MVAM_SCENES,
@@ -155,7 +159,7 @@ PRESETS: dict[str, Recipe] = {
     "mvam-photos": _MVAM_PHOTOS,
     "mvam-things": _MVAM_THINGS,
     "mvam-edits": _MVAM_EDITS,
-    "mvam-printed": _MVAM_PRINTED,
+    "mvam-paper": _MVAM_PAPER,
     "wwt-tied": _WWT_TIED,
     "wwt-grounded": _WWT_GROUNDED,
     "wwt-open": _WWT_OPEN,

@@ -195,7 +195,7 @@ class StageFolders:
 
     def _of_the_first_release(self, stage: Stage, identity: Identity) -> Path | None:
         """Its folders have no identity. The first run that finds one by its old name takes it over."""
-        if self._first_lineage:
+        if self._first_lineage and "architecture" not in stage.settings:  # those that name one are all newer
             settings = _first_settings(stage.name, self._recipe.settings())
             self._first_lineage = _digest(repr((self._first_lineage, settings)))
             folder = self._named(stage, self._first_lineage)

@@ -43,7 +43,7 @@ class MvamRecipe(Recipe):
         weights = self.change_loss
         # A stage is not trained again for a setting that only a later one reads.
         of_raf = without(asdict(self.change), "architecture", "caution") | asdict(weights)
-        if self.change.architecture == "mvam-subtraction":  # no other setting tells it from "mvam-printed"
+        if self.change.architecture in ("mvam-printed", "mvam-subtraction"):  # their settings are "mvam-paper"'s
             of_raf["architecture"] = self.change.architecture
         of_balancing = without(of_raf, "raf", "gamma", "c")
         of_cross_entropy = without(of_balancing, "distractor_weight")

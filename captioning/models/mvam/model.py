@@ -302,8 +302,11 @@ def pair_steps(model: MvamModel, before: Picture, after: Picture) -> PairSteps:
     network = model.network
     matcher = network.match
     cells = torch.stack([picture.features[:CELLS] for picture in model.encode([before, after])])
-    features, keys = matcher.similarity(cells) if isinstance(matcher, ViewpointMatcher) else (cells, cells)
     matching = model.matched(cells, torch.tensor([[0, 1]], device=cells.device), [(before, after)])
+    if isinstance(matcher, ViewpointMatcher):
+        features, keys = matcher.similarity(cells)
+    else:
+        features = keys = matching.features[0]
     nothing_changed = torch.ones_like(matching.unchanged)
     return PairSteps(
         grid=(GRID, GRID),

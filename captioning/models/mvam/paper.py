@@ -81,6 +81,12 @@ def mean_under(weights: Tensor, features: Tensor) -> Tensor:
     return (weights[:, :, None] @ features)[:, :, 0] / weights.shape[-1]
 
 
+def mean_of_synthesized(weights: Tensor, matching: Matching) -> Tensor:
+    """`mean_under(weights, synthesize(…))`. Eq. 2 is linear, so pooling its weights first saves nearly all the work."""
+    sources = mean_under(weights, matching.selection)  # [pairs, 2, the other picture's cells]
+    return (sources.flip(1)[:, :, None] @ matching.features)[:, :, 0].flip(1)
+
+
 class Pooling(nn.Module):
     """Maps and features → the three vectors that the decoder reads: h_d, h_bb and h_ba."""
 
@@ -90,11 +96,12 @@ class Pooling(nn.Module):
         self.background = nn.Linear(width, hidden)  # Eq. 13 adds h_b to a hidden state, so it must have that size
 
     def forward(self, matching: Matching, unchanged: Tensor) -> Tensor:
-        features = matching.features
-        synthesized = synthesize(matching.selection, features)
-        background = mean_under(unchanged, synthesized)  # Eq. 5
-        difference = mean_under(changed_map(unchanged), features - synthesized)  # Eq. 6
-        whole = mean_under(torch.ones_like(unchanged), features).float()  # half precision would round the sums below
+        matching = Matching(*(part.float() for part in matching))
+        changed = changed_map(unchanged)
+        with torch.autocast(unchanged.device.type, enabled=False):  # half precision would round the differences away
+            background = mean_of_synthesized(unchanged, matching)  # Eq. 5
+            difference = mean_under(changed, matching.features) - mean_of_synthesized(changed, matching)  # Eq. 6
+            whole = matching.features.mean(2)
         h_b = background + whole  # Eq. 9
         h_d = difference + whole - whole.flip(1)  # Eq. 10
         fused = self.fuse(h_d.flip(1).flatten(1))  # Eq. 11

@@ -16,10 +16,10 @@ from captioning.models.mvam.network import ChangeNetwork, MvamConfig
 SHARPNESS = 30.0
 # U starts as sigmoid(slope × (cosine − level)). Half of a scene's cells have a match above 0.94.
 FIRST_SLOPE = 20.0
-FIRST_LEVEL = 0.72
-# These bring the sum and the difference of the two h_d to about unit variance.
-FIRST_SUM_GAIN = 400.0
-FIRST_DIFFERENCE_GAIN = 15.0
+FIRST_LEVEL = 0.66
+# These bring the sum and the difference of the two h_d to a like size, a standard deviation of about a third.
+SUM_GAIN = 300.0
+DIFFERENCE_GAIN = 8.0
 
 
 def at_one_length(cells: Tensor) -> Tensor:
@@ -40,15 +40,15 @@ class ScaledMatcher(paper.Matcher):
 class Fusion(nn.Module):
     """Eq. 11's W1, learned as what it does to the sum and to the difference of its two inputs. It is still any matrix.
 
-    Eq. 10 adds the difference of the pictures' means to one h_d, and takes it from the other. That term is ten times
-    as long as what came through the map, and is mostly the camera's doing. In the sum it cancels.
+    Eq. 10 adds the difference of the pictures' means to one h_d, and takes it from the other. That term is thirty
+    times as long as what came through the map, and is mostly the camera's doing. In the sum it cancels.
     """
 
     gains: Tensor  # kept with the weights, which mean nothing without them
 
     def __init__(self, channels: int, hidden: int) -> None:
         super().__init__()
-        self.register_buffer("gains", torch.tensor([FIRST_SUM_GAIN, FIRST_DIFFERENCE_GAIN]))
+        self.register_buffer("gains", torch.tensor([SUM_GAIN, DIFFERENCE_GAIN]))
         self.linear = nn.Linear(2 * channels, hidden)
 
     def forward(self, h_d: Tensor) -> Tensor:
