@@ -90,6 +90,11 @@ def test_right_is_shown_only_where_every_claim_was_checked():
     assert judged("a bench and a dog", KITCHEN).sources == ("", "references", "", "", "labels")
 
 
+def test_a_cut_off_captions_mistake_is_told_once():
+    verdict = verdict_on(Explanation("", ("a", "bench", "and", "a", "dog"), cut_off=True), KITCHEN, judge_for())
+    assert verdict.all_reasons.count("No dog") == verdict.all_reasons.count("cut off") == 1
+
+
 def test_a_caption_that_is_cut_off_says_so():
     long = "The image shows a red train on a bench in the sun. Behind it there is an oven. The bench is made of old"
     by_its_model = verdict_on(Explanation("", ("a", "red", "train"), cut_off=True), KITCHEN, judge_for())

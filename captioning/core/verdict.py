@@ -115,7 +115,8 @@ class Verdict:
     @property
     def all_reasons(self) -> str:
         """The leading reason, and a sentence for each further wrong word."""
-        return " ".join(dict.fromkeys([self.reason, *self.wrong_words.values()]))
+        further = [sentence for sentence in dict.fromkeys(self.wrong_words.values()) if sentence not in self.reason]
+        return " ".join([self.reason, *further])
 
 
 @dataclass(frozen=True)

@@ -171,7 +171,7 @@ def _habit_in_words(wrong: Estimate, true: Estimate, difference: Estimate) -> st
         leaned = f"leaned on habit {'more' if low > 0 else 'less'}"
     return (
         f"Wrong words {leaned} than true ones: without the picture they keep {wrong.value:.0f}% of "
-        f"their probability, against {true.value:.0f}% ({gap:+.0f} points, {low:+.0f} to {high:+.0f})."
+        f"their probability, against {true.value:.0f}% ({round(gap):+} points, {round(low):+} to {round(high):+})."
     ).replace("-", "−")
 
 
