@@ -81,6 +81,17 @@ def test_a_cell_whose_features_are_truly_zero_is_no_damage(cat, tmp_path, monkey
     assert torch.equal(cache.read(["cat"]).float(), features)
 
 
+@pytest.mark.parametrize("activation", ["gelu", "gelu_pytorch_tanh", "relu"])
+def test_a_packed_feed_forward_block_keeps_its_own_activation(activation):
+    from transformers.models.siglip.modeling_siglip import SiglipMLP, SiglipVisionConfig
+
+    block = SiglipMLP(SiglipVisionConfig(hidden_size=12, intermediate_size=24, hidden_act=activation))
+    inputs = 4 * torch.randn(2, 50, 12, generator=torch.Generator().manual_seed(0))
+    plain = block.requires_grad_(False)(inputs)
+    pack_linear_layers(block, CPU, torch.float32)
+    assert torch.allclose(block(inputs), plain, atol=1e-5)  # the two forms of GELU differ by 5e-4
+
+
 @torch.no_grad()
 def test_packed_layers_compute_what_the_plain_ones_did():
     torch.manual_seed(0)

@@ -7,6 +7,10 @@ from torch import Tensor, nn
 
 from captioning.models.backbones import CELLS
 
+# transformers' blocks that compute fc2(activation(fc1(x))), and oneDNN's name for each form of GELU.
+_FEED_FORWARD = ("SiglipMLP", "Dinov2MLP")
+_GELU_FORMS = {"GELUActivation": "none", "GELUTanh": "tanh"}
+
 
 class PackedLinear(nn.Module):
     def __init__(self, linear: nn.Linear) -> None:
@@ -14,9 +18,11 @@ class PackedLinear(nn.Module):
         # These are the two operators that torch.compile would put here.
         self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight, CELLS)  # noqa: SLF001
         self.bias = linear.bias
+        self.gelu_form = ""  # if set, GELU is applied to each output as it is made, without a second pass over memory
 
     def forward(self, inputs: Tensor) -> Tensor:
-        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self.packed, self.bias, "none", [], "")  # noqa: SLF001
+        then = ("gelu" if self.gelu_form else "none", [], self.gelu_form)
+        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self.packed, self.bias, *then)  # noqa: SLF001
         return outputs
 
 
@@ -30,3 +36,13 @@ def pack_linear_layers(network: nn.Module, device: torch.device, dtype: torch.dt
             for name, child in module.named_children():
                 if type(child) is nn.Linear:  # attention reads the weights of its subclass directly
                     setattr(module, name, PackedLinear(child))
+            if type(module).__name__ in _FEED_FORWARD:
+                _fuse_gelu(module)
+
+
+def _fuse_gelu(block: nn.Module) -> None:
+    for name, child in block.named_children():
+        if form := _GELU_FORMS.get(type(child).__name__):
+            assert isinstance(block.fc1, PackedLinear)
+            block.fc1.gelu_form = form
+            setattr(block, name, nn.Identity())
