@@ -112,6 +112,12 @@ def test_eq_17_draws_a_share_gamma_with_deviation_c():
     assert (wild.min(), wild.max()) == (0, 1)
 
 
+def test_eq_17_as_printed_does_not_push_a_full_map_down():
+    full, noise = torch.ones(2, 5000), Perturbation(1, 0.1, 0)
+    assert paper.perturb(full, noise, clamped=False)[0].mean() == pytest.approx(1, abs=0.003)
+    assert paper.perturb(full, noise)[0].mean() == pytest.approx(1 - 0.1 / math.sqrt(2 * math.pi), abs=0.003)
+
+
 def test_eq_18_pulls_only_toward_better_captions():
     unchanged = torch.tensor([[[0.5, 0.5]], [[0.5, 0.5]]], requires_grad=True)
     loss = paper.raf_loss(unchanged, unchanged + torch.tensor([0.1, -0.2]), gain=torch.tensor([2.0, -3.0]), weight=1)

@@ -226,10 +226,13 @@ class Raf(BalancedCrossEntropy):
         return Terms(losses, {**watched, "flipped": to_device_of(perturbed, flipped), "improved": (gain > 0).float()})
 
     def _perturbed(self, batch: Batch, unchanged: Tensor) -> Tensor:
+        # Most of U is near 1, where a clamp leaves only the noise that lowers it. With nothing to learn but a and b,
+        # the printed model would then brighten its whole changed map.
+        clamped = self.network.config.architecture != "mvam-printed"
         perturbed = []
         for maps, rng in zip(unchanged, batch.generators(1), strict=True):
             perturbation = Perturbation(self.weights.gamma, self.weights.c, seed=int(rng.integers(2**31)))
-            perturbed.append(paper.perturb(maps, perturbation)[0])
+            perturbed.append(paper.perturb(maps, perturbation, clamped=clamped)[0])
         return torch.stack(perturbed)
 
     def _captions(self, matching: paper.Matching, unchanged: Tensor) -> list[list[int]]:

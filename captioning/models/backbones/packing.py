@@ -21,8 +21,9 @@ class PackedLinear(nn.Module):
         self.gelu_form = ""  # if set, GELU is applied to each output as it is made, without a second pass over memory
 
     def forward(self, inputs: Tensor) -> Tensor:
-        then = ("gelu" if self.gelu_form else "none", [], self.gelu_form)
-        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self.packed, self.bias, *then)  # noqa: SLF001
+        linear_and_then = torch.ops.mkldnn._linear_pointwise  # noqa: SLF001
+        activation = "gelu" if self.gelu_form else "none"
+        outputs: Tensor = linear_and_then(inputs, self.packed, self.bias, activation, [], self.gelu_form)
         return outputs
 
 

@@ -160,13 +160,13 @@ def cross_entropy(log_probabilities: Tensor, targets: Tensor) -> Tensor:
     return negative_log_likelihood(log_probabilities, targets).sum(-1)  # Eq. 16
 
 
-def perturb(unchanged: Tensor, perturbation: Perturbation) -> tuple[Tensor, Tensor]:
+def perturb(unchanged: Tensor, perturbation: Perturbation, *, clamped: bool = True) -> tuple[Tensor, Tensor]:
     """U [2, cells] → Û, and which cells were drawn. A seed gives the same draw on every device."""
     rng = np.random.default_rng(perturbation.seed)
     drawn = to_device(rng.random(unchanged.shape) < perturbation.gamma, unchanged.device)
     noise = to_device(rng.standard_normal(unchanged.shape, np.float32), unchanged.device)
     perturbed = unchanged + drawn * perturbation.c * noise  # Eq. 17
-    return perturbed.clamp(0, 1), drawn
+    return perturbed.clamp(0, 1) if clamped else perturbed, drawn  # the paper has no clamp
 
 
 def raf_loss(unchanged: Tensor, perturbed: Tensor, gain: Tensor, weight: float) -> Tensor:
