@@ -27,6 +27,7 @@ _ROUND = 50  # requests, after which the mix repeats
 _DISTINCT = 20  # uploads of each kind; enough to fill the remembered features
 _LARGEST = (11_900, 10_000)  # just under the limit on pixels
 _AT_ONCE = 4
+_MOST_MEMORY = "< 5.5 GB"
 
 
 class Visitor:
@@ -54,11 +55,16 @@ class Visitor:
         def explain(uploads: list[str], *models: str) -> None:
             self.ask({"action": "explain", "subject": {"uploads": uploads}, "models": models, "pictures": True})
 
+        def check(uploads: list[str]) -> None:
+            caption = {"name": "wwt-rl", "words": f"a cup and {number} spoons on a table".split()}  # never remembered
+            self.ask({"action": "check", "subject": {"uploads": uploads}, "captions": [caption]})
+
         scene = {"subject": {"example": "color"}, "noise": {"gamma": 0.1, "c": 0.1, "seed": number, "draws": 4}}
         cat = {"subject": {"example": "cat"}, "models": ["wwt-rl"]}
         rare: list[Callable[[], object]] = [
-            lambda: explain(fresh(PHOTO), "wwt-rl", "wwt"),
-            lambda: explain(fresh(*PAIR), "auto"),
+            lambda: explain(fresh(PHOTO), "wwt-rl", "wwt", "wwt-printed"),
+            lambda: check(fresh(PHOTO)),
+            lambda: explain(fresh(*PAIR), "auto", "mvam-printed"),
             lambda: explain(fresh(*PHOTO_PAIR), "auto"),
             lambda: self.ask({"action": "figure", "format": "png", **scene}),
             lambda: self.ask({"action": "explain", "subject": {"scene": {"seed": number, "kind": "add"}}}),
@@ -123,7 +129,11 @@ def _large_inputs(visitor: Visitor, app: psutil.Process) -> Rows:
     resting = app.memory_info().rss / 1e9
     with ThreadPoolExecutor(_AT_ONCE) as visitors:
         _, memory = _cost(app, lambda: list(visitors.map(lambda task: task(), largest)))
-    yield "Peak memory under four transparent 119-megapixel PNGs at once", f"{resting + memory / 1e3:.2f} GB", "< 3 GB"
+    yield (
+        "Peak memory under four transparent 119-megapixel PNGs at once",
+        f"{resting + memory / 1e3:.2f} GB",
+        _MOST_MEMORY,
+    )
 
 
 def measure() -> Rows:
@@ -138,7 +148,11 @@ def measure() -> Rows:
             list(visitors.map(visitor.visit, half))
             readings.append((app.memory_info().rss / 1e9, len(list(Path(scratch).rglob("*")))))
         (memory, files), (last_memory, last_files) = readings
-        yield "Resident memory with every model loaded, after 2,000 requests", f"{last_memory:.2f} GB", "< 2.5 GB"
+        yield (
+            "Resident memory with every model and the judge, after 2,000 requests",
+            f"{last_memory:.2f} GB",
+            _MOST_MEMORY,
+        )
         yield "Memory after 2,000 requests ÷ after 1,000", f"{last_memory / memory:.2f}", "flat"
         yield "Temporary files and folders after 1,000 and 2,000 requests", f"{files} and {last_files}", "flat"
         yield from _large_inputs(visitor, app)

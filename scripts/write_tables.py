@@ -47,6 +47,16 @@ SCENES: list[Row] = [
     ("Real CLEVR-Change: colour change found", "clevr-change", ["type right (color)"]),
     ("Real CLEVR-Change: distractor ignored", "clevr-change", ["type right (none)"]),
 ]
+PRINTED_SCENES: list[Row] = [
+    ("Change type right", "test", ["type right"]),
+    ("… colour / material / add", "test", ["type right (color)", "type right (material)", "type right (add)"]),
+    ("… drop / move / distractor", "test", ["type right (drop)", "type right (move)", "type right (none)"]),
+    ("… on the look held out of training", "unseen-look", ["type right"]),
+    ("Whole caption true, and fitting only the changed thing", "test", ["caption right"]),
+    ("Pointing / the same for the centre cell", "test", ["pointing", "pointing (centre cell)"]),
+    ('"No change" for an emptied map', "test", ["emptied map: no change"]),
+    ("BLEU-4 / CIDEr", "test", ["BLEU-4", "CIDEr"]),
+]
 PHOTOS: list[Row] = [
     ("Flickr8k: BLEU-4 / METEOR / CIDEr", FLICKR, ["BLEU-4", "METEOR", "CIDEr"]),
     ("… with a mistake", FLICKR, ["with a mistake"]),
@@ -229,6 +239,7 @@ def tables() -> dict[str, str]:
         "bundled-run": bundled_run(),
         "scenes": comparison(["mvam", "mvam-raf"], SCENES),
         "photos": comparison(["wwt", "wwt-rl"], PHOTOS),
+        "printed-scenes": comparison(["mvam-printed"], PRINTED_SCENES),
         "printed-photos": comparison(["wwt-printed"], PRINTED_PHOTOS),
         "real-pairs": comparison(["mvam-photo"], REAL_PAIRS),
         "edited-pairs": comparison(["mvam-photo"], EDITED_PAIRS),

@@ -34,7 +34,7 @@ def edit_config(folder, **changes):
 
 
 def test_the_shipped_checkpoints_say_how_they_were_made():
-    assert shipped_names() == ["mvam", "mvam-photo", "mvam-raf", "wwt", "wwt-printed", "wwt-rl"]
+    assert shipped_names() == ["mvam", "mvam-photo", "mvam-printed", "mvam-raf", "wwt", "wwt-printed", "wwt-rl"]
     for name in shipped_names():
         record = load_checkpoint(name).metadata
         assert (

@@ -118,7 +118,8 @@ _MVAM_PRINTED = replace(
     change_loss=replace(_PAPER_MVAM.change_loss, distractor_weight=3),
     entropy=Schedule(12, 4e-3, batch=4, captions=1, weight_decay=0.05, validations=12),
     balance=Schedule(0.5, 5e-4, batch=4, captions=1, validations=1),
-    reinforce=Schedule(0.2, 2e-5, batch=4, captions=1, cosine=False, validations=1),
+    # A tenth of the paper's steps at ten times its rate, so that a and b can move as far as they could there.
+    reinforce=Schedule(1, 2e-4, batch=4, captions=1, cosine=False, validations=1),
 )
 _WWT_PRINTED = replace(
     _PAPER_WWT,
@@ -174,7 +175,7 @@ PRESETS: dict[str, Recipe] = {
 RECIPES: dict[str, Recipe] = {"mvam": MvamRecipe(), "wwt": WwtRecipe()}  # by model, with its defaults
 # These do not start from scratch, but from the checkpoint of another preset, which is trained first.
 GROWN_FROM = {"mvam-photo": "mvam-things", "mvam-edits": "mvam-things"}
-SHIPPED = ("mvam", "mvam-raf", "wwt", "wwt-rl", "mvam-photo", "wwt-printed")
+SHIPPED = ("mvam", "mvam-raf", "wwt", "wwt-rl", "mvam-photo", "mvam-printed", "wwt-printed")
 
 
 def preset(name: str) -> Recipe:

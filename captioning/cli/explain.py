@@ -43,7 +43,7 @@ Prefix = Annotated[str | None, typer.Option(help="Force the caption's start.")]
 def change(
     before: Path,
     after: Path,
-    model: Annotated[str, typer.Option(help=f"auto, mvam-raf, mvam, mvam-photo, {OWN_MODEL}.")] = "auto",
+    model: Annotated[str, typer.Option(help=f"auto, mvam-raf, mvam, mvam-photo, mvam-printed, {OWN_MODEL}.")] = "auto",
     beam: Beam = None,
     caption: Caption = None,
     prefix: Prefix = None,

@@ -4,6 +4,7 @@ TITLES = {
     "mvam": "M-VAM",
     "mvam-raf": "M-VAM + RAF",
     "mvam-photo": "M-VAM for photos",
+    "mvam-printed": "M-VAM as printed",
     "wwt": "WWT",
     "wwt-rl": "WWT + RL",
     "wwt-printed": "WWT as printed",
@@ -12,6 +13,7 @@ DESCRIPTIONS = {
     "mvam": "Mirrored Viewpoint-Adapted Matching",
     "mvam-raf": "Mirrored Viewpoint-Adapted Matching, with Reinforcement Attention Fine-tuning",
     "mvam-photo": "Mirrored Viewpoint-Adapted Matching, trained on photographs",
+    "mvam-printed": "The paper's own equations, trained on rendered scenes",
     "wwt": "What and Where the Themes dominate",
     "wwt-rl": "What and Where the Themes dominate, tuned by reinforcement learning",
     "wwt-printed": "The paper's own equations, trained on Flickr8k alone",
@@ -20,7 +22,8 @@ DESCRIPTIONS = {
 FOR_PHOTOS = ("wwt-rl", "wwt")
 FOR_SCENE_PAIRS = ("mvam-raf", "mvam")
 FOR_PHOTO_PAIRS = ("mvam-photo",)
-AS_PRINTED = {"wwt-printed": "wwt-rl"}  # a paper's own model → ours, which it is compared with
+# A paper's own model → ours, which it is compared with.
+AS_PRINTED = {"mvam-printed": "mvam-raf", "wwt-printed": "wwt-rl"}
 AUTOMATIC = "auto"  # in place of a name: the default that suits the pictures
 
 

@@ -96,7 +96,14 @@ def test_one_click_compares_as_in_figure_5(page):
     expect(page.get_by_role("toolbar")).to_have_accessible_name("Caption by M-VAM")
 
 
-def test_the_printed_model_is_compared_with_ours(page):
+def test_the_printed_mvam_is_compared_with_ours(page):
+    visit(page, "example=color&model=mvam-printed")
+    expect(caption(page)).to_have_accessible_name("Caption by M-VAM as printed")
+    press(page, "+ Compare a model")
+    expect(caption(page, 1)).to_have_accessible_name("Caption by M-VAM + RAF")
+
+
+def test_the_printed_wwt_is_compared_with_ours(page):
     visit(page, "tab=photo&example=cat")
     press(page, "+ Compare a model")
     press(page, "+ Another")

@@ -134,3 +134,12 @@ def test_the_printed_wwt_is_followed_without_a_departure(page):
     expect(page.get_by_text("In our model")).to_have_count(0)
     press(page, "Follow our model instead")
     expect(page.get_by_text("In our model")).to_have_count(3)
+
+
+def test_the_printed_mvam_is_followed_without_a_departure(page):
+    visit(page, "tab=how&chapter=mvam&example=color")
+    expect(page.get_by_text("In our model")).to_have_count(3)
+    press(page, "Follow the model as the paper prints it")
+    expect(page.get_by_text("In our model")).to_have_count(0)
+    pictures = next(each for each in PAIRS if each.example.id == "color").example.pictures
+    expect(caption(page)).to_have_text(load("mvam-printed").explain(*pictures).caption)

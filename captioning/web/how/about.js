@@ -67,6 +67,9 @@ export function aboutChapter() {
       paragraph(
         "One checkpoint knows rendered cubes, spheres and cylinders. Another knows photographs taken from nearly one spot. It can name only a limited set of things, and says “person” or “something” when it is unsure.",
       ),
+      paragraph(
+        "“M-VAM as printed” has only the paper's equations, and knows the rendered scenes. It is wrong more often, and part of a change reaches its caption around the map.",
+      ),
       citation(PAPERS.mvam),
     ),
     section(
