@@ -24,7 +24,8 @@ def test_the_steps_of_a_pair_are_those_that_led_to_its_answer(name):
     assert np.array_equal(steps.selection.argmax(-1), (explanation.matches @ [14, 1]).reshape(2, -1))
     assert steps.vectors.shape == steps.vectors_of_empty_map.shape == (3, 8)
 
-    request = {"action": "pair_steps", "subject": {"uploads": list(map(upload, PAIR))}, "models": [name]}
+    offered_as = f"{name} (2)" if name == "mvam-printed" else name  # a shipped checkpoint has that name
+    request = {"action": "pair_steps", "subject": {"uploads": list(map(upload, PAIR))}, "models": [offered_as]}
     reply = answer(Registry([FROZEN / name]), request)
     assert reply["case"]["records"][0]["caption"] == explanation.caption
     assert bool(reply["departures"]) == (name not in ("mvam-paper", "mvam-printed"))
