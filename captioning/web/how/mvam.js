@@ -143,7 +143,8 @@ function similarityStep(number, followed) {
   const values = mvam.showsWeights ? weightsAsMap(steps.sources[pointed.side][pointed.cell], byLooks.length) : byLooks;
   const [low, high] = mvam.showsWeights ? [0, 1] : steps.similarityRange;
   const label = mvam.showsWeights ? "share of the match" : "similarity";
-  const scale = { ...state.setup.scales.unchanged, label, low, high, ticks: [low, (low + high) / 2, high].map(String) };
+  const ticks = [low, (low + high) / 2, high].map((tick) => String(Number(tick.toFixed(2))));
+  const scale = { ...state.setup.scales.unchanged, label, low, high, ticks };
   const best = indexOfHighest(values);
   const readout = mvam.showsWeights ? `its match: ${percent(values[best])}` : `most alike: ${values[best].toFixed(2)}`;
   const words = {

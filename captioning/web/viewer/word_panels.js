@@ -146,7 +146,7 @@ export function wordPanels(record, position, { pictures, goOn, after }) {
     ),
     verdictPanel(record, position, pictures),
     concepts && panel("Concept in mind", "α, Eq. 2", concepts, aboutPull(record, position)),
-    vectors && panel("What it drew on", "Eq. 13", vectors, small("All three are pooled through the map.")),
+    vectors && panel("What it drew on", "Eq. 13", vectors, small("Each is pooled over the pictures' cells.")),
     habitPanel(record, start),
   ];
 }
