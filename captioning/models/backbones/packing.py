@@ -39,6 +39,9 @@ def pack_linear_layers(network: nn.Module, device: torch.device, dtype: torch.dt
                     setattr(module, name, PackedLinear(child))
             if type(module).__name__ in _FEED_FORWARD:
                 _fuse_gelu(module)
+        # The other weights are views of their file, and would keep all of it in memory beside the packed copies.
+        for weights in network.parameters():
+            weights.data = weights.data.clone()
 
 
 def _fuse_gelu(block: nn.Module) -> None:
