@@ -5,16 +5,16 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from captioning.core.checkpoints import read_metadata
+from captioning.core.shipped import AS_PRINTED
 
 PICTURE = Path(__file__).resolve().parent.parent / "docs" / "images" / "printed-curves.png"
-MODELS = ("mvam-printed", "wwt-printed")
 STAGES = {"entropy": "Cross-entropy", "balance": "Balance", "self-critical": "Self-critical", "raf": "RAF"}
 MEASURES = {"cross-entropy": "Training loss of a caption", "CIDEr": "Validation CIDEr, decoded greedily"}
 
 
 def curves() -> Figure:
-    figure = Figure(figsize=(8, 2.8 * len(MODELS)), layout="constrained")
-    for name, row in zip(MODELS, figure.subplots(len(MODELS), len(MEASURES), squeeze=False), strict=True):
+    figure = Figure(figsize=(8, 2.8 * len(AS_PRINTED)), layout="constrained")
+    for name, row in zip(AS_PRINTED, figure.subplots(len(AS_PRINTED), len(MEASURES), squeeze=False), strict=True):
         stages = read_metadata(name).training["stages"]
         for axes, (measure, label) in zip(row, MEASURES.items(), strict=True):
             earlier_steps = 0

@@ -47,16 +47,18 @@ SCENES: list[Row] = [
     ("Real CLEVR-Change: colour change found", "clevr-change", ["type right (color)"]),
     ("Real CLEVR-Change: distractor ignored", "clevr-change", ["type right (none)"]),
 ]
-PRINTED_SCENES: list[Row] = [
-    ("Change type right", "test", ["type right"]),
-    ("… colour / material / add", "test", ["type right (color)", "type right (material)", "type right (add)"]),
-    ("… drop / move / distractor", "test", ["type right (drop)", "type right (move)", "type right (none)"]),
-    ("… on the look held out of training", "unseen-look", ["type right"]),
-    ("Whole caption true, and fitting only the changed thing", "test", ["caption right"]),
-    ("Pointing / the same for the centre cell", "test", ["pointing", "pointing (centre cell)"]),
-    ('"No change" for an emptied map', "test", ["emptied map: no change"]),
-    ("BLEU-4 / CIDEr", "test", ["BLEU-4", "CIDEr"]),
-]
+_ALSO_FOR_THE_PRINTED = (
+    "Change type right",
+    "… colour / material / add",
+    "… drop / move / distractor",
+    "… on the look held out of training",
+    "Whole caption true, and fitting only the changed thing",
+    "Pointing / the same for the centre cell",
+    '"No change" for an emptied map',
+    "BLEU-4 / CIDEr",
+)
+_SCENES_BY_LABEL = {row[0]: row for row in SCENES}
+PRINTED_SCENES = [_SCENES_BY_LABEL[label] for label in _ALSO_FOR_THE_PRINTED]
 PHOTOS: list[Row] = [
     ("Flickr8k: BLEU-4 / METEOR / CIDEr", FLICKR, ["BLEU-4", "METEOR", "CIDEr"]),
     ("… with a mistake", FLICKR, ["with a mistake"]),

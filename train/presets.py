@@ -92,14 +92,15 @@ _WWT_TIED = WwtRecipe(
     reinforce=Schedule(1.5, 2e-4, batch=24, captions=1, validations=3),
 )
 
-_MVAM_PAPER = MvamRecipe(
+# The paper's settings, on the backbone's features as they come. It learns little.
+_MVAM_UNSCALED = MvamRecipe(
     data=Data(backbone="resnet101"),
     change=AS_PRINTED,
     change_loss=MvamLoss(words=0, sparsity=0, silence=0, presence=0),
     entropy=Schedule(40, 2e-4, batch=64, captions=1, cosine=False, validations=40),
     reinforce=Schedule(10, 2e-5, batch=64, captions=1, cosine=False, validations=10),
 )
-_PAPER_MVAM = replace(_MVAM_PAPER, change=replace(AS_PRINTED, architecture="mvam-printed"))
+_PAPER_MVAM = replace(_MVAM_UNSCALED, change=replace(AS_PRINTED, architecture="mvam-printed"))
 _PAPER_WWT = WwtRecipe(
     data=Data(backbone="resnet152", min_count=5),
     theme=as_printed(themes=1000),
@@ -160,7 +161,7 @@ PRESETS: dict[str, Recipe] = {
     "mvam-photos": _MVAM_PHOTOS,
     "mvam-things": _MVAM_THINGS,
     "mvam-edits": _MVAM_EDITS,
-    "mvam-paper": _MVAM_PAPER,
+    "mvam-paper": _MVAM_UNSCALED,
     "wwt-tied": _WWT_TIED,
     "wwt-grounded": _WWT_GROUNDED,
     "wwt-open": _WWT_OPEN,
