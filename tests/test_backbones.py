@@ -13,6 +13,7 @@ from captioning.core.events import Progress
 from captioning.models.backbones import backbone
 from captioning.models.backbones.feature_cache import FeatureCache
 from captioning.models.backbones.packing import pack_linear_layers
+from captioning.models.backbones.siglip import PoolingHead
 from captioning.models.backbones.specs import BACKBONES
 from captioning.models.backbones.weights import HubWeights, TorchvisionWeights, intact_files
 
@@ -101,3 +102,21 @@ def test_packed_layers_compute_what_the_plain_ones_did():
     expected = (inputs @ first.weight.T + first.bias).relu() @ last.weight.T
     pack_linear_layers(network.requires_grad_(False), CPU, torch.float32)
     assert torch.allclose(network(inputs), expected, atol=1e-5)
+
+
+@torch.no_grad()
+def test_the_pooling_head_gives_what_torchs_attention_does_for_all_cells_for_weighted_ones_and_for_one():
+    from transformers.models.siglip.modeling_siglip import SiglipMultiheadAttentionPoolingHead, SiglipVisionConfig
+
+    torch.manual_seed(0)
+    plain = SiglipMultiheadAttentionPoolingHead(
+        SiglipVisionConfig(hidden_size=12, intermediate_size=24, num_attention_heads=3)
+    )
+    plain.attention.in_proj_bias.normal_()
+    plain.attention.out_proj.bias.normal_()
+    cells = torch.randn(2, 5, 12)
+    head = PoolingHead(plain)
+    assert torch.allclose(head(cells), plain(cells), atol=1e-5)
+    assert torch.allclose(head.alone(cells[0]), plain(cells[0, :, None]), atol=1e-5)
+    first_counts_twice = torch.tensor([2.0, 1, 1, 1, 1]).log()
+    assert torch.allclose(head(cells[0], first_counts_twice), plain(cells[:1, [0, 0, 1, 2, 3, 4]])[0], atol=1e-5)

@@ -170,7 +170,7 @@ def _rivals(probabilities: Tensor, words: list[int], vocabulary: Vocabulary) -> 
     )
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def beam_by_beam(
     explain: Callable[[Sequence[Query]], Sequence[Explanation]], queries: Sequence[Query]
 ) -> list[Explanation]:

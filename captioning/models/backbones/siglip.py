@@ -23,37 +23,67 @@ class SigLip(nn.Module):
 
     def __init__(self, files: Files) -> None:
         super().__init__()
-        self.model = _tower(files, "vision")
-
-    def forward(self, pixels: Tensor) -> Tensor:
-        output = self.model(pixels)
-        return torch.cat([output.last_hidden_state, output.pooler_output[:, None]], 1)
+        model = _tower(files, "vision")
+        self.tower = getattr(model, "vision_model", model)  # early transformers 5 nests it
+        self.tower.head = PoolingHead(self.tower.head)
 
     @property
-    def _head(self) -> Any:
-        return getattr(self.model, "vision_model", self.model).head  # early transformers 5 nests the tower
+    def head(self) -> "PoolingHead":
+        head: PoolingHead = self.tower.head
+        return head
 
-    def pooled(self, cells: Tensor, bias: Tensor) -> Tensor:
-        """The pooling head on one picture's [cells, channels], with `bias` [cells] added to its attention's logits."""
-        head = self._head
-        cells, bias = cells.to(head.probe.dtype), bias.to(head.probe.dtype)
-        attended, _ = head.attention(head.probe[0], cells, cells, attn_mask=bias[None])
-        pooled: Tensor = attended + head.mlp(head.layernorm(attended))
-        return pooled[0].float()
+    def forward(self, pixels: Tensor) -> Tensor:
+        output = self.tower(pixels)
+        return torch.cat([output.last_hidden_state, output.pooler_output[:, None]], 1)
 
-    def pooled_alone(self, cells: Tensor) -> Tensor:
-        """What the pooling head would give if it attended to one cell only, for each cell of [..., channels].
+
+class PoolingHead(nn.Module):
+    """SigLIP's head, in which one learned query attends to the cells.
+
+    The query never changes, so it is multiplied into the keys' weights once. No cell then needs a key or a value.
+    """
+
+    key_weights: Tensor  # [heads, channels]
+    value_weights: Tensor  # [heads, channels of a head, channels]
+    value_bias: Tensor
+
+    @torch.no_grad()
+    def __init__(self, pretrained: Any) -> None:
+        super().__init__()
+        attention = pretrained.attention
+        by_head = (attention.num_heads, attention.head_dim)
+        query_weight, key_weight, value_weight = attention.in_proj_weight.chunk(3)
+        query_bias, _, value_bias = attention.in_proj_bias.chunk(3)  # a softmax ignores the keys' bias
+        query = F.linear(pretrained.probe.flatten(), query_weight, query_bias) / attention.head_dim**0.5
+        self.register_buffer("key_weights", (query[:, None] * key_weight).unflatten(0, by_head).sum(1))
+        self.register_buffer("value_weights", value_weight.unflatten(0, by_head).clone())
+        self.register_buffer("value_bias", value_bias.clone())
+        self.output = attention.out_proj
+        self.layernorm, self.mlp = pretrained.layernorm, pretrained.mlp
+
+        self.value_and_output = nn.Linear(attention.embed_dim, attention.embed_dim)
+        self.value_and_output.weight.copy_(self.output.weight @ value_weight)
+        self.value_and_output.bias.copy_(self.output(value_bias))
+
+    def forward(self, cells: Tensor, bias: Tensor | float = 0.0) -> Tensor:
+        """[..., cells, channels] → [..., channels]. `bias` [cells] is added to the attention's logits."""
+        cells = cells.to(self.key_weights.dtype)
+        logits = (self.key_weights @ cells.mT).float() + bias
+        seen_by_heads = logits.softmax(-1).to(cells.dtype) @ cells
+        values = torch.einsum("...hc,hvc->...hv", seen_by_heads, self.value_weights).flatten(-2)
+        return self._feed_forward(self.output(values + self.value_bias))
+
+    def alone(self, cells: Tensor) -> Tensor:
+        """What it would give if it attended to one cell only, for each cell of [..., channels].
 
         That puts each cell into the phrases' space (MaskCLIP; Zhou et al., 2022).
         """
-        head = self._head
-        attention = head.attention
-        _, _, value_weight = attention.in_proj_weight.chunk(3)
-        _, _, value_bias = attention.in_proj_bias.chunk(3)
-        cells = cells.to(value_weight.dtype).contiguous()  # or the weights would be copied for each picture
-        attended = attention.out_proj(F.linear(cells, value_weight, value_bias))
-        pooled: Tensor = attended + head.mlp(head.layernorm(attended))
-        return pooled.float()
+        cells = cells.to(self.key_weights.dtype).contiguous()  # or the weights would be copied for each picture
+        return self._feed_forward(self.value_and_output(cells))
+
+    def _feed_forward(self, attended: Tensor) -> Tensor:
+        pooled: Tensor = attended + self.mlp(self.layernorm(attended))
+        return pooled
 
 
 class SigLipText(nn.Module):
@@ -105,7 +135,7 @@ def fuse_siglip_and_dino(networks: Sequence[nn.Module], rows: Sequence[Tensor]) 
     siglip, _ = networks
     of_siglip, of_dino = rows
     assert isinstance(siglip, SigLip)
-    cells = F.layer_norm(siglip.pooled_alone(of_siglip[:, :CELLS]), [SIGLIP_CHANNELS])
+    cells = F.layer_norm(siglip.head.alone(of_siglip[:, :CELLS]).float(), [SIGLIP_CHANNELS])
     summary = F.layer_norm(of_siglip[:, CELLS:], [SIGLIP_CHANNELS])
     # SigLIP keeps facts about the whole photo in stray cells. An average over like cells puts each fact on its thing.
     cells = like_cells(of_dino[:, :CELLS]) @ cells

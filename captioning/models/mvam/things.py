@@ -358,7 +358,7 @@ class Namer:
         crop = _cropped(picture, _bounds(blob), backbone)
         weights = _in_the_crop(changed * to_device_of(changed, blob), crop.box)
         bias = MAP_POWER * (weights / weights.max() + MAP_FLOOR).log()
-        return F.normalize(backbone.network.pooled(crop.cells, bias), dim=-1), crop.box
+        return F.normalize(backbone.network.head(crop.cells, bias).float(), dim=-1), crop.box
 
 
 def _bounds(blob: Cells) -> Box:

@@ -26,8 +26,9 @@ def weighted_sum(weights: Tensor, rows: Tensor) -> Tensor:
 def run_lstm(lstm: nn.LSTM, inputs: Tensor, state: State) -> tuple[Tensor, State]:
     """Over all steps. `state` is empty at a caption's start."""
     photos_and_captions = inputs.shape[:2]
-    if inputs.shape[2] == 1 and state and inputs.device.type == "cpu":
+    if inputs.shape[2] == 1 and inputs.device.type == "cpu":
         # For one step, the layer would spend most of its time laying out its weights.
+        state = state or (inputs.new_zeros(*photos_and_captions, lstm.hidden_size),) * 2
         h, c = torch.lstm_cell(inputs.flatten(0, 2), [part.flatten(0, 1) for part in state], *lstm.all_weights[0])
         h, c = h.unflatten(0, photos_and_captions), c.unflatten(0, photos_and_captions)
         return h[:, :, None], (h, c)
