@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -123,3 +124,13 @@ def test_a_stage_that_was_begun_without_the_instances_is_kept_and_named(tmp_path
     Trainer(recipe, [data / "photos.csv"], tmp_path).train("x", recipe)
     assert "wwt-detector-0efc853d56 was trained without the instances" in capsys.readouterr().out
     assert all(file.read_bytes() == content for file, content in stored.items())
+
+
+def test_the_printed_model_leaves_a_first_release_stage_with_its_settings_alone(tmp_path):
+    folder = shutil.copytree(DATA, tmp_path / "training")
+    released = {file: file.read_bytes() for file in folder.glob("stages/*/*")}
+    as_released = "precision=no change.width=4 change.hidden=4 entropy.epochs=1 balance.epochs=0 reinforce.epochs=0"
+    recipe = with_settings(presets.preset("tiny-mvam"), as_released.split())
+    recipe = replace(recipe, change=replace(recipe.change, architecture="mvam-printed"))
+    Trainer(recipe, [folder / "pairs.csv"], folder).train("x", recipe)
+    assert {file: file.read_bytes() for old in released for file in old.parent.iterdir()} == released
