@@ -197,6 +197,8 @@ def test_what_cannot_fit_says_what_to_change():
         figure(*[case] * 5, rows=2, columns=2)
     with pytest.raises(InputError, match="1 to 8 cases, not 9"):
         figure(*[case] * 9)
+    with pytest.raises(InputError, match="No case was chosen"):
+        figure()
     with pytest.raises(InputError, match="photos or pairs, not both"):
         figure(case, case_of(pair=True))
 

@@ -37,7 +37,9 @@ def draw_cases(cases: Sequence[Case], file_format: str, options: FigureOptions |
 def figure_of_cases(cases: Sequence[Case], options: FigureOptions | None = None) -> Figure:
     """Cases and their models are drawn in the order given. What cannot fit a page legibly raises an InputError."""
     options = options or FigureOptions()
-    if not 1 <= len(cases) <= MAX_CASES:
+    if not cases:
+        raise InputError("No case was chosen, so there is no figure to draw.")
+    if len(cases) > MAX_CASES:
         raise InputError(f"A figure holds 1 to {MAX_CASES} cases, not {len(cases)}.")
     if len({len(case.pictures) for case in cases}) > 1:
         raise InputError("A figure holds photos or pairs, not both.")
