@@ -13,7 +13,7 @@ from captioning.core.english.phrases import parse
 from captioning.core.errors import InputError
 from captioning.core.example import Example, Instance
 from captioning.judges import judge_caption
-from captioning.judges.picture.audit import auc, caught_at_few_false_flags, kendall_tau_c
+from captioning.judges.picture.audit import _measured, auc, caught_at_few_false_flags, kendall_tau_c
 from captioning.judges.picture.claims import claims_of
 from captioning.judges.picture.judge import PictureJudge, joined
 from captioning.judges.picture.trials import Trials
@@ -303,3 +303,14 @@ def test_the_audits_files_read_however_they_were_saved_and_a_bad_entry_is_named(
     assert trials_of(row) == [("café.jpg", "cat")] and len(trials_of(row, row)) == 2
     with pytest.raises(InputError, match=r"repope\.jsonl, entry 2: .* image, question, answer"):
         trials_of(row, {"image": "a.jpg"})
+
+
+def test_an_audit_gives_no_interval_where_resampling_cannot_tell_one():
+    def measured(*hits):
+        (measure,) = _measured("caught", [(photo, [hit]) for photo, hit in enumerate(hits)])
+        return measure.value, measure.low, measure.high
+
+    assert measured(1, 0, 0, 1) == (50, None, None)
+    assert measured(*[0] * 20) == (0, None, None)
+    assert measured(*[0, 1] * 50) == pytest.approx((50, 40.2, 59.8), abs=1.5)  # ± 1.96 √(¼ / 100)
+    assert not list(_measured("AUC", [(photo, [0.5, True]) for photo in range(9)], auc))

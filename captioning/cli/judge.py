@@ -126,7 +126,8 @@ def _audit_on_photos(folder: Path, limit: int | None, seed: int, device: str | N
         return
     say("The judge by the picture, on photos kept out of its calibration. Per cent, with 95% intervals over photos.")
     for each in measures:
-        figure = f"{each.value:5.1f} ({each.low:.1f} to {each.high:.1f})"
+        interval = "too few for an interval" if each.low is None else f"{each.low:.1f} to {each.high:.1f}"
+        figure = f"{each.value:5.1f} ({interval})"
         say(f"{each.measure:<68} {figure}, {each.trials} trials on {each.photos} photos")
 
 

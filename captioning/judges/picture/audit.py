@@ -25,6 +25,7 @@ Table = NDArray[np.float64]  # a row for each trial
 Statistic = Callable[[Table], float]
 
 _RESAMPLES = 500
+_FEWEST_PHOTOS = 5  # resampling fewer gives far too narrow an interval
 _FALSE_FLAGS = 0.05
 _SURE = 0.8  # parts the flags into two groups, to compare their stated confidence with the truth
 
@@ -35,8 +36,8 @@ class Measure:
 
     measure: str
     value: float
-    low: float
-    high: float
+    low: float | None  # None where resampling cannot tell
+    high: float | None
     trials: int
     photos: int
 
@@ -152,14 +153,23 @@ def _first_mean(table: Table) -> float:
 
 
 def _measured(name: str, rows: Sequence[tuple[Path, Any]], statistic: Statistic = _first_mean) -> Iterator[Measure]:
-    """Nothing, if there are no rows."""
+    """Nothing, if the rows are too few to give the statistic a value."""
     by_photo = [np.array(own, float) for own in map_reduce(rows, lambda row: row[0], lambda row: row[1]).values()]
     if not by_photo:
         return
+    value = 100 * statistic(np.concatenate(by_photo))
+    if not np.isnan(value):
+        yield Measure(name, value, *_interval(by_photo, statistic), len(rows), len(by_photo))
+
+
+def _interval(by_photo: Sequence[Table], statistic: Statistic) -> tuple[float, float] | tuple[None, None]:
+    if len(by_photo) < _FEWEST_PHOTOS:
+        return None, None
     draws = np.random.default_rng(0).integers(len(by_photo), size=(_RESAMPLES, len(by_photo)))
     resampled = [statistic(np.concatenate([by_photo[n] for n in draw])) for draw in draws]
     low, high = (100 * np.nanquantile(resampled, (0.025, 0.975))).tolist()
-    yield Measure(name, 100 * statistic(np.concatenate(by_photo)), low, high, len(rows), len(by_photo))
+    # Trials that all came out alike do not show that every further one would.
+    return (low, high) if low < high else (None, None)
 
 
 def _mean_of_groups(table: Table) -> float:
