@@ -28,6 +28,7 @@ def building() -> Iterator[None]:
 
 
 class Backbone:
+    @torch.inference_mode(False)  # it is shared, so its weights must not depend on who first asked for it
     def __init__(
         self, name: str, device: torch.device, dtype: torch.dtype | None = None, progress: Progress | None = None
     ) -> None:
