@@ -167,6 +167,9 @@ TABLES: dict[str, tuple[str, Callable[[Bench[Any]], Iterator[str]]]] = {
     "wwt-departures": ("wwt", _wwt_departures),
     "wwt-decoding": ("wwt", _wwt_decoding),
 }
+_LEGEND = (
+    '"± CIDEr" is half of its 95% interval over those examples, by scene. "–" was not measured; METEOR needs Java.'
+)
 
 
 def write_table(
@@ -183,9 +186,10 @@ def write_table(
     notes = (
         f"Trained on {' and '.join(splits.description)} ({len(splits.train)} examples) "
         f"for {recipe.entropy.epochs:g} epochs; reinforcement, where a row has it, for {recipe.reinforce.epochs:g}. "
-        f"Scored on {len(examples)} examples ({scored}). "
-        '"± CIDEr" is half of its 95% interval over those examples, by scene. "–" was not measured; METEOR needs Java.'
+        f"Scored on {len(examples)} examples ({scored})."
     )
+    if not name.endswith("claims"):  # those rows spell out their intervals
+        notes += f" {_LEGEND}"
     _, tables = TABLES[name]
     text = "\n\n".join([*tables(bench), notes, *[OWN_SCENES] * (examples[0].shift is not None)])
     if bench.trainer.accelerator.is_main_process:
