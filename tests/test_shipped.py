@@ -78,3 +78,11 @@ def test_three_changes_get_a_clause_each():
     assert corners("person") == [set(), {(False, True)}]
     assert corners("cat") == [{(False, False)}, set()]
     assert corners("cup") == [{(True, True)}, {(True, False)}]
+
+
+def test_only_the_printed_wwt_says_that_it_may_attend_to_what_is_switched_off(cat):
+    def is_said(name, **edits):
+        return any("switched off" in notice for notice in ThemeCaptioner.load(name).explain(cat, **edits).notices)
+
+    assert is_said("wwt-printed", concepts={"dog": 0})
+    assert not is_said("wwt-printed", concepts={"dog": 1}) and not is_said("wwt-rl", concepts={"dog": 0})

@@ -40,7 +40,7 @@ def claims_of_wwt(bench: Bench[WwtRecipe]) -> Iterator[str]:
 
     neither, both, full = (ciders(f"{WWT_VARIANTS[name]} {NO_RL}") for name in ("LSTM-ATT", "WWT", "WWT+DW"))
     claims = {
-        "The two attentions beat neither": ("109.0 against 106.5", both, neither),
+        "The two attentions beat having none": ("109.0 against 106.5", both, neither),
         "The distinctive loss and the weight on hard photos help": ("111.4 against 109.0", full, both),
         "Self-critical training helps": ("117.5 against 111.4", ciders(""), full),
     }
@@ -66,13 +66,13 @@ def claims_of_mvam(bench: Bench[MvamRecipe]) -> Iterator[str]:
     rows = [
         [
             "Matching beats subtraction",
-            "CIDEr 114.9 against 112.3, on CLEVR-Change",
+            "CIDEr 114.9 against 112.3 for DUDA, another model",
             *compared(CIDER, matching[CIDER], subtraction[CIDER], scenes),
         ],
         *_as_the_camera_moves(matching[TYPE_RIGHT], subtraction[TYPE_RIGHT], examples),
         [
             "RAF beats further cross-entropy",
-            "CIDEr 115.8 against 114.9 without further training",
+            "CIDEr 115.8 against 114.9 before RAF; on Spot-the-Diff, 42.5 against 38.1",
             *compared(CIDER, raf[CIDER], further[CIDER], scenes),
         ],
     ]
@@ -101,7 +101,7 @@ def _as_the_camera_moves(matching: Values, subtraction: Values, examples: Sequen
 
     ends = is_small | is_large
     growth = intervals.contrast((matching - subtraction)[0, ends], is_large[ends], scenes[ends])
-    ours = f"Its lead in the last third less that in the first: {_signed(growth)}"
+    ours = f"Its lead at large shifts less that at small ones: {_signed(growth)}"
     yield ["Its lead grows with the camera's move", _NO_FIGURE, ours, _conclusion(growth)]
 
 

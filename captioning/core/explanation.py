@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DERIVED = "Derived from the model"  # a figure prints a `map_method` that starts so
+AROUND_THE_MAP = "much of a change also reaches the caption around this map."  # and the end of one that ends so
 _UNKNOWN_METHOD = "As the model gave it."
 _NOT_STORED = ("named_maps", "pictures", "example", "assessment")
 

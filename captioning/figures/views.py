@@ -18,7 +18,7 @@ from captioning.core.case import Case
 from captioning.core.english.phrases import content_positions, parse
 from captioning.core.errors import counted
 from captioning.core.example import Example, true_boxes
-from captioning.core.explanation import DERIVED, Explanation
+from captioning.core.explanation import AROUND_THE_MAP, DERIVED, Explanation
 from captioning.core.grid import Array, Box, Grid, grid_of, regridded
 from captioning.core.prior import habit_of
 from captioning.core.shipped import title_of
@@ -173,6 +173,8 @@ def describe_views(case: Case, name: str, title: str = "") -> Descriptions:
         described["habit"] = Shading(wordColours=list(enumerate(colours)), legend=HABIT_LEGEND)
     if explanation.map_method.startswith(DERIVED):
         _say_that_maps_are_derived(described, title or title_of(name), explanation.map_method)
+    if explanation.map_method.endswith(AROUND_THE_MAP):
+        _say_that_the_map_is_bypassed(described, title or title_of(name))
     return described
 
 
@@ -214,6 +216,15 @@ def _say_that_maps_are_derived(described: Descriptions, title: str, method: str)
         for style, look in looks.items():
             if look["paint"] != "off":
                 looks[style] = {**look, "legend": [*map(named, look["legend"]), whole]}
+
+
+def _say_that_the_map_is_bypassed(described: Descriptions, title: str) -> None:
+    """A reader would otherwise expect a dark or an emptied map to mean "no change"."""
+    entry = LegendEntry(key="", text=f"In {title}, {AROUND_THE_MAP}")
+    looks = described["looks"][described["usual"]]
+    for style, look in looks.items():
+        if look["paint"] != "off":
+            looks[style] = {**look, "legend": [*look["legend"], entry]}
 
 
 # Pairs

@@ -101,6 +101,20 @@ def test_the_printed_mvam_is_compared_with_ours(page):
     expect(caption(page)).to_have_accessible_name("Caption by M-VAM as printed")
     press(page, "+ Compare a model")
     expect(caption(page, 1)).to_have_accessible_name("Caption by M-VAM + RAF")
+    bypassed = page.get_by_text("also reaches the caption around this map")
+    expect(bypassed).to_have_count(1)
+    expect(bypassed).to_contain_text("In M-VAM as printed")
+
+
+def test_following_the_other_model_keeps_a_comparison(page):
+    visit(page, "example=color&model=mvam-printed")
+    press(page, "+ Compare a model")
+    expect(caption(page, 1)).to_be_visible()
+    page.get_by_role("tab", name="How it works").click()
+    press(page, "Follow our model instead")
+    page.get_by_role("tab", name="What changed?").click()
+    expect(caption(page)).to_have_accessible_name("Caption by M-VAM + RAF")
+    expect(caption(page, 1)).to_have_accessible_name("Caption by M-VAM as printed")
 
 
 def test_the_printed_wwt_is_compared_with_ours(page):

@@ -101,7 +101,8 @@ def gpu_check(device_name: str, size: Size = FULL) -> bool:
         times = (f"{seconds / 60:.0f} in {PRECISIONS[key]}" for key, seconds in report.projected_seconds.items())
         print(f"\nProjected minutes of `train run all` on this device: {', '.join(times)}.")
         print("That is its features and its steps. Making the pairs, validating and scoring come on top.")
-    outcome = f"Failed: {'; '.join(report.failures)}." if report.failures else "Everything agrees with the processor."
+    passed = "It all ran, but no GPU was checked." if device.type == "cpu" else "Everything agrees with the processor."
+    outcome = f"Failed: {'; '.join(report.failures)}." if report.failures else passed
     print(f"\n{outcome} The check took {time.monotonic() - start:.0f} seconds.")
     return not report.failures
 
@@ -144,7 +145,7 @@ def check_recipe(
         with report.going_on(f"{name}, training", precision):
             for stage, stepped in Trial(recipe, examples, device, precision).stepped(size.timed_steps).items():
                 true = true_steps[stage]
-                remark = f"{1000 * stepped.seconds:.0f} ms a step; the processor's first took {1000 * true.seconds:.0f}"
+                remark = f"{1000 * stepped.seconds:.0f} ms a step (the processor's first: {1000 * true.seconds:.0f} ms)"
                 report.row(f"{name}, {stage}", precision, steps_differ_by(stepped, true), remark)
                 report.projected_seconds[precision] += stepped.seconds * _steps_in_full(recipe, stage)
 

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from captioning.core.checkpoints import Checkpoint
 from captioning.core.devices import to_device, turn_on
-from captioning.core.explanation import ChangeExplanation, Rival
+from captioning.core.explanation import AROUND_THE_MAP, ChangeExplanation, Rival
 from captioning.core.grid import Array
 from captioning.core.pictures import Picture
 from captioning.core.protocol import ModelInfo, Query
@@ -68,6 +68,7 @@ from captioning.models.neural import (
 _MAPS = (2, GRID, GRID)
 _REMEMBERED_PAIRS = 8  # under 2 MB each
 _METHOD = "The chance that a cell has no match in the other picture. The caption was read through this map."
+_METHOD_WITH_MEANS = f"{_METHOD} By Eq. 10, {AROUND_THE_MAP}"
 _SAME_ASPECT = 0.02  # how far the ratio of two aspects may be from 1
 _ELSEWHERE = (
     "More differs here than in the pairs that the model learned from. The caption may miss some of it, or the "
@@ -198,7 +199,7 @@ class MvamModel(NeuralModel):
                     attention=readout.attention[n, 0, steps].cpu().numpy(),
                     blobs=None if blobs is None else blobs[n, steps].cpu().numpy(),
                     unperturbed=_on_the_grid(paper.changed_map(unperturbed[n])) if query.perturb else None,
-                    map_method=_METHOD,
+                    map_method=_METHOD_WITH_MEANS if network.config.pooling == "mean" else _METHOD,
                 )
             )
         return answers

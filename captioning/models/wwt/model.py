@@ -31,6 +31,10 @@ _OPEN_DETECTION = (
     "SigLIP also compares the photo with the names of some thousands of other things. The one that fits best joins the "
     "concepts, and takes the pull of whatever the detector mistook it for."
 )
+_OFF_BUT_ATTENDED = (
+    "This model can still attend to a concept that is switched off, but reads nothing from it (Eq. 2). "
+    "It can also still say the word, since it sees the photo itself too."
+)
 
 
 ARCHITECTURES: dict[str, Callable[[WwtConfig, int, Vocabulary, Concepts], PhotoNetwork]] = {
@@ -87,7 +91,7 @@ class WwtModel(NeuralModel):
         else:
             detected = torch.stack([self._overwritten_concepts(query) for query in queries]).to(self.device)
             memory = self.network.encode(features, Edits(places[:, 0], hidden_cells, detected))
-            filled = [Filled() for _ in queries]
+            filled = [Filled(notices=self._switching_notices(query)) for query in queries]
         notices = [self._unfamiliarity_notices(photo) for photo in photos]
         for own, place in zip(filled, of_queries, strict=True):
             own.notices[:0] = notices[place]
@@ -125,6 +129,11 @@ class WwtModel(NeuralModel):
                 )
             )
         return answers
+
+    def _switching_notices(self, query: Query) -> list[str]:
+        config = self.network.config
+        is_untied = not (config.tied or config.is_grounded)
+        return [_OFF_BUT_ATTENDED] if is_untied and 0 in query.concepts.values() else []
 
     def _overwritten_concepts(self, query: Query) -> Tensor:
         """[concepts], and NaN where the detector's value stands."""

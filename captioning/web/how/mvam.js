@@ -299,13 +299,15 @@ function vectorsStep(number, { steps }) {
   const { mvam } = state.how;
   const words = {
     title: "Pool it all into three vectors",
-    text: "The changed map weighs what differs, and the unchanged map what stayed. Pooled over all cells, they leave three lists of numbers. That is all that the decoder gets.",
+    text: "The changed map weighs what differs, and the unchanged map what stayed. Pooled over all cells, they leave three lists of numbers, which are all that the decoder gets. The paper adds the pictures' plain means to them, so a change can reach its caption even where the map is dark.",
     equations: /** @type {[string, string][]} */ ([
       ["f_{bb} = f_{sb} ⊙ U", "Eq. 5"],
       ["f_{d} = (f_{b} − f_{sb}) ⊙ C", "Eq. 6"],
-      ["h_{d}, h_{bb}, h_{ba} = pool(f_{d}, f_{bb}, f_{ba})", "Eq. 9–11"],
+      ["h_{bb} = mean(f_{bb} + f_{b})", "Eq. 9"],
+      ["h_{db} = mean(f_{d} + f_{b} − f_{a})", "Eq. 10"],
+      ["h_{d} = W_{1} [h_{da}, h_{db}] + b_{1}", "Eq. 11"],
     ]),
-    symbols: "⊙ multiplies cell by cell.",
+    symbols: "⊙ multiplies cell by cell. h_{ba} and h_{da} are made alike, with the pictures swapped.",
     departure: steps.departures.vectors,
   };
   /** @type {[boolean, string][]} */

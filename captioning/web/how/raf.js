@@ -93,7 +93,7 @@ export function rafChapter() {
   const isOwnWatched = !watchesLesson();
   return [
     notice(
-      "What you watch here adjusts one map, for one pair, and leaves the model's weights alone. Real RAF passes the same pull on to the weights, over many pairs. In our training, RAF made no measurable difference.",
+      "What you watch here adjusts one map, for one pair, and leaves the model's weights alone. Real RAF passes the same pull on to the weights, over many pairs. As the paper prints the model, only two weights shape the map, so there it cannot move single cells. In our training, RAF made no measurable difference.",
     ),
     row(
       segments("Rounds of", pairs, isOwnWatched ? "own" : "stand-in", watch),

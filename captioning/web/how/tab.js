@@ -106,7 +106,11 @@ function printedOrOurs({ explorer }, followedName) {
     followedName === printed
       ? ["Follow our model instead", ours]
       : ["Follow the model as the paper prints it", printed];
-  return row(button(label, () => changeSettings(explorer, { models: [other] })));
+  // The first model is followed. A comparison keeps its others, for when the visitor goes back to it.
+  const compared = explorer.view?.records.map(({ name }) => name) ?? [];
+  const others = compared.length > 1 ? compared.filter((name) => name !== other) : [];
+  const models = [other, ...others].slice(0, state.setup.limits.models);
+  return row(button(label, () => changeSettings(explorer, { models })));
 }
 
 function mvamChapter() {
