@@ -159,7 +159,8 @@ def _measured(name: str, rows: Sequence[tuple[Path, Any]], statistic: Statistic 
         return
     value = 100 * statistic(np.concatenate(by_photo))
     if not np.isnan(value):
-        yield Measure(name, value, *_interval(by_photo, statistic), len(rows), len(by_photo))
+        low, high = _interval(by_photo, statistic)
+        yield Measure(name, value, low, high, len(rows), len(by_photo))
 
 
 def _interval(by_photo: Sequence[Table], statistic: Statistic) -> tuple[float, float] | tuple[None, None]:
