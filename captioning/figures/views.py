@@ -4,7 +4,7 @@ The page, the report and the notebook get this description in their JSON, and a 
 only draw it. It names its maps and does not hold them, so that the views of one map share its numbers.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -213,18 +213,20 @@ def _say_that_maps_are_derived(described: Descriptions, title: str, method: str)
 
     whole = LegendEntry(key="", text=f"Maps of {title}. {method}")
     for looks in described["looks"].values():
-        for style, look in looks.items():
-            if look["paint"] != "off":
-                looks[style] = {**look, "legend": [*map(named, look["legend"]), whole]}
+        _rewrite_legends(looks, lambda legend: [*map(named, legend), whole])
 
 
 def _say_that_the_map_is_bypassed(described: Descriptions, title: str) -> None:
     """A reader would otherwise expect a dark or an emptied map to mean "no change"."""
     entry = LegendEntry(key="", text=f"In {title}, {AROUND_THE_MAP}")
-    looks = described["looks"][described["usual"]]
+    _rewrite_legends(described["looks"][described["usual"]], lambda legend: [*legend, entry])
+
+
+def _rewrite_legends(looks: Looks, rewrite: Callable[[list[LegendEntry]], list[LegendEntry]]) -> None:
+    """Of the styles that show a map. Each look is replaced and not changed, since some are shared."""
     for style, look in looks.items():
         if look["paint"] != "off":
-            looks[style] = {**look, "legend": [*look["legend"], entry]}
+            looks[style] = {**look, "legend": rewrite(look["legend"])}
 
 
 # Pairs
